@@ -1,0 +1,1 @@
+"""Tables, splits, shuffles and statistics. Nothing here knows a model."""

@@ -1,0 +1,61 @@
+"""Multiple-testing corrections and permutation p-values, as pure functions."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from cbsel.core.table import Array
+
+Correction = Literal["bonferroni", "holm", "bh", "by", "storey", "none"]
+
+STOREY_LAMBDA = 0.5
+
+
+def adjust(p_values: ArrayLike, method: str) -> Array:
+    """Adjusted p-values, in the order given."""
+    p = np.asarray(p_values, dtype=float)
+    if method == "none" or not len(p):
+        return p
+    if method == "bonferroni":
+        return np.minimum(p * len(p), 1)
+    if method == "holm":
+        order = np.argsort(p, kind="stable")
+        adjusted = np.empty_like(p)
+        adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+        return np.minimum(adjusted, 1)
+    if method == "storey":
+        # The added 1 keeps the estimated share of true nulls above zero in a small family.
+        null_share = min(1.0, (1 + np.sum(p > STOREY_LAMBDA)) / (len(p) * (1 - STOREY_LAMBDA)))
+        return null_share * adjust(p, "bh")
+    return stats.false_discovery_control(p, method=method)
+
+
+def standardise(actual: Array, null: Array) -> tuple[Array, Array]:
+    """Put features on one scale, treating the actual row exactly as a null row.
+
+    The spread is padded with the typical one. Otherwise a feature that a model used once by chance
+    would score as high as the strongest real one.
+    """
+    values = np.vstack([actual, null])
+    spread = values.std(axis=0)
+    scale = spread + (np.median(spread[spread > 0]) if spread.any() else 1.0)
+    scores = (values - values.mean(axis=0)) / scale
+    return scores[0], scores[1:]
+
+
+def pooled_p_values(actual: Array, null: Array) -> Array:
+    """Compare each standardised score with the null scores of all features."""
+    pool = np.sort(null, axis=None)
+    return (1 + len(pool) - np.searchsorted(pool, actual, side="left")) / (1 + len(pool))
+
+
+def max_t(actual: Array, null: Array) -> Array:
+    """Westfall and Young's step-down adjusted p-values, from permutations (rows) by features."""
+    rising = np.argsort(actual, kind="stable")
+    best_of_weaker = np.maximum.accumulate(null[:, rising], axis=1)
+    p = (1 + (best_of_weaker >= actual[rising]).sum(axis=0)) / (1 + len(null))
+    adjusted = np.empty_like(p)
+    adjusted[rising] = np.maximum.accumulate(p[::-1])[::-1]
+    return adjusted

@@ -1,0 +1,81 @@
+"""What a selector returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+from cbsel.core.table import Table
+
+SELECTED, TENTATIVE, REJECTED, EXCLUDED = STATUSES = ("selected", "tentative", "rejected", "excluded")
+
+
+@dataclass(frozen=True)
+class Plot:
+    """How the report should draw columns of a table: a detail table by name, or else the features.
+
+    `ranking` draws a row per `y` with a dot at `x`, a whisker over the two `interval` columns and a
+    grey band over the two `band` columns. `line` and `scatter` draw `y` against `x`, a colour per
+    value of `series`. `rule` marks a threshold on the statistic.
+    """
+
+    title: str
+    x: str
+    y: str = "feature"
+    kind: Literal["ranking", "line", "scatter"] = "ranking"
+    table: str | None = None
+    caption: str = ""
+    interval: tuple[str, str] | None = None
+    band: tuple[str, str] | None = None
+    series: str | None = None
+    label: str | None = None
+    rule: float | None = None
+    log: bool = False
+
+
+@dataclass
+class SelectionResult:
+    """The outcome of a selection.
+
+    `metrics` has a row per feature: `feature`, `status`, `reason`, then the selector's statistics.
+    `config` holds the settings and any summary figures, and `tables` the named detail tables.
+    """
+
+    selected_features: list[str]
+    rejected_features: list[str]
+    tentative_features: list[str] = field(default_factory=list)
+    metrics: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    config: dict[str, Any] = field(default_factory=dict, repr=False)
+    random_state: int | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    plots: list[Plot] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def from_columns(
+        cls, table: Table, columns: Mapping[str, Any] | pd.DataFrame, **details: Any
+    ) -> "SelectionResult":
+        """Build a result from `status`, `reason` and any statistics, each in `table.features` order.
+
+        A Series or a DataFrame indexed by feature may be in any order. `details` are `config`,
+        `tables` and `plots`.
+        """
+        metrics = pd.DataFrame(columns, index=pd.Index(table.features, name="feature", dtype=object))
+        if not {"status", "reason"} <= set(metrics) or not metrics["status"].isin(STATUSES[:3]).all():
+            raise ValueError("Each feature needs a reason, and a status of selected, tentative or rejected.")
+        ordered = ["status", "reason", *metrics.columns.drop(["status", "reason"])]
+        metrics = metrics.loc[table.in_file_order(table.features), ordered].reset_index()
+
+        def having(status: str) -> list[str]:
+            return metrics.loc[metrics["status"] == status, "feature"].tolist()
+
+        return cls(having(SELECTED), having(REJECTED), having(TENTATIVE), metrics, **details)
+
+    def by_feature(self) -> pd.DataFrame:
+        """A copy of `metrics`, indexed by feature."""
+        return self.metrics.set_index("feature")
+
+    def revised(self, table: Table, columns: pd.DataFrame) -> "SelectionResult":
+        """The same details with other per-feature columns."""
+        details = {name: getattr(self, name) for name in ("config", "random_state", "tables", "plots")}
+        return self.from_columns(table, columns, **details)

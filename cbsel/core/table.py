@@ -1,0 +1,128 @@
+"""The table that selectors see: encoded columns, a target, and the roles that govern splits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbsel.core.digests import digest
+
+Array = NDArray[Any]
+Task = Literal["binary", "multiclass", "regression"]
+
+MISSING_LEVEL = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Floats with NaN for missing, or integer level codes with `MISSING_LEVEL`."""
+
+    values: Array
+    categorical: bool
+
+    @property
+    def kind(self) -> str:
+        return "categorical" if self.categorical else "numeric"
+
+    @cached_property
+    def origin(self) -> float:
+        """What to subtract so that CatBoost's float32 can tell apart values such as epoch seconds."""
+        finite = self.values[np.isfinite(self.values)]
+        low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+        return float(low) if abs(low) > 100 * (high - low) else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Class codes that index `classes`, or numbers. A matrix is a regression with several outputs."""
+
+    values: Array
+    task: Task
+    classes: tuple[str, ...] = ()
+    # A residual or a feature, to which the user's loss function and class weights do not apply.
+    derived: bool = False
+
+    @property
+    def is_classes(self) -> bool:
+        return self.task != "regression"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A view of some rows and features. Views share their columns, so they cost little.
+
+    `features` is sorted by name, so that no result depends on the order of the columns in a file.
+    `columns` keeps the file's order. `keep` holds the features that must end up selected.
+    """
+
+    columns: Mapping[str, Column] = field(repr=False)
+    features: tuple[str, ...]
+    rows: Array = field(repr=False)
+    target: Target | None = field(default=None, repr=False)
+    weight: Array | None = field(default=None, repr=False)
+    group: Array | None = field(default=None, repr=False)
+    time: Array | None = field(default=None, repr=False)
+    keep: frozenset[str] = frozenset()
+    _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def y(self) -> Target:
+        """The target, for code that cannot work without one."""
+        if self.target is None:
+            raise ValueError("This table has no target.")
+        return self.target
+
+    def values(self, feature: str) -> Array:
+        return self.columns[feature].values[self.rows]
+
+    def is_categorical(self, feature: str) -> bool:
+        return self.columns[feature].categorical
+
+    def present(self, feature: str) -> Array:
+        """Which rows hold a level or a finite number."""
+        values = self.values(feature)
+        return values != MISSING_LEVEL if self.is_categorical(feature) else np.isfinite(values)
+
+    def take(self, positions: Array) -> "Table":
+        def pick(values: Array | None) -> Array | None:
+            return None if values is None else values[positions]
+
+        return replace(
+            self,
+            rows=self.rows[positions],
+            target=self.target and replace(self.target, values=self.target.values[positions]),
+            weight=pick(self.weight),
+            group=pick(self.group),
+            time=pick(self.time),
+            _column_digests={},
+        )
+
+    def with_features(self, features: Iterable[str]) -> "Table":
+        return replace(self, features=tuple(sorted(features)))
+
+    def with_target(self, target: Target | None) -> "Table":
+        return replace(self, target=target)
+
+    def in_file_order(self, features: Iterable[str]) -> list[str]:
+        wanted = set(features)
+        return [name for name in self.columns if name in wanted]
+
+    def column_digest(self, feature: str) -> str:
+        if feature not in self._column_digests:
+            self._column_digests[feature] = digest(self.values(feature))
+        return self._column_digests[feature]
+
+    @cached_property
+    def digest(self) -> str:
+        """Covers the values and the roles of this view, and nothing outside it."""
+        target = self.target and digest(
+            self.target.values, self.target.task, len(self.target.classes), self.target.derived
+        )
+        columns = [self.column_digest(name) for name in self.features]
+        return digest(columns, target, self.weight, self.group, self.time)

@@ -1,0 +1,186 @@
+"""Turns a fit's description into a CatBoost model, in the process where it runs."""
+
+import inspect
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoost, CatBoostClassifier, CatBoostError, CatBoostRegressor, Pool
+
+from cbsel.core.digests import derive_seed
+from cbsel.core.encoding import is_constant
+from cbsel.core.errors import FitError, InputError, OutOfTime, suggestion
+from cbsel.core.metrics import constant_predictions
+from cbsel.core.shuffles import shuffle_for
+from cbsel.core.splits import subsample
+from cbsel.core.table import Array, Column, Table, Target
+from cbsel.engine.fit import Fit
+from cbsel.engine.params import TARGET_PARAMS
+
+# Infinities and huge values become this, so that float32 keeps them at the ends of the order.
+_LARGEST = 1e38
+
+
+@dataclass
+class Design:
+    """The input matrix of one fit: float32 numbers, and level codes that stay categorical."""
+
+    values: Array
+    categorical: list[int]
+
+    def pool(self, threads: int, label: Array | None = None, weight: Array | None = None) -> Pool:
+        # Pool freezes the array that it is given, so it gets a view.
+        data: Any = self.values.view()
+        if self.categorical:
+            columns = dict(enumerate(self.values.T))
+            for position in self.categorical:
+                codes = columns[position].astype(np.int32) + 1
+                columns[position] = pd.Categorical.from_codes(codes, range(codes.max() + 1), validate=False)
+            data = pd.DataFrame(columns, copy=False)
+        return Pool(data, label, cat_features=self.categorical, weight=weight, thread_count=threads)
+
+
+@dataclass
+class Model:
+    """A trained model. `booster` is None where there was nothing to learn from, and a constant stands in."""
+
+    training: Table
+    width: int
+    threads: int
+    booster: CatBoost | None = None
+    pool: Pool | None = None
+    classes: Array | None = None
+    centre: Any = 0.0
+    scale: float = 1.0
+
+    def label(self, target: Target) -> Array:
+        if self.classes is not None:
+            return np.searchsorted(self.classes, target.values)
+        return (target.values - self.centre) / self.scale
+
+    def knows(self, target: Target) -> Array:
+        """Which rows have a class that the training rows had."""
+        if self.classes is None:
+            return np.ones(len(target.values), dtype=bool)
+        return np.isin(target.values, self.classes)
+
+    def predict(self, design: Design) -> Array:
+        if self.booster is None:
+            return constant_predictions(self.training, len(design.values))
+        pool = design.pool(self.threads)
+        if self.classes is None:
+            return self.booster.predict(pool, thread_count=self.threads) * self.scale + self.centre
+        probabilities = np.zeros((len(design.values), len(self.training.y.classes)))
+        probabilities[:, self.classes] = self.booster.predict_proba(pool, thread_count=self.threads)
+        return probabilities
+
+
+def design_of(table: Table, shadows: Sequence[str] = (), sources: Any = ()) -> Design:
+    """The table's features, then each shadow with its values taken from the next of `sources`."""
+    names = [*table.features, *shadows]
+    values = np.empty((len(table), len(names)), dtype=np.float32, order="F")
+    sources = iter(sources)
+    with np.errstate(over="ignore"):
+        for position, name in enumerate(names):
+            column = table.columns[name]
+            rows = table.rows if position < len(table.features) else table.rows[next(sources)]
+            origin = 0 if column.categorical else column.origin
+            values[:, position] = column.values[rows] - origin if origin else column.values[rows]
+    np.clip(values, -_LARGEST, _LARGEST, out=values)
+    return Design(values, [position for position, name in enumerate(names) if table.is_categorical(name)])
+
+
+def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
+    rng = np.random.default_rng(fit.seed)
+    table = fit.table.take(fit.fold.train) if fit.fold else fit.table
+    table = table.take(rng.permutation(subsample(table, fit.sample, rng)))
+    shuffle = shuffle_for(table)
+    if fit.shuffle_target:
+        # A weight often depends on the target, so the two move together.
+        moved = table.take(shuffle(rng))
+        table = replace(table, target=moved.target, weight=moved.weight)
+    design = design_of(table, fit.shadows, (shuffle(rng) for _ in fit.shadows))
+    target = table.y
+    model = Model(table, design.values.shape[1], threads)
+    params = {k: v for k, v in fit.params.items() if not (target.derived and k in TARGET_PARAMS)}
+    if target.is_classes:
+        model.classes = np.unique(target.values)
+    elif "loss_function" not in params:
+        # Standardised, so that gains have no unit and float32 loses nothing.
+        model.centre = target.values.mean(axis=0)
+        model.scale = float((target.values - model.centre).std())
+    if (target.values == target.values[0]).all() or all(map(is_constant, design.values.T)):
+        return model
+
+    weight = None if table.weight is None else table.weight / table.weight.mean()
+    model.pool = design.pool(threads, model.label(target), weight)
+    validation = _validation_pool(fit, model)
+    if target.values.ndim > 1:
+        params["loss_function"] = "MultiRMSE"
+    params["random_seed"] = derive_seed(fit.seed, params.get("random_seed"))
+    model.booster = (CatBoostClassifier if target.is_classes else CatBoostRegressor)(
+        **params, thread_count=threads, logging_level="Silent", allow_writing_files=False
+    )
+    # CatBoost runs no callbacks on a GPU.
+    timer = _Timer(deadline) if deadline is not None and params.get("task_type") != "GPU" else None
+    try:
+        model.booster.fit(model.pool, eval_set=validation, callbacks=timer and [timer])
+    except CatBoostError as error:
+        raise FitError(_without_source_path(error)) from None
+    if timer and timer.rang:
+        raise OutOfTime
+    return model
+
+
+def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> None:
+    """Have CatBoost grow one tree on a toy table, so that a bad parameter fails before any real fit."""
+    classes = len(like.classes) if like else 0
+    estimator = CatBoostClassifier if classes else CatBoostRegressor
+    known = inspect.signature(estimator).parameters
+    for name in params:
+        if name not in known and (like or name not in TARGET_PARAMS):
+            task = f" for a {like.task} task" if like else ""
+            raise InputError(f"{key}.{name} is not a CatBoost parameter{task}. {suggestion(name, known)}")
+    trees = params.get("iterations", 1)
+    if isinstance(trees, bool) or not isinstance(trees, int | np.integer) or trees < 1:
+        raise InputError(f"{key}.iterations must be a whole number, at least 1; got {trees!r}.")
+    rows = np.arange(4 * max(classes, 2))
+    labels = rows % classes if classes else rows / len(rows)
+    target = replace(like, values=labels) if like else Target(labels, "regression", derived=True)
+    columns = {"number": Column(rows.astype(float), False), "level": Column(rows % 3, True)}
+    toy = Table(columns, tuple(columns), rows, target)
+    try:
+        train(Fit(toy, (), params={**params, "iterations": 1}), threads=1)
+    except (FitError, CatBoostError, TypeError, ValueError) as error:
+        reason = _without_source_path(error)
+        if params.get("task_type") == "GPU" and re.search("cuda|device", reason, re.IGNORECASE):
+            raise InputError(f"CatBoost found no usable GPU ({reason}). Use catboost=fast.") from None
+        raise InputError(
+            f"CatBoost refuses the {key} settings: {reason}. Change or remove that one."
+        ) from None
+
+
+def _validation_pool(fit: Fit, model: Model) -> Pool | None:
+    if not (fit.stop_early and fit.fold):
+        return None
+    test = fit.table.take(fit.fold.test)
+    test = test.take(np.flatnonzero(model.knows(test.y)))
+    return design_of(test).pool(model.threads, model.label(test.y), test.weight) if len(test) else None
+
+
+@dataclass
+class _Timer:
+    deadline: float
+    rang: bool = False
+
+    def after_iteration(self, info: object) -> bool:
+        self.rang = time.monotonic() > self.deadline
+        return not self.rang
+
+
+def _without_source_path(error: Exception) -> str:
+    return " ".join(re.sub(r"\S+\.(?:cpp|h):\d+: ", "", str(error)).split()).rstrip(".")

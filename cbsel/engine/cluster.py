@@ -1,0 +1,130 @@
+"""Runs fits on a Dask cluster. Answers come back to the client's cache, so workers need no disk."""
+
+import logging
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from distributed import Client, Future, LocalCluster, as_completed
+
+from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.table import Column, Table
+from cbsel.engine.fit import Fit, software_versions
+from cbsel.engine.workers import Outcome, Store, attempt, usable_cores
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 60
+_NO_TABLE = Table({}, (), np.arange(0))
+
+
+class DaskWorkers:
+    def __init__(self, address: str | None, n_jobs: int | None) -> None:
+        self._cluster = None if address else _local_cluster(usable_cores(n_jobs))
+        # By identity: the columns, which views share, with the task that holds them on the cluster.
+        self._sent: dict[int, tuple[Mapping[str, Column], Future]] = {}
+        try:
+            self._client = Client(address or self._cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError(
+                f"No Dask scheduler answered at compute.address={address} within {CONNECT_SECONDS} s. "
+                "Start one there, correct the address, or leave it out for a local cluster."
+            ) from None
+        try:
+            self._check_workers()
+        except InputError:
+            self.close()
+            raise
+
+    @property
+    def cores(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def run(
+        self, fits: Mapping[str, Fit], store: Store, deadline: float | None
+    ) -> Iterator[tuple[str, Outcome]]:
+        views = {id(fit.table): fit.table for fit in fits.values()}
+        sent = {
+            mark: self._send(replace(table, columns={}, _column_digests={})) for mark, table in views.items()
+        }
+        waiting = {
+            self._submit(
+                _run_fit,
+                self._columns(fit.table),
+                sent[id(fit.table)],
+                _Parcel(replace(fit, table=_NO_TABLE)),
+            ): key
+            for key, fit in fits.items()
+        }
+        timeout = None if deadline is None else max(0.001, deadline - time.monotonic())
+        try:
+            for future in as_completed(list(waiting), loop=self._client.loop, timeout=timeout):
+                outcome, key = future.result(), waiting.pop(future)
+                if isinstance(outcome, dict):
+                    store(key, outcome)
+                yield key, outcome
+        except TimeoutError:
+            self._client.cancel(list(waiting))
+            yield from ((key, OutOfTime()) for key in waiting.values())
+
+    def close(self) -> None:
+        self._client.close()
+        if self._cluster:
+            self._cluster.close()
+
+    def _check_workers(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The Dask scheduler had no worker within {WORKER_SECONDS} s. Start some."
+            ) from None
+        try:
+            versions = self._client.run(software_versions).values()
+        except ImportError as error:
+            raise InputError(f"A Dask worker lacks a package ({error}). Install cbsel on each.") from None
+        if other := next((found for found in versions if found != software_versions()), None):
+            raise InputError(
+                f"A Dask worker has {other}, but this machine has {software_versions()}. Match them."
+            )
+
+    def _columns(self, table: Table) -> Future:
+        if id(table.columns) not in self._sent:
+            self._sent[id(table.columns)] = table.columns, self._send(table.columns)
+        return self._sent[id(table.columns)][1]
+
+    def _send(self, value: object) -> Future:
+        """As a task, not scattered, so that the scheduler can make it again when a worker dies."""
+        return self._submit(_Parcel(value).open)
+
+    def _submit(self, *call: Any) -> Future:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(*call, pure=False)
+
+
+class _Parcel:
+    """Hides a value from Dask, which searches mappings and dataclasses for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def open(self) -> Any:
+        return self.value
+
+
+def _run_fit(columns: Mapping[str, Column], view: Table, fit: "_Parcel") -> Outcome:
+    return attempt(replace(fit.open(), table=replace(view, columns=columns)), threads=1)
+
+
+def _local_cluster(workers: int) -> LocalCluster:
+    # Left alone, Dask works out its own address from a public one.
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        silence_logs=logging.CRITICAL,
+    )

@@ -1,0 +1,113 @@
+"""The one door to CatBoost."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from cbsel.core.digests import derive_seed, digest
+from cbsel.core.errors import FitError, OutOfTime
+from cbsel.core.table import Target
+from cbsel.engine.cache import Cache
+from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.params import SELECTOR_PARAMS, merge_params
+from cbsel.engine.workers import LocalWorkers, Outcome, Workers
+
+DEFAULT_SEED = 42
+
+# Told the stage's label, how many fits just ended, and how many the stage may still need.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Ledger:
+    """What an engine and all its reconfigured copies have done."""
+
+    fits: dict[str, dict[str, int]] = field(
+        default_factory=lambda: {role: {"run": 0, "cached": 0} for role in ("selector", "scorer")}
+    )
+    seen: set[str] = field(default_factory=set)
+    checked_params: set[str] = field(default_factory=set)
+    ran_out_of_time: bool = False
+
+    def count(self, key: str, role: str, source: str) -> None:
+        if key not in self.seen:
+            self.seen.add(key)
+            self.fits[role][source] += 1
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """Answers batches of fits from the cache, and runs the others side by side."""
+
+    workers: Workers = field(default_factory=LocalWorkers)
+    cache: Cache = field(default_factory=Cache)
+    params: Mapping[str, Any] = field(default_factory=lambda: SELECTOR_PARAMS)
+    root_seed: int = DEFAULT_SEED
+    role: str = "selector"
+    progress: Progress = lambda label, ended, left: None
+    # On the clock of time.monotonic.
+    deadline: float | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def configured(self, params: Mapping[str, Any] | None = None, seed: int | None = None) -> "Engine":
+        """The same engine with more CatBoost parameters or another seed."""
+        seed = self.root_seed if seed is None else int(seed)
+        return replace(self, params=merge_params(self.params, params), root_seed=seed)
+
+    def within(self, stage: str) -> "Engine":
+        """The same engine, with progress reported as part of a larger stage."""
+        return replace(self, progress=lambda label, *counts: self.progress(f"{stage}: {label}", *counts))
+
+    def seed(self, *labels: object) -> int:
+        """A seed that depends on the run's seed and these labels alone."""
+        return derive_seed(self.root_seed, *labels)
+
+    def check_params(self, target: Target | None) -> None:
+        """Raise `InputError` if CatBoost would refuse this engine's parameters."""
+        from cbsel.engine.boosting import check_params
+
+        mark = digest(dict(self.params), target and len(target.classes))
+        if mark not in self.ledger.checked_params:
+            check_params(self.params, target, "catboost" if self.role == "selector" else self.role)
+            self.ledger.checked_params.add(mark)
+
+    def run(self, fits: Iterable[Fit], label: str = "Fitting", upcoming: int = 0) -> list[Answer]:
+        """The answers, in order. `upcoming` is how many more fits the caller expects under this label."""
+        outcomes = self.attempt(fits, label, upcoming)
+        for outcome in outcomes:
+            if isinstance(outcome, FitError):
+                raise outcome
+        return cast(list[Answer], outcomes)
+
+    def attempt(self, fits: Iterable[Fit], label: str, upcoming: int = 0) -> list[Answer | FitError]:
+        """Like `run`, but a fit that fails on its data gives its error in place of an answer."""
+        final = [
+            replace(fit, seed=self.seed(fit.seed), params=merge_params(self.params, fit.params))
+            for fit in fits
+        ]
+        keys = [fit.key() for fit in final]
+        outcomes: dict[str, Outcome] = {}
+        missing: dict[str, Fit] = {}
+        for key, fit in dict(zip(keys, final, strict=True)).items():
+            if (answer := self.cache.get(key)) is None:
+                missing[key] = fit
+            else:
+                outcomes[key] = answer
+                self.ledger.count(key, self.role, "cached")
+        if missing:
+            outcomes |= self._run_missing(missing, label, upcoming)
+        if any(isinstance(outcome, OutOfTime) for outcome in outcomes.values()):
+            self.ledger.ran_out_of_time = True
+            raise OutOfTime
+        return cast(list[Answer | FitError], [outcomes[key] for key in keys])
+
+    def _run_missing(self, fits: dict[str, Fit], label: str, upcoming: int) -> dict[str, Outcome]:
+        outcomes = {}
+        self.progress(label, 0, len(fits) + upcoming)
+        for key, outcome in self.workers.run(fits, self.cache.put, self.deadline):
+            outcomes[key] = outcome
+            if isinstance(outcome, dict):
+                self.ledger.count(key, self.role, "run")
+                self.progress(label, 1, len(fits) - len(outcomes) + upcoming)
+        self.cache.flush()
+        return outcomes

@@ -1,0 +1,67 @@
+"""The description of one CatBoost fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Literal
+
+from cbsel.core.digests import digest
+from cbsel.core.splits import Fold
+from cbsel.core.table import Array, Table
+
+# Raise this whenever the same description would get another answer.
+ANSWER_FORMAT = 1
+
+ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
+Question = Literal[ImportanceType, "gain", "split", "interactions", "predictions", "loss", "score_lost"]
+Answer = dict[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model to fit and the questions to ask of it. The answer has an array per question.
+
+    The importances (`PredictionValuesChange`, `LossFunctionChange`, `ShapValues`, `gain`, `split`)
+    have a value per feature in `table.features` order, then one per shadow. `interactions` has rows
+    of two feature positions and a strength. The rest need a `fold` and use its test rows:
+    `predictions`; `loss`, the model's summed loss and a constant's; and `score_lost`, by how much
+    `metric` worsens when each feature is shuffled, in each of `repeats` shuffles.
+
+    `seed` is any label, such as `("round", 3)`. The engine mixes it with the run's seed.
+    """
+
+    table: Table
+    ask: tuple[Question, ...]
+    seed: Any = 0
+    fold: Fold | None = None
+    # The share of the training rows to draw.
+    sample: float = 1.0
+    shuffle_target: bool = False
+    # Features to add a shuffled copy of; a name may repeat.
+    shadows: tuple[str, ...] = ()
+    # Stop when the fold's test rows stop improving. The answer's `trees` says where.
+    stop_early: bool = False
+    metric: str | None = None
+    repeats: int = 1
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def key(self) -> str:
+        """Covers all that changes the answer, and nothing else."""
+        return digest(
+            [software_versions(), self.table.digest, self.fold and self.fold.digest],
+            [self.table.column_digest(name) for name in self.shadows],
+            [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
+            [self.metric, self.repeats, dict(self.params)],
+        )
+
+    @property
+    def cells(self) -> int:
+        width = len(self.table.features) + len(self.shadows)
+        return int(len(self.table) * min(self.sample, 1) * width)
+
+
+@cache
+def software_versions() -> dict[str, object]:
+    """What has to be equal for two machines to give the same answers."""
+    return {"catboost": version("catboost"), "answer format": ANSWER_FORMAT}

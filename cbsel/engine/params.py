@@ -1,0 +1,85 @@
+"""CatBoost parameters: the defaults, and the one spelling of each that fits are keyed by."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cbsel.core.digests import digest
+from cbsel.core.errors import InputError
+
+# CatBoost changes several of these with the tree count or the table size, so they are pinned.
+_LEAN: dict[str, Any] = {
+    "boosting_type": "Plain",
+    "leaf_estimation_iterations": 1,
+    "max_ctr_complexity": 1,
+    "simple_ctr": "Borders:Prior=0.5",
+    "combinations_ctr": "Borders:Prior=0.5",
+    # The engine shuffles the rows itself, which spares CatBoost its extra permutations.
+    "has_time": True,
+}
+SELECTOR_PARAMS: dict[str, Any] = {
+    "iterations": 100,
+    "learning_rate": 0.1,
+    "depth": 5,
+    "border_count": 32,
+    "rsm": 0.3,
+    **_LEAN,
+}
+SCORER_PARAMS: dict[str, Any] = {
+    "iterations": 2000,
+    "learning_rate": 0.1,
+    "early_stopping_rounds": 50,
+    "depth": 6,
+    "border_count": 128,
+    **_LEAN,
+}
+
+# These describe the user's target, not a residual or a feature being predicted.
+TARGET_PARAMS = ("loss_function", "eval_metric", "class_weights", "auto_class_weights", "scale_pos_weight")
+
+_ALIASES = {
+    "n_estimators": "iterations",
+    "num_boost_round": "iterations",
+    "num_trees": "iterations",
+    "max_depth": "depth",
+    "eta": "learning_rate",
+    "reg_lambda": "l2_leaf_reg",
+    "colsample_bylevel": "rsm",
+    "max_bin": "border_count",
+    "objective": "loss_function",
+    "random_state": "random_seed",
+    "od_wait": "early_stopping_rounds",
+}
+# The engine decides threads, logging, files and which model is kept.
+_MANAGED = {
+    *("thread_count", "verbose", "silent", "logging_level", "verbose_eval", "metric_period"),
+    *("allow_writing_files", "train_dir", "use_best_model"),
+}
+# These point at columns by position, and the columns differ from fit to fit.
+_POSITIONAL = {
+    *("cat_features", "text_features", "embedding_features", "ignored_features", "monotone_constraints"),
+    *("feature_weights", "per_float_feature_quantization", "per_feature_ctr", "class_names"),
+    *("first_feature_use_penalties", "per_object_feature_penalties"),
+}
+
+
+def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Later layers win, and None hands a parameter back to CatBoost."""
+    merged: dict[str, Any] = {}
+    for layer in filter(None, layers):
+        # An alias can only be the user's, so it wins over the default in the same layer.
+        for name in sorted(layer, key=lambda name: name in _ALIASES):
+            if name in _POSITIONAL:
+                raise InputError(
+                    f"The CatBoost parameter {name} names columns or classes, which cbsel arranges for each "
+                    "fit. Remove it; dataset.categorical and dataset.drop (cat_features in Python) set roles."
+                )
+            if name not in _MANAGED:
+                merged[_ALIASES.get(name, name)] = layer[name]
+    try:
+        digest(merged)
+    except TypeError as error:
+        raise InputError(f"CatBoost parameters must be plain values: {error}.") from None
+    if merged.get("task_type") == "GPU":
+        # On a GPU, CatBoost samples columns only for pairwise losses.
+        merged.pop("rsm", None)
+    return {name: value for name, value in merged.items() if value is not None}
