@@ -1,0 +1,1 @@
+"""The selector contract, and a file per method."""

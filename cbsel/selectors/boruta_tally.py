@@ -1,0 +1,107 @@
+"""Boruta's statistics: count hits, test them against a fair coin, and keep the record."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from cbsel.core.corrections import adjust
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
+from cbsel.core.table import Array
+
+
+class Tally:
+    def __init__(self, features: Sequence[str], alpha: float, correction: str) -> None:
+        self.features = np.array(features, dtype=object)
+        self.alpha, self.correction = alpha, correction
+        self.iteration = 0
+        self.status = np.full(len(features), TENTATIVE, dtype=object)
+        # These three stop changing for a feature once it is decided.
+        self.hits = np.zeros(len(features), dtype=int)
+        self.trials = np.zeros(len(features), dtype=int)
+        self.adjusted_p = np.ones(len(features))
+        self._importances: list[Array] = []
+        self._best_shadows: list[float] = []
+        self._log: list[dict[str, Array]] = []
+
+    def record(self, in_model: Array, importance: Array, best_shadow: float) -> None:
+        """Count one iteration, in which the features marked `in_model` had these importances."""
+        self.iteration += 1
+        measured = np.full(len(self.features), np.nan)
+        measured[in_model] = importance
+        self._importances.append(measured)
+        self._best_shadows.append(best_shadow)
+
+        undecided = np.flatnonzero(self.status == TENTATIVE)
+        self.hits[undecided] += measured[undecided] > best_shadow
+        self.trials[undecided] = self.iteration
+        hits = self.hits[undecided]
+        upper, lower = _at_most(self.iteration - hits, self.iteration), _at_most(hits, self.iteration)
+        adjusted_upper, adjusted_lower = adjust(upper, self.correction), adjust(lower, self.correction)
+        self.status[undecided[adjusted_lower < self.alpha]] = REJECTED
+        self.status[undecided[adjusted_upper < self.alpha]] = SELECTED
+        self.adjusted_p[undecided] = np.minimum(adjusted_upper, adjusted_lower)
+        self._log.append(
+            {
+                "iteration": np.full(len(undecided), self.iteration),
+                "feature": self.features[undecided],
+                "shadow_max": np.full(len(undecided), best_shadow),
+                "hits": hits,
+                "p_upper": upper,
+                "p_lower": lower,
+                "adj_p_upper": adjusted_upper,
+                "adj_p_lower": adjusted_lower,
+                "status": np.where(self.status[undecided] == SELECTED, "confirmed", self.status[undecided]),
+            }
+        )
+
+    def wait_for_decision(self, most: int) -> int | None:
+        """The fewest further iterations that could decide a feature; None if `most` could not."""
+        hits = self.hits[self.status == TENTATIVE]
+        for extra in range(1, most + 1 if len(hits) else 0):
+            # The best case for a confirmation is no further miss; for a rejection, no further hit.
+            for against in (self.iteration - hits, hits):
+                if adjust(_at_most(against, self.iteration + extra), self.correction).min() < self.alpha:
+                    return extra
+        return None
+
+    def summary(self) -> pd.DataFrame:
+        importances = np.array(self._importances)
+        shadows = np.where(np.isnan(importances), np.nan, np.array(self._best_shadows)[:, None])
+        low, median, high = _quartiles(importances)
+        shadow_low, shadow_median, shadow_high = _quartiles(shadows)
+        columns = {
+            "status": self.status,
+            "importance": median,
+            "shadow_max": shadow_median,
+            "hits": self.hits,
+            "iterations": self.trials,
+            "adjusted_p": self.adjusted_p,
+            "importance_low": low,
+            "importance_high": high,
+            "shadow_low": shadow_low,
+            "shadow_high": shadow_high,
+        }
+        return pd.DataFrame(columns, index=self.features)
+
+    def history(self) -> pd.DataFrame:
+        importances = np.array(self._importances)
+        iteration, position = np.nonzero(~np.isnan(importances))
+        importance, best_shadow = importances[iteration, position], np.array(self._best_shadows)[iteration]
+        columns = {"iteration": iteration + 1, "feature": self.features[position], "importance": importance}
+        return pd.DataFrame({**columns, "shadow_max": best_shadow, "hit": importance > best_shadow})
+
+    def log(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {name: np.concatenate([step[name] for step in self._log]) for name in self._log[0]}
+        )
+
+
+def _at_most(count: Array, trials: int) -> Array:
+    """The chance of at most `count` heads in `trials` tosses of a fair coin."""
+    return bdtr(count, trials, 0.5)
+
+
+def _quartiles(values: Array) -> Array:
+    return pd.DataFrame(values).quantile([0.25, 0.5, 0.75]).to_numpy()

@@ -1,0 +1,83 @@
+"""Selectors in turn, each seeing what the one before it kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.table import Table
+from cbsel.engine import Engine
+from cbsel.selectors.base import Selector, StandardOptions
+
+
+@dataclass(eq=False, repr=False)
+class Chain(StandardOptions, Selector):
+    """Runs selectors in turn and records which step dropped what.
+
+    >>> X, y = demo_data(rows=400)
+    >>> chain = Chain([CatBoostRFE(6, step=0.5), CatBoostVIF(model="linear")]).fit(X, y)
+    >>> len(chain.get_feature_names_out()) <= 6
+    True
+    """
+
+    name: ClassVar[str] = "chain"
+
+    steps: Sequence[Selector] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
+
+    def parts(self) -> Sequence[Selector]:
+        return self.steps
+
+    def needs_target(self) -> bool:
+        return any(step.needs_target() for step in self.steps)
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        """The last step's space, since trying it repeats no fit of the earlier steps."""
+        return self.steps[-1].nested_search_space(table)
+
+    def expected_fits(self, table: Table) -> int | None:
+        counts = [step.expected_fits(table) for step in self.steps]
+        return None if None in counts else sum(filter(None, counts))
+
+    def check(self, table: Table) -> None:
+        if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
+            raise InputError(f"steps must be a list of one or more selectors; got {self.steps!r}.")
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        columns = pd.DataFrame({"status": SELECTED, "reason": "", "step": ""}, index=list(table.features))
+        tables, plots, summary, remaining = {}, [], [], table
+        for number, step in enumerate(self.steps, start=1):
+            repeated = sum(other.name == step.name for other in self.steps) > 1
+            label = f"{step.name}_{number}" if repeated else step.name
+            result = step.run(remaining, engine)
+            judged = result.by_feature()
+            columns.loc[judged.index, "status"] = judged["status"]
+            columns.loc[judged.index, "step"] = label
+            passed = columns.loc[judged.index, "reason"].where(judged["status"] == SELECTED, "")
+            columns.loc[judged.index, "reason"] = [
+                f"{earlier} {label}: {reason}".strip()
+                for earlier, reason in zip(passed, judged["reason"], strict=True)
+            ]
+            columns = columns.join(judged.drop(columns=["status", "reason"]).add_prefix(f"{label}_"))
+            tables[f"{label}_features"] = result.metrics
+            tables |= {f"{label}_{name}": frame for name, frame in result.tables.items()}
+            plots += [
+                replace(plot, title=f"{label}: {plot.title}", table=f"{label}_{plot.table or 'features'}")
+                for plot in result.plots
+            ]
+            summary.append((label, len(remaining.features), len(result.selected_features)))
+            remaining = table.with_features(result.selected_features)
+            if engine.ledger.ran_out_of_time and number < len(self.steps):
+                columns.loc[result.selected_features, "status"] = TENTATIVE
+                break
+        tables["steps"] = pd.DataFrame(summary, columns=["step", "features_in", "features_out"])
+        return SelectionResult.from_columns(table, columns, tables=tables, plots=plots)
+
+
+class BorutaThenVIF(Chain):
+    """Finds the relevant features with Boruta, then drops the redundant ones with VIF."""
+
+    name: ClassVar[str] = "boruta_vif"

@@ -1,0 +1,91 @@
+"""Permutation importance: how much worse the model scores on unseen rows when a feature is shuffled."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cbsel.core.errors import InputError
+from cbsel.core.intervals import fold_margin
+from cbsel.core.metrics import loss_for, metric_for
+from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.splits import make_folds, subsample
+from cbsel.core.table import Table
+from cbsel.engine import Engine, Fit
+from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
+
+
+@dataclass(eq=False, repr=False)
+class PermutationImportance(StandardOptions, Selector):
+    """Keeps the features whose shuffling surely costs score on held-out rows.
+
+    >>> X, y = demo_data(rows=1000)
+    >>> "debt_to_income" in PermutationImportance(n_repeats=1).fit(X, y).get_feature_names_out()
+    True
+    """
+
+    name: ClassVar[str] = "permutation"
+
+    threshold: float = setting(0.0, "The interval must lie above this share of the score without shuffling.")
+    cv_folds: int = setting(10, "Folds, each one fit.", at_least=2)
+    n_repeats: int = setting(3, "Shuffles of each feature in each fold.", at_least=1)
+    metric: str | None = setting(None, "The score; null is log loss, or RMSE for regression.")
+    max_rows: int | None = max_rows_setting()
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        return {"threshold": [-0.003, -0.001, -0.0003, 0.0, 0.001, 0.003, 0.01, 0.03]}
+
+    def expected_fits(self, table: Table) -> int:
+        return self.cv_folds
+
+    def check(self, table: Table) -> None:
+        if self.metric:
+            metric_for(table, self.metric, "selector.metric")
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        metric = metric_for(table, self.metric or loss_for(table.y).name, "selector.metric")
+        rng = np.random.default_rng(engine.seed("permutation rows"))
+        rows = table.take(subsample(table, row_share(table, self.max_rows), rng))
+        folds = make_folds(rows, self.cv_folds, engine.seed("permutation folds"))
+        fits = [
+            Fit(
+                rows,
+                ("score_lost", "predictions"),
+                ("permutation", k),
+                fold,
+                metric=metric.name,
+                repeats=self.n_repeats,
+            )
+            for k, fold in enumerate(folds)
+        ]
+        answers = engine.run(fits, "Permutation importance")
+        intact = np.array(
+            [metric(rows.take(f.test), a["predictions"]) for f, a in zip(folds, answers, strict=True)]
+        )
+        scored = np.isfinite(intact)
+        if scored.sum() < 2:
+            raise InputError(f"Too few folds have a {metric.name}. Lower selector.cv_folds or add rows.")
+        lost = np.array([answer["score_lost"].mean(axis=0) for answer in answers])[scored]
+        mean, margin = lost.mean(axis=0), fold_margin(lost, folds)
+        bar = self.threshold * abs(intact[scored].mean())
+        low, high = mean - margin, mean + margin
+        columns = {
+            "status": np.where(low > bar, SELECTED, REJECTED),
+            "reason": [
+                f"Shuffling it costs {m:.2g} {metric.name} (95% interval {a:.2g} to {b:.2g}), "
+                f"{'surely' if a > bar else 'not surely'} more than {bar:.2g}."
+                for m, a, b in zip(mean, low, high, strict=True)
+            ],
+            "importance": mean,
+            "importance_low": low,
+            "importance_high": high,
+        }
+        plot = Plot(
+            f"{metric.name} lost when the feature is shuffled",
+            x="importance",
+            interval=("importance_low", "importance_high"),
+            rule=bar,
+            caption="The mean over folds, with its 95% interval. A feature is kept if the interval clears the line.",
+        )
+        return SelectionResult.from_columns(table, columns, plots=[plot])

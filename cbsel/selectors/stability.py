@@ -1,0 +1,120 @@
+"""Stability selection: keep what a selector keeps again and again on different rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.association import near_duplicate_clusters
+from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.splits import subsample
+from cbsel.core.table import Array, Table
+from cbsel.engine import Engine
+from cbsel.selectors.base import Selector, StandardOptions
+from cbsel.selectors.boruta import BorutaCatBoost
+
+BOUND_ASSUMPTIONS = (
+    "The bound on false selections assumes subsamples of half the rows, noise features that are all "
+    "equally likely to be picked, and a selector no worse than guessing. It does not cover features "
+    "kept for their cluster."
+)
+
+
+@dataclass(eq=False, repr=False)
+class StabilitySelection(StandardOptions, Selector):
+    """Runs a selector on many subsamples and keeps the features that it picks often.
+
+    >>> X, y = demo_data(rows=600)
+    >>> selector = StabilitySelection(CatBoostRFE(4, step=0.5), n_subsamples=4).fit(X, y)
+    >>> "debt_to_income" in selector.get_feature_names_out()
+    True
+    """
+
+    name: ClassVar[str] = "stability"
+
+    base: Selector | None = setting(None, "The selector to repeat.", selectors="boruta")
+    n_subsamples: int = setting(20, "How many times to run it.", at_least=2)
+    sample_fraction: float = setting(0.5, "The share of the rows in each subsample.", above=0, below=1)
+    threshold: float = setting(0.6, "Keep what is picked in at least this share of them.", above=0, at_most=1)
+    cluster_similarity: float = setting(0.9, "Features this alike count as one cluster.", above=0, at_most=1)
+
+    def parts(self) -> Sequence[Selector]:
+        return [BorutaCatBoost() if self.base is None else self.base]
+
+    def needs_target(self) -> bool:
+        return self.parts()[0].needs_target()
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        return {"threshold": [0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]}
+
+    def expected_fits(self, table: Table) -> int | None:
+        each = self.parts()[0].expected_fits(table)
+        return each and each * self.n_subsamples
+
+    def check(self, table: Table) -> None:
+        if not isinstance(self.base, Selector | None):
+            raise InputError(f"base must be a cbsel selector; got {self.base!r}.")
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        picks = self._picks(table, engine)
+        frequency = picks.mean()
+        columns = pd.DataFrame({"frequency": frequency, "cluster": "", "cluster_frequency": np.nan})
+        columns["status"] = np.where(frequency >= self.threshold, SELECTED, REJECTED)
+        columns["reason"] = [f"Picked in {count} of {len(picks)} subsamples." for count in picks.sum()]
+        clusters = near_duplicate_clusters(
+            table, list(frequency.index[frequency > 0]), self.cluster_similarity
+        )
+        for members in clusters:
+            leader, together = frequency[members].idxmax(), picks[members].any(axis=1).mean()
+            columns.loc[members, ["cluster", "cluster_frequency"]] = leader, together
+            if together >= self.threshold > frequency[leader]:
+                note = f" It takes turns with near duplicates, one of which was picked in {together:.0%}"
+                columns.loc[members, "reason"] += f"{note}; {leader} stands for them."
+                columns.loc[leader, "status"] = SELECTED
+        picked = picks.sum(axis=1).mean()
+        bounded = self.threshold > 0.5 and self.sample_fraction == 0.5
+        config = {
+            "stability_index": nogueira_stability(picks.to_numpy()),
+            "false_selection_bound": picked**2 / ((2 * self.threshold - 1) * picks.shape[1])
+            if bounded
+            else None,
+        }
+        caption = (
+            f"Nogueira's stability index is {config['stability_index']:.2f} (1 is the same set every time)."
+        )
+        if bounded:
+            caption += f" Expected false selections: at most {config['false_selection_bound']:.2g}. {BOUND_ASSUMPTIONS}"
+        clustered = columns.loc[columns["cluster"] != "", ["cluster", "cluster_frequency", "frequency"]]
+        tables = {
+            "picks": picks.T.add_prefix("subsample_").rename_axis("feature").reset_index(),
+            "clusters": clustered.rename_axis("feature").reset_index().sort_values("cluster", kind="stable"),
+        }
+        plot = Plot(
+            "Share of subsamples that picked the feature", "frequency", rule=self.threshold, caption=caption
+        )
+        return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[plot])
+
+    def _picks(self, table: Table, engine: Engine) -> pd.DataFrame:
+        """A row per subsample that says which features the base selector kept."""
+        rows = []
+        for number in range(1, self.n_subsamples + 1):
+            rng = np.random.default_rng(engine.seed("stability", number))
+            part = table.take(subsample(table, self.sample_fraction, rng))
+            stage = f"Subsample {number} of {self.n_subsamples}"
+            result = self.parts()[0].run(part, engine.within(stage))
+            if engine.ledger.ran_out_of_time:
+                break
+            rows.append(pd.Index(table.features).isin(result.selected_features))
+        if len(rows) < 2:
+            raise OutOfTime
+        return pd.DataFrame(rows, index=range(1, len(rows) + 1), columns=table.features)
+
+
+def nogueira_stability(picks: Array) -> float:
+    """1 for the same set in every row, about 0 for random sets (Nogueira, Sechidis and Brown 2018)."""
+    share = picks.mean()
+    return float(1 - picks.var(axis=0, ddof=1).mean() / (share * (1 - share))) if 0 < share < 1 else 1.0
