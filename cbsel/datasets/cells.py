@@ -1,0 +1,195 @@
+"""Decides what each column holds: numbers, dates or levels. Stops where a guess could be wrong."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cbsel.core.encoding import as_floats, kind_of, label_text
+from cbsel.core.errors import InputError, counted, listing, warn
+from cbsel.core.table import Array
+from cbsel.datasets.dates import DATE_PATTERN
+from cbsel.datasets.files import RawTable
+from cbsel.datasets.numbers import MISSING_WORDS, Readings
+from cbsel.datasets.options import DatasetOptions
+
+# With more distinct numbers than this, words in the same column are strays, not levels.
+MOST_NUMBER_LEVELS = 10
+SAMPLE_CELLS = 1000
+
+
+@dataclass
+class Parsed:
+    values: pd.Series
+    kind: str
+
+
+@dataclass
+class _Pending:
+    """A column of numbers that waits for the file's decimal mark."""
+
+    readings: Readings
+    codes: Array
+
+
+class CellReader:
+    def __init__(self, raw: RawTable, options: DatasetOptions) -> None:
+        self.raw, self.options = raw, options
+        self._na_texts = pa.array(["", *(text.strip() for text in options.na_values)])
+        numbers = Readings.of(self._na_texts).values
+        self._na_numbers = np.where(np.isnan(numbers["."]), numbers[","], numbers["."])
+        self._proofs: set[str] = set()
+        # Plain numbers are read at once, unless 1.234 could mean over a thousand.
+        self._dots_are_decimal = options.decimal == "." or (options.decimal is None and raw.separator == ",")
+
+    def read(self, names: Iterable[str], as_levels: Iterable[str]) -> dict[str, Parsed]:
+        levels = set(as_levels)
+        first_pass = {name: self._column(name, name in levels) for name in names}
+        return {
+            name: self._settle(name, column) if isinstance(column, _Pending) else column
+            for name, column in first_pass.items()
+        }
+
+    def _column(self, name: str, as_levels: bool) -> Parsed | _Pending:
+        series = self.raw.frame[name]
+        kind = kind_of(series)
+        if kind == "numeric":
+            numbers = self._numbers(as_floats(series))
+            # Long identifiers differ beyond a float's digits, so levels keep the stored values.
+            return Parsed(series.where(numbers.values.notna()), "categorical") if as_levels else numbers
+        if kind != "categorical":
+            return Parsed(series, "categorical" if as_levels and kind == "date" else kind)
+        text = self._text(series)
+        declared_category = isinstance(series.dtype, pd.CategoricalDtype) and name not in self.options.numeric
+        if as_levels or (declared_category and name != self.options.target):
+            return self._levels(pc.replace_substring_regex(text, r"^(-?[0-9]+)[.,]0+$", r"\1"))
+        return self._plain_numbers(text) or self._by_distinct_cells(name, text)
+
+    def _text(self, series: pd.Series) -> pa.ChunkedArray:
+        if self.raw.separator is not None:
+            text = pa.chunked_array(pa.array(series))
+            if not self.options.na_values:
+                return text
+        else:
+            codes, distinct = pd.factorize(series)
+            labels = pa.array([label_text(value).strip() for value in distinct], pa.string())
+            text = pa.chunked_array([labels.take(pa.array(codes, mask=codes < 0))])
+        return pc.if_else(pc.is_in(text, self._na_texts), None, text)
+
+    def _plain_numbers(self, text: pa.ChunkedArray) -> Parsed | None:
+        """The quick way, for a column that Arrow can read as it stands or once missing words are gone."""
+        values = _cast(text)
+        if values is None and _cast(_without_missing_words(text[:SAMPLE_CELLS])) is not None:
+            values = _cast(_without_missing_words(text))
+        if values is None or np.isnan(values).all():
+            return None
+        if not self._dots_are_decimal or not self._proofs:
+            proven = "." in Readings.of(text[:SAMPLE_CELLS].combine_chunks()).proofs()
+            if proven and self.options.decimal is None:
+                self._proofs.add(".")
+                self._dots_are_decimal |= self.raw.separator != ";"
+            elif not self._dots_are_decimal and pc.any(pc.match_substring(text, ".")).as_py():
+                return None
+        return self._numbers(values)
+
+    def _by_distinct_cells(self, name: str, text: pa.ChunkedArray) -> Parsed | _Pending:
+        encoded = pc.dictionary_encode(text.combine_chunks())
+        readings = Readings.of(encoded.dictionary)
+        codes = pc.fill_null(encoded.indices, -1).to_numpy()
+        rows = np.bincount(codes[codes >= 0], minlength=len(readings.texts))
+        numbers = readings.is_number
+        words = ~numbers & ~readings.missing
+        if name in self.options.numeric:
+            if words.any() and not numbers.any():
+                raise InputError(
+                    f"dataset.numeric names {name!r}, which holds no number. Remove it from the list."
+                )
+            if words.any():
+                warn(f"In {name!r}, {_describe(readings, words, rows, codes)} became missing.")
+        elif words.any() or not numbers.any():
+            dates = pc.match_substring_regex(readings.texts, DATE_PATTERN).to_numpy(zero_copy_only=False)
+            if dates.any() and rows[dates].sum() >= 0.95 * rows[~readings.missing].sum():
+                return Parsed(self._levels(_without_missing_words(text)).values, "date")
+            self._check_strays(name, readings, words, rows, codes)
+            return self._levels(text)
+        if len(readings.units) > 1:
+            raise InputError(
+                f"Column {name!r} mixes the units {listing(sorted(readings.units))}. Convert it to one, "
+                "or list it in dataset.categorical or dataset.drop."
+            )
+        self._proofs |= set(readings.proofs())
+        return _Pending(readings, codes)
+
+    def _check_strays(self, name: str, readings: Readings, words: Array, rows: Array, codes: Array) -> None:
+        numbers = readings.is_number
+        if not words.any():
+            return
+        share = rows[numbers].sum() / rows[numbers | words].sum()
+        many = numbers.sum() > MOST_NUMBER_LEVELS
+        found = f"Column {name!r} holds numbers, but also {_describe(readings, words, rows, codes)}"
+        if many and (share >= 0.9 or words.sum() <= min(MOST_NUMBER_LEVELS, numbers.sum() / 3)):
+            raise InputError(
+                f"{found}. List them in dataset.na_values or the column in dataset.numeric to read them as "
+                "missing, or list the column in dataset.categorical."
+            )
+        if share >= 0.9 or (many and share >= 0.5):
+            warn(
+                f"{found}, so it is read as categorical. List it in dataset.numeric to read those as missing."
+            )
+
+    def _settle(self, name: str, column: _Pending) -> Parsed:
+        readings, proofs = column.readings, column.readings.proofs()
+        mark = self.options.decimal or self._decimal_mark(name, readings)
+        if contrary := [text for proven, text in proofs.items() if proven != mark]:
+            raise InputError(
+                f"Column {name!r} holds {contrary[0]!r}, which is no number with {mark!r} as the decimal mark. "
+                "Use one mark in the column, change dataset.decimal, or list it in dataset.categorical."
+            )
+        return self._numbers(np.append(readings.values[mark], np.nan)[column.codes])
+
+    def _decimal_mark(self, name: str, readings: Readings) -> str:
+        """The column's own proof decides, then the rest of the file's, then the custom of the format."""
+        for proven in (set(readings.proofs()), self._proofs):
+            if len(proven) == 1:
+                return next(iter(proven))
+        if readings.proofs() or not readings.ambiguous.any():
+            return "."
+        example = readings.first(readings.ambiguous)
+        if self.raw.separator == "," or ("." in example and self.raw.separator != ";" and not self._proofs):
+            return "."
+        raise InputError(
+            f"In column {name!r}, {example!r} could have a decimal mark or a thousands separator. "
+            "Set dataset.decimal=. or dataset.decimal=, to say which mark is decimal."
+        )
+
+    def _numbers(self, values: Array) -> Parsed:
+        if self.options.na_values:
+            values = np.where(np.isin(values, self._na_numbers), np.nan, values)
+        return Parsed(pd.Series(values, index=self.raw.frame.index, copy=False), "numeric")
+
+    def _levels(self, text: pa.ChunkedArray) -> Parsed:
+        return Parsed(
+            pd.Series(pd.arrays.ArrowExtensionArray(text), index=self.raw.frame.index), "categorical"
+        )
+
+
+def _cast(text: pa.ChunkedArray) -> Array | None:
+    try:
+        # A failed cast is slow, so a few cells go first.
+        pc.cast(text[:20], pa.float64())
+        return pc.cast(text, pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def _without_missing_words(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING_WORDS)), None, text)
+
+
+def _describe(readings: Readings, words: Array, rows: Array, codes: Array) -> str:
+    first_row = int(np.argmax(codes == words.argmax())) + 1
+    cells = listing(text[:40] for text in readings.texts.filter(words).to_pylist())
+    return f"{cells} ({counted(int(rows[words].sum()), 'cell')}, the first in data row {first_row:,})"

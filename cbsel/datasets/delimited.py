@@ -1,0 +1,226 @@
+"""Reads CSV and its relatives into columns of text."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from cbsel.core.errors import InputError, counted, listing, warn
+from cbsel.core.memory import check_fits_in_memory
+from cbsel.datasets import layout
+from cbsel.datasets.options import DatasetOptions
+
+SEPARATORS = (",", ";", "\t", "|")
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_CHUNK = 1 << 24
+# The top of the file is judged from this much text, or from its first rows if those are longer.
+_TOP_CHARACTERS = 1 << 20
+
+
+def read_delimited(
+    path: Path, options: DatasetOptions, expected: Collection[str]
+) -> tuple[pd.DataFrame, str]:
+    """The cells as text without padding, empty ones missing; and the separator."""
+    content = _as_utf8(path, options.encoding)
+    top = _top_lines(content)
+    skipped = (options.header_row or 1) - 1
+    if not "".join(top[skipped:]).strip():
+        remedy = "Lower dataset.header_row" if skipped else "Give a file with a header and rows"
+        raise InputError(
+            f"{path.name} is empty{f' from line {skipped + 1} on' if skipped else ''}. {remedy}."
+        )
+    separator = options.separator or _find_separator(top[skipped:], expected, path.name)
+    rows, ends = _parse(top[skipped:], separator)
+    if not any(map(layout.filled, rows)):
+        raise InputError(f"{path.name} has only empty cells. Give a file with a header and rows.")
+    place = 0 if options.header_row else layout.find_header(rows, expected)
+    header, start = rows[place], skipped + ends[place]
+    layout.check_width(len(header))
+    width = _body_width(header, rows[place + 1 :])
+    body = _read_body(content, start, separator, width, path.name)
+    del content
+    if width > len(header) and body.iloc[:, len(header) :].notna().any(axis=None):
+        raise InputError(
+            f"{path.name} has {len(header)} names on line {start} but {width} cells in its rows. Name every "
+            "column, row labels too, or set dataset.separator or dataset.header_row."
+        )
+    return layout.named(body, (header + [""] * width)[:width]), separator
+
+
+def _as_utf8(path: Path, encoding: str) -> bytearray:
+    content = bytearray()
+    try:
+        with _open(path) as stream, io.TextIOWrapper(stream, encoding) as text:
+            while chunk := text.read(_CHUNK):
+                content += chunk.encode()
+                check_fits_in_memory(path.name, len(content))
+    except UnicodeError as error:
+        raise InputError(
+            f"{path.name} is not {encoding.removesuffix('-sig')} text ({error}). Name its encoding, as in "
+            "dataset.encoding=latin-1 (Western European), cp1252, utf-16, gbk or shift_jis."
+        ) from None
+    except LookupError:
+        raise InputError(
+            f"dataset.encoding={encoding} is not a text encoding. Try utf-8 or latin-1."
+        ) from None
+    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{path.name} cannot be read ({error}). Check that it is whole and named rightly."
+        ) from None
+    if b"\0" in content[:_CHUNK]:
+        raise InputError(
+            f"{path.name} holds zero bytes, which {encoding.removesuffix('-sig')} text does not. If it is text, "
+            "set dataset.encoding, such as utf-16-le; otherwise save it as CSV, Parquet or .xlsx."
+        )
+    return content if content.endswith(b"\n") else content + b"\n"
+
+
+def _open(path: Path) -> IO[bytes]:
+    if path.suffix.lower() != ".zip":
+        return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+    with zipfile.ZipFile(path) as archive:
+        files = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(files) != 1:
+            raise InputError(
+                f"{path.name} holds {counted(len(files), 'file')}. Unpack the one with the table."
+            )
+        return archive.open(files[0])
+
+
+def _top_lines(content: bytearray) -> list[str]:
+    lines: list[str] = []
+    for line in islice(re.finditer(b"[^\n]*\n", content), 5 * layout.TOP_ROWS):
+        lines.append(line.group().decode())
+        if line.end() > _TOP_CHARACTERS and len(lines) > 20:
+            break
+    return lines
+
+
+def _parse(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The top rows, and the number of the line on which each ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    rows, ends = [], []
+    try:
+        for row in islice(reader, layout.TOP_ROWS):
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:
+        # Split by a wrong separator, a long line is one oversized cell.
+        pass
+    return rows, ends
+
+
+def _find_separator(lines: list[str], expected: Collection[str], file: str) -> str:
+    """The separator that reveals the expected names, and then gives the most rows the header's width."""
+
+    def merit(separator: str) -> tuple[bool, float]:
+        rows = [row for row in _parse(lines, separator)[0] if layout.filled(row)]
+        if not rows or max(map(len, rows)) < 2:
+            return False, 0
+        place = layout.find_header(rows, expected)
+        header = rows[place]
+        agreeing = sum(len(row) == len(header) for row in rows[place:]) / len(rows) if len(header) > 1 else 0
+        return len(header) > 1 and not set(expected).isdisjoint(map(layout.clean_name, header)), agreeing
+
+    merits = {separator: merit(separator) for separator in SEPARATORS}
+    best = [separator for separator in SEPARATORS if merits[separator] == max(merits.values())]
+    if len(best) > 1 and merits[best[0]][1]:
+        raise InputError(
+            f"{file} splits equally well on {listing(best)}. Set dataset.separator to one of them."
+        )
+    return best[0]
+
+
+def _body_width(header: list[str], rows: list[list[str]]) -> int:
+    """The header's width, unless the header or the rows alone end in separators."""
+    widths = Counter(len(row) for row in rows if layout.filled(row) > 1)
+    usual = widths.most_common(1)[0][0] if widths else len(header)
+    return len(header) if layout.filled(header[usual:]) else usual
+
+
+def _read_body(content: bytearray, skip: int, separator: str, width: int, file: str) -> pd.DataFrame:
+    notes: list[str] = []
+    ragged: list[Any] = []
+
+    def on_other_width(row: Any) -> str:
+        cells = next(iter(_parse([row.text], separator)[0]), [])
+        if not layout.filled(cells):
+            return "skip"
+        is_note = layout.filled(cells) == 1 and layout.filled(cells[:1]) and "\n" not in row.text
+        notes.append(row.text) if is_note else ragged.append(row)
+        return "skip" if is_note else "error"
+
+    start = 0
+    for _ in range(skip):
+        start = content.index(b"\n", start) + 1
+    names = [str(place) for place in range(width)]
+    if start == len(content):
+        return pd.DataFrame(columns=names)
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content).slice(start)),
+            arrow_csv.ReadOptions(column_names=names, block_size=4 * _CHUNK, use_threads=False),
+            arrow_csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_other_width),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise InputError(f"{file} cannot be parsed ({error}). Check its quotes and separator.") from None
+        raise InputError(
+            f"{_place(content, ragged[0].text, file)} has {counted(ragged[0].actual_columns, 'cell')}, not "
+            f"{width}. Mend it (quote cells that hold {separator!r}, close any open quote), or set "
+            "dataset.separator or dataset.header_row."
+        ) from None
+    _refuse_open_quote(table.column(width - 1), separator, width, content, file)
+    if notes:
+        warn(
+            f"Skipped {counted(len(notes), 'line')} holding one cell: {listing(note[:60] for note in notes)}."
+        )
+    columns = table.columns
+    del table
+    # One column at a time, so that a large table is never held twice.
+    for place, column in enumerate(columns):
+        columns[place] = pd.arrays.ArrowExtensionArray(_trimmed(column))
+    return pd.DataFrame(dict(enumerate(columns)), copy=False)
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = pc.utf8_trim_whitespace(column)
+    if pc.any(pc.starts_with(column, '"')).as_py():
+        # The parser takes a quote that follows padding for part of the cell.
+        column = pc.replace_substring_regex(column, '^"([^"]*)"$', r"\1")
+    empty = pc.equal(column, "")
+    return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
+
+
+def _refuse_open_quote(
+    last: pa.ChunkedArray, separator: str, width: int, content: bytearray, file: str
+) -> None:
+    """A quote left open in the last column swallows whole rows without changing any row's width."""
+    for cell in last.filter(pc.match_substring(last, "\n")).to_pylist():
+        first, *later = cell.strip("\n").split("\n")
+        if later and width > 1 and all(line.count(separator) >= width - 1 for line in later):
+            where = _place(content, f'"{first}\n', file)
+            raise InputError(
+                f"{where} opens a quote that takes in the rows below it. Close or remove the quote."
+            )
+
+
+def _place(content: bytearray, text: str, file: str) -> str:
+    found = content.find(b"\n" + text.encode() + b"\n") + 1 or content.find(text.encode())
+    line = content.count(b"\n", 0, max(found, 0)) + 1
+    return f"Line {line:,} of {file} ({text.splitlines()[0][:40]!r})"

@@ -1,0 +1,114 @@
+"""Writes chosen columns of a table with their values untouched."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils.exceptions import IllegalCharacterError
+
+from cbsel.core.encoding import kind_of
+from cbsel.core.errors import InputError, listing, suggestion
+from cbsel.core.files import replacing
+from cbsel.datasets.cells import CellReader
+from cbsel.datasets.files import PARQUET_SUFFIXES, RawTable, read_file
+from cbsel.datasets.options import DatasetOptions
+
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+
+
+def reduce_file(
+    source: Path, output: Path, options: DatasetOptions, required: Sequence[str], if_present: Sequence[str]
+) -> pd.DataFrame:
+    """Write the named columns of `source`, in its order, and return them."""
+    if output.exists() and source.exists() and output.samefile(source):
+        raise InputError(f"{output} is the input file, which is never overwritten. Give -o another name.")
+    raw = read_file(source, options, [*required, *if_present])
+    if missing := [name for name in required if name not in raw.frame]:
+        hint = suggestion(missing[0], raw.frame.columns.difference(required))
+        hint = (
+            hint if hint.startswith("Did") else "Add them, or check dataset.header_row and dataset.separator."
+        )
+        raise InputError(f"{source.name} lacks selected columns: {listing(missing, most=20)}. {hint}")
+    raw.frame = raw.frame.loc[:, raw.frame.columns.isin([*required, *if_present])]
+    if not raw.frame.shape[1]:
+        raise InputError(
+            "The run selected no feature, so there is nothing to write. Name a column with --id."
+        )
+    _write_table(raw, output, options)
+    return raw.frame
+
+
+def _write_table(raw: RawTable, path: Path, options: DatasetOptions) -> None:
+    """Text files get the cells as they were written. Typed formats get numbers where the cells are numbers."""
+    suffix = path.suffix.lower()
+    compression = _COMPRESSIONS.get(suffix)
+    kind = Path(path.stem).suffix.lower() if compression else suffix
+    if suffix not in (*PARQUET_SUFFIXES, ".xlsx") and kind not in (".csv", ".tsv", ".txt"):
+        raise InputError(
+            f"Cannot tell the format of {path.name}. End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
+    with replacing(path) as partial:
+        if suffix in PARQUET_SUFFIXES:
+            _typed(raw, options).to_parquet(partial, index=False)
+        elif suffix == ".xlsx":
+            _write_excel(_typed(raw, options), partial)
+        else:
+            separator = "\t" if kind == ".tsv" else ";" if raw.separator == ";" else ","
+            method = {"method": "zip", "archive_name": path.stem} if compression == "zip" else compression
+            raw.frame.to_csv(partial, sep=separator, index=False, compression=method)
+
+
+def _typed(raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
+    columns = {name: _typed_column(raw, name, options) for name in raw.frame.columns}
+    return pd.DataFrame(columns, index=raw.frame.index)
+
+
+def _typed_column(raw: RawTable, name: str, options: DatasetOptions) -> pd.Series:
+    series = raw.frame[name]
+    if raw.separator is None:
+        mixed = (
+            series.dtype == object
+            and series.dropna().map(type).nunique() > 1
+            and kind_of(series) != "numeric"
+        )
+        if not mixed:
+            return series.convert_dtypes() if series.dtype == object else series
+    text = series.astype("string")
+    # A leading zero, or more digits than a float holds, marks a code that a number would alter.
+    if text.str.contains(r"^\+?0\d|^-?\d{16,}$").any():
+        return text
+    try:
+        parsed = CellReader(raw, DatasetOptions(decimal=options.decimal)).read([name], [])[name]
+    except InputError:
+        return text
+    if parsed.kind != "numeric":
+        return text
+    numbers = parsed.values.astype("Float64")
+    whole = not text.str.contains(r"[.,eEiI]").any()
+    return numbers.astype("Int64") if whole else numbers
+
+
+def _write_excel(frame: pd.DataFrame, path: Path) -> None:
+    if len(frame) > EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
+        raise InputError("The table is larger than an Excel sheet. Write .csv or .parquet.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> WriteOnlyCell:
+        written = WriteOnlyCell(sheet, None if pd.isna(value) else value)
+        if isinstance(value, str):
+            # Otherwise text that starts with = becomes a formula.
+            written.data_type = "s"
+        return written
+
+    try:
+        for row in [frame.columns, *frame.astype(object).itertuples(index=False)]:
+            sheet.append([cell(value) for value in row])
+        book.save(path)
+    except (IllegalCharacterError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Excel cannot hold a value of this table ({error}). Write .csv or .parquet."
+        ) from None

@@ -1,0 +1,225 @@
+"""One `dataset` config to one table: read, give columns their roles, screen."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core import encoding
+from cbsel.core.digests import digest
+from cbsel.core.errors import InputError, counted, listing, suggestion
+from cbsel.core.table import Column, Table, Target
+from cbsel.datasets import demo, layout
+from cbsel.datasets.cells import CellReader, Parsed
+from cbsel.datasets.dates import parse_dates
+from cbsel.datasets.files import RawTable, read_file
+from cbsel.datasets.numbers import MISSING_WORDS
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.screening import reason_to_exclude, warn_of_hazards
+
+FEWEST_ROWS = 6
+ROLES = ("target", "weight", "group", "time")
+
+
+@dataclass
+class Dataset:
+    table: Table
+    options: DatasetOptions
+    # Every column but the target, weight, group and time, in file order.
+    kinds: dict[str, str]
+    excluded: dict[str, str]
+    file_rows: int
+
+    def summary(self) -> dict[str, Any]:
+        table, target = self.table, self.table.target
+        features = table.in_file_order(table.features)
+        return {
+            "name": Path(self.options.path).name if self.options.path else self.options.name,
+            "rows": len(table),
+            "target": self.options.target,
+            "task": target and target.task,
+            "classes": list(target.classes) if target else [],
+            "categorical": [name for name in features if table.is_categorical(name)],
+            "numeric": [name for name in features if not table.is_categorical(name)],
+            **{role: getattr(self.options, role) for role in ROLES[1:]},
+            "digest": digest(table.digest, table.features),
+        }
+
+
+def load_dataset(options: DatasetOptions, *, needs_target: bool = True, folds: int = 5) -> Dataset:
+    raw, options = _open(options)
+    options = _with_checked_roles(options, list(raw.frame.columns), needs_target)
+    if len(raw.frame) < FEWEST_ROWS:
+        state = (
+            f"has only {counted(len(raw.frame), 'row')}" if len(raw.frame) else "is empty below its header"
+        )
+        raise InputError(f"The table {state}. It needs at least {FEWEST_ROWS} rows.")
+    roles = [name for role in ROLES if (name := getattr(options, role))]
+    names = list(raw.frame.columns)
+    as_levels = [*options.categorical, *filter(None, [options.group])]
+    wanted = [name for name in names if name in roles or name not in options.drop]
+    parsed = CellReader(raw, options).read(wanted, as_levels)
+    del raw
+    table = _rows_and_roles(parsed, options)
+
+    columns: dict[str, Column] = {}
+    kinds, excluded = {}, {}
+    for name in (name for name in names if name not in roles or name in options.keep):
+        kinds[name] = parsed[name].kind if name in parsed else "unread"
+        column, reason = _feature(name, parsed.get(name), table, options)
+        if column is None:
+            excluded[name] = reason
+        else:
+            columns[name], kinds[name] = column, column.kind
+    if not columns:
+        why = "; ".join(f"{name!r}: {reason}" for name, reason in list(excluded.items())[:3])
+        raise InputError(
+            f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
+        )
+    table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
+    warn_of_hazards(table, folds)
+    return Dataset(table, options, kinds, excluded, file_rows=len(next(iter(columns.values())).values))
+
+
+def _open(options: DatasetOptions) -> tuple[RawTable, DatasetOptions]:
+    if options.name == "file":
+        if options.path is None:
+            raise InputError(
+                "No table is given. Set dataset.path=FILE and dataset.target=COLUMN, or dataset=demo."
+            )
+        expected = [layout.clean_name(options.target)] if options.target else []
+        return read_file(Path(options.path).expanduser(), options, expected), options
+    if options.path is not None:
+        raise InputError(
+            f"dataset={options.name} is built in and takes no dataset.path. Remove one of the two."
+        )
+    if options.name == "demo":
+        features, target = demo.demo_data()
+        features.insert(0, "application_id", [f"A{number:05}" for number in range(len(features))])
+    else:
+        from sklearn import datasets
+
+        features, target = getattr(datasets, f"load_{options.name}")(return_X_y=True, as_frame=True)
+    frame = features.join(target)
+    return RawTable(layout.with_names(frame, list(frame))), replace(
+        options, target=options.target or target.name
+    )
+
+
+def _with_checked_roles(options: DatasetOptions, names: list[str], needs_target: bool) -> DatasetOptions:
+    def column(name: str, key: str) -> str:
+        if layout.clean_name(name) in names:
+            return layout.clean_name(name)
+        hint = suggestion(name, names)
+        if not hint.startswith("Did") and key == "target":
+            hint += " If those are not the names, set dataset.header_row or dataset.separator."
+        raise InputError(f"dataset.{key} names {name!r}, which is not a column. {hint}")
+
+    changes: dict[str, Any] = {}
+    for key in ROLES:
+        name = getattr(options, key)
+        # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
+        changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
+    for key in ("categorical", "numeric", "drop", "keep"):
+        listed = getattr(options, key)
+        changes[key] = [column(name, key) for name in listed if name != "null" or name in names]
+    if changes["target"] is None and needs_target:
+        raise InputError(
+            f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
+        )
+    claims = {key: {changes[key]} - {None} if key in ROLES else set(changes[key]) for key in changes}
+    clashes = [
+        ("categorical", "numeric"),
+        ("drop", "keep"),
+        ("weight", "group"),
+        ("weight", "time"),
+        ("group", "time"),
+    ]
+    for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", *ROLES[1:]))]:
+        if both := claims[first] & claims[second]:
+            raise InputError(
+                f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
+            )
+    return replace(options, **changes)
+
+
+def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> Table:
+    """A table with no features yet."""
+    count = len(next(iter(parsed.values())).values) if parsed else 0
+    labels = parsed[options.target].values if options.target else None
+    labelled = encoding.usable_rows(labels, None, count)
+    weight = None
+    if options.weight:
+        weight = np.ones(count)
+        weight[labelled] = encoding.encode_weight(
+            parsed[options.weight].values.iloc[labelled], options.weight
+        )
+    rows = np.intersect1d(labelled, encoding.usable_rows(None, weight, count), assume_unique=True)
+    target = _target(parsed[options.target], rows, options) if options.target else None
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(
+            f"Only {counted(len(rows), 'row')} can be used. The table needs at least {FEWEST_ROWS}."
+        )
+    group = time = None
+    if options.group:
+        group = encoding.encode_group(parsed[options.group].values.iloc[rows], options.group)
+    if options.time:
+        values = parsed[options.time].values.iloc[rows]
+        if parsed[options.time].kind != "numeric" and values.notna().any():
+            values = parse_dates(values, options.time, options.time_format)
+        time = encoding.encode_time(values, options.time)
+    return Table({}, (), rows, target, None if weight is None else weight[rows], group, time)
+
+
+def _target(parsed: Parsed, rows: np.ndarray, options: DatasetOptions) -> Target:
+    name, values = str(options.target), parsed.values.iloc[rows]
+    if parsed.kind == "date":
+        raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
+    if parsed.kind == "categorical":
+        values = values.astype(object).map(encoding.label_text)
+    target = encoding.encode_target(
+        values, "auto" if options.task == "binary" else options.task, name, "dataset.task"
+    )
+    doubtful = [
+        label for label in target.classes if label.lower() in set(MISSING_WORDS) - {"none", "nil", "-"}
+    ]
+    if doubtful and options.task != "multiclass" and (options.task, target.task) != ("binary", "binary"):
+        raise InputError(
+            f"The target {name!r} holds {listing(doubtful)}, which could be a class or mean missing. Set "
+            f"dataset.na_values=[{doubtful[0]}] to drop those rows, or dataset.task={target.task} to keep the class."
+        )
+    if options.task == "binary":
+        target = encoding.encode_target(values, "binary", name, "dataset.task")
+    if options.positive is None:
+        return target
+    if target.task != "binary" or options.positive not in target.classes:
+        hint = suggestion(options.positive, target.classes) if target.task == "binary" else "Remove it."
+        raise InputError(f"dataset.positive={options.positive} is not a class of a binary target. {hint}")
+    if options.positive == target.classes[1]:
+        return target
+    return replace(target, values=1 - target.values, classes=target.classes[::-1])
+
+
+def _feature(
+    name: str, parsed: Parsed | None, table: Table, options: DatasetOptions
+) -> tuple[Column | None, str]:
+    """The encoded column, or the reason why there is none."""
+    if parsed is None:
+        return None, "Listed in dataset.drop."
+    kept, values = name in options.keep, parsed.values
+    if parsed.kind == "unsupported":
+        if kept:
+            raise InputError(
+                f"dataset.keep names {name!r}, whose type ({values.dtype}) no model can use. Remove it."
+            )
+        return None, f"Its type, {values.dtype}, is not numbers or levels."
+    if parsed.kind == "date":
+        if not kept:
+            return None, "Date or time: derive features from it, or give it as dataset.time."
+        moments = values if values.dtype.kind == "m" else parse_dates(values, name, options.time_format)
+        values = pd.Series(moments.rank(method="dense"), dtype=float)
+    column = encoding.encode_column(values, parsed.kind == "categorical")
+    reason = None if kept else reason_to_exclude(name, column, table)
+    return (None, reason) if reason else (column, "")

@@ -1,0 +1,107 @@
+"""Numbers as people write them: decimal commas, thousands separators, currency and percent signs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cbsel.core.table import Array
+
+# In a column of numbers these mean missing. In a column of text they are levels like any other.
+MISSING_WORDS = (
+    *(
+        "?",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        ".",
+        "..",
+        "...",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "<na>",
+        "nat",
+        "null",
+        "none",
+    ),
+    *("nil", "missing", "\\n", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!"),
+)
+
+_SPACE = "[ \u00a0\u202f]"
+_UNIT = r"(?:[A-Z]{0,2}\$|\p{Sc}|%|USD|EUR|GBP|CHF)"
+# An optional sign or bracket, a unit on either side, and the digits.
+_DECORATED = (
+    rf"^(?P<open>\(?)(?P<sign>[-+−]?)(?P<before>{_UNIT}?){_SPACE}*(?P<inner>[-+−]?)"
+    rf"(?P<digits>[0-9.,](?:[0-9.,'’ \x{{a0}}\x{{202f}}]*[0-9.,])?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+    rf"{_SPACE}*(?P<after>{_UNIT}?)(?P<close>\)?)$"
+)
+
+
+def _grammar(decimal: str, thousands: str) -> str:
+    gap = rf"[{thousands}'’ \x{{a0}}\x{{202f}}]"
+    # The second form is the Indian one, as in 12,34,567.
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+{gap}[0-9]{{3}})"
+    return rf"^(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+@dataclass
+class Readings:
+    """What each of some texts is worth under either decimal mark; NaN where it is no number."""
+
+    texts: pa.Array
+    values: dict[str, Array]
+    missing: Array
+    units: set[str]
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Readings":
+        parts = pc.extract_regex(texts, _DECORATED)
+        part = {field.name: pc.struct_field(parts, field.name) for field in parts.type}
+
+        def has(name: str, *marks: str) -> Array:
+            return _mask(pc.is_in(part[name], pa.array(marks)))
+
+        balanced = has("open", "(") == has("close", ")")
+        sign = np.where(has("open", "(") | has("sign", "-", "−") | has("inner", "-", "−"), -1.0, 1.0)
+        values = {}
+        for mark, grammar in _GRAMMARS.items():
+            valid = _mask(pc.match_substring_regex(part["digits"], grammar)) & balanced
+            plain = pc.replace_substring_regex(part["digits"].filter(valid), rf"[^0-9a-zA-Z+\-{mark}]", "")
+            values[mark] = np.full(len(texts), np.nan)
+            values[mark][valid] = pc.cast(pc.replace_substring(plain, ",", "."), pa.float64()).to_numpy()
+            values[mark] *= sign
+        units = {*pc.unique(part["before"]).to_pylist(), *pc.unique(part["after"]).to_pylist()} - {"", None}
+        return cls(texts, values, _mask(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_WORDS))), units)
+
+    @property
+    def is_number(self) -> Array:
+        return ~(np.isnan(self.values["."]) & np.isnan(self.values[","]))
+
+    @property
+    def ambiguous(self) -> Array:
+        """Texts such as 1,234, which are different numbers under the two marks."""
+        return (self.values["."] < self.values[","]) | (self.values["."] > self.values[","])
+
+    def proofs(self) -> dict[str, str]:
+        """For each decimal mark, a text that only that mark can read."""
+        found = {}
+        for mark, other in (".,", ",."):
+            only = np.isnan(self.values[other]) & ~np.isnan(self.values[mark])
+            if only.any():
+                found[mark] = self.first(only)
+        return found
+
+    def first(self, mask: Array) -> str:
+        return self.texts[int(mask.argmax())].as_py()
+
+
+def _mask(flags: pa.Array) -> Array:
+    return pc.fill_null(flags, False).to_numpy(zero_copy_only=False)

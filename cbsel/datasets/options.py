@@ -1,0 +1,69 @@
+"""The `dataset` settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cbsel.core.errors import InputError
+from cbsel.core.settings import setting
+
+LIST_KEYS = ("categorical", "numeric", "drop", "keep", "na_values")
+TEXT_KEYS = (
+    "path",
+    "target",
+    "weight",
+    "group",
+    "time",
+    "time_format",
+    "positive",
+    "separator",
+    "decimal",
+    "sheet",
+)
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+
+@dataclass
+class DatasetOptions:
+    name: Literal["file", "demo", "breast_cancer", "diabetes"] = "file"
+    path: str | None = setting(None, "A CSV, TSV, Parquet or Excel file. Text files may be compressed.")
+    target: str | None = setting(None, "The column to predict.")
+    task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
+    positive: str | None = setting(None, "The positive class of a binary target; null is the last in order.")
+    categorical: Sequence[str] = setting((), "Columns to read as categories.")
+    numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
+    drop: Sequence[str] = setting((), "Columns to leave out.")
+    keep: Sequence[str] = setting((), "Columns that are always selected.")
+    weight: str | None = setting(None, "The column of row weights.")
+    group: str | None = setting(None, "The column of entities, such as customers, that no split may part.")
+    time: str | None = setting(None, "The column of dates or numbers that splits must follow.")
+    time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
+    encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
+    separator: str | None = setting(None, "One character, or tab; null detects it.")
+    decimal: Literal[".", ","] | None = setting(None, "The decimal mark; null detects it.")
+    na_values: Sequence[str] = setting((), "Cell values that mean missing, in every column.")
+    header_row: int | None = setting(None, "The line with the names, from 1; null detects it.", at_least=1)
+    sheet: str | None = setting(None, "The Excel sheet, by name or by number from 1.")
+
+    def __post_init__(self) -> None:
+        for key in TEXT_KEYS:
+            if (value := getattr(self, key)) is not None:
+                setattr(self, key, _text(value, key))
+        for key in LIST_KEYS:
+            value = getattr(self, key)
+            items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+            setattr(self, key, [_text(item, key) for item in items])
+        if self.separator is not None:
+            self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
+            if len(self.separator.encode()) != 1:
+                raise InputError(
+                    f"dataset.separator must be one ASCII character, or tab; got {self.separator!r}."
+                )
+
+
+def _text(value: object, key: str) -> str:
+    """YAML reads 2020 as a number, which is harmless, and `no` as false, which loses the spelling."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise InputError(f"dataset.{key} needs text; got {value!r}. In YAML, put the name in quotes.")
+    return str(value)

@@ -1,0 +1,76 @@
+"""The check before fitting: which columns cannot be features, and what deserves a warning."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from cbsel.core.association import explained_alone, thinned
+from cbsel.core.encoding import is_constant, warn_of_mostly_missing
+from cbsel.core.errors import counted, listing, warn
+from cbsel.core.table import MISSING_LEVEL, Column, Table
+
+# Below this many rows, distinct values say little about what a column is.
+FEWEST_IDENTIFIER_ROWS = 20
+UNIQUE_SHARE = 0.95
+GIVEAWAY_SHARE = 0.85
+
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|row|rownum|unnamed)([\W_]|$))|[a-z](Id|ID)$")
+
+
+def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
+    """Identifiers are judged on the whole file, and constants on the usable rows."""
+    used = column.values if len(table) == len(column.values) else column.values[table.rows]
+    if is_constant(used):
+        empty = used[0] == MISSING_LEVEL if column.categorical else np.isnan(used[0])
+        return "Empty: no row has a value." if empty else "Constant: every row has the same value."
+    values = column.values
+    if len(values) < FEWEST_IDENTIFIER_ROWS:
+        return None
+    if column.categorical:
+        present = np.count_nonzero(values != MISSING_LEVEL)
+        if present >= len(values) / 2 and values.max() + 1 >= UNIQUE_SHARE * present:
+            return "Identifier or free text: nearly every row has its own value."
+    elif _is_counter(name, column):
+        return "Identifier: it numbers the rows."
+    return None
+
+
+def warn_of_hazards(table: Table, folds: int) -> None:
+    warn_of_mostly_missing(table)
+    sample = thinned(table)
+    twins = defaultdict(list)
+    for name in table.in_file_order(table.features):
+        twins[sample.column_digest(name)].append(name)
+    for names in twins.values():
+        if same := [name for name in names[1:] if table.column_digest(name) == table.column_digest(names[0])]:
+            warn(f"Exact duplicates: {listing([names[0], *same])}.")
+    if table.target is None:
+        return
+    if table.target.is_classes:
+        counts = np.bincount(table.target.values)
+        if rare := [
+            label for label, count in zip(table.target.classes, counts, strict=True) if count < folds
+        ]:
+            warn(
+                f"Classes with fewer rows than the {counted(folds, 'fold')}, so scores are unsteady: {listing(rare)}."
+            )
+    if len(table) >= FEWEST_IDENTIFIER_ROWS:
+        for name in table.features:
+            if (share := explained_alone(sample, name)) >= GIVEAWAY_SHARE:
+                warn(
+                    f"{name!r} alone explains {share:.0%} of the target, which may be a leak. If it is not known "
+                    "at prediction time, list it in dataset.drop."
+                )
+
+
+def _is_counter(name: str, column: Column) -> bool:
+    values = column.values
+    head = values[:100]
+    if not np.isfinite(head).all() or (head % 1).any() or len(np.unique(head)) < len(head):
+        return False
+    steps = np.diff(values)
+    if (steps == 1).all() or (steps == -1).all():
+        return True
+    # A filtered or shuffled counter looks like a measurement, so its name has to agree.
+    return bool(_IDENTIFIER_NAME.search(name)) and len(np.unique(values)) == len(values)
