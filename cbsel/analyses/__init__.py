@@ -1,0 +1,59 @@
+"""Analyses of a selected set. They select nothing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cbsel.analyses.base import Analysis, AnalysisResult, Subject
+from cbsel.analyses.calibration import Calibration
+from cbsel.analyses.interactions import Interactions
+from cbsel.analyses.oof import OutOfFold
+from cbsel.core.encoding import table_from_frame
+from cbsel.core.errors import InputError, suggestion
+from cbsel.core.metrics import metric_for
+from cbsel.core.settings import from_mapping
+from cbsel.engine import Engine
+from cbsel.engine.engine import DEFAULT_SEED
+from cbsel.engine.params import SCORER_PARAMS
+from cbsel.scoring import Scorer
+
+ANALYSES: dict[str, type[Analysis]] = {kind.name: kind for kind in (Calibration, Interactions, OutOfFold)}
+
+
+def build_analysis(name: object, settings: Mapping[str, Any]) -> Analysis:
+    if not isinstance(name, str) or name not in ANALYSES:
+        raise InputError(f"{name!r} is not an analysis. {suggestion(name, ANALYSES)}")
+    return from_mapping(ANALYSES[name], settings, f"{name}.")
+
+
+def analyze(
+    name: str,
+    X: Any,
+    y: Any,
+    *,
+    cat_features: Any = None,
+    task_type: str = "auto",
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    folds: int = 5,
+    catboost_params: Mapping[str, Any] | None = None,
+    random_state: int = DEFAULT_SEED,
+    **settings: Any,
+) -> AnalysisResult:
+    """Run `calibration`, `interactions` or `oof` on all the columns of `X`.
+
+    The result has `text`, `summary` and `tables`. `settings` are the analysis's own.
+
+    >>> X, y = demo_data(rows=300)
+    >>> analyze("oof", X[["age", "debt_to_income"]], y).tables["oof"].shape
+    (300, 3)
+    """
+    analysis = build_analysis(name, settings)
+    roles = {"sample_weight": sample_weight, "groups": groups, "time": time}
+    table = table_from_frame(X, y, task=task_type, cat_features=cat_features, **roles)
+    analysis.check(table)
+    engine = Engine(params=SCORER_PARAMS).configured(catboost_params, random_state)
+    engine.check_params(table.target)
+    return analysis.run(
+        Subject(table, Scorer(engine, metric_for(table, None, "metric"), folds), None, len(X))
+    )

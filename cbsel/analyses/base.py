@@ -1,0 +1,64 @@
+"""What an analysis is given and what it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.result import Plot
+from cbsel.core.splits import Fold, make_folds
+from cbsel.core.table import Array, Table
+from cbsel.scoring import Scorer
+
+HOLDOUT_FOLD = 0
+NO_FOLD = -1
+
+
+@dataclass
+class AnalysisResult:
+    """`text` says the finding in a sentence or two, `summary` has its figures and `tables` the detail."""
+
+    text: str
+    summary: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    plots: list[Plot] = field(default_factory=list, repr=False)
+
+
+@dataclass
+class Subject:
+    """All usable rows with the selected features. No model trains on the test rows of `holdout`."""
+
+    table: Table
+    scorer: Scorer
+    holdout: Fold | None
+    # With the rows that were dropped as unusable.
+    input_rows: int
+
+    @property
+    def training(self) -> Table:
+        return self.table.take(self.holdout.train) if self.holdout else self.table
+
+    def out_of_fold(self) -> tuple[Array, Array]:
+        """Each row's prediction and fold. The folds ignore the labels, so no label can reach its own row."""
+        rows = self.holdout.train if self.holdout else np.arange(len(self.table))
+        inner = make_folds(self.training, self.scorer.folds, self.scorer.engine.seed("oof"), stratify=False)
+        folds = {k: Fold(rows[fold.train], rows[fold.test]) for k, fold in enumerate(inner, start=1)}
+        if self.holdout:
+            folds[HOLDOUT_FOLD] = self.holdout
+        answers = self.scorer.predict([(self.table, fold) for fold in folds.values()])
+        predictions = np.full((len(self.table), *answers[0].shape[1:]), np.nan)
+        numbers = np.full(len(self.table), NO_FOLD)
+        for (number, fold), answer in zip(folds.items(), answers, strict=True):
+            predictions[fold.test], numbers[fold.test] = answer, number
+        return predictions, numbers
+
+
+class Analysis:
+    name: ClassVar[str]
+
+    def check(self, table: Table) -> None:
+        """Raise `InputError` if this analysis does not suit the table. Runs before any fit."""
+
+    def run(self, subject: Subject) -> AnalysisResult:
+        raise NotImplementedError

@@ -1,0 +1,33 @@
+"""Out-of-fold predictions, for use as features of another model."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cbsel.analyses.base import HOLDOUT_FOLD, NO_FOLD, Analysis, AnalysisResult, Subject
+from cbsel.core.errors import counted
+
+
+@dataclass
+class OutOfFold(Analysis):
+    name: ClassVar[str] = "oof"
+
+    def run(self, subject: Subject) -> AnalysisResult:
+        table, metric = subject.table, subject.scorer.metric
+        predictions, fold = subject.out_of_fold()
+        target = table.y
+        if target.task == "multiclass":
+            frame = pd.DataFrame(predictions, columns=[f"prediction_{label}" for label in target.classes])
+        else:
+            frame = pd.DataFrame({"prediction": predictions[:, 1] if target.is_classes else predictions})
+        frame.insert(0, "fold", pd.Series(fold, dtype="Int64").mask(fold == NO_FOLD))
+        frame = frame.set_axis(table.rows + 1).reindex(range(1, subject.input_rows + 1))
+        inner = np.flatnonzero(fold > HOLDOUT_FOLD)
+        score = metric(table.take(inner), predictions[inner])
+        text = f"Out-of-fold predictions for {counted(len(inner), 'row')} score {metric.name} {score:.4g}."
+        if subject.holdout:
+            text += f" Fold {HOLDOUT_FOLD} is the holdout, predicted by a model of all the other rows."
+        summary = {"metric": metric.name, "score": score, "rows": len(inner)}
+        return AnalysisResult(text, summary, {"oof": frame.rename_axis("row").reset_index()})

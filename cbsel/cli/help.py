@@ -1,0 +1,48 @@
+"""What `cbsel` and `cbsel --help` print."""
+
+GUIDE = """\
+cbsel finds which columns of a table to keep, says why, and checks the model without the rest.
+
+  cbsel dataset=demo                                    try it on a generated table
+  cbsel dataset.path=train.csv dataset.target=default   your own CSV, Parquet or Excel file
+  cbsel --help                                          selectors, tuning, sweeps and verbs"""
+
+HELP = """\
+cbsel: feature selection on CatBoost, with an honest verdict.
+
+Usage
+  cbsel KEY=VALUE...                   one run, saved under runs/
+  cbsel -m KEY=A,B KEY=C,D...          a sweep over every combination, with a leaderboard
+  cbsel apply RUN FILE -o OUT          keep a run's selected columns of another file
+  cbsel replay RUN                     run again from the saved config and report any difference
+  cbsel compare RUN_OR_SWEEP...        leaderboard, and how the feature sets differ
+  cbsel list [SELECTOR]                selectors, their settings, and presets
+  cbsel cache [--max-gb N]             see or shrink the cache of fits
+
+The table
+  dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
+  dataset.drop=[a,b]  dataset.keep=[a,b]  dataset.categorical=[a,b]  dataset.na_values=[-999]
+  dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN
+
+Choices (the default is first)
+  selector=    boruta | null_importance | vif | boruta_vif | chain | rfe | permutation | stability
+  correction=  own | bonferroni | holm | bh | by | storey | max_t | none
+  tune=        none | grid | tpe | pareto
+  evaluation=  holdout | nested | cv | none
+  catboost=    fast | thorough | gpu
+  compute=     local | dask
+  analysis=[calibration,interactions,oof]
+  seed=42
+
+Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_trials=50.
+  --cfg job                            print the config and stop
+  compute.dry_run=true                 estimate the fits and the time
+  --config-dir DIR +experiment=NAME    use DIR/experiment/NAME.yaml
+  --hydra-help                         Hydra's other flags
+
+Examples
+  cbsel dataset.path=train.csv dataset.target=default selector=null_importance tune=grid
+  cbsel -m dataset=demo selector=boruta,null_importance correction=bonferroni,bh
+
+Fits are cached, so the same command continues an interrupted run.
+Exit status: 0 done; 2 a mistake in the config or the data; 1 anything else."""

@@ -1,0 +1,83 @@
+"""Hands a run or a sweep to Hydra, and turns its complaints into ours."""
+
+import contextlib
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from unittest import mock
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import OmegaConfBaseException
+
+from cbsel.cli import sweep
+from cbsel.cli.job import job
+from cbsel.cli.main import DONE
+from cbsel.cli.overrides import hydra_arguments
+from cbsel.cli.presets import CONF, check_user_folder, presets
+from cbsel.config import defaults
+from cbsel.core.errors import InputError, suggestion
+from cbsel.records.folder import new_run_name, plain
+from cbsel.registry import registry
+
+
+def launch(arguments: Sequence[str]) -> int:
+    words = hydra_arguments(arguments, defaults())
+    check_user_folder(words)
+    _register_generated_configs()
+    started = time.time()
+    sweep.SweepFolder.path = None
+    environment = {"CBSEL_RUN_ID": new_run_name(), "HYDRA_FULL_ERROR": "1"}
+    # Hydra takes its arguments from sys.argv alone.
+    with (
+        mock.patch.object(sys, "argv", ["cbsel", *words]),
+        mock.patch.dict(os.environ, environment),
+        _translated(),
+    ):
+        hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(job)()
+    return DONE if sweep.SweepFolder.path is None else sweep.finish(Path(sweep.SweepFolder.path), started)
+
+
+def _register_generated_configs() -> None:
+    store = ConfigStore.instance()
+    store.store("cbsel_defaults", plain(defaults()), package="_global_")
+    for name in registry().selectors:
+        store.store(name, plain(registry().complete({"name": name})), group="selector")
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        raise InputError(_missing_option(error)) from None
+    except OverrideParseException as error:
+        raise InputError(
+            f"Cannot read {error.override.lstrip('+')!r}. Write a list as [a,b], and put 'quotes' around text "
+            "with other signs."
+        ) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        if ambiguous := re.match(r"Ambiguous value for argument '\+*(.*)'", str(error)):
+            raise InputError(
+                f"{ambiguous[1]} gives several values. Add -m to sweep them, or write [a,b]."
+            ) from None
+        cause = f"{error} {error.__cause__ or ''}"
+        raise InputError(f"The config cannot be composed: {' '.join(cause.split())[:400]}") from None
+
+
+def _missing_option(error: MissingConfigException) -> str:
+    group, _, option = (error.missing_cfg_file or "").rpartition("/")
+    if group == "selector" and option in registry().problems:
+        return registry().problems[option]
+    if group == "hydra/launcher":
+        extra = option.split("_")[0]
+        return f"The launcher {option} is not installed. joblib and submitit are extras: pip install 'cbsel[{extra}]'."
+    if not group:
+        return str(error).splitlines()[0]
+    hint = " For a file, write dataset.path=FILE." if group == "dataset" else ""
+    return f"{group}={option} is not an option. {suggestion(option, error.options or presets().get(group, ()))}{hint}"

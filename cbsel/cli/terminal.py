@@ -1,0 +1,125 @@
+"""What a finished command prints. Names go through `printable`, so they are never markup."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cbsel.core.errors import counted
+from cbsel.core.result import STATUSES
+from cbsel.estimate import Estimate
+from cbsel.records.folder import FEATURES, REPORT, RESULT
+from cbsel.report import leaderboard, summary
+from cbsel.report.rendering import number
+from cbsel.runner import Outcome
+
+MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
+TITLES = {
+    "selected": "Kept",
+    "tentative": "Undecided, so not kept",
+    "rejected": "Dropped",
+    "excluded": "Excluded",
+}
+COLOURS = {"selected": "green", "tentative": "yellow", "rejected": "red", "excluded": "dim"}
+# Output to a file or a pipe should not wrap.
+UNWRAPPED = 400
+
+
+def printable(text: object, style: str = "") -> Text:
+    """Control characters from a file would otherwise drive the terminal."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)), style)
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console().print(printable(text, style), soft_wrap=True)
+
+
+def show_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    table = Table(box=None, show_header=bool(header), padding=(0, 0, 0, 2))
+    for name in header or [""] * len(cells[0]):
+        table.add_column(printable(name), overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console = Console(width=None if sys.stdout.isatty() else UNWRAPPED)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def show_run(outcome: Outcome, folder: Path) -> None:
+    result, features = outcome.result, summary.in_reading_order(outcome.features)
+    for status in STATUSES:
+        rows = features.loc[features["status"] == status, ["feature", "reason"]]
+        if len(rows):
+            say()
+            say(f"{TITLES[status]} ({len(rows):,})", f"bold {COLOURS[status]}")
+            rest = len(rows) - MOST_ROWS[status]
+            show_table(
+                [
+                    *rows.head(MOST_ROWS[status]).to_numpy(),
+                    *[(f"{rest:,} more", f"See {FEATURES}.")] * (rest > 0),
+                ]
+            )
+    say()
+    say(summary.headline(result), "bold")
+    if result["tuning"]:
+        say(summary.describe_tuning(result["tuning"]))
+    if result["evaluation"]:
+        header, *scores = summary.score_table(result["evaluation"])
+        show_table(scores, header)
+    say(summary.verdict_text(result), "bold")
+    if note := summary.dominance_note(features):
+        say(note)
+    for name, analysis in result["analyses"].items():
+        say(f"{name}: {analysis['text']}")
+    run, cached = (sum(count[source] for count in result["fits"].values()) for source in ("run", "cached"))
+    say()
+    say(
+        f"{counted(run, 'fit')} run and {cached:,} from the cache, in {result['provenance']['timings']['total']:.1f} s."
+    )
+    say(f"Files: {_short(folder)}{os.sep} ({REPORT}, {FEATURES}, {RESULT})")
+
+
+def one_line(outcome: Outcome) -> str:
+    return f"{summary.headline(outcome.result)} {summary.verdict_text(outcome.result)}"
+
+
+def show_leaderboard(board: pd.DataFrame, folder: Path | None = None) -> None:
+    names = {
+        "n_features": "features",
+        "search_score": "search",
+        "test_score": "test",
+        "test_score_all": "test, all",
+    }
+    unshown = ["note", "metric", *["group"] * (board["group"].nunique() < 2)]
+    shown = board.drop(columns=unshown).rename(columns=names)
+    say()
+    show_table(([number(cell) for cell in row.values()] for row in shown.to_dict("records")), list(shown))
+    for note, jobs in board[board["note"] != ""].groupby("note", sort=False)["job"]:
+        say(f"Job {', '.join(jobs)}: {note}")
+    if metrics := ", ".join(board["metric"].dropna().unique()):
+        say(f"Scores are {metrics}. {leaderboard.notes(board)}")
+    if folder:
+        say(f"Files: {_short(folder)}{os.sep} (leaderboard.html, leaderboard.csv)")
+
+
+def show_estimate(estimate: Estimate, label: str) -> None:
+    known = estimate.selector_fits is not None
+    fits = f"about {estimate.selector_fits:,}" if known else "an unknown number of"
+    duration = timedelta(seconds=max(1, round(estimate.seconds)))
+    say(
+        f"Dry run{f' of {label}' if label else ''}: expect {fits} selector fits and {estimate.scorer_fits:,} scorer "
+        f"fits. Estimated time: {'roughly' if known else 'over'} {duration} on {counted(estimate.cores, 'core')}, "
+        "with an empty cache."
+    )
+
+
+def _short(folder: Path) -> Path:
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder

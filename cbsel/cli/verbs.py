@@ -1,0 +1,188 @@
+"""The verbs: apply, replay, compare, list and cache."""
+
+import argparse
+import inspect
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from cbsel.cli import terminal
+from cbsel.cli.presets import presets
+from cbsel.cli.progress import TerminalObserver
+from cbsel.core.errors import InputError, counted, listing
+from cbsel.datasets.export import reduce_file
+from cbsel.datasets.options import DatasetOptions
+from cbsel.engine.cache import DEFAULT_FOLDER, Cache
+from cbsel.records.differences import changed_inputs, changed_results
+from cbsel.records.folder import find_runs, new_run_name, open_run
+from cbsel.registry import config_default, configurable, registry
+from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
+from cbsel.runner import collected_warnings, run
+
+MOST_DIFFERENCES = 40
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(prog="cbsel", allow_abbrev=False)
+    verbs = root.add_subparsers(required=True)
+
+    def verb(name: str, action: object) -> argparse.ArgumentParser:
+        added = verbs.add_parser(name, description=action.__doc__, allow_abbrev=False)
+        added.set_defaults(action=action)
+        return added
+
+    apply = verb("apply", _apply)
+    apply.add_argument("run", type=_path, help="a run folder")
+    apply.add_argument("file", type=_path, help="a table with the selected columns")
+    apply.add_argument(
+        "-o", "--output", type=_path, required=True, help=".csv, .tsv, .csv.gz, .parquet or .xlsx"
+    )
+    apply.add_argument("--id", action="append", default=[], metavar="COLUMN", help="carry this column along")
+    apply.add_argument("--tentative", action="store_true", help="keep the undecided features too")
+    for key in ("encoding", "separator", "decimal", "sheet"):
+        apply.add_argument(f"--{key}", help=f"dataset.{key} for this file")
+    apply.add_argument("--header-row", type=int, help="dataset.header_row for this file")
+
+    replay = verb("replay", _replay)
+    replay.add_argument("run", type=_path, help="a run folder")
+    replay.add_argument("--data", type=_path, help="where the table is now, if it has moved")
+    replay.add_argument("--no-cache", action="store_true", help="fit everything again")
+
+    compare = verb("compare", _compare)
+    compare.add_argument("runs", type=_path, nargs="+", metavar="RUN_OR_SWEEP")
+    compare.add_argument(
+        "-o", "--output", type=_path, help="a folder for leaderboard.csv and leaderboard.html"
+    )
+
+    verb("list", _list).add_argument("selector", nargs="?", help="show only this one")
+
+    cache = verb("cache", _cache)
+    cache.add_argument("--dir", type=_path, default=DEFAULT_FOLDER, help="the cache (default: %(default)s)")
+    cache.add_argument(
+        "--max-gb", type=float, help="delete the least recently used fits down to this; 0 for all"
+    )
+    return root
+
+
+def run_verb(arguments: list[str]) -> None:
+    options = parser().parse_args(arguments)
+    options.action(options)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _apply(options: argparse.Namespace) -> None:
+    """Keep a run's selected columns of a file, and its target if present, with their values untouched."""
+    saved = open_run(options.run)
+    saved.require_selection()
+    features = saved.result["selected_features"] + saved.result["tentative_features"] * options.tentative
+    if saved.result["status"] == "partial":
+        terminal.say("This run is partial, so more features may yet be selected; --tentative keeps them.")
+    then = DatasetOptions(**saved.config["dataset"])
+    keys = ("encoding", "separator", "decimal", "sheet", "header_row")
+    given = {key: value for key in keys if (value := getattr(options, key)) is not None}
+    # The new file may be saved differently, so only what cannot be detected carries over.
+    reading = replace(DatasetOptions(encoding=then.encoding, decimal=then.decimal), **given)
+    extras = [*options.id, *filter(None, [saved.result["dataset"]["target"]])]
+    with TerminalObserver() as observer, collected_warnings([], observer):
+        try:
+            frame = reduce_file(options.file, options.output, reading, features, extras)
+        except InputError as error:
+            message = str(error)
+            for key in keys:
+                message = message.replace(f"dataset.{key}", f"--{key.replace('_', '-')}")
+            raise InputError(message) from None
+        if absent := [name for name in options.id if name not in frame]:
+            observer.warning(f"{options.file.name} has no column {listing(absent)} to carry along.")
+    terminal.say(
+        f"Wrote {counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')} to {options.output}."
+    )
+
+
+def _replay(options: argparse.Namespace) -> None:
+    """Run again from a saved config, into a new folder, and report any difference."""
+    saved = open_run(options.run)
+    saved.require_selection()
+    config = saved.config
+    config["tune"] |= {"storage": None, "study_name": None}
+    config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
+    if options.data:
+        config["dataset"]["path"] = str(options.data)
+    elif config["dataset"]["path"] and not Path(config["dataset"]["path"]).is_file():
+        raise InputError(
+            f"The run's table, {config['dataset']['path']}, does not exist. Name it with --data FILE."
+        )
+    folder = Path("runs", new_run_name())
+    with TerminalObserver() as observer:
+        outcome = run(config, folder, observer, ["replay", str(options.run)])
+    terminal.show_run(outcome, folder)
+    terminal.say()
+    inputs, results = (
+        changed_inputs(saved.result, outcome.result),
+        changed_results(saved.result, outcome.result),
+    )
+    for line in inputs or ["The data and the library versions are the same."]:
+        terminal.say(line)
+    terminal.say(
+        "The result differs:" if results else "The result is identical: same features, same scores.", "bold"
+    )
+    for line in results:
+        terminal.say(f"  {line}")
+
+
+def _compare(options: argparse.Namespace) -> None:
+    """Rank runs that met the same yardstick, and show how their feature sets differ."""
+    runs = list({run.folder.resolve(): run for folder in options.runs for run in find_runs(folder)}.values())
+    board = leaderboard(runs)
+    if options.output:
+        write_leaderboard(options.output, board, runs)
+    terminal.show_leaderboard(board, options.output)
+    sets = feature_sets(board, runs)
+    agreed = sets.all(axis=1)
+    terminal.say()
+    terminal.say(f"Kept by every run ({agreed.sum():,}): {listing(sets.index[agreed], most=60) or 'none'}")
+    if not agreed.all():
+        terminal.say(f"Kept by some ({(~agreed).sum():,}):")
+        rows = [(name, ", ".join(sets.columns[kept])) for name, kept in sets[~agreed].iterrows()]
+        rest = len(rows) - MOST_DIFFERENCES
+        more = [(f"{rest:,} more", "Add -o FOLDER for a page with them.")] * (rest > 0)
+        terminal.show_table(rows[:MOST_DIFFERENCES] + more, ["feature", "kept by job"])
+
+
+def _list(options: argparse.Namespace) -> None:
+    """Show the selectors, plugins included, with their settings; then the presets."""
+    found = registry()
+    for name in [options.selector] if options.selector else found.selectors:
+        kind = found.get(name)
+        terminal.say(
+            f"selector={name}  {inspect.cleandoc(kind.__doc__ or ' ').partition(chr(10))[0]}", "bold"
+        )
+        rows = [
+            (
+                f"selector.{key}={yaml.safe_dump([config_default(s)], default_flow_style=True).strip()[1:-1]}",
+                s.help,
+            )
+            for key, s in configurable(kind).items()
+        ]
+        terminal.show_table(rows or [("no settings",)])
+        terminal.say()
+    if not options.selector:
+        terminal.say(
+            "The settings of a selector inside another go under its name, as in selector.vif.threshold=2.5."
+        )
+        terminal.say("Presets", "bold")
+        terminal.show_table((f"{group}=", " | ".join(names)) for group, names in presets().items())
+        for problem in found.problems.values():
+            terminal.say(f"Warning: {problem}", "yellow")
+
+
+def _cache(options: argparse.Namespace) -> None:
+    """Show the size of the cache of fits, or shrink it."""
+    cache = Cache(options.dir)
+    if options.max_gb is not None:
+        cache.shrink_to(options.max_gb * 1e9)
+    count, size = cache.usage()
+    terminal.say(f"{options.dir} holds {counted(count, 'fit')} in {size / 1e6:,.1f} MB.")

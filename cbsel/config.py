@@ -1,0 +1,141 @@
+"""From plain values to checked settings, and back to the complete config that a run saves."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cbsel.analyses import ANALYSES, Analysis, build_analysis
+from cbsel.analyses.calibration import Calibration
+from cbsel.core.errors import InputError, warn
+from cbsel.core.settings import Setting, check_keys, from_mapping, settings_of
+from cbsel.datasets.options import DatasetOptions
+from cbsel.engine.compute import ComputeOptions
+from cbsel.engine.engine import DEFAULT_SEED
+from cbsel.engine.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
+from cbsel.evaluation import EvaluationOptions
+from cbsel.registry import configurable, registry
+from cbsel.selectors.base import Selector
+from cbsel.tuning.options import TuneOptions
+
+GROUPS: dict[str, type] = {
+    "dataset": DatasetOptions,
+    "tune": TuneOptions,
+    "evaluation": EvaluationOptions,
+    "calibration": Calibration,
+    "compute": ComputeOptions,
+}
+
+
+def defaults() -> dict[str, Any]:
+    """Every key of a config with its default, but for the selector's."""
+    groups = {name: dataclasses.asdict(kind()) for name, kind in GROUPS.items()}
+    return {
+        "dataset": groups.pop("dataset"),
+        "selector": {},
+        "correction": {"method": None},
+        "catboost": dict(SELECTOR_PARAMS),
+        "scorer": dict(SCORER_PARAMS),
+        "analysis": [],
+        **groups,
+        "seed": DEFAULT_SEED,
+    }
+
+
+@dataclass
+class RunConfig:
+    dataset: DatasetOptions
+    selector: Selector
+    catboost: dict[str, Any]
+    scorer: dict[str, Any]
+    tune: TuneOptions
+    evaluation: EvaluationOptions
+    analyses: list[Analysis]
+    compute: ComputeOptions
+    seed: int
+    # All of the above as plain values, with every default spelt out.
+    values: dict[str, Any]
+
+    @property
+    def needs_scorer(self) -> bool:
+        return self.evaluation.method != "none" or self.tune.method != "none" or bool(self.analyses)
+
+
+def parse_config(given: Mapping[str, Any]) -> RunConfig:
+    values = defaults()
+    check_keys(given, list(values), "")
+    values |= given
+    Setting("seed", None, int, at_least=0).check(values["seed"], "seed")
+    groups: dict[str, Any] = {
+        name: from_mapping(kind, values[name], f"{name}.") for name, kind in GROUPS.items()
+    }
+    if groups["dataset"].path:
+        groups["dataset"].path = str(Path(groups["dataset"].path).expanduser().absolute())
+    values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
+    for name in ("selector", "catboost", "scorer"):
+        # Any key may be right here, so only the shape is checked.
+        check_keys(values[name], list(values[name] or ()), f"{name}.")
+    values["selector"] = registry().complete(values["selector"])
+    if isinstance(values["correction"], str):
+        values["correction"] = {"method": values["correction"]}
+    check_keys(values["correction"], ["method"], "correction.")
+    selector = registry().build(values["selector"], values["seed"])
+    _warn_of_unused(selector, groups["tune"])
+    _set_correction(selector, values["correction"].get("method"), groups["tune"])
+    names = values["analysis"] if isinstance(values["analysis"], list) else [values["analysis"]]
+    values["analysis"] = [name for name in names if name not in (None, "none")]
+    analyses = [build_analysis(name, values.get(str(name), {})) for name in values["analysis"]]
+    for name in ANALYSES.keys() & GROUPS.keys() - set(values["analysis"]):
+        if groups[name] != GROUPS[name]():
+            warn(f"The {name} settings have no effect without analysis=[{name}].")
+    return RunConfig(
+        groups["dataset"],
+        selector,
+        merge_params(values["catboost"]),
+        merge_params(values["scorer"]),
+        groups["tune"],
+        groups["evaluation"],
+        analyses,
+        groups["compute"],
+        values["seed"],
+        values,
+    )
+
+
+def without_passwords(value: Any) -> Any:
+    """A copy that is safe to store and to mail."""
+    if isinstance(value, Mapping):
+        return {key: without_passwords(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_passwords(item) for item in value]
+    if not isinstance(value, str) or "://" not in value:
+        return value
+    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(://[^:/@]*):.*@", r"\1:***@", value))
+
+
+def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:
+    if method is None:
+        return
+    takers = [part for part in selector.walk() if "correction_method" in settings_of(type(part))]
+    for part in takers:
+        settings_of(type(part))["correction_method"].check(method, f"correction, for {part.name},")
+        part.set_params(correction_method=method)
+    if all("correction_method" in part.unused_settings() for part in takers) and (
+        not takers or tune.method == "none"
+    ):
+        warn(f"correction={method} has no effect: {selector.name} uses no p-values with these settings.")
+
+
+def _warn_of_unused(selector: Selector, tune: TuneOptions) -> None:
+    if tune.method != "none":
+        return
+    if changed := [name for name, d in settings_of(TuneOptions).items() if getattr(tune, name) != d.default]:
+        if "space" in changed:
+            raise InputError("tune.space is set but tune=none. Add tune=grid, tune=tpe or tune=pareto.")
+        warn(f"tune.{changed[0]} has no effect with tune=none.")
+    for part in selector.walk():
+        for name, declared in configurable(type(part)).items():
+            if name in part.unused_settings() and getattr(part, name) != declared.default:
+                warn(f"The {part.name} setting {name} has no effect with its other settings.")

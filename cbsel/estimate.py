@@ -1,0 +1,92 @@
+"""A dry run: how many fits a config should need, and about how long they take here."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cbsel.config import RunConfig, parse_config
+from cbsel.core.splits import subsample
+from cbsel.core.table import Table, Target
+from cbsel.engine import Engine, Fit
+from cbsel.engine.cache import Cache
+from cbsel.engine.workers import LocalWorkers
+from cbsel.preparation import Observer, Setup, prepared
+
+PROBE_ROWS = 20_000
+PROBE_TREES = (5, 25)
+# Early stopping usually ends a scorer's fit near here, and a search meets about this many distinct sets.
+TYPICAL_SCORER_TREES = 300
+DISTINCT_SHARE = 0.4
+
+
+@dataclass
+class Estimate:
+    # None where the selector does not say.
+    selector_fits: int | None
+    scorer_fits: int
+    seconds: float
+    cores: int
+
+
+def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
+    config = parse_config(values)
+    with prepared(config, observer, Path()) as setup:
+        table, options = setup.dataset.table, config.evaluation
+        for part in config.selector.walk():
+            part.check(table)
+        setup.engine.check_params(table.target if config.selector.needs_target() else None)
+        rows = len(table) * (1 - options.holdout_fraction if options.method == "holdout" else 1)
+        selector_fits, scorer_fits = _counts(config, setup)
+        limit = min(getattr(part, "max_rows", None) or rows for part in config.selector.walk())
+        trees = setup.engine.params.get("iterations", 1000)
+        seconds = (selector_fits or 0) * _seconds_per_fit(table, setup.engine, min(rows, limit), trees)
+        if setup.scorer:
+            trees = min(TYPICAL_SCORER_TREES, setup.scorer.engine.params.get("iterations", 1000))
+            seconds += scorer_fits * _seconds_per_fit(
+                table, setup.scorer.engine, rows * (1 - 1 / options.folds), trees
+            )
+        cores = setup.engine.workers.cores
+    return Estimate(selector_fits, scorer_fits, seconds / cores, cores)
+
+
+def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
+    table, folds, method = setup.dataset.table, config.evaluation.folds, config.evaluation.method
+    selector_fits, searched = config.selector.expected_fits(table), 0
+    if config.tune.method != "none":
+        from cbsel.tuning.search import Tuned
+
+        assert isinstance(setup.selector, Tuned)
+        space = setup.selector.space(table)
+        space.check(table, setup.engine)
+        trials = setup.selector.trial_count(space)
+        searched = folds * (1 + round(DISTINCT_SHARE * trials))
+        # Trials share their selector fits, unless they change the model.
+        if selector_fits and any(key.startswith("catboost.") for key in space.distributions):
+            selector_fits *= trials
+    selections = 1 + folds * (method == "nested")
+    verdict = {"none": 0, "cv": 2 * folds, "holdout": 2 * folds + 2, "nested": 6 * folds}[method]
+    scorer_fits = selections * searched + verdict + 2 * (folds + 1) * bool(config.analyses)
+    return selector_fits and selector_fits * selections, scorer_fits if setup.scorer else 0
+
+
+def _seconds_per_fit(table: Table, engine: Engine, rows: float, trees: int) -> float:
+    """Time two tiny fits on one core, and extend the line through them. Nothing is stored."""
+    rng = np.random.default_rng(0)
+    probe = table.take(subsample(table, min(rows, PROBE_ROWS) / len(table), rng))
+    probe = (
+        probe
+        if probe.target
+        else probe.with_target(Target(rng.random(len(probe)), "regression", derived=True))
+    )
+    quiet = Engine(LocalWorkers(1), Cache(), engine.params)
+    seconds = []
+    for count in PROBE_TREES:
+        started = time.perf_counter()
+        quiet.run([Fit(probe, (), params={"iterations": count})])
+        seconds.append(time.perf_counter() - started)
+    per_tree = max(seconds[1] - seconds[0], seconds[1] / 4) / (PROBE_TREES[1] - PROBE_TREES[0])
+    return (seconds[0] + per_tree * max(0, trees - PROBE_TREES[0])) * rows / len(probe)

@@ -1,0 +1,149 @@
+"""Select, then set the selected features beside all features on rows that the selection never saw."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.digests import digest
+from cbsel.core.errors import OutOfTime
+from cbsel.core.intervals import fold_margin, jackknife_margin
+from cbsel.core.result import SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.splits import Fold, independent_parts, make_folds, make_holdout
+from cbsel.core.table import Table
+from cbsel.core.verdict import Comparison, verdict
+from cbsel.engine import Engine
+from cbsel.scoring import CVScore, Scorer
+from cbsel.selectors.base import Selector
+
+JACKKNIFE_PARTS = 50
+# Stretches of time have to be long to be independent, so there are fewer.
+JACKKNIFE_STRETCHES = 10
+# With fewer unseen rows than this, or fewer outside the largest class, an interval cannot be trusted.
+FEWEST_ROWS = 30
+FEWEST_MINORITY_ROWS = 10
+FEWEST_GROUPS = 5
+
+
+@dataclass
+class EvaluationOptions:
+    method: Literal["holdout", "nested", "cv", "none"] = "holdout"
+    metric: str | None = setting(
+        None, "roc_auc, log_loss, rmse or a scikit-learn scorer; null suits the task."
+    )
+    folds: int = setting(5, "Folds for cross-validation, and outer folds for nested.", at_least=2)
+    holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)
+    tolerance: float = setting(0.01, "A loss under this share of the score counts as no loss.", at_least=0)
+    seed: int | None = setting(
+        None, "Fixes the splits and the scorer across a sweep of seeds; null follows seed."
+    )
+
+
+@dataclass
+class Assessment:
+    selection: SelectionResult
+    holdout: Fold | None
+    # The `evaluation` object of result.json.
+    summary: dict[str, Any] | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def assess(
+    selector: Selector,
+    table: Table,
+    engine: Engine,
+    scorer: Scorer | None,
+    options: EvaluationOptions,
+    repeated: Selector | None = None,
+) -> Assessment:
+    """`repeated` stands in for `selector` inside outer folds, where nothing should be stored."""
+    if scorer is None or options.method == "none":
+        return Assessment(selector.run(table, engine), None)
+    holdout = None
+    if options.method == "holdout":
+        holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
+    seen = table.take(holdout.train) if holdout else table
+    folds = scorer.folds_of(seen)
+    assessment = Assessment(selector.run(seen, engine), holdout)
+    if engine.ledger.ran_out_of_time:
+        return assessment
+    selected = assessment.selection.selected_features
+    try:
+        scores = scorer.cross_validate(seen, [selected, table.features])
+        comparison = None
+        if holdout:
+            comparison = _on_holdout(table, holdout, selected, scores, scorer)
+        elif options.method == "nested":
+            comparison = _nested(repeated or selector, table, engine, scorer, assessment)
+    except OutOfTime:
+        return assessment
+    by_fold = {"fold": range(1, len(folds) + 1), "selected": scores[0].by_fold, "all": scores[1].by_fold}
+    assessment.tables["cv_folds"] = pd.DataFrame(by_fold)
+    assessment.summary = {
+        "method": options.method,
+        "metric": scorer.metric.name,
+        "higher_is_better": scorer.metric.sign > 0,
+        "selection_rows": len(seen),
+        "cv": {
+            "selected": scores[0].mean,
+            "selected_std": scores[0].std,
+            "all": scores[1].mean,
+            "all_std": scores[1].std,
+        },
+        "test": comparison and comparison.summary(),
+        "verdict": verdict(comparison, scorer.metric, len(selected), len(table.features), options.tolerance),
+        # Runs with the same yardstick met the same rows, folds, metric and scoring model.
+        "yardstick": digest(
+            [seen.digest, [fold.digest for fold in folds], scorer.metric.name],
+            [dict(scorer.engine.params), scorer.engine.root_seed],
+        ),
+    }
+    return assessment
+
+
+def _on_holdout(
+    table: Table, holdout: Fold, selected: list[str], cv: list[CVScore], scorer: Scorer
+) -> Comparison:
+    jobs = [(table.with_features(selected), holdout), (table, holdout)]
+    few, every = scorer.predict(jobs, [score.trees for score in cv])
+    test, metric = table.take(holdout.test), scorer.metric
+
+    def difference(rows: np.ndarray) -> float:
+        part = test.take(rows)
+        return metric(part, few[rows]) - metric(part, every[rows])
+
+    count = JACKKNIFE_STRETCHES if table.time is not None and table.group is None else JACKKNIFE_PARTS
+    margin = jackknife_margin(difference, independent_parts(test, count, scorer.engine.seed("jackknife")))
+    return Comparison(metric(test, few), metric(test, every), margin, len(test), _is_enough(test))
+
+
+def _nested(selector: Selector, table: Table, engine: Engine, scorer: Scorer, into: Assessment) -> Comparison:
+    folds = make_folds(table, scorer.folds, scorer.engine.seed("outer folds"))
+    rows, chosen = [], []
+    for number, fold in enumerate(folds, start=1):
+        stage = f"Outer fold {number} of {len(folds)}"
+        selected = selector.run(table.take(fold.train), engine.within(stage)).selected_features
+        if engine.ledger.ran_out_of_time:
+            raise OutOfTime
+        jobs = [(table.with_features(selected), fold), (table, fold)]
+        predictions = replace(scorer, engine=scorer.engine.within(stage)).predict(jobs)
+        rows.append((number, len(selected), *(scorer.metric(table.take(fold.test), p) for p in predictions)))
+        chosen.append(into.selection.metrics["feature"].isin(selected))
+    into.selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
+    into.tables["outer_folds"] = pd.DataFrame(rows, columns=["fold", "n_features", "selected", "all"])
+    scored = into.tables["outer_folds"].dropna()
+    margin = float(fold_margin((scored["selected"] - scored["all"]).to_numpy(), folds))
+    tested = table.take(np.concatenate([fold.test for fold in folds]))
+    return Comparison(
+        scored["selected"].mean(), scored["all"].mean(), margin, len(tested), _is_enough(tested)
+    )
+
+
+def _is_enough(test: Table) -> bool:
+    if test.group is not None and len(np.unique(test.group)) < FEWEST_GROUPS:
+        return False
+    if test.y.is_classes and len(test) - np.bincount(test.y.values).max() < FEWEST_MINORITY_ROWS:
+        return False
+    return len(test) >= FEWEST_ROWS

@@ -1,0 +1,132 @@
+"""Writes and opens run folders."""
+
+import contextlib
+import json
+import math
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from cbsel.core.errors import InputError
+from cbsel.core.files import write_atomically
+
+FORMAT_VERSION = 1
+RESULT, CONFIG, FEATURES, REPORT, STUDY = (
+    "result.json",
+    "config.yaml",
+    "features.csv",
+    "report.html",
+    "study.log",
+)
+
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass
+class SavedRun:
+    folder: Path
+    result: dict[str, Any]
+
+    @property
+    def config(self) -> dict[str, Any]:
+        try:
+            return dict(yaml.safe_load((self.folder / CONFIG).read_bytes()))
+        except (OSError, yaml.YAMLError, TypeError, ValueError):
+            raise InputError(
+                f"{self.folder / CONFIG} is missing or damaged. Restore it, or run again."
+            ) from None
+
+    def require_selection(self) -> None:
+        if self.result["status"] not in ("complete", "partial"):
+            cause = self.result.get("error")
+            raise InputError(
+                f"The run in {self.folder} is {self.result['status']} ({cause}). Run it again first."
+            )
+
+
+def new_run_name() -> str:
+    """The random end keeps apart runs that start in the same second."""
+    return f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+def open_run(folder: Path) -> SavedRun:
+    folder = folder.parent if folder.name == RESULT else folder
+    if not (folder / RESULT).is_file():
+        jobs = sorted(folder.glob(f"*/{RESULT}"))
+        remedy = f"Name one of its runs, such as {jobs[0].parent}" if jobs else "Name a finished run's folder"
+        raise InputError(f"{folder} has no {RESULT}. {remedy}.")
+    try:
+        result = json.loads((folder / RESULT).read_bytes())
+        newer = result["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{folder / RESULT} is damaged or is not cbsel's. Restore it, or run again."
+        ) from None
+    if newer:
+        raise InputError(
+            f"{folder} has format {result['format_version']}, from a newer cbsel; this one reads up to "
+            f"{FORMAT_VERSION}. Upgrade cbsel to open it."
+        )
+    return SavedRun(folder, result)
+
+
+def find_runs(folder: Path) -> list[SavedRun]:
+    """The run in a folder, or all those below it."""
+    if (folder / RESULT).is_file() or not (found := [path.parent for path in folder.rglob(RESULT)]):
+        return [open_run(folder)]
+    return [open_run(path) for path in sorted(found, key=lambda path: (len(str(path)), path))]
+
+
+def clear(folder: Path) -> None:
+    """Remove what an earlier run wrote here, so that two runs are never mixed."""
+    with contextlib.suppress(InputError):
+        tables = open_run(folder).result.get("tables", [])
+        for path in [folder / RESULT, folder / FEATURES, folder / REPORT, folder / STUDY]:
+            path.unlink(missing_ok=True)
+        for name in tables:
+            table_path(folder, name).unlink(missing_ok=True)
+
+
+def table_path(folder: Path, name: str) -> Path:
+    return folder / "tables" / (re.sub(r"[^\w-]", "_", name) + ".csv")
+
+
+def config_text(config: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+
+
+def write_result(folder: Path, result: Mapping[str, Any]) -> None:
+    write_atomically(folder / RESULT, json.dumps(result, indent=2, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = frame.rename(columns=_as_text)
+    for name in [name for name, dtype in safe.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
+        safe[name] = safe[name].map(_as_text)
+    write_atomically(path, safe.to_csv(index=False))
+
+
+def plain(value: Any) -> Any:
+    """The same value in JSON's types, with null for NaN."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_START) else cell

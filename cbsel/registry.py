@@ -1,0 +1,151 @@
+"""Selectors by name: the built-in ones and those of installed packages, treated alike."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from cbsel.core.errors import InputError, suggestion
+from cbsel.core.settings import Setting, check_keys, check_settings, settings_of
+from cbsel.selectors.base import WIRED, Selector
+from cbsel.selectors.boruta import BorutaCatBoost
+from cbsel.selectors.chain import BorutaThenVIF, Chain
+from cbsel.selectors.null_importance import NullImportance
+from cbsel.selectors.permutation import PermutationImportance
+from cbsel.selectors.rfe import CatBoostRFE
+from cbsel.selectors.stability import StabilitySelection
+from cbsel.selectors.vif import CatBoostVIF
+
+ENTRY_POINT_GROUP = "cbsel.selectors"
+BUILT_IN: tuple[type[Selector], ...] = (
+    *(BorutaCatBoost, NullImportance, CatBoostVIF, BorutaThenVIF),
+    *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection),
+)
+
+
+@dataclass(frozen=True)
+class Registry:
+    selectors: dict[str, type[Selector]]
+    # Why a plugin cannot be used, by its name.
+    problems: dict[str, str]
+
+    def get(self, name: object) -> type[Selector]:
+        if isinstance(name, str) and name in self.selectors:
+            return self.selectors[name]
+        unknown = f"{name!r} is not a selector. {suggestion(name, self.selectors)}"
+        raise InputError(self.problems.get(str(name), unknown))
+
+    def complete(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """A selector's config with every default filled in.
+
+        The settings of a selector that it holds, at any depth, stand under that selector's name.
+        """
+        name = config.get("name")
+        full = {"name": name, **self._with_defaults(name, config)}
+        waiting = [(str(name), full, (str(name),))]
+        while waiting:
+            holder, values, path = waiting.pop(0)
+            for held in self._held_names(holder, values):
+                if held in path:
+                    raise InputError(f"The selector {held} cannot hold itself. Choose another inside it.")
+                given = config.get(held, {})
+                check_keys(given, list(self._configurable(held)), f"selector.{held}.")
+                full[held] = self._with_defaults(held, given)
+                waiting.append((held, full[held], (*path, held)))
+        # A preset lists the settings of its usual steps, which stay behind when the steps are changed.
+        leftover = [
+            key for key in config if key in self.selectors and config[key] == self._with_defaults(key, {})
+        ]
+        check_keys(config, [*full, *leftover], "selector.")
+        return full
+
+    def build(self, config: Mapping[str, Any], seed: int) -> Selector:
+        """The selector that a complete config describes."""
+
+        def make(name: str, values: Mapping[str, Any], prefix: str) -> Selector:
+            kind, arguments = self.get(name), {}
+            for key, declared in self._configurable(name).items():
+                arguments[key] = value = values[key]
+                if declared.selectors:
+                    held = [make(part, config[part], f"selector.{part}.") for part in _as_list(value)]
+                    arguments[key] = held[0] if isinstance(declared.selectors, str) else held
+            if "random_state" in settings_of(kind):
+                arguments["random_state"] = seed
+            selector = kind(**arguments)
+            check_settings(selector, prefix)
+            return selector
+
+        return make(config["name"], config, "selector.")
+
+    def _configurable(self, name: object) -> dict[str, Setting]:
+        return configurable(self.get(name))
+
+    def _with_defaults(self, name: object, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            key: given.get(key, config_default(declared))
+            for key, declared in self._configurable(name).items()
+        }
+
+    def _held_names(self, name: str, values: Mapping[str, Any]) -> list[str]:
+        names = []
+        for key, declared in self._configurable(name).items():
+            if declared.selectors:
+                held = _as_list(values[key])
+                if isinstance(declared.selectors, str) and len(held) != 1:
+                    raise InputError(
+                        f"selector.{key} takes one selector. For several in turn, use {key}=chain."
+                    )
+                names += [self.get(part).name for part in held]
+        return names
+
+
+def configurable(kind: type[Selector]) -> dict[str, Setting]:
+    """The settings that a config may give under `selector`."""
+    return {name: declared for name, declared in settings_of(kind).items() if name not in WIRED}
+
+
+def config_default(declared: Setting) -> Any:
+    value = declared.selectors or declared.default
+    return list(value) if isinstance(value, tuple) else value
+
+
+@cache
+def registry() -> Registry:
+    selectors, problems = {kind.name: kind for kind in BUILT_IN}, {}
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
+    for point in plugins:
+        rivals = sorted({other.value for other in plugins if other.name == point.name})
+        if point.name in (kind.name for kind in BUILT_IN):
+            problems[point.name] = (
+                f"The plugin {point.value} is ignored: {point.name} is built in. Rename the plugin."
+            )
+        elif len(rivals) > 1:
+            problems[point.name] = (
+                f"The plugins {' and '.join(rivals)} are both named {point.name}. Uninstall one."
+            )
+        else:
+            try:
+                selectors[point.name] = _load(point)
+            except (Exception, SystemExit) as error:
+                cause = f"{type(error).__name__}: {error}"
+                problems[point.name] = (
+                    f"The plugin {point.name} ({point.value}) is broken ({cause}). Mend or uninstall it."
+                )
+    return Registry(selectors, problems)
+
+
+def _load(point: EntryPoint) -> type[Selector]:
+    kind = point.load()
+    if not (inspect.isclass(kind) and issubclass(kind, Selector)):
+        raise TypeError("it must be a subclass of cbsel.Selector")
+    for name, declared in configurable(kind).items():
+        if name == "name" or not isinstance(config_default(declared), str | int | float | list | dict | None):
+            raise TypeError(f"its parameter {name} needs a plain default, and none may be called name")
+    # A subclass carries the name, as one class may be registered twice.
+    return type(kind.__name__, (kind,), {"name": point.name, "__doc__": kind.__doc__})
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

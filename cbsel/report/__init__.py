@@ -1,0 +1,1 @@
+"""Pages and leaderboards from what a run saves. Nothing here can train."""

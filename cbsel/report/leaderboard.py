@@ -1,0 +1,88 @@
+"""Runs side by side, ranked by search score among those that met the same yardstick."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import pandas as pd
+
+from cbsel.core.files import write_atomically
+from cbsel.records.differences import membership
+from cbsel.records.folder import REPORT, SavedRun, write_csv
+from cbsel.report.rendering import render
+
+MOST_FEATURE_ROWS = 300
+RANKING_NOTE = (
+    "Runs are ranked by their search score, the CV score on the rows that selection saw, so the holdout "
+    "never picks the winner. Only runs of one group met the same data, splits, metric and scorer."
+)
+GROUPS_NOTE = "Each seed has its own splits; set evaluation.seed to rank several seeds together."
+
+
+def leaderboard(runs: Sequence[SavedRun]) -> pd.DataFrame:
+    """A row per run, best first in each group. The index is the run's place in `runs`."""
+    base = Path(os.path.commonpath([run.folder.absolute().parent for run in runs]))
+    commands = [run.result["provenance"]["command"] for run in runs]
+    shared = set.intersection(*map(set, commands)) if len(runs) > 1 else set()
+    frame = pd.DataFrame([_row(run, base, shared) for run in runs])
+    frame["group"] = pd.Series(pd.factorize(frame.pop("yardstick"))[0] + 1, dtype="Int64").mask(
+        frame["metric"].isna()
+    )
+    frame["merit"] = frame["search_score"].astype(float) * frame.pop("sign")
+    frame = frame.sort_values(["group", "merit", "n_features"], ascending=[True, False, True], kind="stable")
+    # Runs with the same score and size share a rank.
+    places = frame.groupby("group").cumcount() + 1
+    rank = places.groupby([frame["group"], frame.pop("merit"), frame["n_features"]]).transform("min")
+    frame.insert(0, "rank", rank.astype("Int64"))
+    frame.insert(0, "group", frame.pop("group"))
+    return frame.astype({"n_features": "Int64"})
+
+
+def notes(board: pd.DataFrame) -> str:
+    return f"{RANKING_NOTE} {GROUPS_NOTE}" if board["group"].nunique() > 1 else RANKING_NOTE
+
+
+def feature_sets(board: pd.DataFrame, runs: Sequence[SavedRun]) -> pd.DataFrame:
+    done = board[board["n_features"].notna()]
+    return membership(list(done["job"]), [runs[place].result["selected_features"] for place in done.index])
+
+
+def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun]) -> None:
+    write_csv(folder / "leaderboard.csv", board)
+    reports = {board.loc[place, "job"]: run.folder / REPORT for place, run in enumerate(runs)}
+    links = {
+        job: quote(Path(os.path.relpath(path, folder)).as_posix())
+        for job, path in reports.items()
+        if path.exists()
+    }
+    sets = feature_sets(board, runs)
+    table = sets.head(MOST_FEATURE_ROWS).map({True: "●", False: ""}.get).rename_axis("feature").reset_index()
+    page = render(
+        "leaderboard.html", board=board, links=links, notes=notes(board), sets=table, set_count=len(sets)
+    )
+    write_atomically(folder / "leaderboard.html", page)
+
+
+def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
+    result = run.result
+    evaluation = result["evaluation"] or {}
+    test = evaluation.get("test") or {}
+    no_effect = [text for text in result["warnings"] if "no effect" in text]
+    return {
+        "job": run.folder.absolute().relative_to(base).as_posix(),
+        "overrides": " ".join(word for word in result["provenance"]["command"] if word not in shared),
+        "status": result["status"],
+        "n_features": len(result["selected_features"])
+        if result["status"] in ("complete", "partial")
+        else None,
+        "metric": evaluation.get("metric"),
+        "search_score": evaluation.get("cv", {}).get("selected"),
+        "test_score": test.get("selected"),
+        "test_score_all": test.get("all"),
+        "verdict": evaluation.get("verdict", {}).get("outcome"),
+        "note": result.get("error") or " ".join(no_effect),
+        "yardstick": evaluation.get("yardstick"),
+        "sign": 1 if evaluation.get("higher_is_better") else -1,
+    }

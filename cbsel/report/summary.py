@@ -1,0 +1,96 @@
+"""What the terminal and the page both say about a run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.errors import counted
+from cbsel.core.result import SELECTED, STATUSES
+from cbsel.report.rendering import number
+
+
+def describe_dataset(dataset: Mapping[str, Any]) -> str:
+    kinds = f"{len(dataset['numeric']):,} numeric and {len(dataset['categorical']):,} categorical features"
+    text = f"{dataset['name']}: {counted(dataset['rows'], 'row')}, {kinds}"
+    if dataset["task"]:
+        text += f"; target {dataset['target']!r}, read as {dataset['task']}"
+    if dataset["task"] == "binary":
+        text += f" (positive class {dataset['classes'][1]!r})"
+    elif dataset["classes"]:
+        text += f" ({len(dataset['classes'])} classes)"
+    return (
+        text
+        + "".join(f"; {role} {dataset[role]!r}" for role in ("weight", "group", "time") if dataset[role])
+        + "."
+    )
+
+
+def headline(result: Mapping[str, Any]) -> str:
+    kept = len(result["selected_features"])
+    total = kept + len(result["tentative_features"]) + len(result["rejected_features"])
+    others = [
+        f"{len(names):,} {status}" for status in STATUSES[1:] if (names := result[f"{status}_features"])
+    ]
+    rest = f" ({', '.join(others)})" if others else ""
+    return f"{result['selector']['name']} kept {kept:,} of {counted(total, 'feature')}{rest}."
+
+
+def verdict_text(result: Mapping[str, Any]) -> str:
+    if result["evaluation"]:
+        return result["evaluation"]["verdict"]["text"]
+    return (
+        "No verdict: time ran out."
+        if result["status"] == "partial"
+        else "No verdict: the run was not scored."
+    )
+
+
+def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
+    """A header, then the unseen rows' scores and the CV's."""
+    direction = "higher" if evaluation["higher_is_better"] else "lower"
+    rows = [
+        [f"{evaluation['metric']} ({direction} is better)", "selected", "all", "difference", "95% interval"]
+    ]
+    if test := evaluation["test"]:
+        source = "Holdout" if evaluation["method"] == "holdout" else "Nested CV"
+        interval = " to ".join(number(end, 2, signed=True) for end in test["interval"] if end is not None)
+        scores = [number(test["selected"]), number(test["all"]), number(test["difference"], 2, signed=True)]
+        rows.append([f"{source}, {test['rows']:,} unseen rows", *scores, interval])
+    cv = evaluation["cv"]
+    scores = [f"{number(cv[side])} ± {number(cv[side + '_std'], digits=2)}" for side in ("selected", "all")]
+    return [*rows, ["CV on the selection's rows (optimistic)", *scores, "", ""]]
+
+
+def describe_tuning(tuning: Mapping[str, Any]) -> str:
+    best = ", ".join(f"{key}={value}" for key, value in tuning["best_params"].items()) or "all features"
+    return (
+        f"The search ran {counted(tuning['trials'], 'trial')} ({counted(tuning['distinct_sets'], 'distinct set')}) "
+        f"and picked {best}, with a search score of {number(tuning['best_score'])} {tuning['metric']} (optimistic)."
+    )
+
+
+def in_reading_order(features: pd.DataFrame) -> pd.DataFrame:
+    """By status, and the most important first where the selector says."""
+    strength = _importance_column(features)
+    ordered = features.sort_values(strength, ascending=False, kind="stable") if strength else features
+    return ordered.sort_values("status", key=lambda column: column.map(STATUSES.index), kind="stable")
+
+
+def dominance_note(features: pd.DataFrame) -> str:
+    """A leak that does not give the target away still tends to tower over the other features."""
+    strength = _importance_column(features)
+    if strength is None:
+        return ""
+    top = features[features["status"] == SELECTED].dropna(subset=strength).nlargest(2, strength)
+    if len(top) < 2 or not top[strength].iloc[0] >= 1.5 * top[strength].iloc[1] > 0:
+        return ""
+    return (
+        f"{top['feature'].iloc[0]!r} is {top[strength].iloc[0] / top[strength].iloc[1]:.1f} times as important as "
+        "any other feature. If it is not known at prediction time, it is a leak: list it in dataset.drop."
+    )
+
+
+def _importance_column(features: pd.DataFrame) -> str | None:
+    numeric = features.select_dtypes("number")
+    return next((name for name in numeric if name.endswith("importance")), None)

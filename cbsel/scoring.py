@@ -1,0 +1,92 @@
+"""The yardstick: how well CatBoost does with a set of features."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbsel.core.errors import InputError
+from cbsel.core.metrics import Metric
+from cbsel.core.splits import Fold, make_folds, make_holdout
+from cbsel.core.table import Array, Table
+from cbsel.engine import Engine, Fit
+
+# The share of a model's own training rows that decides its tree count, where no CV does.
+STOPPING_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class CVScore:
+    # NaN where a fold's rows do not define the metric.
+    by_fold: Array
+    trees: int
+
+    @property
+    def mean(self) -> float:
+        return float(np.nanmean(self.by_fold))
+
+    @property
+    def std(self) -> float:
+        return float(np.nanstd(self.by_fold))
+
+    @property
+    def standard_error(self) -> float:
+        return self.std / np.sqrt(max(1, np.isfinite(self.by_fold).sum() - 1))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Its engine holds the scorer's parameters and the seed of the splits, apart from any selector's."""
+
+    engine: Engine
+    metric: Metric
+    folds: int
+
+    def folds_of(self, table: Table) -> list[Fold]:
+        return make_folds(table, self.folds, self.engine.seed("scorer folds"))
+
+    def cross_validate(
+        self, table: Table, sets: Sequence[Iterable[str]], first: int | None = None
+    ) -> list[CVScore]:
+        """Score each feature set on the same folds, or on the `first` few of them."""
+        folds = self.folds_of(table)[:first]
+        fits = [
+            Fit(view, ("predictions",), ("score", k), fold, stop_early=True)
+            for view in map(table.with_features, sets)
+            for k, fold in enumerate(folds)
+        ]
+        answers = self.engine.run(fits, "Scoring")
+        tests = [table.take(fold.test) for fold in folds]
+        scores = []
+        for start in range(0, len(answers), len(folds)):
+            own = answers[start : start + len(folds)]
+            by_fold = np.array(
+                [self.metric(test, a["predictions"]) for test, a in zip(tests, own, strict=True)]
+            )
+            if first is None and np.isnan(by_fold).all():
+                raise InputError(
+                    f"No fold's rows define {self.metric.name}, as when each holds one class. Lower "
+                    "evaluation.folds, choose another evaluation.metric such as log_loss, or set evaluation=none."
+                )
+            scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
+        return scores
+
+    def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
+        """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
+        trees = self.tree_counts([table.take(fold.train) for table, fold in jobs]) if trees is None else trees
+        fits = [
+            Fit(table, ("predictions",), "unseen", fold, params=fixed_size(count))
+            for (table, fold), count in zip(jobs, trees, strict=True)
+        ]
+        return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]
+
+    def tree_counts(self, tables: Sequence[Table]) -> list[int]:
+        seed = self.engine.seed("stopping rows")
+        fits = [
+            Fit(t, (), "tree count", make_holdout(t, STOPPING_SHARE, seed), stop_early=True) for t in tables
+        ]
+        return [int(answer["trees"]) for answer in self.engine.run(fits, "Choosing tree counts")]
+
+
+def fixed_size(trees: int) -> dict[str, int | None]:
+    return {"iterations": trees, "early_stopping_rounds": None}

@@ -1,0 +1,1 @@
+"""Searches a selector's settings with Optuna, scoring each selected set by cross-validation."""

@@ -1,0 +1,156 @@
+"""A search space: which settings vary, over what, and how a trial's values reach the selector."""
+
+import copy
+import itertools
+import numbers
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from cbsel.core.errors import InputError, suggestion, warn
+from cbsel.core.settings import check_keys, check_settings, settings_of
+from cbsel.core.table import Table
+from cbsel.engine import Engine
+from cbsel.selectors.base import WIRED, Selector
+
+CATBOOST = "catboost."
+RANGE_KEYS = ("low", "high", "step", "log")
+MOST_GRID_POINTS = 100_000
+
+
+@dataclass
+class Space:
+    selector: Selector
+    distributions: dict[str, BaseDistribution]
+
+    @classmethod
+    def build(cls, selector: Selector, table: Table, given: Mapping[str, Any] | None, grid: bool) -> "Space":
+        default = selector.search_space(table)
+        if not given:
+            if not default:
+                raise InputError(
+                    f"{selector.name} has no search space of its own. Set tune.space.SETTING=[...]."
+                )
+            return cls(selector, {key: _default(key, values, grid) for key, values in default.items()})
+        space = cls(selector, {key: _distribution(key, entry) for key, entry in _flatten(given)})
+        if space._unused():
+            # A threshold means nothing under the default score, so the default space's fixed values join in.
+            fixed = {
+                key: CategoricalDistribution(values) for key, values in default.items() if len(values) == 1
+            }
+            widened = cls(selector, fixed | space.distributions)
+            space = widened if len(widened._unused()) < len(space._unused()) else space
+        for key in space._unused():
+            warn(f"tune.space.{key} has no effect with the selector's other settings.")
+        return space
+
+    def apply(self, values: Mapping[str, Any], engine: Engine) -> tuple[Selector, Engine]:
+        """A copy of the selector with a trial's values, and an engine with its CatBoost parameters."""
+        params = {
+            key.removeprefix(CATBOOST): value for key, value in values.items() if key.startswith(CATBOOST)
+        }
+        return self._configured(values), engine.configured(params)
+
+    def check(self, table: Table, engine: Engine) -> None:
+        """Try every listed value and the ends of every range, so that no trial fails on a bad value."""
+        for values in self._probes():
+            selector, configured = self.apply(values, engine)
+            for part in selector.walk():
+                check_settings(part, "tune.space: ")
+                part.check(table)
+            configured.check_params(table.target if selector.needs_target() else None)
+
+    def grid(self) -> list[dict[str, Any]]:
+        axes = [_grid_axis(key, distribution) for key, distribution in self.distributions.items()]
+        if np.prod([float(len(axis)) for axis in axes]) > MOST_GRID_POINTS:
+            raise InputError(
+                f"The grid has over {MOST_GRID_POINTS:,} points. Narrow tune.space or use tune=tpe."
+            )
+        return [dict(zip(self.distributions, point, strict=True)) for point in itertools.product(*axes)]
+
+    def _configured(self, values: Mapping[str, Any]) -> Selector:
+        selector = copy.deepcopy(self.selector)
+        for key, value in values.items():
+            for owner, name in _owners(selector, key):
+                setattr(owner, name, value)
+        return selector
+
+    def _probes(self) -> Iterator[dict[str, Any]]:
+        corners = {key: _corners(distribution) for key, distribution in self.distributions.items()}
+        first = {key: values[0] for key, values in corners.items()}
+        return (first | {key: value} for key, values in corners.items() for value in values)
+
+    def _unused(self) -> list[str]:
+        selectors = [self._configured(values) for values in self._probes()]
+        return [
+            key
+            for key in self.distributions
+            if not key.startswith(CATBOOST)
+            and all(name in owner.unused_settings() for s in selectors for owner, name in _owners(s, key))
+        ]
+
+
+def _owners(selector: Selector, key: str) -> list[tuple[Selector, str]]:
+    """The selectors and the attribute that a key such as `threshold`, `vif.threshold` or `correction` sets."""
+    if key.startswith(CATBOOST):
+        return []
+    places: dict[str, list[tuple[Selector, str]]] = {}
+    for part in selector.walk():
+        for name, declared in settings_of(type(part)).items():
+            if name not in WIRED and not declared.selectors:
+                spellings = [name if part is selector else f"{part.name}.{name}"]
+                for spelling in spellings + ["correction"] * (name == "correction_method"):
+                    places.setdefault(spelling, []).append((part, name))
+    if key not in places:
+        raise InputError(f"tune.space.{key} is not a setting of {selector.name}. {suggestion(key, places)}")
+    return places[key]
+
+
+def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, entry in entries.items():
+        if isinstance(entry, Mapping) and not entry.keys() & {"low", "high"}:
+            yield from _flatten(entry, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}".removeprefix("selector."), entry
+
+
+def _distribution(key: str, entry: Any) -> BaseDistribution:
+    if not isinstance(entry, Mapping):
+        choices = list(entry) if isinstance(entry, list | tuple) else [entry]
+        if choices and all(isinstance(choice, str | numbers.Real | None) for choice in choices):
+            return CategoricalDistribution(list(dict.fromkeys(choices)))
+        raise InputError(f"tune.space.{key} must list numbers or texts, or give low and high; got {entry!r}.")
+    check_keys(entry, RANGE_KEYS, f"tune.space.{key}.")
+    whole = all(isinstance(entry.get(name, 0), int) for name in ("low", "high", "step"))
+    try:
+        return (IntDistribution if whole else FloatDistribution)(**entry)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"tune.space.{key} needs numbers for low and high, in order ({error}).") from None
+
+
+def _default(key: str, values: list[Any], grid: bool) -> BaseDistribution:
+    """A sampler gets the whole range that a selector's list of numbers spans."""
+    if grid or len(values) < 3 or not all(isinstance(value, int | float) for value in values):
+        return _distribution(key, values)
+    low, high = min(values), max(values)
+    return _distribution(key, {"low": low, "high": high, "log": low > 0 and high >= 10 * low})
+
+
+def _corners(distribution: Any) -> list[Any]:
+    if isinstance(distribution, CategoricalDistribution):
+        return list(distribution.choices)
+    return [distribution.low, distribution.high]
+
+
+def _grid_axis(key: str, distribution: Any) -> list[Any]:
+    if isinstance(distribution, CategoricalDistribution):
+        return list(distribution.choices)
+    if distribution.step is None:
+        raise InputError(f"tune=grid needs a list or a step for tune.space.{key}. Add one, or use tune=tpe.")
+    count = round((distribution.high - distribution.low) / distribution.step) + 1
+    return [
+        round(distribution.low + k * distribution.step, 12) for k in range(min(count, MOST_GRID_POINTS + 1))
+    ]

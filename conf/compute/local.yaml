@@ -1,0 +1,2 @@
+# Fits run side by side on this machine.
+backend: local

@@ -1,0 +1,2 @@
+# Benjamini and Hochberg: bounds the expected share of false selections.
+method: bh

@@ -1,0 +1,2 @@
+# Bounds the chance of any false selection.
+method: bonferroni

@@ -1,0 +1,2 @@
+# Benjamini and Yekutieli: like bh under any dependence, and stricter.
+method: by

@@ -1,0 +1,2 @@
+# Bounds the chance of any false selection, and is never stricter than bonferroni.
+method: holm

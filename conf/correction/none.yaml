@@ -1,0 +1,2 @@
+# Raw p-values.
+method: none

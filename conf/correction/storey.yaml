@@ -1,0 +1,2 @@
+# Like bh, and gains power where many features are relevant.
+method: storey

@@ -1,0 +1,2 @@
+# Bundled with scikit-learn.
+name: breast_cancer

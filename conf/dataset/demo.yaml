@@ -1,0 +1,2 @@
+# Generated loan applications with known relevant, redundant and useless columns.
+name: demo

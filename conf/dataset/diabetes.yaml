@@ -1,0 +1,2 @@
+# Bundled with scikit-learn.
+name: diabetes

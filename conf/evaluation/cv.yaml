@@ -1,0 +1,2 @@
+# Select on all rows; only an optimistic CV score.
+method: cv

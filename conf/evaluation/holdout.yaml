@@ -1,0 +1,2 @@
+# Select on most rows; the verdict comes from the rest.
+method: holdout

@@ -1,0 +1,2 @@
+# Select on all rows; the verdict comes from repeating everything inside outer folds.
+method: nested

@@ -1,0 +1,2 @@
+# Select on all rows; no scoring.
+method: none

@@ -1,0 +1,2 @@
+# The model that scores a feature set, listed in docs/config.md.
+{}

@@ -1,0 +1,2 @@
+# Try every point of the space.
+method: grid

@@ -1,0 +1,2 @@
+# Run the selector once, as configured.
+method: none

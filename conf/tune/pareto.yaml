@@ -1,0 +1,2 @@
+# Search for score and few features at once.
+method: pareto

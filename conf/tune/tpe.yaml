@@ -1,0 +1,2 @@
+# Let Optuna's TPE sampler propose the trials.
+method: tpe
