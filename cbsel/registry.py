@@ -44,7 +44,7 @@ class Registry:
         """
         name = config.get("name")
         full = {"name": name, **self._with_defaults(name, config)}
-        waiting = [(str(name), full, (str(name),))]
+        waiting: list[tuple[str, Any, tuple[str, ...]]] = [(str(name), full, (str(name),))]
         while waiting:
             holder, values, path = waiting.pop(0)
             for held in self._held_names(holder, values):

@@ -74,7 +74,7 @@ def collected_warnings(into: list[str], observer: Observer) -> Iterator[None]:
             observer.warning(str(message))
 
     with warnings.catch_warnings(action="always", category=CbselWarning):
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
         yield
 
 

@@ -82,7 +82,12 @@ class Calibration(Analysis):
             f"Predicting {table.y.classes[1]!r} from a raw probability of {threshold:.3f} gives {self.objective} "
             f"{achieved:.4g}, against {at_half:.4g} from 0.5 (judged on {where})."
         )
-        summary = {"brier": brier, "objective": self.objective, "threshold": threshold, "value": achieved}
+        summary: dict[str, object] = {
+            "brier": brier,
+            "objective": self.objective,
+            "threshold": threshold,
+            "value": achieved,
+        }
         summary |= {"value_at_half": at_half, "positive": table.y.classes[1], "judged_rows": len(judged)}
         grid = np.linspace(0, 1, 201)
         tables = {

@@ -42,7 +42,7 @@ def near_duplicate_clusters(table: Table, features: Sequence[str], similarity: f
     for first, second in combinations([name for name in features if table.is_categorical(name)], 2):
         alike.loc[first, second] = _cramers_v(_levels(table, first), _levels(table, second))
     _, cluster = connected_components(alike.to_numpy() >= similarity - 1e-12, directed=False)
-    groups = [[features[i] for i in np.flatnonzero(cluster == label)] for label in np.unique(cluster)]
+    groups = [alike.index[cluster == label].tolist() for label in np.unique(cluster)]
     return [group for group in groups if len(group) > 1]
 
 

@@ -55,7 +55,11 @@ def level_codes(series: pd.Series) -> Array:
 
 
 def encode_column(series: pd.Series, categorical: bool) -> Column:
-    return Column(level_codes(series) if categorical else as_floats(series), categorical)
+    if categorical:
+        return Column(level_codes(series), True)
+    values = as_floats(series)
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    return Column(values, False, origin=low if abs(low) > 100 * (high - low) else 0.0)
 
 
 def label_text(label: object) -> str:

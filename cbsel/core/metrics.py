@@ -1,11 +1,8 @@
 """Metrics on predictions: numbers for regression, a column of probabilities per class otherwise."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
 
 from cbsel.core.errors import InputError, suggestion
 from cbsel.core.table import Array, Table, Target
@@ -40,6 +37,8 @@ class Metric:
 
 def metric_for(table: Table, name: str | None, key: str) -> Metric:
     """The named metric, or the task's default, checked against the table."""
+    from sklearn.metrics import get_scorer_names
+
     target = table.y
     name = name or DEFAULT_METRICS[target.task]
     known = [*LOSSES, *get_scorer_names()]
@@ -90,26 +89,8 @@ def _roc_auc(labels: Array, scores: Array, weight: Array | None) -> float:
     return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else float("nan")
 
 
-class _ReplayedRegressor(RegressorMixin, BaseEstimator):
-    """scikit-learn's scorers want a model, so these two hand back the predictions they are given."""
-
-    def predict(self, predictions: Array) -> Array:
-        return predictions
-
-
-class _ReplayedClassifier(ClassifierMixin, BaseEstimator):
-    def __init__(self, classes: int) -> None:
-        self.classes_ = np.arange(classes)
-
-    def predict(self, predictions: Array) -> Array:
-        return predictions.argmax(axis=1)
-
-    def predict_proba(self, predictions: Array) -> Array:
-        return predictions
-
-
 def _by_scikit_learn(name: str, target: Target, predictions: Array, weight: Array | None) -> float:
-    model = _ReplayedClassifier(len(target.classes)) if target.is_classes else _ReplayedRegressor()
-    weighted = {} if weight is None else {"sample_weight": weight}
-    with warnings.catch_warnings(action="ignore"):
-        return float(get_scorer(name)(model, predictions, target.values, **weighted))
+    # Imported here, so that helper processes start without scikit-learn.
+    from cbsel.core.named_scorers import score_by_name
+
+    return score_by_name(name, target, predictions, weight)

@@ -1,7 +1,6 @@
 """Settings declared once, as dataclass fields, then checked, listed and documented from there."""
 
 import dataclasses
-import functools
 import inspect
 import math
 import numbers
@@ -78,7 +77,6 @@ def setting(default: Any, help: str, **limits: Any) -> Any:
     return dataclasses.field(default=default, metadata={"help": help, **limits})
 
 
-@functools.cache
 def settings_of(owner: type) -> dict[str, Setting]:
     """The constructor's parameters, with types and help where the class is a dataclass."""
     fields = {f.name: f for f in dataclasses.fields(owner)} if dataclasses.is_dataclass(owner) else {}

@@ -22,17 +22,12 @@ class Column:
 
     values: Array
     categorical: bool
+    # What to subtract so that CatBoost's float32 can tell apart values such as epoch seconds.
+    origin: float = 0.0
 
     @property
     def kind(self) -> str:
         return "categorical" if self.categorical else "numeric"
-
-    @cached_property
-    def origin(self) -> float:
-        """What to subtract so that CatBoost's float32 can tell apart values such as epoch seconds."""
-        finite = self.values[np.isfinite(self.values)]
-        low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
-        return float(low) if abs(low) > 100 * (high - low) else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +110,7 @@ class Table:
 
     def column_digest(self, feature: str) -> str:
         if feature not in self._column_digests:
-            self._column_digests[feature] = digest(self.values(feature))
+            self._column_digests[feature] = digest(self.values(feature), self.columns[feature].origin)
         return self._column_digests[feature]
 
     @cached_property

@@ -87,10 +87,8 @@ class CellReader:
         if values is None or np.isnan(values).all():
             return None
         if not self._dots_are_decimal or not self._proofs:
-            proven = "." in Readings.of(text[:SAMPLE_CELLS].combine_chunks()).proofs()
-            if proven and self.options.decimal is None:
+            if self.options.decimal is None and _proves_dot(text[:SAMPLE_CELLS]):
                 self._proofs.add(".")
-                self._dots_are_decimal |= self.raw.separator != ";"
             elif not self._dots_are_decimal and pc.any(pc.match_substring(text, ".")).as_py():
                 return None
         return self._numbers(values)
@@ -183,6 +181,15 @@ def _cast(text: pa.ChunkedArray) -> Array | None:
         return pc.cast(text, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
+
+
+def _proves_dot(plain_numbers: pa.ChunkedArray) -> bool:
+    """Whether some cell has a dot that cannot be a thousands separator."""
+    dotted = plain_numbers.filter(pc.match_substring(plain_numbers, "."))
+    return (
+        len(dotted) > 0
+        and not pc.all(pc.match_substring_regex(dotted, r"^-?[1-9]\d{0,2}\.\d{3}$|^\.+$")).as_py()
+    )
 
 
 def _without_missing_words(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -174,7 +174,9 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(content).slice(start)),
             arrow_csv.ReadOptions(column_names=names, block_size=4 * _CHUNK, use_threads=False),
-            arrow_csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=on_other_width),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_other_width
+            ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid as error:

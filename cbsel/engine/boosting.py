@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,13 +17,14 @@ from cbsel.core.encoding import is_constant
 from cbsel.core.errors import FitError, InputError, OutOfTime, suggestion
 from cbsel.core.metrics import constant_predictions
 from cbsel.core.shuffles import shuffle_for
-from cbsel.core.splits import subsample
 from cbsel.core.table import Array, Column, Table, Target
 from cbsel.engine.fit import Fit
 from cbsel.engine.params import TARGET_PARAMS
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
+# Two fits in one process can crash it; seats.py says why.
+_ONE_FIT_AT_A_TIME = threading.Lock()
 
 
 @dataclass
@@ -88,16 +90,17 @@ def design_of(table: Table, shadows: Sequence[str] = (), sources: Any = ()) -> D
         for position, name in enumerate(names):
             column = table.columns[name]
             rows = table.rows if position < len(table.features) else table.rows[next(sources)]
-            origin = 0 if column.categorical else column.origin
-            values[:, position] = column.values[rows] - origin if origin else column.values[rows]
+            values[:, position] = column.values[rows] - column.origin
     np.clip(values, -_LARGEST, _LARGEST, out=values)
     return Design(values, [position for position, name in enumerate(names) if table.is_categorical(name)])
 
 
 def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
-    rng = np.random.default_rng(fit.seed)
+    if deadline is not None and time.monotonic() > deadline:
+        raise OutOfTime
+    fit, rng = fit.drawn(), np.random.default_rng(fit.seed)
     table = fit.table.take(fit.fold.train) if fit.fold else fit.table
-    table = table.take(rng.permutation(subsample(table, fit.sample, rng)))
+    table = table.take(rng.permutation(len(table)))
     shuffle = shuffle_for(table)
     if fit.shuffle_target:
         # A weight often depends on the target, so the two move together.
@@ -119,6 +122,7 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     weight = None if table.weight is None else table.weight / table.weight.mean()
     model.pool = design.pool(threads, model.label(target), weight)
     validation = _validation_pool(fit, model)
+    prior = _start_from_class_frequencies(model, params, validation)
     if target.values.ndim > 1:
         params["loss_function"] = "MultiRMSE"
     params["random_seed"] = derive_seed(fit.seed, params.get("random_seed"))
@@ -128,11 +132,15 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     # CatBoost runs no callbacks on a GPU.
     timer = _Timer(deadline) if deadline is not None and params.get("task_type") != "GPU" else None
     try:
-        model.booster.fit(model.pool, eval_set=validation, callbacks=timer and [timer])
+        with _ONE_FIT_AT_A_TIME:
+            model.booster.fit(model.pool, eval_set=validation, callbacks=timer and [timer])
     except CatBoostError as error:
         raise FitError(_without_source_path(error)) from None
     if timer and timer.rang:
         raise OutOfTime
+    if prior is not None:
+        model.booster.set_scale_and_bias(1.0, prior.tolist())
+        model.pool.set_baseline(np.zeros((len(table), len(prior))))
     return model
 
 
@@ -162,6 +170,23 @@ def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> No
         raise InputError(
             f"CatBoost refuses the {key} settings: {reason}. Change or remove that one."
         ) from None
+
+
+def _start_from_class_frequencies(model: Model, params: dict[str, Any], validation: Pool | None) -> Array | None:
+    """Otherwise the first trees learn the frequencies, and credit arbitrary features with them.
+
+    CatBoost can do this for two classes. For more, this returns the bias to add to the trained model.
+    """
+    if model.classes is None or "loss_function" in params:
+        return None
+    if len(model.classes) == 2:
+        params.setdefault("boost_from_average", True)
+        return None
+    prior = np.log(constant_predictions(model.training, 1)[0, model.classes])
+    for pool in (model.pool, validation):
+        if pool is not None:
+            pool.set_baseline(np.tile(prior, (pool.num_row(), 1)))
+    return prior
 
 
 def _validation_pool(fit: Fit, model: Model) -> Pool | None:

@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from distributed import Client, Future, LocalCluster, as_completed
+from distributed import Client, Future, LocalCluster, as_completed, get_worker
 
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.table import Column, Table
 from cbsel.engine.fit import Fit, software_versions
-from cbsel.engine.workers import Outcome, Store, attempt, usable_cores
+from cbsel.engine.seats import Outcome, attempt
+from cbsel.engine.workers import Store, usable_cores
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -116,7 +117,8 @@ class _Parcel:
 
 
 def _run_fit(columns: Mapping[str, Column], view: Table, fit: "_Parcel") -> Outcome:
-    return attempt(replace(fit.open(), table=replace(view, columns=columns)), threads=1)
+    # A process runs one fit at a time, so that fit gets all the worker's threads.
+    return attempt(replace(fit.open(), table=replace(view, columns=columns)), get_worker().state.nthreads)
 
 
 def _local_cluster(workers: int) -> LocalCluster:

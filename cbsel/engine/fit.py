@@ -1,13 +1,15 @@
 """The description of one CatBoost fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
-from cbsel.core.digests import digest
-from cbsel.core.splits import Fold
+import numpy as np
+
+from cbsel.core.digests import derive_seed, digest
+from cbsel.core.splits import Fold, subsample
 from cbsel.core.table import Array, Table
 
 # Raise this whenever the same description would get another answer.
@@ -53,6 +55,28 @@ class Fit:
             [self.table.column_digest(name) for name in self.shadows],
             [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
             [self.metric, self.repeats, dict(self.params)],
+        )
+
+    def drawn(self) -> "Fit":
+        """The same fit with its sample of training rows drawn."""
+        if self.sample >= 1:
+            return self
+        rng = np.random.default_rng(derive_seed(self.seed, "sample"))
+        if self.fold is None:
+            return replace(self, table=self.table.take(subsample(self.table, self.sample, rng)), sample=1.0)
+        train = self.fold.train[subsample(self.table.take(self.fold.train), self.sample, rng)]
+        return replace(self, fold=Fold(train, self.fold.test), sample=1.0)
+
+    def packed(self) -> "Fit":
+        """The same fit with only the cells that it reads, to send to another process."""
+        fit = self.drawn()
+        table = fit.table
+        columns = {
+            name: replace(table.columns[name], values=table.values(name))
+            for name in {*table.features, *fit.shadows}
+        }
+        return replace(
+            fit, table=replace(table, columns=columns, rows=np.arange(len(table)), _column_digests={})
         )
 
     @property

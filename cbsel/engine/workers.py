@@ -1,21 +1,20 @@
-"""Where fits run. This is the local way: threads, since CatBoost releases the interpreter lock."""
+"""Where fits run. This is the local way: side by side on this machine."""
 
-import time
+import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 import joblib
 
-from cbsel.core.errors import FitError, OutOfTime
 from cbsel.core.memory import free_bytes
 from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.seats import Outcome, seats_of
 
-Outcome = Answer | FitError | OutOfTime
 Store = Callable[[str, Answer], None]
 
-# A fit holds its float32 matrix, CatBoost's copy and the quantised one, plus working space.
-BYTES_PER_CELL = 12
-BYTES_PER_FIT = 50_000_000
+# A fit holds its cells as sent, as float32 and quantised, beside its process and working space.
+BYTES_PER_CELL = 24
+BYTES_PER_FIT = 200_000_000
 
 
 class Workers(Protocol):
@@ -38,18 +37,6 @@ def usable_cores(n_jobs: int | None = None) -> int:
     return max(1, min(available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
 
 
-def attempt(fit: Fit, threads: int, deadline: float | None = None) -> Outcome:
-    # Imported here, so that a run served from the cache does not wait for CatBoost to load.
-    from cbsel.engine.questions import answer
-
-    if deadline is not None and time.monotonic() > deadline:
-        return OutOfTime()
-    try:
-        return answer(fit, threads, deadline)
-    except (FitError, OutOfTime) as failure:
-        return failure
-
-
 class LocalWorkers:
     def __init__(self, n_jobs: int | None = None) -> None:
         self.cores = usable_cores(n_jobs)
@@ -65,12 +52,14 @@ class LocalWorkers:
         self, fits: Mapping[str, Fit], store: Store, deadline: float | None
     ) -> Iterator[tuple[str, Outcome]]:
         at_once = self.in_flight(fits)
+        seats = seats_of(os.getpid())
+        seats.grow_to(at_once)
         # The last fits of a batch get the cores that would otherwise idle.
         last_wave = len(fits) % at_once
 
         def run_one(place: int, key: str) -> tuple[str, Outcome]:
             sharing = last_wave if place >= len(fits) - last_wave else at_once
-            outcome = attempt(fits[key], self.cores // sharing, deadline)
+            outcome = seats.run(fits[key], self.cores // sharing, deadline)
             if isinstance(outcome, dict):
                 store(key, outcome)
             return key, outcome
@@ -79,4 +68,4 @@ class LocalWorkers:
         return parallel(joblib.delayed(run_one)(place, key) for place, key in enumerate(fits))
 
     def close(self) -> None:
-        """Threads end with their batch."""
+        """Helpers stay for the next run, and end with this process."""

@@ -31,7 +31,9 @@ def changed_results(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
         scores = [(result["evaluation"] or {}).get(part) or {} for result in (old, new)]
         for side in ("selected", "all"):
             before, after = (score.get(side) for score in scores)
-            if before != after and (None in (before, after) or not math.isclose(before, after, rel_tol=1e-9)):
+            if before != after and (
+                before is None or after is None or not math.isclose(before, after, rel_tol=1e-9)
+            ):
                 found.append(f"The {part} score with {side} features was {before} and is {after}.")
     return found
 

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings, setting, settings_of
 from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.selectors.estimator import Estimator
-
-TaskType = Literal["auto", "classification", "binary", "multiclass", "regression"]
+from cbsel.selectors.estimator import Estimator, TaskType
 
 # Parameters for Python callers. A config sets these through its other groups.
 WIRED = ("cat_features", "task_type", "catboost_params", "random_state", "n_jobs", "cache_dir", "keep")
@@ -78,6 +76,12 @@ class Selector(Estimator):
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)
+        if not isinstance(result, SelectionResult) or sorted(result.metrics.get("feature", ())) != list(
+            table.features
+        ):
+            raise TypeError(
+                f"{type(self).__name__}.select must return SelectionResult.from_columns(table, ...)."
+            )
         result.config = {**self.settings(), "catboost_params": dict(engine.params), **result.config}
         result.random_state = engine.root_seed
         return _with_kept(result, table)

@@ -15,8 +15,9 @@ from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
-from cbsel.selectors.base import KeywordOptions, Selector, TaskType, max_rows_setting, row_share
+from cbsel.selectors.base import KeywordOptions, Selector, max_rows_setting, row_share
 from cbsel.selectors.boruta_tally import Tally
+from cbsel.selectors.estimator import TaskType
 
 FEWEST_SHADOWS = 5
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers
 
+TaskType = Literal["auto", "classification", "binary", "multiclass", "regression"]
+
 
 class NotFitted(NotFittedError, RuntimeError):
     """scikit-learn expects the first base, and scripts written for catboost-utility the second."""
@@ -27,7 +29,7 @@ class NotFitted(NotFittedError, RuntimeError):
 class Estimator(BaseEstimator):
     # A selector may take any of these as a parameter. One that does not gets the value here.
     cat_features: Sequence[str | int] | None = None
-    task_type: str = "auto"
+    task_type: TaskType = "auto"
     catboost_params: Mapping[str, Any] | None = None
     random_state: int | None = None
     n_jobs: int | None = None

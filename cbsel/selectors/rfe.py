@@ -13,7 +13,8 @@ from cbsel.core.settings import setting
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
-from cbsel.selectors.base import KeywordOptions, Selector, TaskType, max_rows_setting, row_share
+from cbsel.selectors.base import KeywordOptions, Selector, max_rows_setting, row_share
+from cbsel.selectors.estimator import TaskType
 
 COUNTS_TO_TRY = 16
 
@@ -63,7 +64,8 @@ class CatBoostRFE(KeywordOptions, Selector):
                 raise InputError(f"{name} must be a whole number or a fraction up to 1; got {value}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        remaining, steps = list(table.features), []
+        remaining = list(table.features)
+        steps: list[pd.DataFrame] = []
         sizes, share = self._sizes(table), row_share(table, self.max_rows)
         finished = True
         try:

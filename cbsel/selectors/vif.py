@@ -47,7 +47,7 @@ class CatBoostVIF(KeywordOptions, Selector):
     )
     max_rows: int | None = max_rows_setting()
 
-    def fit(  # type: ignore[override]
+    def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> pd.DataFrame:
         """Each feature's VIF among all the others, highest first. Also eliminates, for `transform`."""
@@ -94,7 +94,8 @@ class CatBoostVIF(KeywordOptions, Selector):
         initial = model.measure(remaining, remaining)
         if all(np.isnan(inflation.vif) for inflation in initial.values()):
             warn("No feature has a VIF, so elimination stopped with every feature kept.")
-        latest, history = dict(initial), []
+        latest = dict(initial)
+        history: list[tuple[int, str, float, int]] = []
         try:
             # Dropping a feature can hardly raise another's VIF, so an old value is an upper bound
             # and only the leader needs measuring again.

@@ -19,7 +19,7 @@ from cbsel.selectors.base import Selector
 from cbsel.tuning.candidates import Candidates, FeatureSet
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
 from cbsel.tuning.space import Space
-from cbsel.tuning.storage import Destination, StoredStudies
+from cbsel.tuning.storage import Destination, Directions, StoredStudies
 
 Trials = list[tuple[dict[str, Any], FeatureSet]]
 
@@ -90,7 +90,9 @@ class Tuned(Selector):
     ) -> Iterator[tuple[dict[str, Any], FeatureSet]]:
         """Yields each trial once it is scored. `latest` holds the last selection, scored or not."""
         table, pareto = candidates.table, self.options.method == "pareto"
-        directions = ["maximize" if self.scorer.metric.sign > 0 else "minimize", *["minimize"] * pareto]
+        directions: Directions = ["maximize" if self.scorer.metric.sign > 0 else "minimize"]
+        if pareto:
+            directions.append("minimize")
         count = self.trial_count(space)
         study = self._study(space, directions, engine)
         stored = self._stored(space, table, engine, directions)
@@ -118,7 +120,7 @@ class Tuned(Selector):
                 stored.add(finished)
             yield trial.params, features
 
-    def _study(self, space: Space, directions: list[str], engine: Engine) -> optuna.Study:
+    def _study(self, space: Space, directions: Directions, engine: Engine) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sampler = optuna.samplers.TPESampler(seed=engine.seed("sampler") % 2**32)
         study = optuna.create_study(directions=directions, sampler=sampler)
@@ -133,7 +135,7 @@ class Tuned(Selector):
         return study
 
     def _stored(
-        self, space: Space, table: Table, engine: Engine, directions: list[str]
+        self, space: Space, table: Table, engine: Engine, directions: Directions
     ) -> StoredStudies | None:
         if self.destination is None:
             return None

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
@@ -18,6 +19,8 @@ from optuna.trial import FrozenTrial
 from cbsel.core.errors import InputError
 
 CONNECTION_ATTEMPTS = 3
+
+Directions = list[Literal["minimize", "maximize"]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Destination:
 
 class StoredStudies:
     def __init__(
-        self, destination: Destination, name: str, directions: list[str], fingerprint: dict[str, str]
+        self, destination: Destination, name: str, directions: Directions, fingerprint: dict[str, str]
     ) -> None:
         name = destination.name or name
         self._studies = []
@@ -50,7 +53,7 @@ class StoredStudies:
                 study.add_trial(trial)
 
 
-def _open_database(url: str, name: str, directions: list[str]) -> optuna.Study:
+def _open_database(url: str, name: str, directions: Directions) -> optuna.Study:
     def connect() -> optuna.Study:
         return optuna.create_study(storage=url, study_name=name, directions=directions, load_if_exists=True)
 

@@ -1,0 +1,130 @@
+"""Places to run one fit each: this process, and helper processes that it starts.
+
+Fits cannot simply share a process. CatBoost keeps its interrupt handler in one global, and a fit
+that ends clears it under the others, which now and then crashes the interpreter. A process pool
+would make every run wait for its workers to import CatBoost, and would outlive a killed run. Here
+this process starts fitting at once, a helper joins when it is ready, and it ends when its pipe closes.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from typing import IO, Any, cast
+
+from cbsel.core.errors import FitError, OutOfTime
+from cbsel.engine.fit import Answer, Fit
+
+Outcome = Answer | FitError | OutOfTime
+
+_HELPER_PROGRAM = """
+import pickle, sys
+sys.path[:] = pickle.load(sys.stdin.buffer)
+from cbsel.engine.seats import serve
+serve()
+"""
+
+
+def attempt(fit: Fit, threads: int, deadline: float | None = None) -> Outcome:
+    # Imported here, so that loading cbsel does not wait for CatBoost.
+    from cbsel.engine.questions import answer
+
+    try:
+        return answer(fit, threads, deadline)
+    except (FitError, OutOfTime) as failure:
+        return failure
+
+
+class Helper:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _HELPER_PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def ask(self, message: object) -> Any:
+        """The helper's reply, or None if it has died."""
+        requests, replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        try:
+            pickle.dump(message, requests, pickle.HIGHEST_PROTOCOL)
+            requests.flush()
+            return pickle.load(replies)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self._process.kill()
+            with contextlib.suppress(OSError):
+                self._process.communicate()
+            return None
+
+
+class Seats:
+    def __init__(self) -> None:
+        # None is this process, which goes first because nothing has to be sent to it.
+        self._free: queue.PriorityQueue[tuple[int, Helper | None]] = queue.PriorityQueue()
+        self._free.put((0, None))
+        self._count = 1
+
+    def grow_to(self, count: int) -> None:
+        for number in range(self._count, count):
+            threading.Thread(target=self._start_helper, args=(number,), daemon=True).start()
+        self._count = max(self._count, count)
+
+    def run(self, fit: Fit, threads: int, deadline: float | None) -> Outcome:
+        """Wait for a free seat and run the fit there."""
+        number, helper = self._free.get()
+        if helper is None:
+            try:
+                return attempt(fit, threads, deadline)
+            finally:
+                self._free.put((number, None))
+        outcome = None
+        try:
+            outcome = helper.ask((fit.packed(), threads, deadline))
+        finally:
+            if outcome is None:
+                threading.Thread(target=self._start_helper, args=(number,), daemon=True).start()
+            else:
+                self._free.put((number, helper))
+        # If the helper died of an error in the fit, running it here shows that error.
+        return attempt(fit, threads, deadline) if outcome is None else outcome
+
+    def _start_helper(self, number: int) -> None:
+        helper = Helper()
+        if helper.ask(sys.path):
+            self._free.put((number, helper))
+
+
+@functools.cache
+def seats_of(process_id: int) -> Seats:
+    """Helpers serve every engine of a process, but a forked child needs its own."""
+    return Seats()
+
+
+def serve() -> None:
+    """A helper's life. Fits run beside the reading of requests, so that a closed pipe ends it at once."""
+    import cbsel.engine.questions  # noqa: F401
+
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def reply(message: object) -> None:
+        pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
+
+    def work(request: tuple[Fit, int, float | None]) -> None:
+        try:
+            reply(attempt(*request))
+        except BaseException:
+            os._exit(1)
+
+    try:
+        reply("ready")
+        while True:
+            threading.Thread(target=work, args=(pickle.load(sys.stdin.buffer),)).start()
+    finally:
+        os._exit(0)
