@@ -19,7 +19,7 @@ from cbsel.core.metrics import constant_predictions
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Column, Table, Target
 from cbsel.engine.fit import Fit
-from cbsel.engine.params import TARGET_PARAMS
+from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
@@ -162,7 +162,7 @@ def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> No
     columns = {"number": Column(rows.astype(float), False), "level": Column(rows % 3, True)}
     toy = Table(columns, tuple(columns), rows, target)
     try:
-        train(Fit(toy, (), params={**params, "iterations": 1}), threads=1)
+        train(Fit(toy, (), params=merge_params(UNSET_PARAMS, params, {"iterations": 1})), threads=1)
     except (FitError, CatBoostError, TypeError, ValueError) as error:
         reason = _without_source_path(error)
         if params.get("task_type") == "GPU" and re.search("cuda|device", reason, re.IGNORECASE):
@@ -172,7 +172,9 @@ def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> No
         ) from None
 
 
-def _start_from_class_frequencies(model: Model, params: dict[str, Any], validation: Pool | None) -> Array | None:
+def _start_from_class_frequencies(
+    model: Model, params: dict[str, Any], validation: Pool | None
+) -> Array | None:
     """Otherwise the first trees learn the frequencies, and credit arbitrary features with them.
 
     CatBoost can do this for two classes. For more, this returns the bias to add to the trained model.

@@ -16,12 +16,17 @@ _LEAN: dict[str, Any] = {
     # The engine shuffles the rows itself, which spares CatBoost its extra permutations.
     "has_time": True,
 }
+# For those that no config sets. They stand apart because VIF, which wants close predictions, has its own.
+# Small leaves hand importance to noise, so they are damped hard; column sampling lets twins share it.
+UNSET_PARAMS: dict[str, Any] = {"learning_rate": 0.15, "rsm": 0.3, "l2_leaf_reg": 50}
 SELECTOR_PARAMS: dict[str, Any] = {
-    "iterations": 100,
-    "learning_rate": 0.1,
+    "iterations": 80,
     "depth": 5,
+    **dict.fromkeys(UNSET_PARAMS),
     "border_count": 32,
-    "rsm": 0.3,
+    "random_strength": 0.25,
+    "bootstrap_type": "MVS",
+    "subsample": 0.5,
     **_LEAN,
 }
 SCORER_PARAMS: dict[str, Any] = {
@@ -30,6 +35,8 @@ SCORER_PARAMS: dict[str, Any] = {
     "early_stopping_rounds": 50,
     "depth": 6,
     "border_count": 128,
+    "l2_leaf_reg": 3,
+    "rsm": 1,
     **_LEAN,
 }
 
@@ -63,7 +70,7 @@ _POSITIONAL = {
 
 
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Later layers win, and None hands a parameter back to CatBoost."""
+    """Later layers win, and None unsets a parameter."""
     merged: dict[str, Any] = {}
     for layer in filter(None, layers):
         # An alias can only be the user's, so it wins over the default in the same layer.
@@ -80,6 +87,11 @@ def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     except TypeError as error:
         raise InputError(f"CatBoost parameters must be plain values: {error}.") from None
     if merged.get("task_type") == "GPU":
-        # On a GPU, CatBoost samples columns only for pairwise losses.
+        # A GPU samples columns only for pairwise losses, and has no MVS for several classes.
         merged.pop("rsm", None)
+        if merged.get("bootstrap_type") == "MVS":
+            merged["bootstrap_type"] = "Bernoulli"
+    if merged.get("bootstrap_type") in ("No", "Bayesian"):
+        # These take no share of rows, and the default's would be refused.
+        merged.pop("subsample", None)
     return {name: value for name, value in merged.items() if value is not None}

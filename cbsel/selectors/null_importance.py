@@ -52,7 +52,7 @@ class NullImportance(StandardOptions, Selector):
     name: ClassVar[str] = "null_importance"
 
     n_permutations: int = setting(80, "Fits on shuffled targets, in each round.", at_least=1)
-    n_actual: int = setting(4, "Fits on the real target, in each round.", at_least=1)
+    n_actual: int = setting(16, "Fits on the real target, in each round.", at_least=1)
     importance: Literal["gain", "split", "loss_change", "shap"] = setting(
         "gain", "The measure of importance."
     )

@@ -12,6 +12,7 @@ from cbsel.core.errors import FitError, InputError, listing, warn
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Array, Table, Target
 from cbsel.engine import Answer, Engine, Fit
+from cbsel.engine.fit import Question
 
 HIGHEST_R_SQUARED = 1 - 1e-10
 FEWEST_ROWS = 4
@@ -20,6 +21,9 @@ FEATURES_PER_BATCH = 50
 MOST_PREDICTORS = 3
 # A feature is named as a predictor if it carries at least this share of the importance.
 PREDICTOR_SHARE = 0.08
+# Unless the user sets them. Light leaves learn rare levels, and splits on single levels spare the
+# statistic per class and category that makes a many-class model slow.
+MODEL_PARAMS = {"learning_rate": 0.3, "rsm": 0.5, "l2_leaf_reg": 1, "one_hot_max_size": 50}
 
 
 @dataclass(frozen=True)
@@ -97,9 +101,13 @@ class BoostedInflation:
             folds = self._folds(table, stratifiable=not target.is_classes or rarest >= (self.folds or 0))
         except InputError:
             return Inflation(np.nan, len(among), problem="its rows span too few groups or times")
-        return [
-            Fit(table, ("loss", "PredictionValuesChange"), ("vif", k), fold) for k, fold in enumerate(folds)
-        ]
+        if target.is_classes and is_constant(np.concatenate([values[fold.test] for fold in folds])):
+            return Inflation(
+                np.nan, len(among), problem="one level fills all the rows that it could be scored on"
+            )
+        params = {name: value for name, value in MODEL_PARAMS.items() if name not in self.engine.params}
+        ask: tuple[Question, ...] = ("loss", "PredictionValuesChange")
+        return [Fit(table, ask, ("vif", k), fold, params=params) for k, fold in enumerate(folds)]
 
     def _folds(self, table: Table, stratifiable: bool) -> list[Fold]:
         seed = self.engine.seed("vif folds")

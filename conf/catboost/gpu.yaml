@@ -1,5 +1,4 @@
-# The fast preset on a GPU, one fit at a time. null hands a parameter back to CatBoost.
+# The fast preset on a GPU, one fit at a time. null leaves the category statistics to CatBoost.
 task_type: GPU
-rsm: null
 simple_ctr: null
 combinations_ctr: null

@@ -1,0 +1,66 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from support import CBSEL, QUICK
+
+
+def test_a_sweep_ranks_by_search_score_and_outlives_a_failed_job(run, cli):
+    ran = run(
+        "selector=rfe", "-m", "selector.n_features_to_select=1,-1,3", "seed=0,1", "correction=bh", status=1
+    )
+    board = ran.csv("leaderboard.csv")
+    assert board["status"].tolist() == ["complete"] * 4 + ["failed"] * 2
+    assert board["rank"].tolist()[:4] == [1, 2, 1, 2] and board["group"].tolist()[:4] == [1, 1, 2, 2]
+    for row in board.head(4).itertuples():
+        result = json.loads((ran.folder / str(row.job) / "result.json").read_bytes())
+        assert row.search_score == pytest.approx(result["evaluation"]["cv"]["selected"])
+        assert row.overrides == f"selector.n_features_to_select={row.n_features} seed={row.group - 1:.0f}"
+        assert "correction=bh has no effect" in row.note
+    assert board["search_score"][0] > board["search_score"][1]
+    assert "above 0" in board["note"].iloc[-1]
+    assert 'href="0/report.html"' in (ran.folder / "leaderboard.html").read_text("utf-8")
+    assert "Kept by some" in cli("compare", ran.folder).out
+
+
+def test_a_lower_loss_ranks_first_and_a_fixed_evaluation_seed_joins_the_seeds(run):
+    words = (
+        "selector=rfe",
+        "selector.n_features_to_select=1,3",
+        "seed=0,1",
+        "evaluation.seed=5",
+        "evaluation.metric=log_loss",
+    )
+    board = run("-m", *words).csv("leaderboard.csv")
+    assert set(board["group"]) == {1}
+    assert board["search_score"].is_monotonic_increasing
+
+
+def test_a_folder_used_again_holds_only_the_new_run(run):
+    run("selector=rfe", "tune=grid", "hydra.run.dir=out (1)")
+    run("selector=vif", "selector.model=linear", "evaluation=none", "hydra.run.dir=out (1)")
+    assert {path.name for path in Path("out (1)").rglob("*.*")} == {
+        *(
+            "config.yaml",
+            "features.csv",
+            "report.html",
+            "result.json",
+            "initial_vif.csv",
+            "elimination_history.csv",
+        )
+    }
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_launchers_share_the_cores_and_the_cache(run, launcher):
+    words = ["dataset.path=data.csv", "dataset.target=y", "selector=rfe", "selector.step=2,0", *QUICK[:-1]]
+    done = subprocess.run(
+        [*CBSEL, "-m", *words, f"hydra/launcher={launcher}", "hydra.sweep.dir=s"], capture_output=True
+    )
+    assert done.returncode == 1, done.stderr
+    assert pd.read_csv("s/leaderboard.csv")["status"].tolist() == ["complete", "failed"]
+    assert yaml.safe_load(Path("s/0/config.yaml").read_bytes())["compute"]["n_jobs"] == 1
+    assert run("selector=rfe", "selector.step=2").result["fits"]["scorer"]["run"] == 0

@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from support import small_frame
+
+NEW = "id;kind;extra;strong\n007;NA;x;1,50\n008;=1+1;y;?\n009;;z;-2\n"
+
+
+@pytest.fixture
+def saved(run):
+    ran = run("selector=rfe", "dataset.keep=[strong,kind]")
+    Path("new.csv").write_text(NEW, encoding="utf-8")
+    return ran.folder
+
+
+def test_apply_leaves_text_cells_as_they_were_written(cli, saved):
+    assert cli("apply", saved, "new.csv", "-o", "out.csv", "--id", "id").status == 0
+    assert Path("out.csv").read_text("utf-8") == "id;kind;strong\n007;NA;1,50\n008;=1+1;?\n009;;-2\n"
+
+
+def test_apply_to_typed_formats_keeps_codes_and_formulas_as_text(cli, saved):
+    for name in ("out.parquet", "out.xlsx"):
+        cli("apply", saved, "new.csv", "-o", name, "--id", "id")
+    frame = pd.read_parquet("out.parquet")
+    assert frame.dropna().to_dict("list") == {"id": ["007"], "kind": ["NA"], "strong": [1.5]}
+    cell = openpyxl.load_workbook("out.xlsx").active["B3"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+
+
+def test_apply_keeps_parquet_types_and_the_target(cli, saved):
+    frame = (
+        small_frame(5)
+        .astype({"strong": "float32", "kind": "category"})
+        .assign(id=pd.array([2**60 + 1, None, 3, 4, 5], "Int64"))
+    )
+    frame.to_parquet("in.parquet")
+    cli("apply", saved, "in.parquet", "-o", "out.parquet", "--id", "id")
+    expected = frame[["strong", "kind", "y", "id"]]
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("out.parquet").astype(expected.dtypes), expected, check_exact=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "output", "message"),
+    [
+        (
+            NEW.replace("strong", "Strong"),
+            "out.csv",
+            "lacks selected columns: 'strong'. Did you mean 'Strong'?",
+        ),
+        (NEW, "./new.csv", "never overwritten"),
+        (NEW, "out.doc", "Cannot tell the format"),
+        (NEW.replace("x", "é"), "out.csv", "--encoding=latin-1"),
+    ],
+)
+def test_apply_refuses(cli, saved, content, output, message):
+    Path("new.csv").write_bytes(content.encode("latin-1"))
+    ran = cli("apply", saved, "new.csv", "-o", output)
+    assert ran.status == 2 and message in ran.err
+    assert Path("new.csv").read_bytes() == content.encode("latin-1")
+
+
+def test_replay_tells_of_changed_data_versions_and_results(cli, saved):
+    same = cli("replay", saved, "--no-cache")
+    assert "identical" in same.out and same.result["fits"]["selector"]["cached"] == 0
+    result = json.loads((saved / "result.json").read_bytes())
+    result["provenance"]["versions"]["catboost"] = "0.1"
+    (saved / "result.json").write_text(json.dumps(result), encoding="utf-8")
+    Path("data.csv").unlink()
+    assert "--data" in cli("replay", saved).err
+    small_frame(seed=1).to_csv("moved.csv", index=False)
+    out = cli("replay", saved, "--data", "moved.csv").out
+    assert all(words in out for words in ("The data has changed", "catboost 0.1 to", "The result differs"))
+
+
+def test_list_shows_selectors_settings_and_presets(cli):
+    out = cli("list").out
+    assert all(words in out for words in ("selector=stability", "selector.n_permutations=80", "thorough"))
+
+
+def test_the_cache_can_be_seen_and_bounded(cli, run):
+    fits = sum(count["run"] for count in run("selector=rfe").result["fits"].values())
+    assert f"holds {fits} fits" in cli("cache").out
+    assert "holds 0 fits" in cli("cache", "--max-gb", "0").out
+    run("selector=rfe", "compute.cache_max_gb=0.000005")
+    assert 0 < sum(path.stat().st_size for path in Path("runs/.cache").rglob("*.npz")) <= 5000

@@ -1,0 +1,55 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+from support import QUICK, small_frame
+
+from cbsel.cli.main import run_command
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+    folder: Path | None = None
+
+    @property
+    def result(self):
+        return json.loads((self.folder / "result.json").read_bytes())
+
+    def csv(self, name):
+        return pd.read_csv(self.folder / name, keep_default_na=False, na_values=[""])
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        before = set(Path("runs").glob("[!.]*"))
+        status = run_command([str(word) for word in words])
+        new = set(Path("runs").glob("[!.]*")) - before
+        return Ran(status, *capsys.readouterr(), new.pop().absolute() if new else None)
+
+    return call
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    """A quick run on data.csv, which starts as the small table."""
+    small_frame().to_csv(tmp_path / "data.csv", index=False)
+
+    def call(*words, status=0):
+        ran = cli("dataset.path=data.csv", "dataset.target=y", *QUICK, *words)
+        assert ran.status == status, ran.err
+        return ran
+
+    return call

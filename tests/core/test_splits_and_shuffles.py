@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import table_of
+
+from cbsel.core.shuffles import shuffle_for
+from cbsel.core.splits import make_folds, make_holdout, subsample
+
+SEEDS = st.integers(0, 10**6)
+
+
+def splits(table, seed):
+    return [*make_folds(table, 4, seed), make_holdout(table, 0.25, seed)]
+
+
+@given(SEEDS)
+def test_folds_test_each_row_once_and_are_stratified(seed):
+    table = table_of("a", rows=60)
+    folds = make_folds(table, 5, seed)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(60))
+    for fold in folds:
+        assert sorted([*fold.train, *fold.test]) == list(range(60))
+        assert table.y.values[fold.test].sum() == 6
+
+
+@given(SEEDS, st.booleans(), st.booleans())
+def test_no_split_parts_a_group_or_trains_on_the_future(seed, grouped, timed):
+    rng = np.random.default_rng(seed)
+    groups, time = rng.integers(12, size=120), rng.integers(30, size=120)
+    table = table_of("a", 120, groups=groups if grouped else None, time=time if timed else None)
+    for fold in splits(table, seed):
+        assert not set(fold.train) & set(fold.test)
+        assert not grouped or not set(groups[fold.train]) & set(groups[fold.test])
+        assert not timed or time[fold.train].max() < time[fold.test].min()
+
+
+def test_holdout_and_subsample_have_the_size_asked_for():
+    table = table_of("a", rows=1000)
+    assert len(make_holdout(table, 0.2, 0).test) == 200
+    assert len(subsample(table, 0.63, np.random.default_rng(0))) == 630
+
+
+def test_a_subsample_takes_whole_groups():
+    groups = np.arange(100) // 5
+    drawn = subsample(table_of("a", 100, groups=groups), 0.5, np.random.default_rng(0))
+    assert sorted(np.bincount(groups[drawn], minlength=20)) == [0] * 10 + [5] * 10
+
+
+@given(SEEDS)
+def test_a_group_takes_all_its_values_from_one_group(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(15, size=120)
+    source = shuffle_for(table_of("a", 120, groups=groups))(rng)
+    givers = [set(groups[source[groups == group]]) for group in np.unique(groups)]
+    assert all(len(giver) == 1 for giver in givers)
+    assert set.union(*givers) == set(groups)
+    assert (groups[source] != groups).any()
+
+
+def test_equal_groups_are_permuted_exactly_and_mixed_within():
+    source = shuffle_for(table_of("a", 100, groups=np.arange(100) // 10))(np.random.default_rng(0))
+    assert sorted(source) == list(range(100))
+    assert np.mean(np.diff(source) == 1) < 0.3
+
+
+def test_a_time_shuffle_keeps_neighbours_together_and_breaks_seasons():
+    rng = np.random.default_rng(0)
+    time = rng.permutation(2400)
+    shuffled = time[shuffle_for(table_of("a", 2400, time=time))(rng)][np.argsort(time)]
+    assert sorted(shuffled) == list(range(2400))
+    assert np.mean(np.diff(shuffled) == 1) == pytest.approx(1, abs=0.01)
+    assert len(np.unique((shuffled - np.arange(2400)) % 24)) > 4

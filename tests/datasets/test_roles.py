@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import small_frame
+
+from cbsel import CbselWarning, InputError
+from cbsel.datasets.loading import load_dataset
+from cbsel.datasets.options import DatasetOptions
+
+DAYS = pd.date_range("2020-01-01", periods=60)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def call(columns=None, **options):
+        small_frame(60).assign(**columns or {}).to_csv(tmp_path / "t.csv", index=False)
+        return load_dataset(DatasetOptions(path=str(tmp_path / "t.csv"), **{"target": "y"} | options))
+
+    return call
+
+
+def test_columns_that_cannot_be_features_are_excluded_unless_kept(load):
+    scattered = np.random.default_rng(0).permutation(600)[:60]
+    columns = {"flat": 1, "blank": None, "day": DAYS, "code": [f"k{i}" for i in range(60)], "n": range(60)}
+    columns |= {"user_id": scattered, "salary": scattered + 1}
+    excluded = load(columns, drop=["noise"]).excluded
+    assert {name: reason.split()[0].strip(":") for name, reason in excluded.items()} == {
+        "noise": "Listed",
+        "flat": "Constant",
+        "blank": "Empty",
+        "day": "Date",
+        "code": "Identifier",
+        "n": "Identifier",
+        "user_id": "Identifier",
+    }
+    kept = load(columns, keep=list(columns))
+    assert kept.excluded == {}
+    assert (np.diff(kept.table.values("day")) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"copy": lambda f: f["noise"]}, "Exact duplicates: 'noise', 'copy'"),
+        ({"rare": lambda f: f["noise"].head(9)}, "Mostly missing.*'rare'"),
+        ({"y": ["a", "b"] * 29 + ["c", "c"]}, "fewer rows than the 5 folds.*'c'"),
+        ({"leak": lambda f: f["y"].str.upper()}, "'leak' alone explains 100%"),
+        ({"y": lambda f: f["y"].mask(f.index < 3)}, "Dropped 3 rows with a missing target"),
+    ],
+)
+def test_hazards_warn(load, columns, message):
+    with pytest.warns(CbselWarning, match=message):
+        load(columns)
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        ([0, 1] * 30, "binary"),
+        ([1, 2, 3] * 20, "multiclass"),
+        (range(60), "regression"),
+        ([0.5, 1, 2] * 20, "regression"),
+    ],
+)
+def test_the_task_is_detected(load, y, task):
+    assert load({"y": y}).table.y.task == task
+
+
+def test_roles_are_not_features(load):
+    roles = {"w": [0, 2] + [1] * 58, "g": [10**17, 10**17 + 1] * 30, "t": DAYS[::-1].strftime("%d/%m/%Y")}
+    table = load(
+        roles, weight="w", group="g", time="t", categorical=["noise"], keep=["noise"], positive="no"
+    ).table
+    assert not set(roles) & set(table.features)
+    assert (len(table), table.weight[0], len(set(table.group))) == (59, 2, 2)
+    assert table.time.tolist() == list(range(58, -1, -1))
+    assert table.is_categorical("noise") and table.y.classes == ("yes", "no")
+
+
+def test_dates_that_read_both_ways_need_a_format(load):
+    times = {"t": ["01/02/2020", "02/01/2020", "03/01/2020"] * 20}
+    with pytest.raises(InputError, match="day first or month first"):
+        load(times, time="t")
+    assert load(times, time="t", time_format="%d/%m/%Y").table.time[:3].tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({}, {"drop": ["strnog"]}, "dataset.drop names 'strnog'.*Did you mean 'strong'"),
+        ({}, {"drop": ["kind"], "keep": ["kind"]}, "dataset.drop and dataset.keep"),
+        ({}, {"weight": "noise"}, "zero or more, but row"),
+        ({"g": [None] + ["a"] * 59}, {"group": "g"}, "missing in 1 row, first in row 1"),
+        ({}, {"time": "kind"}, "does not hold dates"),
+        ({}, {"task": "regression"}, "regression cannot use"),
+        ({}, {"target": "noise", "task": "multiclass"}, "dataset.task=regression"),
+        ({}, {"target": "kind", "task": "binary"}, "3 classes"),
+        ({}, {"target": False}, "put the name in quotes"),
+        ({"y": 1}, {}, "only one value"),
+    ],
+)
+def test_mistaken_roles_are_named(load, columns, options, message):
+    with pytest.raises(InputError, match=message):
+        load(columns, **options)

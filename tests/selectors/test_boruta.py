@@ -1,0 +1,113 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from statsmodels.stats.multitest import multipletests
+from support import QUICK_PARAMS, scripted_engine, small_xy, table_of
+
+from cbsel import BorutaCatBoost, CbselWarning
+
+
+def engine_with(importances, **options):
+    """Shadows score 1. A feature's importances repeat in a cycle, and those not named score 0."""
+    cycles = {name: itertools.cycle(values) for name, values in importances.items()}
+    return scripted_engine(
+        lambda fit: (
+            [next(cycles[n]) if n in cycles else 0 for n in fit.table.features] + [1] * len(fit.shadows)
+        ),
+        **options,
+    )
+
+
+def test_decisions_come_when_the_corrected_binomial_allows():
+    engine = engine_with({"good": [2], "tied": [1], "coin": [2, 0]})
+    result = BorutaCatBoost(max_iter=30).run(table_of(["good", "tied", "coin"]), engine)
+    assert (result.selected_features, result.rejected_features, result.tentative_features) == (
+        ["good"],
+        ["tied"],
+        ["coin"],
+    )
+    # 3 / 2**6 is the first value under 0.05.
+    assert result.by_feature().loc[["good", "tied"], "iterations"].tolist() == [6, 6]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("bonferroni", "bonferroni"), ("bh", "fdr_bh")])
+def test_the_log_matches_scipy_with_two_families_of_the_undecided(ours, theirs):
+    engine = engine_with({"a": [2], "b": [2, 2, 2, 0], "c": [0, 0, 0, 2]})
+    log = (
+        BorutaCatBoost(correction_method=ours, random_state=7)
+        .run(table_of("abcd"), engine)
+        .tables["decision_log"]
+    )
+    assert (log["iteration_seed"] == 7 + log["iteration"]).all()
+    assert log.groupby("iteration").size().nunique() > 1
+    assert set(log["status"]) == {"confirmed", "tentative", "rejected"}
+    for iteration, rows in log[log["iteration"] % 5 == 0].groupby("iteration"):
+        for side, alternative in (("upper", "greater"), ("lower", "less")):
+            p = [binomtest(hits, iteration, alternative=alternative).pvalue for hits in rows["hits"]]
+            assert rows[f"p_{side}"].tolist() == pytest.approx(p)
+            assert rows[f"adj_p_{side}"].tolist() == pytest.approx(multipletests(p, method=theirs)[1])
+
+
+def test_no_fit_is_spent_after_the_last_decision():
+    engine = engine_with({"a": [2]})
+    BorutaCatBoost().run(table_of("abc"), engine)
+    assert len(engine.workers.fits) == 6
+    assert {len(fit.shadows) for fit in engine.workers.fits} == {5}
+
+
+@pytest.mark.parametrize(
+    ("confirmed", "drop", "features", "shadows"), [(0, True, 1, 40), (4, True, 5, 10), (4, False, 40, 40)]
+)
+def test_shadows_of_rejected_features_go_as_others_are_confirmed(confirmed, drop, features, shadows):
+    engine = engine_with({"x39": [2, 0]} | {f"x{i}": [2] for i in range(confirmed)})
+    BorutaCatBoost(max_iter=40, drop_rejected=drop).run(table_of([f"x{i}" for i in range(40)]), engine)
+    last = engine.workers.fits[-1]
+    assert (len(last.table.features), len(last.shadows)) == (features, shadows)
+
+
+def test_the_rough_fix_settles_by_medians_and_says_so():
+    engine = engine_with({"high": [3, 3, 0], "low": [0, 0, 3]})
+    result = BorutaCatBoost(max_iter=12, rough_fix=True).run(table_of(["high", "low"]), engine)
+    assert (result.selected_features, result.rejected_features) == (["high"], ["low"])
+    assert result.metrics["reason"].str.contains("rough fix").all()
+
+
+def test_neighbouring_seeds_share_no_shuffle():
+    engines = [engine_with({}), engine_with({})]
+    for seed, engine in zip((42, 43), engines, strict=True):
+        BorutaCatBoost(random_state=seed).run(table_of("ab"), engine)
+    assert not set.intersection(*({fit.seed for fit in engine.workers.fits} for engine in engines))
+
+
+def test_too_few_iterations_warn():
+    with pytest.warns(CbselWarning, match="needs at least 6"):
+        result = BorutaCatBoost(max_iter=3).run(table_of("abc"), engine_with({}))
+    assert len(result.tentative_features) == 3
+
+
+def test_running_out_of_time_keeps_the_decisions_made():
+    result = BorutaCatBoost().run(table_of("abc"), engine_with({"a": [2], "b": [2, 0]}, budget=9))
+    assert (result.selected_features, result.tentative_features, result.rejected_features) == (
+        ["a"],
+        ["b"],
+        ["c"],
+    )
+
+
+@pytest.mark.parametrize("importance", ["PredictionValuesChange", "LossFunctionChange", "ShapValues"])
+def test_with_catboost(importance):
+    X, y = small_xy(600)
+    boruta = BorutaCatBoost(
+        importance_type=importance, max_iter=20, catboost_params=QUICK_PARAMS, n_jobs=1
+    ).fit(X, y)
+    assert boruta.get_feature_names_out() == ["strong", "twin", "kind"]
+    np.testing.assert_array_equal(boruta.get_support(indices=True), [0, 2, 3])
+    np.testing.assert_array_equal(boruta.ranking_ == 1, boruta.support_)
+    assert (
+        " ".join(boruta.importance_history_) == "iteration iteration_seed feature importance shadow_max hit"
+    )
+    assert " ".join(boruta.decision_log_) == (
+        "iteration iteration_seed feature shadow_max hits p_upper p_lower adj_p_upper adj_p_lower status"
+    )

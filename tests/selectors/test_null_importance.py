@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import QUICK_PARAMS, scripted_engine, small_xy, table_of
+
+from cbsel import BorutaCatBoost, CbselWarning, NullImportance
+from cbsel.selectors.null_scores import Sample, permutations_needed
+
+
+def script(fit):
+    """`wide` has a large importance even by luck; `real` is small, but far above its own luck."""
+    if "predictions" in fit.ask:
+        return np.full((len(fit.fold.test), 2), 0.5)
+    rng = np.random.default_rng(fit.seed)
+    luck = {"real": 1 if fit.shuffle_target else 20, "wide": 100, "plain": 1}
+    return [luck[name] * rng.uniform(0.5, 1.5) for name in fit.table.features]
+
+
+def test_scores_match_a_worked_example():
+    sample = Sample(("a",), np.array([[4.0], [8.0]]), np.array([[1.0], [3.0], [5.0], [7.0], [9.0]]))
+    row = sample.statistics("bh").loc["a"]
+    # The actual values' lower quartile is 5, and the null's upper quartile is 7.
+    assert (row["percentile"], row["log_ratio"]) == (40, pytest.approx(np.log(6 / 8)))
+    assert row["p_value"] == pytest.approx(3 / 6)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"correction_method": "max_t"}, {"score": "percentile"}, {"score": "log_ratio"}]
+)
+def test_each_feature_meets_its_own_luck(settings):
+    result = NullImportance(**settings).run(table_of(["real", "wide", "plain"]), scripted_engine(script))
+    assert result.selected_features == ["real"]
+
+
+def test_other_settings_reuse_the_first_round_and_more_permutations_extend_it():
+    table, engine = table_of(["real", "wide", "plain"]), scripted_engine(script)
+    for settings in [{}, {"importance": "split"}, {"correction_method": "holm"}, {"score": "percentile"}]:
+        NullImportance(n_permutations=30, n_actual=2, max_rounds=1, **settings).run(table, engine)
+    assert len(engine.workers.fits) == 32
+    NullImportance(n_permutations=45, n_actual=2, max_rounds=1).run(table, engine)
+    assert len(engine.workers.fits) == 47
+
+
+def test_a_hopeless_residual_round_stops_early():
+    engine = scripted_engine(script)
+    NullImportance().run(table_of(["real", "wide", "plain"]), engine)
+    assert sum(fit.shuffle_target and fit.table.y.derived for fit in engine.workers.fits) == 20
+
+
+def test_too_few_permutations_are_told_before_fitting():
+    assert permutations_needed(10, 0.05, "max_t") == (20, 20)
+    assert permutations_needed(10, 0.05, "bh") == (2, 20)
+    engine = scripted_engine(script)
+    with pytest.warns(CbselWarning, match="no feature can pass .* at least 20 permutations"):
+        NullImportance(n_permutations=10, correction_method="max_t").run(table_of(["real"]), engine)
+
+
+def test_residual_rounds_find_weak_features_beside_a_strong_one():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 6))).add_prefix("x")
+    y = 5 * X.x0 + X.x1 + 0.3 * X.x2 + rng.normal(size=1000)
+    rounds = (
+        NullImportance(n_permutations=25, n_jobs=1)
+        .fit(X, y)
+        .result_.by_feature()
+        .query("status == 'selected'")["round"]
+    )
+    assert list(rounds.index) == ["x0", "x1", "x2"]
+    assert rounds["x2"] > 1
+
+
+@pytest.mark.parametrize(("classes", "importance"), [(2, "loss_change"), (3, "shap"), (3, "gain")])
+def test_classes_and_other_importances(classes, importance):
+    X, _ = small_xy(400)
+    y = pd.qcut(X["strong"] + 2 * (X["kind"] == "a"), classes, labels=False)
+    selector = NullImportance(
+        n_permutations=20, importance=importance, catboost_params=QUICK_PARAMS, n_jobs=1
+    )
+    assert selector.fit(X, y).get_feature_names_out() == ["strong", "twin", "kind"]
+
+
+def test_the_unit_of_the_target_changes_nothing():
+    X, _ = small_xy()
+    selector = NullImportance(n_permutations=5, score="log_ratio", catboost_params=QUICK_PARAMS, n_jobs=1)
+    small, large = (
+        selector.fit(X, X["twin"] * unit).result_.metrics["log_ratio"] for unit in (2.0**-30, 2.0**30)
+    )
+    assert small.tolist() == pytest.approx(large.tolist())
+
+
+@pytest.mark.parametrize(
+    "selector", [NullImportance(n_permutations=30, max_rounds=1), BorutaCatBoost(max_iter=20)]
+)
+def test_like_rows_fool_row_shuffles_but_not_group_shuffles(selector):
+    rng, groups = np.random.default_rng(0), np.arange(400) // 10
+    X, y = rng.normal(size=(40, 10))[groups], rng.integers(2, size=40)[groups]
+    selector.set_params(catboost_params={"iterations": 30}, n_jobs=1)
+    assert selector.fit(X, y).support_.sum() >= 6
+    assert selector.fit(X, y, groups=groups).support_.sum() <= 1

@@ -1,0 +1,70 @@
+"""Small tables, and an engine whose answers are scripted."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.encoding import table_from_frame
+from cbsel.core.errors import OutOfTime
+from cbsel.engine import Engine
+from cbsel.engine.workers import LocalWorkers
+
+ROOT = Path(__file__).resolve().parents[1]
+CBSEL = [sys.executable, "-m", "cbsel"]
+QUICK = ("catboost.iterations=15", "scorer.iterations=20", "scorer.depth=3", "compute.n_jobs=1")
+QUICK_PARAMS = {"iterations": 15}
+
+
+def small_frame(rows=240, seed=0):
+    """`strong`, `twin` and `kind` matter; `noise` and `colour` do not."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 2)).round(4), columns=["strong", "noise"])
+    frame["twin"] = (frame["strong"] + 0.05 * rng.normal(size=rows)).round(4)
+    frame["kind"] = rng.choice(["a", "b", "c"], rows)
+    frame["colour"] = rng.choice(["red", "blue"], rows)
+    logit = 3 * frame["strong"] + 4 * (frame["kind"] == "a") - 1.3
+    frame["y"] = np.where(logit + rng.logistic(size=rows) > 0, "yes", "no")
+    return frame
+
+
+def small_xy(rows=240):
+    frame = small_frame(rows)
+    return frame.drop(columns="y"), frame["y"]
+
+
+def table_of(names, rows=60, **roles):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=list(names))
+    return table_from_frame(frame, np.arange(rows) % 2, **roles)
+
+
+def quick_engine(**params):
+    return Engine(LocalWorkers(1)).configured(QUICK_PARAMS | params)
+
+
+class Scripted:
+    """Workers that answer each fit with `script(fit)`, and run out of time after `budget` fits."""
+
+    cores = 1
+
+    def __init__(self, script, budget=float("inf")):
+        self.script, self.budget, self.fits = script, budget, []
+
+    def run(self, fits, store, deadline):
+        for key, fit in fits.items():
+            if len(self.fits) >= self.budget:
+                yield key, OutOfTime()
+                continue
+            self.fits.append(fit)
+            answer = self.script(fit)
+            if not isinstance(answer, dict | Exception):
+                answer = {question: np.asarray(answer, dtype=float) for question in fit.ask}
+            if isinstance(answer, dict):
+                store(key, answer)
+            yield key, answer
+
+
+def scripted_engine(script, **options):
+    return Engine(Scripted(script, **options))

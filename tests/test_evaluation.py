@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from support import quick_engine, scripted_engine, small_xy, table_of
+
+from cbsel import CatBoostRFE, NullImportance
+from cbsel.core.encoding import table_from_frame
+from cbsel.core.metrics import Metric
+from cbsel.core.splits import make_holdout
+from cbsel.evaluation import EvaluationOptions, assess
+from cbsel.scoring import Scorer
+from cbsel.tuning.options import TuneOptions
+from cbsel.tuning.search import Tuned
+
+
+def scorer_for(engine, metric="roc_auc", folds=5):
+    return Scorer(
+        replace(engine, role="scorer").configured({"early_stopping_rounds": 5}), Metric(metric), folds
+    )
+
+
+def test_the_holdout_labels_cannot_change_the_selection_the_search_or_the_tree_count():
+    X, _ = small_xy()
+    y, outcomes = X["strong"] + X["noise"] ** 2, []
+    held_out = make_holdout(table_from_frame(X, y), 0.2, quick_engine().seed("holdout")).test
+    for labels in (y, y.mask(y.index.isin(held_out), 100 * (X["colour"] == "red"))):
+        engine = quick_engine()
+        scorer = scorer_for(engine, "rmse")
+        tuned = Tuned(CatBoostRFE(), scorer, TuneOptions("grid"))
+        outcomes.append(assess(tuned, table_from_frame(X, labels), engine, scorer, EvaluationOptions()))
+    first, second = outcomes
+    assert first.selection.metrics.equals(second.selection.metrics)
+    assert first.selection.tables["trials"].equals(second.selection.tables["trials"])
+    assert first.summary["cv"] == second.summary["cv"]
+    assert second.summary["test"]["all"] > 10 * first.summary["test"]["all"]
+
+
+def test_verdict_models_never_stop_on_the_rows_that_they_predict():
+    def script(fit):
+        guess = 1 / (1 + np.exp(-fit.table.values("a")[fit.fold.test])) if fit.fold else None
+        return {"trees": np.array(7), "gain": np.ones(2), "predictions": np.column_stack([1 - guess, guess])}
+
+    table, engine = table_of("ab", rows=200), scripted_engine(script)
+    keep_a = replace(scripted_engine(lambda fit: [2, 1]), ledger=engine.ledger)
+    found = assess(CatBoostRFE(1), table, keep_a, Scorer(engine, Metric("roc_auc"), 5), EvaluationOptions())
+    final = [fit for fit in engine.workers.fits if len(fit.table) == 200]
+    assert [(fit.stop_early, fit.params["iterations"]) for fit in final] == [(False, 7)] * 2
+    rows = found.holdout.test
+    assert found.summary["test"]["all"] == pytest.approx(
+        roc_auc_score(table.y.values[rows], table.values("a")[rows])
+    )
+
+
+def test_on_noise_the_search_score_flatters_and_the_nested_score_does_not():
+    summaries = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        table = table_from_frame(pd.DataFrame(rng.normal(size=(100, 150))), np.arange(100) % 2)
+        engine = quick_engine(depth=3, border_count=8, iterations=30)
+        selector = CatBoostRFE(8, step=0.5)
+        found = assess(selector, table, engine, scorer_for(engine), EvaluationOptions("nested"))
+        summaries.append((found.summary["cv"]["selected"], found.summary["test"]["selected"]))
+        assert found.selection.metrics["outer_fold_frequency"].sum() == pytest.approx(8)
+    search, nested = np.mean(summaries, axis=0)
+    assert nested == pytest.approx(0.5, abs=0.08)
+    assert search > nested + 0.12
+
+
+def test_an_empty_selection_is_scored_with_a_constant():
+    engine, nothing = quick_engine(), NullImportance(n_permutations=1, score="log_ratio", threshold=99)
+    summary = assess(
+        nothing, table_from_frame(*small_xy()), engine, scorer_for(engine), EvaluationOptions()
+    ).summary
+    assert (summary["cv"]["selected"], summary["test"]["selected"]) == (0.5, 0.5)
+    assert summary["verdict"]["outcome"] == "worse"
+    assert summary["verdict"]["text"].startswith("No feature was selected.")
+
+
+def test_repeating_rows_within_groups_does_not_narrow_the_interval():
+    X, y = small_xy(200)
+    rows, widths = np.repeat(np.arange(200), 8), []
+    for table in (table_from_frame(X, y), table_from_frame(X.iloc[rows], y.iloc[rows], groups=rows)):
+        engine = quick_engine()
+        low, high = assess(CatBoostRFE(1), table, engine, scorer_for(engine), EvaluationOptions()).summary[
+            "test"
+        ]["interval"]
+        widths.append(high - low)
+    # Counting rows as independent would narrow it by the square root of eight.
+    assert widths[1] > 0.6 * widths[0]

@@ -1,0 +1,120 @@
+import numpy as np
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from support import scripted_engine, small_frame, table_of
+
+from cbsel import CatBoostRFE
+from cbsel.core.metrics import Metric
+from cbsel.scoring import Scorer
+from cbsel.tuning.options import TuneOptions
+from cbsel.tuning.search import Tuned
+
+NULL_GRID = ("selector=null_importance", "selector.n_permutations=10", "tune=grid")
+
+
+def search(errors, method="grid", **options):
+    """RFE over five features, where a set of k has an RMSE of about `errors[k]`."""
+    table = table_of("abcde", task="regression")
+
+    def predictions(fit):
+        wobble = 0.1 * (fit.fold.test[0] % 3)
+        return {
+            "trees": np.array(1),
+            "predictions": table.y.values[fit.fold.test] + errors[len(fit.table.features)] + wobble,
+        }
+
+    scoring = scripted_engine(predictions)
+    tuned = Tuned(CatBoostRFE(), Scorer(scoring, Metric("rmse"), 5), TuneOptions(method, **options))
+    return tuned.run(
+        table, scripted_engine(lambda fit: [ord(name) for name in fit.table.features])
+    ), scoring.workers.fits
+
+
+def test_the_best_set_wins_and_the_smaller_on_a_tie():
+    result, _ = search({5: 2, 4: 1, 3: 1, 2: 1.01, 1: 3})
+    assert result.selected_features == ["c", "d", "e"]
+    assert result.config["tuning"]["best_params"] == {"n_features_to_select": 3}
+
+
+def test_one_se_takes_the_smallest_close_set():
+    assert search({5: 2, 4: 1, 3: 1, 2: 1.01, 1: 3}, pick="one_se")[0].selected_features == ["d", "e"]
+
+
+def test_hopeless_sets_are_pruned_after_three_folds():
+    result, fits = search({5: 1, 4: 1, 3: 1, 2: 5, 1: 9})
+    assert result.tables["trials"]["state"].tolist() == ["complete"] * 3 + ["pruned"] * 2
+    assert len(fits) == 3 * 5 + 2 * 3
+
+
+def test_all_features_are_always_a_candidate():
+    result, _ = search({5: 1, 2: 3, 1: 4}, space={"n_features_to_select": [1, 2]})
+    assert (len(result.selected_features), result.config["tuning"]["best_params"]) == (5, {})
+    assert result.tables["trials"]["trial"].tolist() == [0, 1, "all features"]
+
+
+def test_pareto_marks_the_front_and_scores_each_set_once():
+    result, fits = search({5: 1, 4: 2.5, 3: 2, 2: 4, 1: 3}, "pareto", n_trials=25)
+    trials = result.tables["trials"]
+    assert set(trials.loc[trials["pareto"], "n_features"]) == {1, 3, 5}
+    assert (len(fits), result.config["tuning"]["distinct_sets"]) == (25, 5)
+
+
+def test_the_null_importance_grid_takes_one_set_of_fits_and_then_none(run):
+    first = run(*NULL_GRID)
+    assert (first.result["tuning"]["trials"], len(first.csv("tables/trials.csv"))) == (24, 24)
+    assert first.result["fits"]["selector"]["run"] == 14
+    assert first.result["fits"]["scorer"]["run"] <= 5 * first.result["tuning"]["distinct_sets"] + 2
+    assert [count["run"] for count in run(*NULL_GRID).result["fits"].values()] == [0, 0]
+    journal = JournalStorage(JournalFileBackend(str(first.folder / "study.log")))
+    study = optuna.load_study(study_name=None, storage=journal)
+    assert (len(study.trials), study.best_value) == (24, first.result["tuning"]["best_score"])
+
+
+@pytest.mark.parametrize("selector", ["boruta", "vif", "boruta_vif", "permutation"])
+def test_default_spaces_under_tpe(run, selector):
+    ran = run(
+        f"selector={selector}", "tune=tpe", "tune.n_trials=3", "evaluation=none", "catboost.iterations=5"
+    )
+    assert ran.result["tuning"]["trials"] == 3
+    assert ran.result["tuning"]["best_score"] > 0.8
+
+
+def test_a_space_reaches_steps_the_correction_and_catboost(run):
+    space = [
+        "vif.threshold={low:2,high:6,step:4}",
+        "correction=[bh]",
+        "catboost.depth=[2,3]",
+        "boruta.max_iter=[8]",
+    ]
+    ran = run(
+        "selector=boruta_vif", "tune=grid", "evaluation=none", *(f"tune.space.{entry}" for entry in space)
+    )
+    trials = ran.csv("tables/trials.csv").dropna()
+    assert sorted(zip(trials["params_vif.threshold"], trials["params_catboost.depth"], strict=True)) == [
+        (2, 2), (2, 3), (6, 2), (6, 3)
+    ]  # fmt: skip
+
+
+def test_a_threshold_space_brings_its_score_along(run):
+    ran = run(*NULL_GRID, "tune.space.threshold=[0,99]")
+    assert ran.result["tuning"]["distinct_sets"] == 2
+
+
+def test_a_database_resumes_the_same_study_and_refuses_another(run, tmp_path):
+    common = ("selector=rfe", "tune=tpe", "tune.storage=sqlite:///s.db", "evaluation=none")
+    for trials in (3, 3, 5):
+        run(*common, f"tune.n_trials={trials}")
+        assert len(optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path}/s.db").trials) == trials
+    assert "in its space" in run(*common, "tune.space.n_features_to_select=[1,2]", status=2).err
+    small_frame(seed=1).to_csv("data.csv", index=False)
+    refused = run(*common, status=2)
+    assert "in its data" in refused.err
+    assert refused.result["fits"]["selector"]["run"] == 0
+    run(*common, "tune.study_name=new data", "tune.n_trials=1")
+
+
+def test_a_password_reaches_no_file_and_no_message(run):
+    ran = run("selector=rfe", "tune=grid", "tune.storage=nosuchdriver://user:hunter2@127.0.0.1/db", status=2)
+    assert "tune.storage" in ran.err
+    assert "hunter2" not in ran.err + "".join(path.read_text("utf-8") for path in ran.folder.iterdir())
