@@ -148,11 +148,8 @@ def _analyses(config: RunConfig, setup: Setup, assessment: Assessment) -> dict[s
 def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     names = pd.Index(list(dataset.kinds), name="feature", dtype=object)
     # Nullable types keep counts whole beside the excluded features' blanks.
-    frame = (
-        metrics.set_index("feature")
-        .convert_dtypes(convert_string=False, convert_floating=False)
-        .reindex(names)
-    )
+    counts = dict.fromkeys(metrics.select_dtypes("integer"), "Int64")
+    frame = metrics.astype(counts).set_index("feature").reindex(names)
     frame.loc[list(dataset.excluded), "status"] = EXCLUDED
     frame.loc[list(dataset.excluded), "reason"] = list(dataset.excluded.values())
     frame.insert(2, "kind", list(dataset.kinds.values()))

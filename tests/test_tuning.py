@@ -10,7 +10,7 @@ from cbsel.scoring import Scorer
 from cbsel.tuning.options import TuneOptions
 from cbsel.tuning.search import Tuned
 
-NULL_GRID = ("selector=null_importance", "selector.n_permutations=10", "tune=grid")
+NULL_GRID = ("selector=null_importance", "selector.n_permutations=10", "selector.n_actual=4", "tune=grid")
 
 
 def search(errors, method="grid", **options):

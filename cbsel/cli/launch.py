@@ -7,12 +7,14 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from unittest import mock
 
 import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from cbsel.cli import sweep
@@ -32,14 +34,24 @@ def launch(arguments: Sequence[str]) -> int:
     _register_generated_configs()
     started = time.time()
     sweep.SweepFolder.path = None
-    environment = {"CBSEL_RUN_ID": new_run_name(), "HYDRA_FULL_ERROR": "1"}
+    failures: list[Exception] = []
+
+    def task(config: DictConfig) -> None:
+        # Raised through Hydra, an error would come with a line of its own, passwords and all.
+        try:
+            job(config)
+        except Exception as error:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise
+            failures.append(error)
+
     # Hydra takes its arguments from sys.argv alone.
-    with (
-        mock.patch.object(sys, "argv", ["cbsel", *words]),
-        mock.patch.dict(os.environ, environment),
-        _translated(),
-    ):
-        hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(job)()
+    sys.argv = ["cbsel", *words]
+    os.environ |= {"CBSEL_RUN_ID": new_run_name(), "HYDRA_FULL_ERROR": "1"}
+    with _translated():
+        hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
+        if failures:
+            raise failures[0]
     return DONE if sweep.SweepFolder.path is None else sweep.finish(Path(sweep.SweepFolder.path), started)
 
 

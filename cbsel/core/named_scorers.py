@@ -8,6 +8,9 @@ from sklearn.metrics import get_scorer
 
 from cbsel.core.table import Array, Target
 
+# scikit-learn would apply these to class codes without complaint.
+_REGRESSION_ENDINGS = ("r2", "_error", "_deviance", "explained_variance", "absolute_error_score")
+
 
 class _ReplayedRegressor(RegressorMixin, BaseEstimator):
     """scikit-learn's scorers want a model, so these two hand back the predictions they are given."""
@@ -28,6 +31,8 @@ class _ReplayedClassifier(ClassifierMixin, BaseEstimator):
 
 
 def score_by_name(name: str, target: Target, predictions: Array, weight: Array | None) -> float:
+    if target.is_classes and name.endswith(_REGRESSION_ENDINGS):
+        raise ValueError("it scores numbers, not classes")
     model = _ReplayedClassifier(len(target.classes)) if target.is_classes else _ReplayedRegressor()
     weighted = {} if weight is None else {"sample_weight": weight}
     with warnings.catch_warnings(action="ignore"):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,12 @@ from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Column, Table, Target
 from cbsel.engine.fit import Fit
 from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params
+from cbsel.engine.trees import Json, exported
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
+# CatBoost refuses to draw a share of very few rows.
+_FEWEST_ROWS_TO_BAG = 10
 # Two fits in one process can crash it; seats.py says why.
 _ONE_FIT_AT_A_TIME = threading.Lock()
 
@@ -58,6 +62,10 @@ class Model:
     classes: Array | None = None
     centre: Any = 0.0
     scale: float = 1.0
+
+    @cached_property
+    def trees(self) -> Json:
+        return exported(self.booster)
 
     def label(self, target: Target) -> Array:
         if self.classes is not None:
@@ -125,6 +133,8 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     prior = _start_from_class_frequencies(model, params, validation)
     if target.values.ndim > 1:
         params["loss_function"] = "MultiRMSE"
+    if len(table) < _FEWEST_ROWS_TO_BAG:
+        params = merge_params(params, {"bootstrap_type": "No", "bagging_temperature": None})
     params["random_seed"] = derive_seed(fit.seed, params.get("random_seed"))
     model.booster = (CatBoostClassifier if target.is_classes else CatBoostRegressor)(
         **params, thread_count=threads, logging_level="Silent", allow_writing_files=False
@@ -156,7 +166,7 @@ def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> No
     trees = params.get("iterations", 1)
     if isinstance(trees, bool) or not isinstance(trees, int | np.integer) or trees < 1:
         raise InputError(f"{key}.iterations must be a whole number, at least 1; got {trees!r}.")
-    rows = np.arange(4 * max(classes, 2))
+    rows = np.arange(_FEWEST_ROWS_TO_BAG * max(classes, 2))
     labels = rows % classes if classes else rows / len(rows)
     target = replace(like, values=labels) if like else Target(labels, "regression", derived=True)
     columns = {"number": Column(rows.astype(float), False), "level": Column(rows % 3, True)}

@@ -1,13 +1,6 @@
 """Reads the answers to a fit's questions off its trained model."""
 
-import json
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
 import numpy as np
-from catboost import CatBoost
 
 from cbsel.core.digests import derive_seed
 from cbsel.core.metrics import Metric, constant_predictions, loss_for, row_losses
@@ -15,6 +8,7 @@ from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Table
 from cbsel.engine.boosting import Model, design_of, train
 from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.trees import split_counts, total_gain
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.
 SHAP_ROWS = 2000
@@ -38,7 +32,7 @@ def _importance(question: str, model: Model) -> Array:
     if booster is None or pool is None:
         return np.zeros(model.width)
     if question == "split":
-        return _split_counts(booster, model.width)
+        return split_counts(model.trees, model.width)
     if question == "ShapValues":
         rows = pool.slice(np.arange(min(SHAP_ROWS, pool.num_row())))
         shap = np.abs(booster.get_feature_importance(rows, question, thread_count=model.threads))[..., :-1]
@@ -47,67 +41,7 @@ def _importance(question: str, model: Model) -> Array:
     if question == "LossFunctionChange":
         return booster.get_feature_importance(pool, question, thread_count=model.threads)
     share = np.nan_to_num(booster.get_feature_importance(type="PredictionValuesChange", thread_count=1))
-    return share / 100 * _total_gain(booster) if question == "gain" else share
-
-
-def _total_gain(booster: CatBoost) -> float:
-    """The sum that CatBoost divides its default importance by.
-
-    Each split adds w1·w2 / (w1 + w2) · (v1 − v2)² for every pair of leaves that it parts.
-    """
-    sizes = booster.get_tree_leaf_counts().astype(int)
-    weights = booster.get_leaf_weights()
-    values = booster.get_leaf_values().reshape(len(weights), -1)
-    if booster.get_params().get("grow_policy", "SymmetricTree") != "SymmetricTree":
-        # Merging sibling leaves up to the root adds up to the spread of the leaves around their mean.
-        starts = np.cumsum(sizes) - sizes
-        sums = np.add.reduceat(weights[:, None] * values, starts)
-        spread = weights @ values**2 - (sums**2 / np.add.reduceat(weights, starts)[:, None]).sum(axis=0)
-        return float(spread.sum())
-    leaf = np.arange(len(weights)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    total = 0.0
-    for level in range(int(sizes.max()).bit_length() - 1):
-        right = np.flatnonzero(leaf >> level & 1)
-        left = right - (1 << level)
-        harmonic = weights[left] * weights[right] / np.maximum(weights[left] + weights[right], 1e-300)
-        total += float(harmonic @ ((values[left] - values[right]) ** 2).sum(axis=1))
-    return total
-
-
-def _split_counts(booster: CatBoost, width: int) -> Array:
-    # The JSON export is CatBoost's only public view of the splits, and it can only go to a file.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        booster.save_model(str(path), format="json")
-        exported = json.loads(path.read_bytes(), parse_float=str)
-    users = _features_by_split_index(exported["features_info"])
-    splits = [split for tree in exported.get("oblivious_trees", []) for split in tree["splits"] or []]
-    splits += [split for tree in exported.get("trees", []) for split in _nested_splits(tree)]
-    used = [feature for split in splits for feature in users[split["split_index"]]]
-    return np.bincount(np.array(used, dtype=int), minlength=width).astype(float)
-
-
-def _features_by_split_index(info: dict[str, Any]) -> list[set[int]]:
-    """CatBoost numbers its splits: float borders, then single levels, then borders of category statistics."""
-    floats, levels = info.get("float_features", []), info.get("categorical_features", [])
-    users = [{f["flat_feature_index"]} for f in floats for _ in f.get("borders") or []]
-    users += [{f["flat_feature_index"]} for f in levels for _ in f.get("values") or []]
-    for statistic in info.get("ctrs", []):
-        parts = [
-            floats[part["float_feature_index"]]
-            if "float_feature_index" in part
-            else levels[part["cat_feature_index"]]
-            for part in statistic["elements"]
-        ]
-        users += [{part["flat_feature_index"] for part in parts}] * len(statistic["borders"])
-    return users
-
-
-def _nested_splits(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if "split" in node:
-        yield node["split"]
-        yield from _nested_splits(node["left"])
-        yield from _nested_splits(node["right"])
+    return share / 100 * total_gain(model.trees) if question == "gain" else share
 
 
 def _interactions(model: Model) -> Array:

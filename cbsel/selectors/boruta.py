@@ -61,10 +61,14 @@ class BorutaCatBoost(KeywordOptions, Selector):
     drop_rejected: bool = setting(True, "Leave rejected features out of later fits.")
     rough_fix: bool = setting(False, "Settle leftover tentative features by their median importance.")
     sample_fraction: float = setting(
-        0.63, "The share of the rows drawn for each iteration.", above=0, at_most=1
+        0.6, "The share of the rows drawn for each iteration.", above=0, at_most=1
     )
     max_rows: int | None = max_rows_setting()
     n_jobs: int | None = None
+
+    @property
+    def n_iter_(self) -> int:
+        return self.get_selection_result().config["n_iterations_done"]
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"alpha": [0.001, 0.01, 0.05, 0.1], "correction_method": ["bonferroni", "holm", "bh"]}

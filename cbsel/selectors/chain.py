@@ -29,10 +29,12 @@ class Chain(StandardOptions, Selector):
     steps: Sequence[Selector] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
 
     def parts(self) -> Sequence[Selector]:
+        if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
+            raise InputError(f"steps must be a list of one or more selectors; got {self.steps!r}.")
         return self.steps
 
     def needs_target(self) -> bool:
-        return any(step.needs_target() for step in self.steps)
+        return any(step.needs_target() for step in self.parts())
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         """The last step's space, since trying it repeats no fit of the earlier steps."""
@@ -42,16 +44,12 @@ class Chain(StandardOptions, Selector):
         counts = [step.expected_fits(table) for step in self.steps]
         return None if None in counts else sum(filter(None, counts))
 
-    def check(self, table: Table) -> None:
-        if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
-            raise InputError(f"steps must be a list of one or more selectors; got {self.steps!r}.")
-
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         columns = pd.DataFrame({"status": SELECTED, "reason": "", "step": ""}, index=list(table.features))
         tables, plots, summary, remaining = {}, [], [], table
         for number, step in enumerate(self.steps, start=1):
             repeated = sum(other.name == step.name for other in self.steps) > 1
-            label = f"{step.name}_{number}" if repeated else step.name
+            label = (step.name or type(step).__name__) + f"_{number}" * repeated
             result = step.run(remaining, engine)
             judged = result.by_feature()
             columns.loc[judged.index, "status"] = judged["status"]

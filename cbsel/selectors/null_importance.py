@@ -28,6 +28,8 @@ DEFAULT_THRESHOLDS = {"log_ratio": 0.0, "percentile": 95.0}
 PERCENTILE_GRID = [0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99]
 PERMUTATIONS_PER_BATCH = 20
 RESIDUAL_FOLDS = 4
+# Residuals hold little signal, and a full-size model would bury it under the gain of its overfitting.
+RESIDUAL_TREE_SHARE = 0.25
 
 PLOT = Plot(
     "Actual importance against the null distribution",
@@ -136,7 +138,10 @@ class NullImportance(StandardOptions, Selector):
         else:
             residual = target.values - predictions
         rest = tested.with_features(columns.index[~selected])
-        return self._sample(rest.with_target(Target(residual, "regression", derived=True)), engine, number)
+        smaller = engine.configured(
+            {"iterations": ceil(RESIDUAL_TREE_SHARE * engine.params.get("iterations", 1000))}
+        )
+        return self._sample(rest.with_target(Target(residual, "regression", derived=True)), smaller, number)
 
     def _sample(self, table: Table, engine: Engine, number: int) -> Sample:
         question = QUESTIONS[self.importance]

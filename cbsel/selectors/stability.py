@@ -43,6 +43,8 @@ class StabilitySelection(StandardOptions, Selector):
     cluster_similarity: float = setting(0.9, "Features this alike count as one cluster.", above=0, at_most=1)
 
     def parts(self) -> Sequence[Selector]:
+        if not isinstance(self.base, Selector | None):
+            raise InputError(f"base must be a cbsel selector; got {self.base!r}.")
         return [BorutaCatBoost() if self.base is None else self.base]
 
     def needs_target(self) -> bool:
@@ -54,10 +56,6 @@ class StabilitySelection(StandardOptions, Selector):
     def expected_fits(self, table: Table) -> int | None:
         each = self.parts()[0].expected_fits(table)
         return each and each * self.n_subsamples
-
-    def check(self, table: Table) -> None:
-        if not isinstance(self.base, Selector | None):
-            raise InputError(f"base must be a cbsel selector; got {self.base!r}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         picks = self._picks(table, engine)

@@ -104,7 +104,7 @@ class CatBoostVIF(KeywordOptions, Selector):
                     latest |= model.measure([leader], remaining)
                     continue
                 remaining.remove(leader)
-                history.append((len(history) + 1, leader, latest[leader].vif, len(remaining)))
+                history.append((len(history), leader, latest[leader].vif, len(remaining)))
         except OutOfTime:
             pass
         return self._result(table, initial, latest, pd.DataFrame(history, columns=HISTORY_COLUMNS))

@@ -18,7 +18,7 @@ def test_a_sweep_ranks_by_search_score_and_outlives_a_failed_job(run, cli):
     for row in board.head(4).itertuples():
         result = json.loads((ran.folder / str(row.job) / "result.json").read_bytes())
         assert row.search_score == pytest.approx(result["evaluation"]["cv"]["selected"])
-        assert row.overrides == f"selector.n_features_to_select={row.n_features} seed={row.group - 1:.0f}"
+        assert row.overrides == f"selector.n_features_to_select={row.n_features:.0f} seed={row.group - 1:.0f}"
         assert "correction=bh has no effect" in row.note
     assert board["search_score"][0] > board["search_score"][1]
     assert "above 0" in board["note"].iloc[-1]

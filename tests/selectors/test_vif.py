@@ -41,8 +41,8 @@ def test_elimination_refits_only_the_leader():
     result = CatBoostVIF(scoring_method="holdout").run(table, engine)
     assert (result.selected_features, result.rejected_features) == (["b", "c", "e"], ["a", "d"])
     assert result.config["elimination_history"] == [
-        {"iteration": 1, "dropped_feature": "a", "dropped_vif": pytest.approx(100), "remaining_features": 4},
-        {"iteration": 2, "dropped_feature": "d", "dropped_vif": pytest.approx(10), "remaining_features": 3},
+        {"iteration": 0, "dropped_feature": "a", "dropped_vif": pytest.approx(100), "remaining_features": 4},
+        {"iteration": 1, "dropped_feature": "d", "dropped_vif": pytest.approx(10), "remaining_features": 3},
     ]
     assert result.metrics["fresh"].tolist() == [True, False, True, True, False]
     assert len(engine.workers.fits) == 5 + 3

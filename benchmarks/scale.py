@@ -1,0 +1,87 @@
+"""Time and memory as tables grow, and the cost of reading a large file.
+
+python benchmarks/scale.py [reading growth large]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+from pyarrow import csv
+
+from cbsel.datasets.loading import load_dataset
+from cbsel.datasets.options import DatasetOptions
+
+EFFECTS = [1.5, 1.2, 1.0, 0.8, 0.8]
+
+
+def generate(rows: int, columns: int, effects: list[float] = EFFECTS) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, columns)).round(4)).add_prefix("x")
+    logit = frame.iloc[:, : len(effects)] @ effects
+    return frame.assign(y=(logit + rng.logistic(size=rows) > 0).astype(int))
+
+
+def measure(folder: str, *words: str) -> tuple[float, float, dict]:
+    """Seconds of fitting, the peak GB of the command with its helpers, and its result."""
+    shared = ["dataset.path=t.parquet", "dataset.target=y", "evaluation=none", "compute.cache_dir=null"]
+    command = [sys.executable, "-m", "cbsel", *shared, "hydra.run.dir=out", *words]
+    process, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        try:
+            peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children()]))
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.1)
+    result = json.loads(Path(folder, "out", "result.json").read_bytes())
+    return result["provenance"]["timings"]["fitting"], peak / 1e9, result
+
+
+def reading(folder: str) -> None:
+    frame, path = generate(1_000_000, 49), Path(folder, "t.csv")
+    for name in frame.columns[-11:-1]:
+        frame[name] = pd.cut(frame[name], 12, labels=[f"level {k}" for k in range(12)]).astype(str)
+    csv.write_csv(pa.Table.from_pandas(frame), path)
+    readers = {
+        "pandas.read_csv": pd.read_csv,
+        "cbsel": lambda path: load_dataset(DatasetOptions("file", str(path), "y")),
+    }
+    for name, read in [*readers.items()] * 2:
+        started = time.perf_counter()
+        read(path)
+        print(f"1,000,000 × 50, {name}: {time.perf_counter() - started:.1f} s", flush=True)
+
+
+def growth(folder: str) -> None:
+    for rows, columns in ((10_000, 50), (100_000, 50), (10_000, 500)):
+        generate(rows, columns).to_parquet(Path(folder, "t.parquet"))
+        seconds, peak, result = measure(folder, "selector.max_iter=6", "compute.n_jobs=1")
+        each = seconds / result["fits"]["selector"]["run"]
+        print(f"{rows:,} × {columns}: {each:.2f} s per Boruta fit, peak {peak:.2f} GB", flush=True)
+
+
+def large(folder: str) -> None:
+    # The last three effects of the tall table show what drawing 100,000 rows per fit can miss.
+    for rows, columns, effects in ((1_000_000, 50, [*EFFECTS, 0.1, 0.05, 0.02]), (500, 20_000, EFFECTS)):
+        generate(rows, columns, effects).to_parquet(Path(folder, "t.parquet"))
+        for selector in ("boruta", "null_importance"):
+            seconds, peak, result = measure(folder, f"selector={selector}")
+            size = f"{rows:,} × {columns:,} ({8 * rows * columns / 1e9:.2f} GB)"
+            print(
+                f"{size}, {selector}: {seconds:.0f} s, peak {peak:.2f} GB, {result['selected_features']}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (reading, growth, large)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](scratch)
