@@ -7,8 +7,9 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from cbsel.core.errors import InputError, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.settings import Setting, check_keys, check_settings, settings_of
+from cbsel.core.wording import suggestion
 from cbsel.selectors.base import WIRED, Selector
 from cbsel.selectors.boruta import BorutaCatBoost
 from cbsel.selectors.chain import BorutaThenVIF, Chain

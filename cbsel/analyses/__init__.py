@@ -8,9 +8,10 @@ from cbsel.analyses.calibration import Calibration
 from cbsel.analyses.interactions import Interactions
 from cbsel.analyses.oof import OutOfFold
 from cbsel.core.encoding import table_from_frame
-from cbsel.core.errors import InputError, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.metrics import metric_for
 from cbsel.core.settings import from_mapping
+from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.params import SCORER_PARAMS

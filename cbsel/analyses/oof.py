@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.analyses.base import HOLDOUT_FOLD, NO_FOLD, Analysis, AnalysisResult, Subject
-from cbsel.core.errors import counted
+from cbsel.core.wording import counted, number
 
 
 @dataclass
@@ -26,7 +26,9 @@ class OutOfFold(Analysis):
         frame = frame.set_axis(table.rows + 1).reindex(range(1, subject.input_rows + 1))
         inner = np.flatnonzero(fold > HOLDOUT_FOLD)
         score = metric(table.take(inner), predictions[inner])
-        text = f"Out-of-fold predictions for {counted(len(inner), 'row')} score {metric.name} {score:.4g}."
+        text = (
+            f"Out-of-fold predictions for {counted(len(inner), 'row')} score {metric.name} {number(score)}."
+        )
         if subject.holdout:
             text += f" Fold {HOLDOUT_FOLD} is the holdout, predicted by a model of all the other rows."
         summary = {"metric": metric.name, "score": score, "rows": len(inner)}

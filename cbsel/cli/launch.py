@@ -23,7 +23,8 @@ from cbsel.cli.main import DONE
 from cbsel.cli.overrides import hydra_arguments
 from cbsel.cli.presets import CONF, check_user_folder, presets
 from cbsel.config import defaults
-from cbsel.core.errors import InputError, suggestion
+from cbsel.core.errors import InputError
+from cbsel.core.wording import suggestion
 from cbsel.records.folder import new_run_name, plain
 from cbsel.registry import registry
 

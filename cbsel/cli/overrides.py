@@ -8,8 +8,9 @@ from typing import Any
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from cbsel.cli.main import VERBS
-from cbsel.core.errors import InputError, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.settings import check_keys
+from cbsel.core.wording import suggestion
 from cbsel.datasets.options import LIST_KEYS, TEXT_KEYS
 
 _AS_TYPED = {

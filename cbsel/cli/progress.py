@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.live import Live
 
 from cbsel.cli.terminal import printable
-from cbsel.core.errors import listing
+from cbsel.core.wording import listing
 from cbsel.preparation import Observer
 from cbsel.report.summary import describe_dataset
 

@@ -11,12 +11,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cbsel.core.errors import counted
 from cbsel.core.result import STATUSES
+from cbsel.core.wording import counted, number
 from cbsel.estimate import Estimate
 from cbsel.records.folder import FEATURES, REPORT, RESULT
 from cbsel.report import leaderboard, summary
-from cbsel.report.rendering import number
 from cbsel.runner import Outcome
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}

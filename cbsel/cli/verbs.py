@@ -10,7 +10,8 @@ import yaml
 from cbsel.cli import terminal
 from cbsel.cli.presets import presets
 from cbsel.cli.progress import TerminalObserver
-from cbsel.core.errors import InputError, counted, listing
+from cbsel.core.errors import InputError
+from cbsel.core.wording import counted, listing
 from cbsel.datasets.export import reduce_file
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache

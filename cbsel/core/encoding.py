@@ -10,8 +10,9 @@ import pandas as pd
 from pandas.api import types as dtypes
 from scipy import sparse
 
-from cbsel.core.errors import InputError, counted, listing, suggestion, warn
+from cbsel.core.errors import InputError, warn
 from cbsel.core.table import Array, Column, Table, Target
+from cbsel.core.wording import counted, listing, suggestion
 
 # Whole numbers with more distinct values than this are read as a quantity, not as classes.
 MOST_DETECTED_CLASSES = 10

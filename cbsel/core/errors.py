@@ -1,8 +1,6 @@
-"""What cbsel raises and warns with, and the phrases its messages share."""
+"""What cbsel raises and warns with."""
 
-import difflib
 import warnings
-from collections.abc import Iterable
 
 INTERRUPTED = "Interrupted. Run the same command again to continue from the cached fits."
 
@@ -25,26 +23,6 @@ class CbselWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, CbselWarning, stacklevel=3)
-
-
-def listing(items: Iterable[object], most: int = 6) -> str:
-    """Quote the first few items and count the rest."""
-    texts = [repr(str(item)) for item in items]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
-
-
-def suggestion(name: object, choices: Iterable[object]) -> str:
-    """A sentence with the choice nearest to `name`, or with the choices if none is near."""
-    by_folded = {str(choice).casefold(): str(choice) for choice in choices}
-    nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
-    if nearest:
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from {listing(by_folded.values(), most=12)}." if by_folded else "There is none to choose."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def explain(error: BaseException) -> str:

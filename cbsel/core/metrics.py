@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbsel.core.errors import InputError, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.table import Array, Table, Target
+from cbsel.core.wording import suggestion
 
 DEFAULT_METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 LOSSES = ("log_loss", "rmse")

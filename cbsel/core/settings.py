@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from cbsel.core.errors import InputError, suggestion
+from cbsel.core.errors import InputError
+from cbsel.core.wording import suggestion
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from cbsel.core.errors import counted
 from cbsel.core.metrics import Metric
+from cbsel.core.wording import counted, number
 
 
 @dataclass(frozen=True)
@@ -57,5 +57,5 @@ def _decide(
         return "worse", f"Selection did not help: {subject} is worse than the model with all features."
     return "unclear", (
         f"Too few rows to tell: {subject} may be as good as the model with all features, or worse by up to "
-        f"{found.margin - gain:.3g} {metric.name}."
+        f"{number(found.margin - gain, 3)} {metric.name}."
     )

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cbsel.core.encoding import as_floats, kind_of, label_text
-from cbsel.core.errors import InputError, counted, listing, warn
+from cbsel.core.errors import InputError, warn
 from cbsel.core.table import Array
+from cbsel.core.wording import counted, listing
 from cbsel.datasets.dates import DATE_PATTERN
 from cbsel.datasets.files import RawTable
 from cbsel.datasets.numbers import MISSING_WORDS, Readings

@@ -19,8 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cbsel.core.errors import InputError, counted, listing, warn
+from cbsel.core.errors import InputError, warn
 from cbsel.core.memory import check_fits_in_memory
+from cbsel.core.wording import counted, listing
 from cbsel.datasets import layout
 from cbsel.datasets.options import DatasetOptions
 

@@ -9,8 +9,9 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.exceptions import IllegalCharacterError
 
 from cbsel.core.encoding import kind_of
-from cbsel.core.errors import InputError, listing, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.files import replacing
+from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.cells import CellReader
 from cbsel.datasets.files import PARQUET_SUFFIXES, RawTable, read_file
 from cbsel.datasets.options import DatasetOptions

@@ -10,8 +10,9 @@ from pyarrow import parquet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from cbsel.core.encoding import label_text
-from cbsel.core.errors import InputError, listing, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.memory import check_fits_in_memory
+from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import layout
 from cbsel.datasets.delimited import read_delimited
 from cbsel.datasets.options import DatasetOptions

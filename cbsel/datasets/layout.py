@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from cbsel.core.errors import InputError, counted, listing, warn
+from cbsel.core.errors import InputError, warn
+from cbsel.core.wording import counted, listing
 
 # Title rows and the separator are judged from this many rows at the top.
 TOP_ROWS = 200

@@ -9,8 +9,9 @@ import pandas as pd
 
 from cbsel.core import encoding
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError, counted, listing, suggestion
+from cbsel.core.errors import InputError
 from cbsel.core.table import Column, Table, Target
+from cbsel.core.wording import counted, listing, suggestion
 from cbsel.datasets import demo, layout
 from cbsel.datasets.cells import CellReader, Parsed
 from cbsel.datasets.dates import parse_dates

@@ -7,8 +7,9 @@ import numpy as np
 
 from cbsel.core.association import explained_alone, thinned
 from cbsel.core.encoding import is_constant, warn_of_mostly_missing
-from cbsel.core.errors import counted, listing, warn
+from cbsel.core.errors import warn
 from cbsel.core.table import MISSING_LEVEL, Column, Table
+from cbsel.core.wording import counted, listing
 
 # Below this many rows, distinct values say little about what a column is.
 FEWEST_IDENTIFIER_ROWS = 20

@@ -15,10 +15,11 @@ from catboost import CatBoost, CatBoostClassifier, CatBoostError, CatBoostRegres
 
 from cbsel.core.digests import derive_seed
 from cbsel.core.encoding import is_constant
-from cbsel.core.errors import FitError, InputError, OutOfTime, suggestion
+from cbsel.core.errors import FitError, InputError, OutOfTime
 from cbsel.core.metrics import constant_predictions
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Column, Table, Target
+from cbsel.core.wording import suggestion
 from cbsel.engine.fit import Fit
 from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params
 from cbsel.engine.trees import Json, exported

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from cbsel.core.errors import listing
 from cbsel.core.result import STATUSES
+from cbsel.core.wording import listing
 
 
 def changed_inputs(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.result import REJECTED, STATUSES, Plot
-from cbsel.report.rendering import number
+from cbsel.core.wording import number
 
 # A ranking shows this many kept features, and the strongest few of the others.
 MOST_KEPT, MOST_OTHERS = 60, 20

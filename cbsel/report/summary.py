@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from cbsel.core.errors import counted
 from cbsel.core.result import SELECTED, STATUSES
-from cbsel.report.rendering import number
+from cbsel.core.wording import counted, number
 
 
 def describe_dataset(dataset: Mapping[str, Any]) -> str:

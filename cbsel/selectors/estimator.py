@@ -11,10 +11,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags
 
 from cbsel.core.encoding import as_frame, column_names, table_from_frame
-from cbsel.core.errors import InputError, listing
+from cbsel.core.errors import InputError
 from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings
 from cbsel.core.table import Array, Table
+from cbsel.core.wording import listing
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers

@@ -8,9 +8,10 @@ from typing import cast
 import numpy as np
 
 from cbsel.core.encoding import is_constant
-from cbsel.core.errors import FitError, InputError, listing, warn
+from cbsel.core.errors import FitError, InputError, warn
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Array, Table, Target
+from cbsel.core.wording import listing
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import Question
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from cbsel.core.errors import InputError, suggestion, warn
+from cbsel.core.errors import InputError, warn
 from cbsel.core.settings import check_keys, check_settings, settings_of
 from cbsel.core.table import Table
+from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
 from cbsel.selectors.base import WIRED, Selector
 

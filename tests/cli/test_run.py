@@ -221,6 +221,7 @@ def test_a_dry_run_estimates_and_writes_nothing(run):
 
 
 def test_help_loads_nothing_heavy():
-    program = "import sys; from cbsel.cli.main import run_command as r; r([]); r(['--help']); print({'numpy', 'hydra'} & set(sys.modules))"
+    program = "import sys; from cbsel.cli.main import run_command as r; r([]); r(['--help']);"
+    program += "print({'numpy', 'hydra'} & set(sys.modules))"
     out = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert "cbsel dataset=demo" in out and "Exit status" in out and out.endswith("set()\n")

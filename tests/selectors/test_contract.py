@@ -43,9 +43,14 @@ EXCEPTIONS = {
     "check_complex_data": "The error is there, in other words.",
     "check_dtype_object": "A dict in a cell is a ValueError, not a TypeError.",
 }
-VIF_EXCEPTIONS = {
-    "check_estimators_fit_returns_self": "fit returns the VIF table.",
-    "check_readonly_memmap_input": "Likewise.",
+OWN_EXCEPTIONS = {
+    "vif": dict.fromkeys(
+        ["check_estimators_fit_returns_self", "check_readonly_memmap_input"], "fit returns the VIF table."
+    ),
+    "null_importance": dict.fromkeys(
+        ["check_fit_score_takes_y", "check_n_features_in_after_fitting", "check_pipeline_consistency"],
+        "These take the parameter `score` for a method.",
+    ),
 }
 
 
@@ -61,7 +66,7 @@ def test_built_ins_keep_the_contract(selector):
 @each_selector
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_estimator_checks(selector):
-    expected = EXCEPTIONS | (VIF_EXCEPTIONS if selector.name == "vif" else {})
+    expected = EXCEPTIONS | OWN_EXCEPTIONS.get(selector.name, {})
     results = check_estimator(selector, expected_failed_checks=expected, on_fail=None)
     assert {r["check_name"]: repr(r["exception"])[:200] for r in results if r["status"] == "failed"} == {}
 
