@@ -1,5 +1,6 @@
 """Decides what each column holds: numbers, dates or levels. Stops where a guess could be wrong."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -113,6 +114,7 @@ class CellReader:
             if dates.any() and rows[dates].sum() >= 0.95 * rows[~readings.missing].sum():
                 return Parsed(self._levels(_without_missing_words(text)).values, "date")
             self._check_strays(name, readings, words, rows, codes)
+            _warn_of_case_twins(name, readings.texts)
             return self._levels(text)
         if len(readings.units) > 1:
             raise InputError(
@@ -170,6 +172,11 @@ class CellReader:
         return Parsed(pd.Series(values, index=self.raw.frame.index, copy=False), "numeric")
 
     def _levels(self, text: pa.ChunkedArray) -> Parsed:
+        if pc.all(pc.string_is_ascii(text)).as_py() is False:
+            # An accent can be stored with its letter or after it.
+            levels = pc.unique(text)
+            composed = [level and unicodedata.normalize("NFC", level) for level in levels.to_pylist()]
+            text = pc.take(pa.array(composed), pc.index_in(text, levels))
         return Parsed(
             pd.Series(pd.arrays.ArrowExtensionArray(text), index=self.raw.frame.index), "categorical"
         )
@@ -201,3 +208,12 @@ def _describe(readings: Readings, words: Array, rows: Array, codes: Array) -> st
     first_row = int(np.argmax(codes == words.argmax())) + 1
     cells = listing(text[:40] for text in readings.texts.filter(words).to_pylist())
     return f"{cells} ({counted(int(rows[words].sum()), 'cell')}, the first in data row {first_row:,})"
+
+
+def _warn_of_case_twins(name: str, levels: pa.Array) -> None:
+    folded = pc.utf8_lower(levels).to_pandas()
+    twins = levels.filter(folded.duplicated(keep=False).to_numpy())
+    if len(twins):
+        warn(
+            f"In {name!r}, levels that differ only in case stay apart: {listing(sorted(twins.to_pylist(), key=str.lower))}."
+        )

@@ -34,11 +34,11 @@ MISSING_WORDS = (
 
 _SPACE = "[ \u00a0\u202f]"
 _UNIT = r"(?:[A-Z]{0,2}\$|\p{Sc}|%|USD|EUR|GBP|CHF)"
-# An optional sign or bracket, a unit on either side, and the digits.
+# An optional sign or bracket, a unit on either side, the digits, and the trailing minus of some ledgers.
 _DECORATED = (
     rf"^(?P<open>\(?)(?P<sign>[-+−]?)(?P<before>{_UNIT}?){_SPACE}*(?P<inner>[-+−]?)"
     rf"(?P<digits>[0-9.,](?:[0-9.,'’ \x{{a0}}\x{{202f}}]*[0-9.,])?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
-    rf"{_SPACE}*(?P<after>{_UNIT}?)(?P<close>\)?)$"
+    rf"{_SPACE}*(?P<after>{_UNIT}?)(?P<trailing>-?)(?P<close>\)?)$"
 )
 
 
@@ -70,7 +70,11 @@ class Readings:
             return _mask(pc.is_in(part[name], pa.array(marks)))
 
         balanced = has("open", "(") == has("close", ")")
-        sign = np.where(has("open", "(") | has("sign", "-", "−") | has("inner", "-", "−"), -1.0, 1.0)
+        sign = np.where(
+            has("open", "(") | has("trailing", "-") | has("sign", "-", "−") | has("inner", "-", "−"),
+            -1.0,
+            1.0,
+        )
         values = {}
         for mark, grammar in _GRAMMARS.items():
             valid = _mask(pc.match_substring_regex(part["digits"], grammar)) & balanced

@@ -11,6 +11,8 @@ _LEAN: dict[str, Any] = {
     "boosting_type": "Plain",
     "leaf_estimation_iterations": 1,
     "max_ctr_complexity": 1,
+    # To keep its files small, CatBoost would otherwise mark down every categorical that it has not used yet.
+    "model_size_reg": 0,
     "simple_ctr": "Borders:Prior=0.5",
     "combinations_ctr": "Borders:Prior=0.5",
     # The engine shuffles the rows itself, which spares CatBoost its extra permutations.

@@ -64,7 +64,9 @@ def _ranking(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
     others = frame["status"].isin([REJECTED, "other"])
     shown = frame[frame.groupby(others).cumcount() < np.where(others, MOST_OTHERS, MOST_KEPT)]
     numbers = shown[[plot.x, *(plot.interval or ()), *(plot.band or ())]].astype(float)
-    axis = Axis.over([*numbers.to_numpy().ravel(), plot.rule], plot.log)
+    # On a log axis, a lower end near zero would squeeze everything else.
+    lower_ends = [pair[0] for pair in (plot.interval, plot.band) if pair and plot.log]
+    axis = Axis.over([*numbers.drop(columns=lower_ends).to_numpy().ravel(), plot.rule], plot.log)
     rows = [
         {
             "label": label,

@@ -175,6 +175,9 @@ class NullImportance(StandardOptions, Selector):
             if self.score == "p_value"
             else columns[self.score] >= self._threshold
         )
+        if self.score != "p_value":
+            # The statistic that decides goes where the report shows it.
+            columns.insert(1, self.score, columns.pop(self.score))
         return columns.assign(round=number, status=np.where(passed, SELECTED, REJECTED))
 
     def _reason(self, row: Any, rounds: int) -> str:

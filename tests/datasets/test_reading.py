@@ -113,6 +113,7 @@ def test_parquet_excel_and_reversed_columns_give_the_same_table(load, tmp_path):
         (["1,234", "950", "12,34,567"], ",", [1234, 950, 1234567]),
         (["12.5%", "3 %", "N/A"], "\t", [12.5, 3, np.nan]),
         (["1", "?", "null", "#N/A", "-", "3.38e-005", "-inf"], ",", [1, *[np.nan] * 4, 3.38e-5, -np.inf]),
+        (["1,5-", "2", "1.000,25-"], ";", [-1.5, 2, -1000.25]),
         (["1.234", "0.5"], ";", [1.234, 0.5]),
     ],
 )
@@ -130,6 +131,12 @@ def test_words_are_levels_of_a_text_column_unless_asked(load):
     text = one_column(["None", "NA", "", "brick", "nan", "None"])
     assert load(text).table.values("x").tolist() == [0, 1, -1, 2, 3, 0]
     assert load(text, na_values=["NA", "None"]).table.values("x").tolist() == [-1, -1, -1, 0, 1, -1]
+
+
+def test_accents_are_one_level_however_stored_and_case_twins_warn(load):
+    with pytest.warns(CbselWarning, match="only in case stay apart: 'tea', 'Tea'"):
+        table = load(one_column(["caf\u00e9", "cafe\u0301", "", "tea", "Tea", "tea"])).table
+    assert table.values("x").tolist() == [0, 0, -1, 1, 2, 1]
 
 
 def test_na_values_match_numbers_however_written(load):

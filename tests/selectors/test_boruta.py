@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from statsmodels.stats.multitest import multipletests
@@ -79,6 +80,15 @@ def test_neighbouring_seeds_share_no_shuffle():
     for seed, engine in zip((42, 43), engines, strict=True):
         BorutaCatBoost(random_state=seed).run(table_of("ab"), engine)
     assert not set.intersection(*({fit.seed for fit in engine.workers.fits} for engine in engines))
+
+
+def test_a_categorical_counts_as_much_as_a_number_that_says_the_same():
+    rng = np.random.default_rng(0)
+    level = rng.integers(6, size=(3000, 8))
+    X = pd.DataFrame(level).add_prefix("n").join(pd.DataFrame(level.astype(str)).add_prefix("c"))
+    y = level.sum(axis=1) + rng.normal(size=3000) > 20
+    selected = BorutaCatBoost(max_iter=12, n_jobs=1).fit(X, y).get_feature_names_out()
+    assert sum(name.startswith("c") for name in selected) >= 6
 
 
 def test_too_few_iterations_warn():

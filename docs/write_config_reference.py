@@ -1,0 +1,79 @@
+"""Writes docs/config.md from the settings in the code. A test fails if the page differs."""
+
+import json
+from pathlib import Path
+
+from cbsel.cli.presets import CONF, presets
+from cbsel.config import GROUPS, defaults
+from cbsel.core.settings import Setting, settings_of
+from cbsel.engine.params import UNSET_PARAMS
+from cbsel.registry import BUILT_IN, config_default, configurable
+from cbsel.selectors.vif_models import MODEL_PARAMS
+
+PAGE = Path(__file__).with_name("config.md")
+
+INTRODUCTION = """\
+# Config reference
+
+<!-- Written by docs/write_config_reference.py. -->
+
+Choose an option with `GROUP=OPTION` and set a key with `GROUP.KEY=VALUE`. `cbsel --cfg job` prints the result.
+An unknown key or a bad value stops the run before the first fit. Two keys belong to no group: `seed` (42) and
+`analysis`, a list of `calibration`, `interactions` and `oof`."""
+
+
+def table(header: list[str], rows: list[tuple[str, ...]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def value(plain: object) -> str:
+    return f"`{plain if isinstance(plain, str) else json.dumps(plain)}`"
+
+
+def keys(prefix: str, settings: dict[str, Setting]) -> str:
+    rows = [
+        (
+            f"`{prefix}.{name}`",
+            value(config_default(s)),
+            "selector name(s)" if s.selectors else s.allowed,
+            s.help,
+        )
+        for name, s in settings.items()
+        if s.help
+    ]
+    return table(["Key", "Default", "Allowed", "Meaning"], rows)
+
+
+def page() -> str:
+    options = []
+    for group, names in presets().items():
+        for name in names if group != "experiment" else []:
+            comment = (CONF / group / f"{name}.yaml").read_text("utf-8").splitlines()[0]
+            options.append((f"`{group}={name}`", comment.removeprefix("# ")))
+    parts = [INTRODUCTION, "## Options", table(["Option", "Meaning"], options)]
+    for group, kind in GROUPS.items():
+        parts += [f"## {group}", keys(group, settings_of(kind))]
+    for kind in BUILT_IN:
+        parts += [
+            f"## selector={kind.name}",
+            kind.__doc__.splitlines()[0],
+            keys("selector", configurable(kind)),
+        ]
+    selector, scorer = defaults()["catboost"] | UNSET_PARAMS, defaults()["scorer"]
+    layers = (selector, selector | MODEL_PARAMS, scorer)
+    names = dict.fromkeys(name for layer in layers for name in layer)
+    rows = [
+        (f"`{name}`", *(value(layer[name]) if name in layer else "" for layer in layers)) for name in names
+    ]
+    parts += [
+        "## catboost and scorer",
+        "`catboost.KEY` reaches the models that selectors fit, and `scorer.KEY` the model that scores a set. Both take\n"
+        "any CatBoost parameter except those that name columns. Threads, logging and files are cbsel's to manage.\n"
+        "Where VIF differs, the config shows `null` or nothing until you set a value. A blank is CatBoost's default.",
+        table(["Parameter", "Selectors", "VIF", "Scorer"], rows),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,65 @@
+"""Lists the public surface. Run it to add what is new to surface.json."""
+
+import argparse
+import inspect
+import json
+from pathlib import Path
+
+import cbsel
+from cbsel.cli.presets import presets
+from cbsel.cli.verbs import parser
+from cbsel.config import defaults
+from cbsel.registry import BUILT_IN, registry
+from cbsel.testing import check_selector
+
+RECORD = Path(__file__).with_name("surface.json")
+FITTED = "fit transform fit_transform get_support get_feature_names_out get_selection_result"
+METHODS = {
+    "Selector": f"{FITTED} select run search_space expected_fits check needs_target",
+    "CatBoostVIF": "fit fit_eliminate get_retained_features",
+    "SelectionResult": "from_columns",
+    "Engine": "run seed",
+    "Table": "values is_categorical with_features take",
+}
+
+
+def parameters(name, function):
+    yield name
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        where = "keyword" if parameter.kind == parameter.KEYWORD_ONLY else place
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        yield f"{name}({where}: {parameter.name}{default})"
+
+
+def keys(prefix, values):
+    for key, value in values.items():
+        yield from (
+            keys(f"{prefix}{key}.", value)
+            if isinstance(value, dict)
+            else [f"{prefix}{key}={json.dumps(value)}"]
+        )
+
+
+def surface():
+    yield from parameters("testing.check_selector", check_selector)
+    for name in cbsel.__all__:
+        item = getattr(cbsel, name)
+        # cbsel makes these and hands them over, so their constructors are not public.
+        made_inside = name in ("Engine", "Table", "InputError", "CbselWarning")
+        yield from [name] if made_inside else parameters(name, item)
+        for method in METHODS.get(name, "").split():
+            yield from parameters(f"{name}.{method}", getattr(item, method))
+    yield from keys("config ", defaults())
+    for kind in BUILT_IN:
+        yield from keys(f"config selector={kind.name} ", registry().complete({"name": kind.name}))
+    yield from (f"option {group}={name}" for group, names in presets().items() for name in names)
+    (verbs,) = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
+    for verb, verb_parser in verbs.choices.items():
+        yield from (
+            f"cbsel {verb} {flag}" for a in verb_parser._actions for flag in a.option_strings or [a.dest]
+        )
+
+
+if __name__ == "__main__":
+    recorded = json.loads(RECORD.read_bytes()) if RECORD.exists() else []
+    RECORD.write_text(json.dumps(sorted({*recorded, *surface()}), indent=0) + "\n", encoding="utf-8")

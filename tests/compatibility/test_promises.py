@@ -1,0 +1,55 @@
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from cbsel.records.provenance import versions
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def saved(cli):
+    shutil.copytree(HERE / "format_1", ".", dirs_exist_ok=True)
+    return json.loads(Path("run/result.json").read_bytes())
+
+
+def test_the_public_surface_is_the_recorded_one():
+    now = set(runpy.run_path(str(HERE / "surface.py"))["surface"]())
+    recorded = set(json.loads((HERE / "surface.json").read_bytes()))
+    assert recorded - now == set(), "These were released, and must keep working."
+    assert now - recorded == set(), "If these are meant to be public for good, run surface.py."
+
+
+def test_apply_and_compare_open_format_1(cli, saved):
+    assert cli("apply", "run", "table.csv", "-o", "out.csv").status == 0
+    assert list(pd.read_csv("out.csv")) == [*saved["selected_features"], "y"]
+    assert cli("compare", "run", "-o", "board").status == 0
+    assert pd.read_csv("board/leaderboard.csv")["search_score"][0] == pytest.approx(
+        saved["tuning"]["best_score"]
+    )
+    study = optuna.load_study(study_name=None, storage=JournalStorage(JournalFileBackend("run/study.log")))
+    assert len(study.trials) == saved["tuning"]["trials"]
+
+
+def test_replay_of_format_1_gives_the_same_answer(cli, saved):
+    ran = cli("replay", "run", "--data", "table.csv")
+    assert ran.result["dataset"]["digest"] == saved["dataset"]["digest"]
+    assert ran.result["selected_features"] == saved["selected_features"]
+    assert saved.keys() <= ran.result.keys()
+    same_catboost = versions()["catboost"] == saved["provenance"]["versions"]["catboost"]
+    assert ran.result["evaluation"]["cv"] == pytest.approx(
+        saved["evaluation"]["cv"], abs=1e-6 if same_catboost else 0.05
+    )
+
+
+@pytest.mark.parametrize("verb", ["compare run", "replay run", "apply run table.csv -o out.csv"])
+def test_a_newer_format_gets_a_clear_message(cli, saved, verb):
+    Path("run/result.json").write_text(json.dumps(saved | {"format_version": 99}), encoding="utf-8")
+    ran = cli(*verb.split())
+    assert ran.status == 2 and "Upgrade cbsel" in ran.err

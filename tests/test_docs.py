@@ -1,0 +1,75 @@
+"""The examples in the docs run, and the reference matches the code."""
+
+import doctest
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from support import QUICK, ROOT
+
+import cbsel
+import cbsel.testing
+from cbsel.cli.help import HELP
+from cbsel.cli.main import VERBS
+from cbsel.cli.presets import presets
+from cbsel.registry import BUILT_IN
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    found = re.findall(r"```(bash|python|yaml)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    # The plugin page is installed and run in cli/test_installed.py.
+    return [] if page.name == "plugins.md" else found
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run(cli, page):
+    X, y = cbsel.demo_data(rows=300)
+    X.join(y).to_csv("train.csv", index=False)
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+        elif language == "yaml":
+            Path("my_conf/experiment").mkdir(parents=True)
+            Path("my_conf/experiment/churn.yaml").write_text(code, encoding="utf-8")
+        for line in code.splitlines() if language == "bash" else []:
+            program, *words = shlex.split(line, comments=True)
+            assert program == "cbsel"
+            ran = cli(*words, *(() if words[0] in VERBS else (*QUICK, "catboost.iterations=5")))
+            assert ran.status == 0, f"{line}\n{ran.err}"
+
+
+def test_docstring_examples_run():
+    public = {name: getattr(cbsel, name) for name in cbsel.__all__} | {
+        "check_selector": cbsel.testing.check_selector
+    }
+    runner = doctest.DocTestRunner()
+    for name, item in public.items():
+        assert item.__doc__, name
+        runner.run(
+            doctest.DocTestParser().get_doctest(item.__doc__, dict(public), name, None, 0),
+            out=sys.stdout.write,
+        )
+    assert runner.failures == 0 and runner.tries > 20
+
+
+def test_the_config_reference_matches_the_code():
+    written = runpy.run_path(str(ROOT / "docs" / "write_config_reference.py"))["page"]()
+    assert (ROOT / "docs" / "config.md").read_text("utf-8") == written
+
+
+def test_help_names_every_option():
+    options = [
+        name for group, names in presets().items() if group not in ("experiment", "scorer") for name in names
+    ]
+    assert {*options, *VERBS, *(kind.name for kind in BUILT_IN)} <= set(re.findall(r"\w+", HELP))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
