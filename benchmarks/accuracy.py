@@ -43,8 +43,8 @@ def theirs(select: Callable[..., set[str]]) -> Method:
 
 # Each method, with how many seeds of each planted and of each noise table its speed allows.
 METHODS: dict[str, tuple[Method, int, int]] = {
-    "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), 8, 20),
-    "null_importance": (ours(lambda problem: cbsel.NullImportance()), 3, 20),
+    "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), 5, 20),
+    "null_importance": (ours(lambda problem: cbsel.NullImportance()), 2, 20),
     "permutation": (ours(lambda problem: cbsel.PermutationImportance()), 3, 4),
     "rfe, told the count": (ours(lambda problem: cbsel.CatBoostRFE(len(problem.relevant), step=0.1)), 3, 0),
     "stability": (ours(lambda problem: cbsel.StabilitySelection()), 1, 1),

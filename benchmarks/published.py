@@ -43,7 +43,7 @@ def ozone(folder: Path) -> None:
 def colon(folder: Path) -> None:
     problem = load("colon", folder)
     for kind in (BorutaCatBoost, NullImportance):
-        shuffled = (np.random.default_rng(seed).permutation(problem.y) for seed in SEEDS)
+        shuffled = (np.random.default_rng(seed).permutation(problem.y) for seed in SEEDS[:3])
         counts = [int(kind().fit(problem.X, y).support_.sum()) for y in shuffled]
         print(f"Colon with shuffled labels, {kind.name}: features selected by seed: {counts}")
 

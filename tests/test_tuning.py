@@ -107,6 +107,7 @@ def test_a_database_resumes_the_same_study_and_refuses_another(run, tmp_path):
         run(*common, f"tune.n_trials={trials}")
         assert len(optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path}/s.db").trials) == trials
     assert "in its space" in run(*common, "tune.space.n_features_to_select=[1,2]", status=2).err
+    assert "in its data" in run(*common, "dataset.keep=[noise]", status=2).err
     small_frame(seed=1).to_csv("data.csv", index=False)
     refused = run(*common, status=2)
     assert "in its data" in refused.err
@@ -118,3 +119,10 @@ def test_a_password_reaches_no_file_and_no_message(run):
     ran = run("selector=rfe", "tune=grid", "tune.storage=nosuchdriver://user:hunter2@127.0.0.1/db", status=2)
     assert "tune.storage" in ran.err
     assert "hunter2" not in ran.err + "".join(path.read_text("utf-8") for path in ran.folder.iterdir())
+
+
+def test_whole_bounds_of_a_float_setting_span_floats_and_an_overruled_setting_is_noted(run):
+    words = ["selector=vif", "selector.model=linear", "selector.threshold=3", "tune=tpe", "tune.n_trials=2"]
+    ran = run(*words, "tune.space.threshold={low:2,high:9}")
+    assert (ran.csv("tables/trials.csv")["params_threshold"].dropna() % 1 > 0).all()
+    assert "threshold=3 has no effect" in ran.err

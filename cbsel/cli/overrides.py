@@ -70,6 +70,12 @@ def _rewritten(word: str, known: Mapping[str, Any], sweeping: bool) -> str:
         if group not in known and homes:
             raise InputError(f"Unknown key {key}. Did you mean {homes[0]}.{key}?")
         check_keys({group: None}, list(known), "")
+        if (
+            not name
+            and isinstance(known[group], Mapping)
+            and re.fullmatch(r"(?i)null|true|false|[-\d.]+|\{.*", value)
+        ):
+            raise InputError(f"{key}={value} is not an option. `cbsel list` shows those of {key}.")
         if name and isinstance(known[group], Mapping):
             check_keys({name: None}, list(known[group]), f"{group}.")
     return f"{prefix}{key}={_value(key, value, sweeping)}"

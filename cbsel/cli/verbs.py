@@ -85,8 +85,10 @@ def _apply(options: argparse.Namespace) -> None:
     then = DatasetOptions(**saved.config["dataset"])
     keys = ("encoding", "separator", "decimal", "sheet", "header_row")
     given = {key: value for key in keys if (value := getattr(options, key)) is not None}
-    # The new file may be saved differently, so only what cannot be detected carries over.
-    reading = replace(DatasetOptions(encoding=then.encoding, decimal=then.decimal), **given)
+    # The new file may be saved differently, so its layout is detected afresh.
+    levels = saved.result["dataset"]["categorical"]
+    reading = replace(then, separator=None, sheet=None, header_row=None, numeric=(), categorical=levels)
+    reading = replace(reading, **given)
     extras = [*options.id, *filter(None, [saved.result["dataset"]["target"]])]
     with TerminalObserver() as observer, collected_warnings([], observer):
         try:
@@ -125,6 +127,8 @@ def _replay(options: argparse.Namespace) -> None:
         changed_inputs(saved.result, outcome.result),
         changed_results(saved.result, outcome.result),
     )
+    if saved.result["status"] == "partial":
+        terminal.say("The saved run was partial, and this one ran to the end.")
     for line in inputs or ["The data and the library versions are the same."]:
         terminal.say(line)
     terminal.say(

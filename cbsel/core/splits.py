@@ -113,6 +113,6 @@ def _checked(train: Array, test: Array) -> Fold:
     if not train.any() or not test.any():
         raise InputError(
             "There are too few rows, groups or distinct times to split the table. "
-            "Add rows, or check the group and time columns."
+            "Add rows, or check the group and time columns and any holdout or sample fraction."
         )
     return Fold(np.flatnonzero(train), np.flatnonzero(test))

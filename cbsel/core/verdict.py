@@ -43,6 +43,11 @@ def _decide(
     if found is None:
         return "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
     subject = f"the model with {kept:,} of {counted(total, 'feature')}" if kept else "a constant prediction"
+    if math.isnan(found.all):
+        return (
+            "unclear",
+            f"Too few rows to tell: the unseen rows define no {metric.name}, as when they are one class.",
+        )
     if not found.enough_rows or not math.isfinite(found.margin):
         return "unclear", f"Too few rows to tell whether {subject} is as good as the model with all features."
     gain, allowed = metric.sign * found.difference, tolerance * abs(found.all)

@@ -1,6 +1,8 @@
 """Decides what each column holds: numbers, dates or levels. Stops where a guess could be wrong."""
 
+import contextlib
 import unicodedata
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cbsel.core.encoding import as_floats, kind_of, label_text
-from cbsel.core.errors import InputError, warn
+from cbsel.core.errors import CbselWarning, InputError, warn
 from cbsel.core.table import Array
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.dates import DATE_PATTERN
@@ -55,6 +57,18 @@ class CellReader:
             for name, column in first_pass.items()
         }
 
+    def sure_numbers(self) -> dict[str, pd.Series]:
+        """The columns that read as numbers beyond doubt, given all the others."""
+        first_pass, found = {}, {}
+        with warnings.catch_warnings(action="ignore", category=CbselWarning):
+            for name in self.raw.frame.columns:
+                with contextlib.suppress(InputError):
+                    first_pass[name] = self._column(name, name in self.options.categorical)
+            for name, column in first_pass.items():
+                with contextlib.suppress(InputError):
+                    found[name] = self._settle(name, column) if isinstance(column, _Pending) else column
+        return {name: parsed.values for name, parsed in found.items() if parsed.kind == "numeric"}
+
     def _column(self, name: str, as_levels: bool) -> Parsed | _Pending:
         series = self.raw.frame[name]
         kind = kind_of(series)
@@ -67,7 +81,8 @@ class CellReader:
         text = self._text(series)
         declared_category = isinstance(series.dtype, pd.CategoricalDtype) and name not in self.options.numeric
         if as_levels or (declared_category and name != self.options.target):
-            return self._levels(pc.replace_substring_regex(text, r"^(-?[0-9]+)[.,]0+$", r"\1"))
+            # 1 and 1.0 are one level, but 1,000 may be a thousand.
+            return self._levels(pc.replace_substring_regex(text, r"^(-?[0-9]+)[.,](?:00?|0000+)$", r"\1"))
         return self._plain_numbers(text) or self._by_distinct_cells(name, text)
 
     def _text(self, series: pd.Series) -> pa.ChunkedArray:
@@ -214,6 +229,5 @@ def _warn_of_case_twins(name: str, levels: pa.Array) -> None:
     folded = pc.utf8_lower(levels).to_pandas()
     twins = levels.filter(folded.duplicated(keep=False).to_numpy())
     if len(twins):
-        warn(
-            f"In {name!r}, levels that differ only in case stay apart: {listing(sorted(twins.to_pylist(), key=str.lower))}."
-        )
+        names = listing(sorted(twins.to_pylist(), key=str.lower))
+        warn(f"In {name!r}, levels that differ only in case stay apart: {names}.")

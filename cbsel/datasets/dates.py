@@ -5,6 +5,7 @@ import warnings
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from cbsel.core.encoding import kind_of, label_text
 from cbsel.core.errors import InputError
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -30,9 +31,9 @@ _OTHER_FORMATS = (
 
 def parse_dates(series: pd.Series, name: str, time_format: str | None) -> pd.Series:
     """Dates from text or date objects. Refuses text that reads both day first and month first."""
-    text = series.astype(object).where(series.notna(), None).map(str, na_action="ignore")
+    text = series.astype(object).where(series.notna(), None).map(label_text, na_action="ignore")
     written = pd.Index(text.dropna().unique())
-    typed = not isinstance(series.dropna().iloc[0], str)
+    typed = kind_of(series) == "date"
     readings: dict[str, pd.DatetimeIndex] = {}
     for pattern in [time_format] if time_format and not typed else _candidates(written[0]):
         try:

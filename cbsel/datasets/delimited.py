@@ -67,7 +67,7 @@ def _as_utf8(path: Path, encoding: str) -> bytearray:
     try:
         with _open(path) as stream, io.TextIOWrapper(stream, encoding) as text:
             while chunk := text.read(_CHUNK):
-                content += chunk.encode()
+                content += (chunk if content else chunk.removeprefix("\ufeff")).encode()
                 check_fits_in_memory(path.name, len(content))
     except UnicodeError as error:
         raise InputError(

@@ -1,9 +1,12 @@
 """Writes chosen columns of a table with their values untouched."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.exceptions import IllegalCharacterError
@@ -14,9 +17,12 @@ from cbsel.core.files import replacing
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.cells import CellReader
 from cbsel.datasets.files import PARQUET_SUFFIXES, RawTable, read_file
+from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
+# Excel keeps 15 digits and no infinity, so longer whole numbers and infinities become text.
+EXCEL_EXACT = 10**15
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 
 
@@ -33,16 +39,16 @@ def reduce_file(
             hint if hint.startswith("Did") else "Add them, or check dataset.header_row and dataset.separator."
         )
         raise InputError(f"{source.name} lacks selected columns: {listing(missing, most=20)}. {hint}")
-    raw.frame = raw.frame.loc[:, raw.frame.columns.isin([*required, *if_present])]
-    if not raw.frame.shape[1]:
+    frame = raw.frame.loc[:, raw.frame.columns.isin([*required, *if_present])]
+    if not frame.shape[1]:
         raise InputError(
             "The run selected no feature, so there is nothing to write. Name a column with --id."
         )
-    _write_table(raw, output, options)
-    return raw.frame
+    _write_table(frame, raw, output, options)
+    return frame
 
 
-def _write_table(raw: RawTable, path: Path, options: DatasetOptions) -> None:
+def _write_table(frame: pd.DataFrame, raw: RawTable, path: Path, options: DatasetOptions) -> None:
     """Text files get the cells as they were written. Typed formats get numbers where the cells are numbers."""
     suffix = path.suffix.lower()
     compression = _COMPRESSIONS.get(suffix)
@@ -53,43 +59,36 @@ def _write_table(raw: RawTable, path: Path, options: DatasetOptions) -> None:
         )
     with replacing(path) as partial:
         if suffix in PARQUET_SUFFIXES:
-            _typed(raw, options).to_parquet(partial, index=False)
+            _typed(frame, raw, options).to_parquet(partial, index=False)
         elif suffix == ".xlsx":
-            _write_excel(_typed(raw, options), partial)
+            _write_excel(_typed(frame, raw, options), partial)
         else:
             separator = "\t" if kind == ".tsv" else ";" if raw.separator == ";" else ","
             method = {"method": "zip", "archive_name": path.stem} if compression == "zip" else compression
-            raw.frame.to_csv(partial, sep=separator, index=False, compression=method)
+            frame.to_csv(partial, sep=separator, index=False, compression=method)
 
 
-def _typed(raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
-    columns = {name: _typed_column(raw, name, options) for name in raw.frame.columns}
-    return pd.DataFrame(columns, index=raw.frame.index)
+def _typed(frame: pd.DataFrame, raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
+    # A sentinel such as -999 is a value to hand on; a word for missing cannot stay among numbers.
+    words = [text for text in options.na_values if not Readings.of(pa.array([text])).is_number[0]]
+    numbers = CellReader(raw, replace(options, na_values=words)).sure_numbers()
+    as_text = raw.separator is not None
+    return pd.DataFrame(
+        {name: _typed_column(cells, numbers.get(name), as_text) for name, cells in frame.items()}
+    )
 
 
-def _typed_column(raw: RawTable, name: str, options: DatasetOptions) -> pd.Series:
-    series = raw.frame[name]
-    if raw.separator is None:
-        mixed = (
-            series.dtype == object
-            and series.dropna().map(type).nunique() > 1
-            and kind_of(series) != "numeric"
-        )
-        if not mixed:
-            return series.convert_dtypes() if series.dtype == object else series
-    text = series.astype("string")
+def _typed_column(cells: pd.Series, numbers: pd.Series | None, as_text: bool) -> pd.Series:
+    if not as_text and cells.dtype != object:
+        return cells
+    if not as_text and (cells.dropna().map(type).nunique() == 1 or kind_of(cells) == "numeric"):
+        return cells.convert_dtypes()
+    text = cells.astype("string")
     # A leading zero, or more digits than a float holds, marks a code that a number would alter.
-    if text.str.contains(r"^\+?0\d|^-?\d{16,}$").any():
+    if numbers is None or text.str.contains(r"^\+?0\d|^-?\d{16,}$").any():
         return text
-    try:
-        parsed = CellReader(raw, DatasetOptions(decimal=options.decimal)).read([name], [])[name]
-    except InputError:
-        return text
-    if parsed.kind != "numeric":
-        return text
-    numbers = parsed.values.astype("Float64")
-    whole = not text.str.contains(r"[.,eEiI]").any()
-    return numbers.astype("Int64") if whole else numbers
+    whole = text[numbers.notna()].str.fullmatch(r"-?\d+").all()
+    return numbers.astype("Int64" if whole else "Float64")
 
 
 def _write_excel(frame: pd.DataFrame, path: Path) -> None:
@@ -99,6 +98,8 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
     sheet = book.create_sheet()
 
     def cell(value: object) -> WriteOnlyCell:
+        if isinstance(value, int | float) and abs(value) >= EXCEL_EXACT:
+            value = value if isinstance(value, float) and math.isfinite(value) else str(value)
         written = WriteOnlyCell(sheet, None if pd.isna(value) else value)
         if isinstance(value, str):
             # Otherwise text that starts with = becomes a formula.

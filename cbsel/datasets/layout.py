@@ -74,8 +74,11 @@ def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         if place:
             lone = lone[column.iloc[lone].isna().to_numpy()]
         repeats = repeats[column.iloc[repeats].fillna("").astype(str).str.strip("\ufeff").to_numpy() == name]
-    empty = lone[body.iloc[lone, 0].isna().to_numpy()]
-    titles = np.intersect1d(lone, repeats - 1) if len(names) > 1 else empty
+    # In a table of one column, an empty row is a missing value.
+    lone = lone if len(names) > 1 else lone[:0]
+    empty, titles = lone[body.iloc[lone, 0].isna().to_numpy()], np.intersect1d(lone, repeats - 1)
+    if between := int(np.sum(empty < len(body) - len(empty) + np.arange(len(empty)))):
+        warn(f"Skipped {counted(between, 'empty row')} inside the table.")
     if len(repeats):
         warn(f"Skipped {counted(len(repeats), 'row')} repeating the header.")
     return body.drop(index=body.index[np.concatenate([empty, titles, repeats])])

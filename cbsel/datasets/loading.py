@@ -62,6 +62,9 @@ def load_dataset(options: DatasetOptions, *, needs_target: bool = True, folds: i
     as_levels = [*options.categorical, *filter(None, [options.group])]
     wanted = [name for name in names if name in roles or name not in options.drop]
     parsed = CellReader(raw, options).read(wanted, as_levels)
+    if options.time and options.time_format:
+        # Dates such as 01.2015 look like numbers.
+        parsed[options.time] = Parsed(raw.frame[options.time], "date")
     del raw
     table = _rows_and_roles(parsed, options)
 

@@ -84,7 +84,9 @@ class Model:
             return constant_predictions(self.training, len(design.values))
         pool = design.pool(self.threads)
         if self.classes is None:
-            return self.booster.predict(pool, thread_count=self.threads) * self.scale + self.centre
+            # A loss with uncertainty adds a second column.
+            predicted = self.booster.predict(pool, thread_count=self.threads).reshape(len(design.values), -1)
+            return predicted[:, 0] * self.scale + self.centre
         probabilities = np.zeros((len(design.values), len(self.training.y.classes)))
         probabilities[:, self.classes] = self.booster.predict_proba(pool, thread_count=self.threads)
         return probabilities

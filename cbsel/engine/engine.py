@@ -9,7 +9,7 @@ from cbsel.core.errors import FitError, OutOfTime
 from cbsel.core.table import Target
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
-from cbsel.engine.params import SELECTOR_PARAMS, UNSET_PARAMS, merge_params
+from cbsel.engine.params import SELECTOR_PARAMS, merge_params, unset_params
 from cbsel.engine.seats import Outcome
 from cbsel.engine.workers import LocalWorkers, Workers
 
@@ -83,7 +83,11 @@ class Engine:
     def attempt(self, fits: Iterable[Fit], label: str, upcoming: int = 0) -> list[Answer | FitError]:
         """Like `run`, but a fit that fails on its data gives its error in place of an answer."""
         final = [
-            replace(fit, seed=self.seed(fit.seed), params=merge_params(UNSET_PARAMS, self.params, fit.params))
+            replace(
+                fit,
+                seed=self.seed(fit.seed),
+                params=merge_params(unset_params(fit.width), self.params, fit.params),
+            )
             for fit in fits
         ]
         keys = [fit.key() for fit in final]

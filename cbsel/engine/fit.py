@@ -80,9 +80,12 @@ class Fit:
         )
 
     @property
+    def width(self) -> int:
+        return len(self.table.features) + len(self.shadows)
+
+    @property
     def cells(self) -> int:
-        width = len(self.table.features) + len(self.shadows)
-        return int(len(self.table) * min(self.sample, 1) * width)
+        return int(len(self.table) * min(self.sample, 1) * self.width)
 
 
 @cache

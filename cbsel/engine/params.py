@@ -71,6 +71,11 @@ _POSITIONAL = {
 }
 
 
+def unset_params(columns: int) -> dict[str, Any]:
+    """On a wide table each split looks at about 300 columns, but at no fewer than 2% of them."""
+    return UNSET_PARAMS | {"rsm": min(UNSET_PARAMS["rsm"], max(0.02, 300 / max(1, columns)))}
+
+
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     """Later layers win, and None unsets a parameter."""
     merged: dict[str, Any] = {}
@@ -93,6 +98,8 @@ def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
         merged.pop("rsm", None)
         if merged.get("bootstrap_type") == "MVS":
             merged["bootstrap_type"] = "Bernoulli"
+    if merged.get("bagging_temperature") is not None and merged.get("bootstrap_type") == "MVS":
+        merged["bootstrap_type"] = "Bayesian"
     if merged.get("bootstrap_type") in ("No", "Bayesian"):
         # These take no share of rows, and the default's would be refused.
         merged.pop("subsample", None)

@@ -18,7 +18,7 @@ RANKING_NOTE = (
     "Runs are ranked by their search score, the CV score on the rows that selection saw, so the holdout "
     "never picks the winner. Only runs of one group met the same data, splits, metric and scorer."
 )
-GROUPS_NOTE = "Each seed has its own splits; set evaluation.seed to rank several seeds together."
+GROUPS_NOTE = "If only the seed parts the groups, set evaluation.seed to rank them together."
 
 
 def leaderboard(runs: Sequence[SavedRun]) -> pd.DataFrame:

@@ -8,6 +8,9 @@ import pandas as pd
 from cbsel.core.result import SELECTED, STATUSES
 from cbsel.core.wording import counted, number
 
+# How many times the runner-up's importance makes a feature worth a second look.
+DOMINANCE = 2.5
+
 
 def describe_dataset(dataset: Mapping[str, Any]) -> str:
     kinds = f"{len(dataset['numeric']):,} numeric and {len(dataset['categorical']):,} categorical features"
@@ -82,7 +85,7 @@ def dominance_note(features: pd.DataFrame) -> str:
     if strength is None:
         return ""
     top = features[features["status"] == SELECTED].dropna(subset=strength).nlargest(2, strength)
-    if len(top) < 2 or not top[strength].iloc[0] >= 1.5 * top[strength].iloc[1] > 0:
+    if len(top) < 2 or not top[strength].iloc[0] >= DOMINANCE * top[strength].iloc[1] > 0:
         return ""
     return (
         f"{top['feature'].iloc[0]!r} is {top[strength].iloc[0] / top[strength].iloc[1]:.1f} times as important as "

@@ -150,7 +150,8 @@ class Tuned(Selector):
             ],
         )
         ranges = {key: optuna.distributions.distribution_to_json(d) for key, d in space.distributions.items()}
-        fingerprint = {"data": table.digest, "space": digest(list(ranges.items())), "settings": settings}
+        data = digest(table.digest, table.features, sorted(table.keep))
+        fingerprint = {"data": data, "space": digest(list(ranges.items())), "settings": settings}
         return StoredStudies(
             self.destination, f"{self.selector.name}-{settings[:8]}", directions, fingerprint
         )

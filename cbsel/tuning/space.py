@@ -36,7 +36,10 @@ class Space:
                     f"{selector.name} has no search space of its own. Set tune.space.SETTING=[...]."
                 )
             return cls(selector, {key: _default(key, values, grid) for key, values in default.items()})
-        space = cls(selector, {key: _distribution(key, entry) for key, entry in _flatten(given)})
+        space = cls(
+            selector,
+            {key: _distribution(key, entry, _is_float(selector, key)) for key, entry in _flatten(given)},
+        )
         if space._unused():
             # A threshold means nothing under the default score, so the default space's fixed values join in.
             fixed = {
@@ -57,6 +60,13 @@ class Space:
 
     def check(self, table: Table, engine: Engine) -> None:
         """Try every listed value and the ends of every range, so that no trial fails on a bad value."""
+        for key, distribution in self.distributions.items():
+            for owner, name in _owners(self.selector, key):
+                value = getattr(owner, name)
+                if value != settings_of(type(owner))[name].default and _corners(distribution) != [value]:
+                    warn(
+                        f"{name}={value} has no effect, as the search sets it. Give a tune.space without it."
+                    )
         for values in self._probes():
             selector, configured = self.apply(values, engine)
             for part in selector.walk():
@@ -118,14 +128,20 @@ def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield f"{prefix}{name}".removeprefix("selector."), entry
 
 
-def _distribution(key: str, entry: Any) -> BaseDistribution:
+def _is_float(selector: Selector, key: str) -> bool:
+    return any(
+        settings_of(type(owner))[name].hint in (float, float | None) for owner, name in _owners(selector, key)
+    )
+
+
+def _distribution(key: str, entry: Any, is_float: bool = False) -> BaseDistribution:
     if not isinstance(entry, Mapping):
         choices = list(entry) if isinstance(entry, list | tuple) else [entry]
         if choices and all(isinstance(choice, str | numbers.Real | None) for choice in choices):
-            return CategoricalDistribution(list(dict.fromkeys(choices)))
+            return CategoricalDistribution(choices)
         raise InputError(f"tune.space.{key} must list numbers or texts, or give low and high; got {entry!r}.")
     check_keys(entry, RANGE_KEYS, f"tune.space.{key}.")
-    whole = all(isinstance(entry.get(name, 0), int) for name in ("low", "high", "step"))
+    whole = not is_float and all(isinstance(entry.get(name, 0), int) for name in ("low", "high", "step"))
     try:
         return (IntDistribution if whole else FloatDistribution)(**entry)
     except (TypeError, ValueError) as error:

@@ -161,6 +161,7 @@ def test_a_users_experiment_file(run):
         ("tune=grid tune.space.alfa=[0.1]", "Did you mean 'alpha'?"),
         ("tune=grid tune.space.alpha={low:0.01,high:0.1}", "needs a list or a step"),
         ("tune.space.alpha=[0.1]", "Add tune=grid"),
+        ("tune=null", "tune=null is not an option"),
         ("seed=x", "seed must be a whole number"),
         ("seed=(", "Cannot read"),
         ("aply", "Did you mean 'apply'?"),

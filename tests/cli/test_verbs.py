@@ -88,3 +88,28 @@ def test_the_cache_can_be_seen_and_bounded(cli, run):
     assert "holds 0 fits" in cli("cache", "--max-gb", "0").out
     run("selector=rfe", "compute.cache_max_gb=0.000005")
     assert 0 < sum(path.stat().st_size for path in Path("runs/.cache").rglob("*.npz")) <= 5000
+
+
+def test_apply_reads_cells_as_the_run_did(cli, run):
+    rows = [
+        f"0,5\t7.73{i % 2}\t{'1.1' + '0' * (i % 2)}\t{['unknown', -9, 4][i % 3]}\t{i % 2}" for i in range(12)
+    ]
+    Path("data.csv").write_text("\n".join(["proof\tamount\tcode\tn\ty", *rows]), encoding="utf-8")
+    roles = ["dataset.keep=[amount,code,n]", "dataset.categorical=[code]", "dataset.na_values=[unknown,-9]"]
+    cli("apply", run("selector=rfe", "evaluation=none", *roles).folder, "data.csv", "-o", "out.parquet")
+    frame = pd.read_parquet("out.parquet").fillna({"n": 0}).head(2)
+    assert frame.to_dict("list") == {
+        "amount": [7730, 7731],
+        "code": ["1.1", "1.10"],
+        "n": [0, -9],
+        "y": [0, 1],
+    }
+
+
+def test_apply_keeps_what_excel_cannot_hold_as_text(cli, saved):
+    pd.DataFrame({"strong": [float("inf")], "kind": [2**53 + 1]}).to_parquet("in.parquet")
+    cli("apply", saved, "in.parquet", "-o", "out.xlsx")
+    assert [cell.value for cell in openpyxl.load_workbook("out.xlsx").active[2]] == [
+        "inf",
+        "9007199254740993",
+    ]

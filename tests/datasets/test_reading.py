@@ -156,6 +156,7 @@ STRAY = one_column([*(str(i / 2) for i in range(40)), "see notes"])
         (one_column(["1,234", "2,500"] * 3, ";"), "'1,234' .*dataset.decimal", {"decimal": ","}),
         (one_column(["1.234", "2.500"] * 3, ";"), "'1.234' .*dataset.decimal", {"decimal": "."}),
         (one_column(["1.5", "2,5"] * 3, "\t"), "'2,5'", {"categorical": ["x"]}),
+        (one_column(["12%", "0.12"] * 3), "mixes the units '%', 'no unit'", {"categorical": ["x"]}),
         (one_column(["$1", "€2"] * 3), "mixes the units", {"categorical": ["x"]}),
         (STRAY, "'x' .*'see notes' .*row 41.*dataset.na_values", {"na_values": ["see notes"]}),
         (STRAY, "dataset.numeric", {"numeric": ["x"]}),

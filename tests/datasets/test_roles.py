@@ -102,3 +102,13 @@ def test_dates_that_read_both_ways_need_a_format(load):
 def test_mistaken_roles_are_named(load, columns, options, message):
     with pytest.raises(InputError, match=message):
         load(columns, **options)
+
+
+def test_a_time_format_wins_over_the_look_of_a_number(load):
+    months = {"t": ["12.2015", "01.2016", "02.2015"] * 20}
+    assert load(months, time="t", time_format="%m.%Y").table.time[:3].tolist() == [1, 2, 0]
+
+
+def test_declared_levels_merge_1_with_1_0_but_not_with_a_thousand(load):
+    table = load({"q": ["1", "1.0", "1,000", "1.000"] * 15}, categorical=["q"]).table
+    assert table.values("q")[:4].tolist() == [0, 0, 1, 2]

@@ -179,6 +179,19 @@ def test_bad_parameters_fail_before_any_fit(table, params, message):
         Engine().configured(params).check_params(table.target)
 
 
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"bagging_temperature": 1},
+        {"bootstrap_type": "No"},
+        {"boosting_type": "Ordered"},
+        {"auto_class_weights": "Balanced"},
+    ],
+)
+def test_a_users_parameters_do_not_clash_with_the_defaults(table, params):
+    assert quick_engine(**params).run([Fit(table, ("gain",))])[0]["gain"].sum() > 0
+
+
 def test_library_use_loads_no_hydra_and_writes_nothing(tmp_path):
     program = (
         "import sys; from cbsel import *; BorutaCatBoost(max_iter=2).fit(*demo_data(60));"
