@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cbsel.core.digests import digest
-from cbsel.core.errors import OutOfTime
+from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.intervals import fold_margin, jackknife_margin
 from cbsel.core.result import SelectionResult
 from cbsel.core.settings import setting
@@ -94,11 +93,7 @@ def assess(
         },
         "test": comparison and comparison.summary(),
         "verdict": verdict(comparison, scorer.metric, len(selected), len(table.features), options.tolerance),
-        # Runs with the same yardstick met the same rows, folds, metric and scoring model.
-        "yardstick": digest(
-            [seen.digest, [fold.digest for fold in folds], scorer.metric.name],
-            [dict(scorer.engine.params), scorer.engine.root_seed],
-        ),
+        "yardstick": scorer.yardstick(seen),
     }
     return assessment
 
@@ -116,6 +111,8 @@ def _on_holdout(
 
     count = JACKKNIFE_STRETCHES if table.time is not None and table.group is None else JACKKNIFE_PARTS
     margin = jackknife_margin(difference, independent_parts(test, count, scorer.engine.seed("jackknife")))
+    if not _is_enough(test):
+        warn("The holdout is too small for a verdict. evaluation=nested tests on every row.")
     return Comparison(metric(test, few), metric(test, every), margin, len(test), _is_enough(test))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
 from cbsel.core.metrics import Metric
 from cbsel.core.splits import Fold, make_folds, make_holdout
@@ -44,6 +45,13 @@ class Scorer:
 
     def folds_of(self, table: Table) -> list[Fold]:
         return make_folds(table, self.folds, self.engine.seed("scorer folds"))
+
+    def yardstick(self, table: Table) -> str:
+        """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
+        return digest(
+            [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
+            [dict(self.engine.params), self.engine.root_seed],
+        )
 
     def cross_validate(
         self, table: Table, sets: Sequence[Iterable[str]], first: int | None = None

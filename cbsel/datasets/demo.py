@@ -10,7 +10,7 @@ REDUNDANT = {"monthly_income": "annual_income", "birth_year": "age"}
 USELESS = ("branch", "browser", "favourite_colour", "application_hour", "shoe_size", "newsletter")
 
 
-def demo_data(rows: int = 3000, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
+def demo_data(rows: int = 8000, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
     """Loan applications, and whether each ended in default.
 
     >>> X, y = demo_data(rows=100)

@@ -1,7 +1,6 @@
 """The check before fitting: which columns cannot be features, and what deserves a warning."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 
@@ -40,12 +39,7 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
 def warn_of_hazards(table: Table, folds: int) -> None:
     warn_of_mostly_missing(table)
     sample = thinned(table)
-    twins = defaultdict(list)
-    for name in table.in_file_order(table.features):
-        twins[sample.column_digest(name)].append(name)
-    for names in twins.values():
-        if same := [name for name in names[1:] if table.column_digest(name) == table.column_digest(names[0])]:
-            warn(f"Exact duplicates: {listing([names[0], *same])}.")
+    _warn_of_duplicates(table, sample)
     if table.target is None:
         return
     if table.target.is_classes:
@@ -63,6 +57,17 @@ def warn_of_hazards(table: Table, folds: int) -> None:
                     f"{name!r} alone explains {share:.0%} of the target, which may be a leak. If it is not known "
                     "at prediction time, list it in dataset.drop."
                 )
+
+
+def _warn_of_duplicates(table: Table, sample: Table) -> None:
+    first_like: dict[str, str] = {}
+    pairs = []
+    for name in table.in_file_order(table.features):
+        first = first_like.setdefault(sample.column_digest(name), name)
+        if first != name and table.column_digest(first) == table.column_digest(name):
+            pairs.append(f"{name} = {first}")
+    if pairs:
+        warn(f"Exact duplicates: {listing(pairs)}.")
 
 
 def _is_counter(name: str, column: Column) -> bool:

@@ -1,7 +1,8 @@
 """The `compute` settings, and the workers and cache that they describe."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,8 +32,13 @@ class ComputeOptions:
 @contextmanager
 def resources(options: ComputeOptions) -> Iterator[tuple[Workers, Cache]]:
     cache = Cache(options.cache_dir)
-    with closing(_workers(options)) as workers:
+    workers = _workers(options)
+    try:
         yield workers, cache
+    finally:
+        # After Ctrl-C the process ends at once, and workers end with it. An orderly close takes seconds.
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            workers.close()
     if options.cache_max_gb is not None:
         cache.shrink_to(options.cache_max_gb * 1e9)
 

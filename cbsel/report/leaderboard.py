@@ -68,6 +68,7 @@ def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun
 def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
     result = run.result
     evaluation = result["evaluation"] or {}
+    scored = evaluation or result["tuning"] or {}
     test = evaluation.get("test") or {}
     no_effect = [text for text in result["warnings"] if "no effect" in text]
     return {
@@ -77,12 +78,12 @@ def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
         "n_features": len(result["selected_features"])
         if result["status"] in ("complete", "partial")
         else None,
-        "metric": evaluation.get("metric"),
-        "search_score": evaluation.get("cv", {}).get("selected"),
+        "metric": scored.get("metric"),
+        "search_score": evaluation["cv"]["selected"] if evaluation else scored.get("best_score"),
         "test_score": test.get("selected"),
         "test_score_all": test.get("all"),
         "verdict": evaluation.get("verdict", {}).get("outcome"),
         "note": result.get("error") or " ".join(no_effect),
-        "yardstick": evaluation.get("yardstick"),
-        "sign": 1 if evaluation.get("higher_is_better") else -1,
+        "yardstick": scored.get("yardstick"),
+        "sign": 1 if scored.get("higher_is_better") else -1,
     }

@@ -36,7 +36,8 @@ PLOT = Plot(
     x="importance",
     band=("null_low", "null_high"),
     caption="The dot is the importance for the real target. The grey band holds the middle 90% of the "
-    "same feature's importances for shuffled targets. Both come from the round that decided the feature.",
+    "same feature's importances for shuffled targets. Both come from the round that decided the feature. "
+    "The more features there are, the further a dot must clear its band for a small adjusted p-value.",
     log=True,
 )
 
@@ -194,7 +195,7 @@ class NullImportance(StandardOptions, Selector):
         if row.status == TENTATIVE:
             return f"Did not pass so far ({p}), and time ran out before the last round."
         later = ", nor on the residuals" if rounds > 1 else ""
-        return f"Matters no more than with shuffled targets ({p}){later}."
+        return f"Not clearly above its own luck ({p}){later}."
 
 
 def _label(number: int) -> str:

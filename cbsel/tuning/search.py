@@ -77,6 +77,8 @@ class Tuned(Selector):
             "method": self.options.method,
             "pick": self.options.pick,
             "metric": self.scorer.metric.name,
+            "higher_is_better": self.scorer.metric.sign > 0,
+            "yardstick": self.scorer.yardstick(table),
             "trials": len(trials),
             "distinct_sets": len({features for _, features in trials}),
             "pruned_sets": len(candidates.pruned),

@@ -29,7 +29,7 @@ def test_the_demo_finds_what_was_planted_and_fills_the_run_folder(cli):
         assert result[f"{status}_features"] == names.tolist()
     test = result["evaluation"]["test"]
     assert test["interval"][0] < test["difference"] == test["selected"] - test["all"] < test["interval"][1]
-    assert (result["dataset"]["rows"], result["tuning"]) == (3000, None)
+    assert (result["dataset"]["rows"], result["tuning"]) == (8000, None)
     assert yaml.safe_load((ran.folder / "config.yaml").read_bytes())["selector"]["vif"]["threshold"] == 5
     assert all(words in ran.out for words in ("Kept (7)", "Dropped", "Holdout", "report.html"))
 

@@ -64,3 +64,10 @@ def test_launchers_share_the_cores_and_the_cache(run, launcher):
     assert pd.read_csv("s/leaderboard.csv")["status"].tolist() == ["complete", "failed"]
     assert yaml.safe_load(Path("s/0/config.yaml").read_bytes())["compute"]["n_jobs"] == 1
     assert run("selector=rfe", "selector.step=2").result["fits"]["scorer"]["run"] == 0
+
+
+def test_studies_without_an_evaluation_are_ranked_too(run):
+    board = run("-m", "selector=rfe", "tune=grid", "evaluation=none", "selector.step=1,2").csv(
+        "leaderboard.csv"
+    )
+    assert board["rank"][0] == 1 and board["search_score"].min() > 0.8

@@ -42,9 +42,11 @@ def test_replay_of_format_1_gives_the_same_answer(cli, saved):
     assert ran.result["dataset"]["digest"] == saved["dataset"]["digest"]
     assert ran.result["selected_features"] == saved["selected_features"]
     assert saved.keys() <= ran.result.keys()
-    same_catboost = versions()["catboost"] == saved["provenance"]["versions"]["catboost"]
+    same_libraries = all(
+        versions()[name] == saved["provenance"]["versions"][name] for name in ("catboost", "numpy")
+    )
     assert ran.result["evaluation"]["cv"] == pytest.approx(
-        saved["evaluation"]["cv"], abs=1e-6 if same_catboost else 0.05
+        saved["evaluation"]["cv"], abs=1e-6 if same_libraries else 0.05
     )
 
 
