@@ -70,7 +70,7 @@ def page() -> str:
         "`catboost.KEY` reaches the selectors' models, and `scorer.KEY` the model that scores a set. Both take\n"
         "any CatBoost parameter except those that name columns. Threads, logging and files are cbsel's to manage.\n"
         "Where VIF differs, the config shows `null` or nothing until you set it. A blank is CatBoost's default.\n"
-        "Past 1,000 columns with shadows, the selectors' `rsm` falls to 300 / columns, but not under 0.02.",
+        "The selectors' `rsm` adapts so that a split is offered 3 to 300 columns, and never falls under 0.02.",
         table(["Parameter", "Selectors", "VIF", "Scorer"], rows),
     ]
     return "\n\n".join(parts) + "\n"

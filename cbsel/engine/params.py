@@ -72,8 +72,9 @@ _POSITIONAL = {
 
 
 def unset_params(columns: int) -> dict[str, Any]:
-    """On a wide table each split looks at about 300 columns, but at no fewer than 2% of them."""
-    return UNSET_PARAMS | {"rsm": min(UNSET_PARAMS["rsm"], max(0.02, 300 / max(1, columns)))}
+    """Each split is offered about 3 to 300 columns, but no fewer than 2% of them. Offered none, a tree ends."""
+    offered = min(300, max(3, UNSET_PARAMS["rsm"] * columns))
+    return UNSET_PARAMS | {"rsm": round(min(1.0, max(0.02, offered / max(1, columns))), 6)}
 
 
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:

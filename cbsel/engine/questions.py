@@ -31,6 +31,10 @@ def _importance(question: str, model: Model) -> Array:
     booster, pool = model.booster, model.pool
     if booster is None or pool is None:
         return np.zeros(model.width)
+    share = np.nan_to_num(booster.get_feature_importance(type="PredictionValuesChange", thread_count=1))
+    # CatBoost divides by zero, fatally, if asked for LossFunctionChange of a model without splits.
+    if question == "PredictionValuesChange" or not share.any():
+        return share
     if question == "split":
         return split_counts(model.trees, model.width)
     if question == "ShapValues":
@@ -40,12 +44,11 @@ def _importance(question: str, model: Model) -> Array:
         return np.average(per_row, axis=0, weights=rows.get_weight())
     if question == "LossFunctionChange":
         return booster.get_feature_importance(pool, question, thread_count=model.threads)
-    share = np.nan_to_num(booster.get_feature_importance(type="PredictionValuesChange", thread_count=1))
-    return share / 100 * total_gain(model.trees) if question == "gain" else share
+    return share / 100 * total_gain(model.trees)
 
 
 def _interactions(model: Model) -> Array:
-    if model.booster is None:
+    if model.booster is None or not _importance("PredictionValuesChange", model).any():
         return np.empty((0, 3))
     pairs = model.booster.get_feature_importance(type="Interaction", thread_count=model.threads)
     return np.asarray(pairs, dtype=float).reshape(-1, 3)

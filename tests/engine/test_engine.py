@@ -135,6 +135,12 @@ def test_weights_reach_the_importances(question):
         assert importance[winner] > 3 * importance[1 - winner]
 
 
+def test_a_model_without_splits_has_no_importance(table):
+    ask = ("gain", "split", "LossFunctionChange", "ShapValues", "interactions")
+    found = quick_engine(iterations=1, rsm=1e-6).run([Fit(table, ask)])[0]
+    assert not any(found[question].any() for question in ask)
+
+
 def test_multiclass_models_start_from_the_class_frequencies():
     table = table_from_frame(pd.DataFrame({"x": np.arange(500) % 7}), [0] * 400 + [1] * 75 + [2] * 25)
     fit = Fit(table, ("predictions",), fold=make_holdout(table, 0.2, 0))

@@ -40,6 +40,7 @@ each_selector = pytest.mark.parametrize("selector", SELECTORS, ids=lambda select
 # docs/python.md lists the same exceptions.
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "Folds and subsamples draw rows, not weight.",
+    "check_sample_weight_equivalence_on_sparse_data": "Sparse input is refused.",
     "check_complex_data": "The error is there, in other words.",
     "check_dtype_object": "A dict in a cell is a ValueError, not a TypeError.",
 }
