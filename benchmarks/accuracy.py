@@ -45,6 +45,11 @@ def theirs(select: Callable[..., set[str]]) -> Method:
 METHODS: dict[str, tuple[Method, int, int]] = {
     "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), 5, 20),
     "null_importance": (ours(lambda problem: cbsel.NullImportance()), 2, 20),
+    "boruta, a fifth of the rows": (
+        ours(lambda problem: cbsel.BorutaCatBoost(max_rows=len(problem.X) // 5)),
+        2,
+        0,
+    ),
     "permutation": (ours(lambda problem: cbsel.PermutationImportance()), 3, 4),
     "rfe, told the count": (ours(lambda problem: cbsel.CatBoostRFE(len(problem.relevant), step=0.1)), 3, 0),
     "stability": (ours(lambda problem: cbsel.StabilitySelection()), 1, 1),

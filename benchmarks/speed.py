@@ -120,9 +120,8 @@ def overhead(folder: Path) -> None:
             profile.runcall(run_command, [*words, "compute.n_jobs=1", "compute.cache_dir=null"])
     found = pstats.Stats(profile).get_stats_profile()
     inside = sum(entry.tottime for entry in found.func_profiles.values() if "catboost" in entry.file_name)
-    print(
-        f"Share of a one-core run inside CatBoost, start-up included: {inside / (found.total_tt + start_up):.0%}"
-    )
+    shares = inside / found.total_tt, inside / (found.total_tt + start_up)
+    print("Share of a one-core run inside CatBoost: {:.0%}, or {:.0%} with start-up".format(*shares))
 
 
 if __name__ == "__main__":
@@ -130,5 +129,6 @@ if __name__ == "__main__":
     # Imports and helper processes are start-up, which the peers are not charged for either.
     BorutaCatBoost().fit(np.random.default_rng(0).random((5000, 50)), np.arange(5000) % 2)
     parts = {part.__name__: part for part in (null_importance, vif, overhead, boruta)}
-    for name in sys.argv[2:] or parts:
-        parts[name](Path(sys.argv[1]).absolute())
+    folder, *names = sys.argv[1:]
+    for name in names or parts:
+        parts[name](Path(folder).absolute())
