@@ -113,14 +113,15 @@ def report() -> None:
     overall = []
     for method in methods:
         own = planted[planted["method"] == method]
-        common = own[own["seed"].isin(seeds_of_all)]
+        # Peers take no groups or times, so like for like leaves those tables out.
+        common = own[own["seed"].isin(seeds_of_all) & ~own["table"].isin(["grouped", "autocorrelated"])]
         overall.append(
             {
                 "Method": method,
                 "Tables": len(own),
                 "Power": mean_with_interval(own["power"]),
                 "False share": mean_with_interval(own["fdp"]),
-                "Both, on the tables that all ran": f"{common['power'].mean():.1%}, {common['fdp'].mean():.1%}",
+                "Like for like": f"{common['power'].mean():.1%}, {common['fdp'].mean():.1%}",
                 "Noise tables with a selection": share_with_interval(
                     noise.loc[noise["method"] == method, "false"] > 0
                 ),
