@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -53,10 +54,13 @@ def reading(folder: str) -> None:
         "pandas.read_csv": pd.read_csv,
         "cbsel": lambda path: load_dataset(DatasetOptions("file", str(path), "y")),
     }
-    for name, read in [*readers.items()] * 2:
+    seconds = defaultdict(list)
+    for name, read in [*readers.items()] * 5:
         started = time.perf_counter()
         read(path)
-        print(f"1,000,000 × 50, {name}: {time.perf_counter() - started:.1f} s", flush=True)
+        seconds[name].append(time.perf_counter() - started)
+    for name, times in seconds.items():
+        print(f"1,000,000 × 50, pandas {pd.__version__}, {name}: {np.median(times):.1f} s", flush=True)
 
 
 def growth(folder: str) -> None:

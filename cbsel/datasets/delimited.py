@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,7 +28,8 @@ from cbsel.datasets.options import DatasetOptions
 
 SEPARATORS = (",", ";", "\t", "|")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_CHUNK = 1 << 24
+_CHUNK = 1 << 21
+_ONE_BLOCK = 1 << 26
 # The top of the file is judged from this much text, or from its first rows if those are longer.
 _TOP_CHARACTERS = 1 << 20
 
@@ -171,10 +173,12 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
     names = [str(place) for place in range(width)]
     if start == len(content):
         return pd.DataFrame(columns=names)
+    # Small blocks parse a large file twice as fast. In one block, an open quote can be traced to its line.
+    block = _CHUNK + 1024 * width if len(content) > _ONE_BLOCK else _ONE_BLOCK
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(content).slice(start)),
-            arrow_csv.ReadOptions(column_names=names, block_size=4 * _CHUNK, use_threads=False),
+            arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             arrow_csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=on_other_width
             ),
@@ -202,10 +206,14 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    column = pc.utf8_trim_whitespace(column)
-    if pc.any(pc.starts_with(column, '"')).as_py():
-        # The parser takes a quote that follows padding for part of the cell.
-        column = pc.replace_substring_regex(column, '^"([^"]*)"$', r"\1")
+    # As signed bytes, all whitespace sorts below the quote, so a column of plain numbers is not copied.
+    if any(
+        np.frombuffer(chunk.buffers()[2], np.int8).min(initial=127) <= ord('"') for chunk in column.chunks
+    ):
+        column = pc.utf8_trim_whitespace(column)
+        if pc.any(pc.starts_with(column, '"')).as_py():
+            # The parser takes a quote that follows padding for part of the cell.
+            column = pc.replace_substring_regex(column, '^"([^"]*)"$', r"\1")
     empty = pc.equal(column, "")
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 
