@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from support import small_frame
 
 from cbsel import CbselWarning, InputError
+from cbsel.datasets import delimited
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
 
@@ -60,6 +61,7 @@ SAVED_AS = {
     "separators after the rows": "\n".join([HEADER, *(f"{row}," for row in ROWS)]),
     "separator after the header": "\n".join([HEADER + ",", *ROWS]),
     "padding": CLEAN.replace(",", " , "),
+    "padding with no-break spaces": CLEAN.replace(",", "\u00a0,\u3000"),
     "quotes after padding": "\n".join(
         ", ".join(f'"{c}"' for c in line.split(",")) for line in CLEAN.splitlines()
     ),
@@ -72,6 +74,15 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, form):
     assert load(SAVED_AS[form]).summary() == load(CLEAN).summary()
+
+
+def test_a_file_of_many_blocks_reads_like_one_block(load, monkeypatch):
+    # Only the last blocks need trimming.
+    text = CLEAN + "\n".join([*ROWS * 40, *(row.replace(",", " , ") for row in ROWS)])
+    expected = load(text.replace(" , ", ",")).summary()
+    monkeypatch.setattr(delimited, "_ONE_BLOCK", 100)
+    monkeypatch.setattr(delimited, "_CHUNK", 100)
+    assert load(text).summary() == expected
 
 
 @pytest.mark.parametrize(
