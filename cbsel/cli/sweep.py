@@ -37,4 +37,4 @@ def finish(folder: Path, started: float) -> int:
     board = leaderboard(runs)
     write_leaderboard(folder, board, runs)
     terminal.show_leaderboard(board, folder)
-    return DONE if board["status"].isin(["complete", "partial"]).all() else FAILED
+    return DONE if all(run.has_selection for run in runs) else FAILED

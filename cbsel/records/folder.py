@@ -44,8 +44,12 @@ class SavedRun:
                 f"{self.folder / CONFIG} is missing or damaged. Restore it, or run again."
             ) from None
 
+    @property
+    def has_selection(self) -> bool:
+        return self.result["status"] in ("complete", "partial")
+
     def require_selection(self) -> None:
-        if self.result["status"] not in ("complete", "partial"):
+        if not self.has_selection:
             cause = self.result.get("error")
             raise InputError(
                 f"The run in {self.folder} is {self.result['status']} ({cause}). Run it again first."

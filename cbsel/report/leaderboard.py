@@ -67,17 +67,16 @@ def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun
 
 def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
     result = run.result
-    evaluation = result["evaluation"] or {}
-    scored = evaluation or result["tuning"] or {}
+    # A run may fail after scoring, as when the disk fills. Its scores must not take a rank.
+    evaluation = (run.has_selection and result["evaluation"]) or {}
+    scored = evaluation or (run.has_selection and result["tuning"]) or {}
     test = evaluation.get("test") or {}
     no_effect = [text for text in result["warnings"] if "no effect" in text]
     return {
         "job": run.folder.absolute().relative_to(base).as_posix(),
         "overrides": " ".join(word for word in result["provenance"]["command"] if word not in shared),
         "status": result["status"],
-        "n_features": len(result["selected_features"])
-        if result["status"] in ("complete", "partial")
-        else None,
+        "n_features": len(result["selected_features"]) if run.has_selection else None,
         "metric": scored.get("metric"),
         "search_score": evaluation["cv"]["selected"] if evaluation else scored.get("best_score"),
         "test_score": test.get("selected"),

@@ -117,5 +117,7 @@ class CatBoostRFE(KeywordOptions, Selector):
 def _reason(row: Any, among: int, table: Table) -> str:
     if row.Index in table.keep:
         return "Kept on request."
-    place = f"Ranked {row.rank} of {among} by importance"
+    # Kept features stand first whatever their importance, so they are no part of this ranking.
+    kept = len(table.keep.intersection(table.features))
+    place = f"Ranked {row.rank - kept} of {among - kept} by importance"
     return f"{place} in the last fit." if row.selected else f"{place}, and dropped at step {row.iteration}."

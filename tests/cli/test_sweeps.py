@@ -26,6 +26,14 @@ def test_a_sweep_ranks_by_search_score_and_outlives_a_failed_job(run, cli):
     assert "Kept by some" in cli("compare", ran.folder).out
 
 
+def test_a_job_that_fails_after_scoring_takes_no_rank(run):
+    Path("s/0/report.html").mkdir(parents=True)
+    run("-m", "selector=rfe", "selector.n_features_to_select=3,1", "hydra.sweep.dir=s", status=1)
+    board = pd.read_csv("s/leaderboard.csv")
+    assert board["status"].tolist() == ["complete", "failed"] and board["rank"][0] == 1
+    assert board.loc[1, ["rank", "search_score", "test_score", "verdict"]].isna().all()
+
+
 def test_a_lower_loss_ranks_first_and_a_fixed_evaluation_seed_joins_the_seeds(run):
     words = (
         "selector=rfe",

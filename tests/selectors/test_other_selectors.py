@@ -39,6 +39,7 @@ def test_rfe_walks_one_path_for_every_count_and_spares_kept_features():
     table, engine = table_of("abcdefgh", keep=["a"]), scripted_engine(by_letter)
     result = CatBoostRFE(2, step=2).run(table, engine)
     assert result.metrics["ranking"].tolist() == [1, 4, 4, 3, 3, 2, 2, 1]
+    assert result.metrics["reason"].iloc[-1] == "Ranked 1 of 3 by importance in the last fit."
     for count in range(3, 9):
         assert len(CatBoostRFE(count, step=2).run(table, engine).selected_features) == count
     assert len(engine.workers.fits) == 3
