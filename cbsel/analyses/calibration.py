@@ -141,7 +141,8 @@ def _calibrators(rows: pd.DataFrame) -> dict[str, Calibrator]:
     isotonic = IsotonicRegression(out_of_bounds="clip").fit(raw, y, weight)
     if len(set(y)) < 2:
         return {"sigmoid": isotonic.predict, "isotonic": isotonic.predict}
-    sigmoid = LogisticRegression(C=1e4).fit(log_odds(raw), y, weight)
+    # Heavy weights make the penalty negligible; scikit-learn's versions disagree on the penalty's argument.
+    sigmoid = LogisticRegression().fit(log_odds(raw), y, weight * 1e4)
     return {"sigmoid": lambda p: expit(sigmoid.decision_function(log_odds(p))), "isotonic": isotonic.predict}
 
 

@@ -73,7 +73,8 @@ def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         column = body.iloc[:, place]
         if place:
             lone = lone[column.iloc[lone].isna().to_numpy()]
-        repeats = repeats[column.iloc[repeats].fillna("").astype(str).str.strip("\ufeff").to_numpy() == name]
+        cells = column.iloc[repeats].astype("string").fillna("")
+        repeats = repeats[cells.str.strip("\ufeff").to_numpy() == name]
     # In a table of one column, an empty row is a missing value.
     lone = lone if len(names) > 1 else lone[:0]
     empty, titles = lone[body.iloc[lone, 0].isna().to_numpy()], np.intersect1d(lone, repeats - 1)
