@@ -21,6 +21,8 @@ class Problem:
     task: str = "classification"
     # Groups or times, for the methods that take them.
     roles: dict[str, np.ndarray] = field(default_factory=dict)
+    # Faint stand-ins, which count as neither found nor false.
+    neither: set[str] = field(default_factory=set)
 
 
 def _numbers(values: np.ndarray) -> pd.DataFrame:
@@ -139,6 +141,94 @@ def autocorrelated(rng: Rng, signal: float = 1.0) -> Problem:
     return Problem(X, y, _first(3) if signal else set(), "regression", {"time": np.arange(1500)})
 
 
+def _with_noise(rng: Rng, signal: pd.Series, ratio: float) -> pd.Series:
+    return signal + rng.normal(size=len(signal)) * signal.std() / np.sqrt(ratio)
+
+
+def _neighbours(rng: Rng) -> tuple[pd.DataFrame, pd.Series, set[str], set[str]]:
+    """IPSS's design: neighbours correlate 0.5, and ten columns each add exp(-x²)."""
+    X = _numbers(lfilter([np.sqrt(0.75)], [1, -0.5], rng.normal(size=(500, 520)), axis=1)[:, 20:])
+    places = rng.choice(500, 10, replace=False)
+    signal = np.exp(-(X.iloc[:, places] ** 2)).sum(axis=1)
+    relevant = {f"x{place}" for place in places}
+    near = {f"x{place + step}" for place in places for step in range(-2, 3)} & set(X)
+    return X, signal - signal.mean(), relevant, near - relevant
+
+
+def wide_logistic(rng: Rng) -> Problem:
+    X = _numbers(rng.normal(size=(300, 2000)))
+    return Problem(X, _labels(rng, X.iloc[:, :5] @ np.linspace(1.5, 0.8, 5)), _first(5))
+
+
+def wide_bumps(rng: Rng) -> Problem:
+    X, signal, relevant, near = _neighbours(rng)
+    return Problem(X, _with_noise(rng, signal, 1.25), relevant, "regression", neither=near)
+
+
+def wide_bumps_binary(rng: Rng) -> Problem:
+    X, signal, relevant, near = _neighbours(rng)
+    return Problem(X, _labels(rng, 2 * signal), relevant, neither=near)
+
+
+def wide_shapes(rng: Rng) -> Problem:
+    """Skewed columns, with two each of a step, a wave, a V and a hinge, all equally strong."""
+    z = rng.normal(size=(400, 1000))
+    shapes = [lambda v: v > 0.3, lambda v: np.sin(2 * v), np.abs, lambda v: np.maximum(v, 0)] * 2
+    effects = [shape(z[:, k]) for k, shape in enumerate(shapes)]
+    signal = pd.Series(sum(effect / effect.std() for effect in effects))
+    return Problem(_numbers(np.exp(z)), _with_noise(rng, signal, 1.3), _first(8), "regression")
+
+
+def wide_partners(rng: Rng) -> Problem:
+    """Three effects, each with a partner that acts only in a product."""
+    X = _numbers(rng.normal(size=(600, 500)))
+    signal = X.x0 * (1 + 0.8 * X.x3) + X.x1 * (1 + 0.8 * X.x4) + X.x2 * (1 + 0.8 * X.x5)
+    return Problem(X, _with_noise(rng, signal, 1.5), _first(6), "regression")
+
+
+def panel(rng: Rng, unbalanced: bool = False) -> Problem:
+    """80 customers over 30 months. The target has customer effects and monthly shocks, which 12 columns mimic."""
+    group, month = np.divmod(np.arange(80 * 30), 30)
+    if unbalanced:
+        start = rng.integers(-10, 25, size=80)[group]
+        alive = (month >= start) & (month < start + rng.integers(12, 30, size=80)[group])
+        group, month = group[alive], month[alive]
+    monthly = lfilter([1], [1, -0.8 * unbalanced], rng.normal(size=(60, 9)), axis=0)[30:][month]
+    traits = rng.normal(size=(80, 5))[group]
+    X = _numbers(np.column_stack([rng.normal(size=(len(group), 4)), monthly[:, 1:], traits[:, 1:]]))
+    y = 0.6 * X.x0 + 0.3 * X.x1 + monthly[:, 0] + 0.7 * traits[:, 0] + rng.normal(size=len(group))
+    if unbalanced:
+        return Problem(X, _labels(rng, 1.5 * y), _first(2), roles={"groups": group, "time": month})
+    return Problem(X, y, _first(2), "regression", {"groups": group, "time": month})
+
+
+def panel_unbalanced(rng: Rng) -> Problem:
+    """Customers come and go, the monthly series persist, and the target is a class."""
+    return panel(rng, unbalanced=True)
+
+
+def walks(rng: Rng) -> Problem:
+    """The target is a random walk plus a plain column and another walk, among ten unrelated walks."""
+    steps = rng.normal(size=(300, 12))
+    X = _numbers(np.column_stack([rng.normal(size=300), steps[:, 1:].cumsum(axis=0)]))
+    return Problem(X, X.x0 + X.x1 + steps[:, 0].cumsum(), _first(2), "regression", {"time": np.arange(300)})
+
+
+def copied_rows(rng: Rng) -> Problem:
+    """The rare class is copied up to the size of the other."""
+    X = _numbers(rng.normal(size=(600, 20)))
+    y = _labels(rng, 1.2 * X.x0 + 0.8 * X.x1 - 2.5)
+    rows = np.repeat(np.arange(600), 1 + 6 * y)
+    return Problem(X.iloc[rows].reset_index(drop=True), y.iloc[rows].reset_index(drop=True), _first(2))
+
+
+def rare_flags(rng: Rng) -> Problem:
+    """A rare class, a flag on 1% of the rows that nearly decides it, and 40 useless flags."""
+    flags = rng.random((2500, 41)) < [0.01, *np.geomspace(0.001, 0.03, 40)]
+    X = _numbers(np.column_stack([rng.normal(size=2500), flags, rng.normal(size=(2500, 4))]))
+    return Problem(X, _labels(rng, X.x0 + 5 * X.x1 - 3.5), _first(2))
+
+
 def _noise_mixed(rng: Rng) -> Problem:
     X = _numbers(rng.normal(size=(600, 15)))
     for i, levels in enumerate([2, 4, 10, 30, 100]):
@@ -163,6 +253,12 @@ PLANTED: dict[str, Callable[[Rng], Problem]] = {
         *(imbalanced, multiclass, regression, wide, grouped, autocorrelated),
     )
 }
+WIDE: dict[str, Callable[[Rng], Problem]] = {
+    make.__name__: make for make in (wide_logistic, wide_bumps, wide_bumps_binary, wide_shapes, wide_partners)
+}
+TRAPS: dict[str, Callable[[Rng], Problem]] = {
+    make.__name__: make for make in (panel, panel_unbalanced, walks, copied_rows, rare_flags)
+}
 NOISE: dict[str, Callable[[Rng], Problem]] = {
     "noise_mixed": _noise_mixed,
     "noise_regression": _noise_regression,
@@ -175,8 +271,9 @@ NOISE: dict[str, Callable[[Rng], Problem]] = {
 def generate(name: str, seed: int) -> Problem:
     """The columns get random names and places, so that no method can gain from their order."""
     rng = np.random.default_rng([seed, *name.encode()])
-    problem = (PLANTED | NOISE)[name](rng)
+    problem = (PLANTED | WIDE | TRAPS | NOISE)[name](rng)
     names = dict(zip(problem.X, (f"f{i:03}" for i in rng.permutation(problem.X.shape[1])), strict=True))
     problem.X = problem.X.rename(columns=names).sort_index(axis=1)
     problem.relevant = {names[name] for name in problem.relevant}
+    problem.neither = {names[name] for name in problem.neither}
     return problem

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cbsel.selectors.chain import Chain
     from cbsel.selectors.null_importance import NullImportance
     from cbsel.selectors.permutation import PermutationImportance
+    from cbsel.selectors.relevance import RelevanceTest
     from cbsel.selectors.rfe import CatBoostRFE
     from cbsel.selectors.stability import StabilitySelection
     from cbsel.selectors.vif import CatBoostVIF
@@ -32,6 +33,7 @@ __all__ = [
     "NullImportance",
     "PermutationImportance",
     "Plot",
+    "RelevanceTest",
     "SelectionResult",
     "Selector",
     "StabilitySelection",
@@ -54,6 +56,7 @@ _HOMES = {
     "NullImportance": "selectors.null_importance",
     "PermutationImportance": "selectors.permutation",
     "Plot": "core.result",
+    "RelevanceTest": "selectors.relevance",
     "SelectionResult": "core.result",
     "Selector": "selectors.base",
     "StabilitySelection": "selectors.stability",

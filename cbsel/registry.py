@@ -15,13 +15,14 @@ from cbsel.selectors.boruta import BorutaCatBoost
 from cbsel.selectors.chain import BorutaThenVIF, Chain
 from cbsel.selectors.null_importance import NullImportance
 from cbsel.selectors.permutation import PermutationImportance
+from cbsel.selectors.relevance import RelevanceTest
 from cbsel.selectors.rfe import CatBoostRFE
 from cbsel.selectors.stability import StabilitySelection
 from cbsel.selectors.vif import CatBoostVIF
 
 ENTRY_POINT_GROUP = "cbsel.selectors"
 BUILT_IN: tuple[type[Selector], ...] = (
-    *(BorutaCatBoost, NullImportance, CatBoostVIF, BorutaThenVIF),
+    *(BorutaCatBoost, RelevanceTest, NullImportance, CatBoostVIF, BorutaThenVIF),
     *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection),
 )
 

@@ -72,6 +72,13 @@ def row_losses(target: Target, predictions: Array) -> Array:
     return -np.log(np.maximum(given, SMALLEST_PROBABILITY))
 
 
+def as_numbers(target: Target) -> Array:
+    """The target as a model's predictions approach it: for classes, an indicator of the positive or of each."""
+    if target.task == "multiclass":
+        return np.eye(len(target.classes))[target.values]
+    return target.values.astype(float)
+
+
 def constant_predictions(training: Table, count: int) -> Array:
     """What a model with no features predicts: the mean, or the class frequencies."""
     target = training.y

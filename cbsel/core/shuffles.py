@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cbsel.core.dependence import dense, differs_by, means_by, periods, rank_scores
 from cbsel.core.table import Array, Table
 
 # Draws, for each row, the position of the row whose value it takes.
@@ -11,53 +12,125 @@ Shuffle = Callable[[np.random.Generator], Array]
 
 # Groups swap with groups of about their own size: this is the spread allowed in log size.
 SIZE_JITTER = 0.7
+FEWEST_BLOCKS = 24
+# In a panel, a period needs about this many rows to tell high groups from low ones.
+PANEL_PERIOD_ROWS = 20
 
 
-def shuffle_for(table: Table) -> Shuffle:
-    if table.group is not None:
-        return _by_group(table.group, table.time)
-    if table.time is not None:
-        return _by_block(table.time)
-    return lambda rng: rng.permutation(len(table))
+def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuffle:
+    """A shuffle of `values` whose results could be another column of the same kind."""
+    group = None if table.group is None else dense(table.group)
+    if table.time is None or not table.has_dates:
+        return (lambda rng: rng.permutation(len(table))) if group is None else _by_group(group, None)
+    scores = rank_scores(values.reshape(len(table), -1)[:, 0])
+    if group is None:
+        return _by_time(table.time, scores)
+    if categorical and np.allclose(means_by(group, scores)[group], scores):
+        return _by_group(group, table.time)
+    period = periods(table.time, min(PANEL_PERIOD_ROWS, (group.max() + 2) // 2))
+    departures = scores - means_by(period, scores)[period]
+    if not differs_by(group, departures.round(9)):
+        return _by_time(table.time, scores)
+    # The group's mean settles ties, which are most of the rows of a flag.
+    standing = departures + 1e-3 * means_by(group, departures)[group]
+    by_group = _by_group(group, table.time)
+    return _by_period(period, scores, lambda rng: standing[by_group(rng)])
 
 
-def _by_group(group: Array, time: Array | None) -> Shuffle:
-    """Each group takes the values of another, in a new order (with time, rotated).
+def _by_group(member: Array, time: Array | None) -> Shuffle:
+    """Each group takes the values of another: in a new order or, with time, forwards or backwards.
 
     What is constant in a group moves whole. What varies is shuffled within the group as well, and
     still moves, because a copy left in its own group would keep the group's mean and its signal.
     """
-    member = np.unique(group, return_inverse=True)[1]
     sizes = np.bincount(member)
     starts = np.cumsum(sizes) - sizes
     lined_up = np.argsort(member, kind="stable") if time is None else np.lexsort((time, member))
-    place = np.empty(len(group), dtype=np.int64)
-    place[lined_up] = np.arange(len(group)) - starts[member[lined_up]]
+    place = _places(lined_up, member, starts)
 
     def draw(rng: np.random.Generator) -> Array:
         takers, givers = np.argsort(np.log(sizes) + rng.normal(0, SIZE_JITTER, (2, len(sizes))))
         giver_of = np.empty_like(takers)
         giver_of[takers] = givers
         giver = giver_of[member]
-        source = lined_up if time is not None else np.argsort(member + rng.random(len(group)))
-        return source[starts[giver] + (place + rng.integers(sizes)[giver]) % sizes[giver]]
+        if time is None:
+            mixed = np.argsort(member + rng.random(len(member)))
+            return mixed[starts[giver] + (place + rng.integers(sizes)[giver]) % sizes[giver]]
+        along = (place + 0.5) / sizes[member]
+        along = np.where(rng.random(len(sizes))[member] < 0.5, along, 1 - along)
+        return lined_up[starts[giver] + (along * sizes[giver]).astype(int)]
 
     return draw
 
 
-def _by_block(time: Array) -> Shuffle:
-    """Rotate the series, cut it at random points and reorder the blocks.
-
-    A rotation alone would leave a seasonal column as informative as it was.
-    """
+def _by_time(time: Array, scores: Array) -> Shuffle:
+    date = dense(time)
+    if len(time) >= 2 * (date.max() + 1):
+        return _by_period(date, scores, lambda rng: rng.random(len(time)))
     in_time = np.argsort(time, kind="stable")
-    cuts = min(len(time) - 1, max(2, round(len(time) ** (1 / 3))))
 
     def draw(rng: np.random.Generator) -> Array:
-        rotated = np.roll(in_time, rng.integers(len(time)))
-        blocks = np.split(rotated, np.sort(rng.choice(len(time), cuts, replace=False)))
         source = np.empty_like(in_time)
-        source[in_time] = np.concatenate([blocks[k] for k in rng.permutation(len(blocks))])
+        source[in_time] = in_time[_new_order(scores[in_time], rng)]
         return source
 
     return draw
+
+
+def _by_period(period: Array, scores: Array, standing: Callable[[np.random.Generator], Array]) -> Shuffle:
+    """Each period takes the values of another, and hands the highest to the rows that stand highest."""
+    sizes, means = np.bincount(period), means_by(period, scores)
+    starts = np.cumsum(sizes) - sizes
+    rising = np.lexsort((scores, period))
+
+    def draw(rng: np.random.Generator) -> Array:
+        giver = _new_order(means, rng)[period]
+        place = _places(np.lexsort((standing(rng), period)), period, starts)
+        along = (place + rng.random(len(sizes))[period]) / sizes[period]
+        return rising[starts[giver] + (along * sizes[giver]).astype(int)]
+
+    return draw
+
+
+def _new_order(series: Array, rng: np.random.Generator) -> Array:
+    """Cut a series into blocks, and lay them out to rise and fall like another series of its kind.
+
+    In a random order the blocks of a random walk would be a rougher series, and too easy to beat. A
+    rotation would leave a seasonal column as informative as it was.
+    """
+    count = min(len(series), max(FEWEST_BLOCKS, round(2 * len(series) ** (1 / 3))))
+    cuts = ((np.arange(1, count) + rng.uniform(-0.4, 0.4, count - 1)) * len(series) / count).round()
+    block = np.searchsorted(np.unique(cuts), np.arange(len(series)), side="right")
+    means = means_by(block, series)
+    place = np.empty(len(means), dtype=int)
+    place[np.lexsort((rng.random(len(means)), means))] = np.argsort(_lookalike(means, rng))
+    return np.argsort(place[block], kind="stable")
+
+
+def _lookalike(series: Array, rng: np.random.Generator) -> Array:
+    """A random series with this one's trend, up or down, and at least its persistence around it."""
+    count = len(series)
+    line = np.linspace(-1, 1, count)
+    line /= np.linalg.norm(line)
+
+    def around_trend(values: Array) -> Array:
+        return values - values.mean() - line * (line @ values)
+
+    rest = around_trend(series)
+    lag_one = rest[1:] @ rest[:-1] / (rest @ rest or 1)
+    # The estimate runs low on a short series, and too low a value lets unrelated columns through.
+    persistence = np.clip(lag_one + (2 + 4 * lag_one) / count + 0.5 / np.sqrt(count), 0, 0.99)
+    path = rng.normal(size=count)
+    path[0] /= np.sqrt(1 - persistence**2)
+    for step in range(1, count):
+        path[step] += persistence * path[step - 1]
+    path = around_trend(path)
+    trend = rng.choice([-1, 1]) * (line @ series) * line
+    return trend + path * (np.linalg.norm(rest) + 1e-12) / (np.linalg.norm(path) or 1)
+
+
+def _places(lined_up: Array, member: Array, starts: Array) -> Array:
+    """Each row's place among the rows of its own label, when all are lined up label by label."""
+    place = np.empty(len(member), dtype=np.int64)
+    place[lined_up] = np.arange(len(member)) - starts[member[lined_up]]
+    return place

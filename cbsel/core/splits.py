@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from cbsel.core.dependence import dense, stretches
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
 from cbsel.core.table import Array, Table
 
-# A subsample of a time series is drawn from this many stretches.
+# A subsample of a time series is drawn from this many stretches, if it can take enough of them.
 SAMPLE_STRETCHES = 30
+FEWEST_SAMPLED_STRETCHES = 12
 # Of the groups that live on both sides of a cut in time, this share is tested and the rest trained on.
 STRADDLERS_TESTED = 0.3
 
@@ -21,17 +23,19 @@ class Fold:
 
     train: Array
     test: Array
+    # Rows of neither kind, that decide when training stops.
+    stop: Array | None = None
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.train, self.test)
+        return digest(self.train, self.test, *([] if self.stop is None else [self.stop]))
 
 
 def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) -> list[Fold]:
     """Shuffled folds, stratified by class; with time, forward folds. Fewer if the rows do not suffice."""
     rng = np.random.default_rng(seed)
-    if table.time is not None:
-        stretch = _stretches(table.time, count + 1)
+    if (time := _time_to_follow(table)) is not None:
+        stretch = stretches(time, count + 1)
         return [_forward(table, stretch < k, stretch == k, rng) for k in range(1, stretch.max() + 1)]
     place = _dealing_order(table, rng, stratify)
     count = min(count, place.max() + 1)
@@ -41,10 +45,10 @@ def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) ->
 def make_holdout(table: Table, fraction: float, seed: int, *, stratify: bool = True) -> Fold:
     """One split that tests on `fraction` of the rows: with groups, of the groups; with time, the last."""
     rng = np.random.default_rng(seed)
-    if table.time is not None:
-        times = np.sort(table.time)
+    if (time := _time_to_follow(table)) is not None:
+        times = np.sort(time)
         cut = times[min(int(len(times) * (1 - fraction)), len(times) - 1)]
-        late = table.time >= cut if cut > times[0] else table.time > cut
+        late = time >= cut if cut > times[0] else time > cut
         return _forward(table, ~late, late, rng)
     tested = _spread_over(_dealing_order(table, rng, stratify), fraction)
     if stratify and table.group is None and table.target and table.target.is_classes:
@@ -55,27 +59,34 @@ def make_holdout(table: Table, fraction: float, seed: int, *, stratify: bool = T
 
 
 def subsample(table: Table, fraction: float, rng: np.random.Generator) -> Array:
-    """Positions of about `fraction` of the rows, drawn as whole groups or stretches of time."""
+    """Positions of about `fraction` of the rows: whole groups or stretches of time, or else rows of each."""
     if fraction >= 1:
         return np.arange(len(table))
     if table.time is not None and table.group is None:
-        stretch = _stretches(table.time, SAMPLE_STRETCHES)
-        place = rng.permutation(stretch.max() + 1)[stretch]
+        unit = stretches(table.time, SAMPLE_STRETCHES)
+        if (unit.max() + 1) * fraction >= FEWEST_SAMPLED_STRETCHES:
+            drawn_first = np.argsort(rng.permutation(unit.max() + 1)[unit], kind="stable")
+            return np.sort(drawn_first[: round(len(table) * fraction)])
     else:
-        place = _dealing_order(table, rng, stratify=True)
-    return np.flatnonzero(_spread_over(place, fraction))
+        unit = _dealing_order(table, rng, stratify=True)
+        if table.group is None or (unit.max() + 1) * fraction >= 1.5:
+            return np.flatnonzero(_spread_over(unit, fraction))
+    return np.flatnonzero(_spread_over(dense(unit + rng.random(len(table))), fraction))
 
 
 def independent_parts(table: Table, count: int, seed: int) -> Array:
-    """Label each row with one of at most `count` parts that share no group or stretch of time."""
-    if table.time is not None and table.group is None:
-        return _stretches(table.time, count)
+    """Label each row with one of at most `count` parts that share no group and no copied row."""
     return _dealing_order(table, np.random.default_rng(seed), stratify=False) % count
 
 
+def _time_to_follow(table: Table) -> Array | None:
+    return table.time if table.has_dates and (table.group is None or table.split != "group") else None
+
+
 def _dealing_order(table: Table, rng: np.random.Generator, stratify: bool) -> Array:
-    """Each row's place in a shuffled line of units (rows or groups), with like classes side by side."""
-    unit = np.arange(len(table)) if table.group is None else np.unique(table.group, return_inverse=True)[1]
+    """Each row's place in a shuffled line of units (groups, copies or rows), with like classes side by side."""
+    together = table.copies if table.group is None else table.group
+    unit = np.arange(len(table)) if together is None else dense(together)
     line = rng.permutation(unit.max() + 1)
     if stratify and table.target and table.target.is_classes:
         mean_class = np.bincount(unit, table.target.values) / np.bincount(unit)
@@ -94,15 +105,8 @@ def _spread_over(place: Array, fraction: float) -> Array:
     return marked[place]
 
 
-def _stretches(time: Array, count: int) -> Array:
-    """Number consecutive stretches of about equal size. Equal times stay together."""
-    earlier = np.searchsorted(np.sort(time), time, side="left")
-    stretch = np.unique(earlier * count // len(time), return_inverse=True)[1]
-    return stretch if stretch.any() else (time > time.min()).astype(np.int64)
-
-
 def _forward(table: Table, past: Array, future: Array, rng: np.random.Generator) -> Fold:
-    if table.group is not None:
+    if table.group is not None and table.split == "both":
         straddlers = rng.permutation(np.intersect1d(table.group[past], table.group[future]))
         tested = np.isin(table.group, straddlers[: int(np.ceil(len(straddlers) * STRADDLERS_TESTED))])
         past, future = past & ~tested, future & (tested | ~np.isin(table.group, straddlers))

@@ -12,6 +12,7 @@ from cbsel.core.digests import digest
 
 Array = NDArray[Any]
 Task = Literal["binary", "multiclass", "regression"]
+Split = Literal["both", "time", "group"]
 
 MISSING_LEVEL = -1
 
@@ -51,6 +52,8 @@ class Table:
 
     `features` is sorted by name, so that no result depends on the order of the columns in a file.
     `columns` keeps the file's order. `keep` holds the features that must end up selected.
+    `copies` labels the rows alike that are copies of one another, and `split` says which role a split
+    follows when there is both a group and a time.
     """
 
     columns: Mapping[str, Column] = field(repr=False)
@@ -61,6 +64,8 @@ class Table:
     group: Array | None = field(default=None, repr=False)
     time: Array | None = field(default=None, repr=False)
     keep: frozenset[str] = frozenset()
+    copies: Array | None = field(default=None, repr=False)
+    split: Split = "both"
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -72,6 +77,15 @@ class Table:
         if self.target is None:
             raise ValueError("This table has no target.")
         return self.target
+
+    @property
+    def has_dates(self) -> bool:
+        """Rows of one date have no order to respect."""
+        return self.time is not None and bool((self.time != self.time[:1]).any())
+
+    @property
+    def is_dependent(self) -> bool:
+        return self.group is not None or self.has_dates
 
     def values(self, feature: str) -> Array:
         return self.columns[feature].values[self.rows]
@@ -95,8 +109,18 @@ class Table:
             weight=pick(self.weight),
             group=pick(self.group),
             time=pick(self.time),
+            copies=pick(self.copies),
             _column_digests={},
         )
+
+    def without_copies(self) -> "Table":
+        """One row for each set of copies, with the weight of them all."""
+        if self.copies is None:
+            return self
+        _, first, label = np.unique(self.copies, return_index=True, return_inverse=True)
+        weight = np.bincount(label, self.weight).astype(float)[np.argsort(first)]
+        equal = (weight == weight[0]).all()
+        return replace(self.take(np.sort(first)), weight=None if equal else weight, copies=None)
 
     def with_features(self, features: Iterable[str]) -> "Table":
         return replace(self, features=tuple(sorted(features)))

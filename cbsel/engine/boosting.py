@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoost, CatBoostClassifier, CatBoostError, CatBoostRegressor, Pool
 
+from cbsel.core.dependence import within
 from cbsel.core.digests import derive_seed
+from cbsel.core.direct import ColumnTests
 from cbsel.core.encoding import is_constant
 from cbsel.core.errors import FitError, InputError, OutOfTime
-from cbsel.core.metrics import constant_predictions
+from cbsel.core.metrics import as_numbers, constant_predictions
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Column, Table, Target
 from cbsel.core.wording import suggestion
@@ -38,6 +40,10 @@ class Design:
 
     values: Array
     categorical: list[int]
+
+    @property
+    def is_categorical(self) -> Array:
+        return np.isin(np.arange(self.values.shape[1]), self.categorical)
 
     def pool(self, threads: int, label: Array | None = None, weight: Array | None = None) -> Pool:
         # Pool freezes the array that it is given, so it gets a view.
@@ -112,12 +118,16 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     fit, rng = fit.drawn(), np.random.default_rng(fit.seed)
     table = fit.table.take(fit.fold.train) if fit.fold else fit.table
     table = table.take(rng.permutation(len(table)))
-    shuffle = shuffle_for(table)
     if fit.shuffle_target:
         # A weight often depends on the target, so the two move together.
-        moved = table.take(shuffle(rng))
+        moved = table.take(shuffle_for(table, table.y.values, table.y.is_classes)(rng))
         table = replace(table, target=moved.target, weight=moved.weight)
-    design = design_of(table, fit.shadows, (shuffle(rng) for _ in fit.shadows))
+    sources = (shuffle_for(table, table.values(n), table.is_categorical(n))(rng) for n in fit.shadows)
+    design = design_of(table, fit.shadows, sources)
+    if fit.within:
+        numbers = ~design.is_categorical
+        design.values[:, numbers] = within(table, design.values[:, numbers])
+        table = table.with_target(Target(within(table, as_numbers(table.y)), "regression", derived=True))
     target = table.y
     model = Model(table, design.values.shape[1], threads)
     params = {k: v for k, v in fit.params.items() if not (target.derived and k in TARGET_PARAMS)}
@@ -136,6 +146,8 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     prior = _start_from_class_frequencies(model, params, validation)
     if target.values.ndim > 1:
         params["loss_function"] = "MultiRMSE"
+    if fit.shortlist is not None and fit.shortlist < model.width:
+        params["ignored_features"] = _off_the_shortlist(design, table, fit.shortlist)
     if len(table) < _FEWEST_ROWS_TO_BAG:
         params = merge_params(params, {"bootstrap_type": "No", "bagging_temperature": None})
     params["random_seed"] = derive_seed(fit.seed, params.get("random_seed"))
@@ -185,6 +197,16 @@ def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> No
         ) from None
 
 
+def _off_the_shortlist(design: Design, table: Table, count: int) -> list[int]:
+    signal = as_numbers(table.y).reshape(len(table), -1)
+    if table.weight is not None:
+        signal = (signal - np.average(signal, axis=0, weights=table.weight)) * table.weight[:, None]
+    tests = ColumnTests(zip(design.values.T, design.is_categorical, strict=True), len(table))
+    log_p = tests.test(output[:, None] for output in signal.T).log_p
+    # Ties all stay, or they would favour the features, which stand before their shadows.
+    return np.flatnonzero(log_p > np.sort(log_p)[count - 1]).tolist()
+
+
 def _start_from_class_frequencies(
     model: Model, params: dict[str, Any], validation: Pool | None
 ) -> Array | None:
@@ -207,7 +229,7 @@ def _start_from_class_frequencies(
 def _validation_pool(fit: Fit, model: Model) -> Pool | None:
     if not (fit.stop_early and fit.fold):
         return None
-    test = fit.table.take(fit.fold.test)
+    test = fit.table.take(fit.fold.test if fit.fold.stop is None else fit.fold.stop)
     test = test.take(np.flatnonzero(model.knows(test.y)))
     return design_of(test).pool(model.threads, model.label(test.y), test.weight) if len(test) else None
 

@@ -1,19 +1,20 @@
 """The description of one CatBoost fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from cbsel.core.digests import derive_seed, digest
+from cbsel.core.errors import InputError
 from cbsel.core.splits import Fold, subsample
 from cbsel.core.table import Array, Table
 
 # Raise this whenever the same description would get another answer.
-ANSWER_FORMAT = 1
+ANSWER_FORMAT = 2
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[ImportanceType, "gain", "split", "interactions", "predictions", "loss", "score_lost"]
@@ -47,6 +48,16 @@ class Fit:
     metric: str | None = None
     repeats: int = 1
     params: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    # Offer the model only this many of the features and shadows: the strongest by a direct test.
+    shortlist: int | None = None
+    # Take group and period means off the numbers and the target, once any shuffling is done.
+    within: bool = False
+
+    def __post_init__(self) -> None:
+        known = get_args(Question)
+        if not set(self.ask) <= set(known):
+            raise InputError(f"ask takes a tuple of questions from {', '.join(known)}; got {self.ask!r}.")
 
     def key(self) -> str:
         """Covers all that changes the answer, and nothing else."""
@@ -54,7 +65,7 @@ class Fit:
             [software_versions(), self.table.digest, self.fold and self.fold.digest],
             [self.table.column_digest(name) for name in self.shadows],
             [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
-            [self.metric, self.repeats, dict(self.params)],
+            [self.metric, self.repeats, dict(self.params), self.shortlist, self.within],
         )
 
     def drawn(self) -> "Fit":
@@ -65,7 +76,7 @@ class Fit:
         if self.fold is None:
             return replace(self, table=self.table.take(subsample(self.table, self.sample, rng)), sample=1.0)
         train = self.fold.train[subsample(self.table.take(self.fold.train), self.sample, rng)]
-        return replace(self, fold=Fold(train, self.fold.test), sample=1.0)
+        return replace(self, fold=replace(self.fold, train=train), sample=1.0)
 
     def packed(self) -> "Fit":
         """The same fit with only the cells that it reads, to send to another process."""

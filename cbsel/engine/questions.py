@@ -72,11 +72,12 @@ def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
 def _score_lost(fit: Fit, model: Model, test: Table) -> Array:
     metric = Metric(fit.metric) if fit.metric else loss_for(test.y)
     rng = np.random.default_rng(derive_seed(fit.seed, "score_lost"))
-    shuffle, design = shuffle_for(test), design_of(test)
+    design = design_of(test)
     intact = metric(test, model.predict(design))
     lost = np.full((fit.repeats, model.width), 0 * intact)
     for position in np.flatnonzero(_importance("PredictionValuesChange", model)):
         original = design.values[:, position].copy()
+        shuffle = shuffle_for(test, original, position in design.categorical)
         for repeat in range(fit.repeats):
             design.values[:, position] = original[shuffle(rng)]
             lost[repeat, position] = metric.sign * (intact - metric(test, model.predict(design)))

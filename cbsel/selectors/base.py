@@ -72,7 +72,7 @@ class Selector(Estimator):
         engine = engine.configured(self.catboost_params, self.random_state)
         engine.check_params(table.target if self.needs_target() else None)
         try:
-            result = self.select(table, engine)
+            result = self.select(table.without_copies(), engine)
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)

@@ -1,7 +1,7 @@
 """Boruta: keep the features that beat shuffled copies of themselves more often than a coin would."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import cycle, islice
 from math import ceil
 from typing import Any, ClassVar
@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cbsel.core.corrections import Correction
+from cbsel.core.dependence import wanders
 from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
+from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import KeywordOptions, Selector, max_rows_setting, row_share
@@ -20,10 +21,26 @@ from cbsel.selectors.boruta_tally import Tally
 from cbsel.selectors.estimator import TaskType
 
 FEWEST_SHADOWS = 5
+# A column that follows the groups or the dates has much luck, and only its like can show how much.
+WANDERING_SHADOWS = 24
+# The stumps choose among this many columns beside the confirmed ones, so their shadows cost little.
+SHORTLIST = 20
+FEWEST_STUMP_SHADOWS = 100
+STUMP_PARAMS = {
+    "depth": 1,
+    "learning_rate": 0.3,
+    "rsm": 1,
+    "l2_leaf_reg": 3,
+    "bootstrap_type": "No",
+    "random_strength": 0,
+}
+# Before this many iterations, a share of hits says too little to give up on.
+FEWEST_ITERATIONS = 20
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.
 BATCH_STEP = 2
 # On fewer rows than this, a subsample leaves too little to learn from.
 FEWEST_ROWS_TO_SAMPLE = 20
+FEWEST_TELLING_ROWS, ROWS_PER_FEATURE = 100, 2
 
 PLOT = Plot(
     "Importance against the best shadow",
@@ -61,8 +78,12 @@ class BorutaCatBoost(KeywordOptions, Selector):
     drop_rejected: bool = setting(True, "Leave rejected features out of later fits.")
     rough_fix: bool = setting(False, "Settle leftover tentative features by their median importance.")
     sample_fraction: float = setting(
-        0.6, "The share of the rows drawn for each iteration.", above=0, at_most=1
+        0.8, "The share of the rows drawn for each iteration.", above=0, at_most=1
     )
+    additive_model: bool = setting(
+        True, "Also fit stumps, which see weak and rare effects that deep trees bury."
+    )
+    stop_early: bool = setting(True, "Stop once no undecided feature is likely to be confirmed.")
     max_rows: int | None = max_rows_setting()
     n_jobs: int | None = None
 
@@ -74,7 +95,7 @@ class BorutaCatBoost(KeywordOptions, Selector):
         return {"alpha": [0.001, 0.01, 0.05, 0.1], "correction_method": ["bonferroni", "holm", "bh"]}
 
     def expected_fits(self, table: Table) -> int:
-        return min(self.max_iter, 60)
+        return min(self.max_iter, 30 if self.stop_early else 60) * (1 + self.additive_model)
 
     def unused_settings(self) -> set[str]:
         return {"patience"}
@@ -87,6 +108,11 @@ class BorutaCatBoost(KeywordOptions, Selector):
             warn(
                 f"Boruta can decide nothing in max_iter={self.max_iter} iterations with this alpha and "
                 f"correction. It needs at least {tally.wait_for_decision(10_000)}."
+            )
+        if len(table) < max(FEWEST_TELLING_ROWS, ROWS_PER_FEATURE * len(table.features)):
+            warn(
+                "The table has too few rows for Boruta to find any but the strongest features. "
+                "selector=relevance (RelevanceTest in Python) finds more on such a table."
             )
         finished = True
         try:
@@ -102,28 +128,40 @@ class BorutaCatBoost(KeywordOptions, Selector):
         left = self.max_iter - tally.iteration
         # Even where nothing can be decided, the first batch runs, so that there are importances to show.
         wait = tally.wait_for_decision(left) or (0 if tally.iteration else left)
+        if self.stop_early and tally.iteration >= FEWEST_ITERATIONS and tally.is_hopeless(self.max_iter):
+            wait = 0
         size = min(left, ceil(wait / BATCH_STEP) * BATCH_STEP)
         return range(tally.iteration + 1, tally.iteration + 1 + size)
 
     def _run_batch(self, batch: range, tally: Tally, table: Table, engine: Engine, share: float) -> None:
-        names = np.array(table.features, dtype=object)
         in_model = (tally.status != REJECTED) | (not self.drop_rejected)
-        remaining = table.with_features(names[in_model])
+        remaining = table.with_features(tally.features[in_model])
+        confirmed = int((tally.status == SELECTED).sum())
         # Survivors are the luckiest of all the features, so a few shadows would be too low a bar. As in a
         # step-up test, the bar may fall only as features are confirmed.
-        count = max(
-            FEWEST_SHADOWS, in_model.sum(), ceil(len(names) / max(1, (tally.status == SELECTED).sum()))
-        )
-        fits = []
+        count = max(FEWEST_SHADOWS, in_model.sum(), ceil(len(in_model) / max(1, confirmed)))
+        extra = _wandering_shadows(table, tally.features[tally.status == TENTATIVE])
+        deep, additive = [], []
         for iteration in batch:
-            others = np.random.default_rng(engine.seed("shadows", iteration)).permutation(names[~in_model])
-            shadows = tuple(islice(cycle([*remaining.features, *others]), count))
-            fits.append(
-                Fit(remaining, (self.importance_type,), ("boruta", iteration), sample=share, shadows=shadows)
+            others = np.random.default_rng(engine.seed("shadows", iteration)).permutation(
+                tally.features[~in_model]
             )
-        for answer in engine.run(fits, "Boruta", upcoming=self.max_iter - batch[-1]):
-            importance, shadow = np.split(answer[self.importance_type], [in_model.sum()])
-            tally.record(in_model, importance, shadow.max())
+            names = [*remaining.features, *others]
+            fit = Fit(remaining, (self.importance_type,), ("boruta", iteration), sample=share)
+            deep.append(replace(fit, shadows=_cycled(names, count) + extra))
+            if self.additive_model:
+                shadows = _cycled(names, max(FEWEST_STUMP_SHADOWS, count, min(len(in_model), 2 * count)))
+                stumps = {
+                    "params": STUMP_PARAMS,
+                    "shortlist": SHORTLIST + confirmed,
+                    "within": table.is_dependent,
+                }
+                additive.append(replace(fit, seed=("stumps", iteration), shadows=shadows, **stumps))
+        upcoming = (self.max_iter - batch[-1]) * (1 + self.additive_model)
+        answers = engine.run(deep + additive, "Boruta", upcoming)
+        measured = [np.split(answer[self.importance_type], [in_model.sum()]) for answer in answers]
+        for step in range(len(batch)):
+            tally.record(in_model, *_on_one_scale(*measured[step :: len(batch)]))
 
     def _result(self, tally: Tally, table: Table, seed: int, settle: bool) -> SelectionResult:
         columns = tally.summary()
@@ -136,6 +174,30 @@ class BorutaCatBoost(KeywordOptions, Selector):
             frame.insert(1, "iteration_seed", seed + frame["iteration"])
         config = {"n_iterations_done": tally.iteration}
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
+
+
+def _cycled(names: Sequence[str], count: int) -> tuple[str, ...]:
+    return tuple(islice(cycle(names), max(0, count)))
+
+
+def _wandering_shadows(table: Table, undecided: Array) -> tuple[str, ...]:
+    wandering = [name for name in undecided if table.is_dependent and wanders(table, table.values(name))]
+    return _cycled(wandering, WANDERING_SHADOWS - len(wandering))
+
+
+def _on_one_scale(deep: Sequence[Array], additive: Sequence[Array] | None = None) -> tuple[Array, float]:
+    """The features' importances and the best shadow's, from each model's pair of features and shadows.
+
+    A feature that beats the shadows among the stumps alone is lifted above the deep model's best shadow,
+    to at most twice its importance.
+    """
+    importance, best = deep[0], float(deep[1].max())
+    if additive is None:
+        return importance, best
+    own, bar = additive[0], max(0.0, additive[1].max())
+    lead = np.divide(own - bar, own, out=np.zeros(len(own)), where=own > bar)
+    lifted = best + lead * (abs(best) or abs(importance).mean() or 1)
+    return np.where((lead > 0) & (importance <= best), lifted, importance), best
 
 
 def _reason(row: Any) -> str:

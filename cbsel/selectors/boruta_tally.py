@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr
+from scipy.stats import betabinom, binom
 
 from cbsel.core.corrections import adjust
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
@@ -65,6 +66,15 @@ class Tally:
                 if adjust(_at_most(against, self.iteration + extra), self.correction).min() < self.alpha:
                     return extra
         return None
+
+    def is_hopeless(self, last: int) -> bool:
+        """Whether each undecided feature would more likely than not end iteration `last` unconfirmed."""
+        hits = self.hits[self.status == TENTATIVE]
+        needed = (
+            binom.isf(self.alpha / (1 if self.correction == "none" else max(1, len(hits))), last, 0.5) + 1
+        )
+        chance = betabinom.sf(needed - hits - 1, last - self.iteration, hits + 1, self.iteration - hits + 1)
+        return bool((chance < 0.5).all())
 
     def summary(self) -> pd.DataFrame:
         importances = np.array(self._importances)

@@ -1,0 +1,25 @@
+"""What the features found so far leave unexplained."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cbsel.core.metrics import as_numbers
+from cbsel.core.splits import make_folds
+from cbsel.core.table import Array, Table
+from cbsel.engine import Engine, Fit
+
+RESIDUAL_FOLDS = 4
+
+
+def out_of_fold_residuals(
+    found: Table, engine: Engine, number: int, label: str, share: float = 1.0
+) -> tuple[Array, Array]:
+    """Positions of all the rows, and their residuals from models of `found` that did not see them."""
+    # Nothing is scored here, and forward folds would leave the earliest rows without a residual.
+    folds = make_folds(replace(found, time=None), RESIDUAL_FOLDS, engine.seed("residual folds", number))
+    fits = [Fit(found, ("predictions",), ("residuals", number), fold, share) for fold in folds]
+    predictions = np.concatenate([answer["predictions"] for answer in engine.run(fits, label)])
+    rows = np.concatenate([fold.test for fold in folds])
+    expected = predictions[:, 1] if found.y.task == "binary" else predictions
+    return rows, as_numbers(found.y)[rows] - expected
