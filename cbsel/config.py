@@ -1,7 +1,6 @@
 """From plain values to checked settings, and back to the complete config that a run saves."""
 
 import dataclasses
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from cbsel.analyses import ANALYSES, Analysis, build_analysis
 from cbsel.analyses.calibration import Calibration
 from cbsel.core.errors import InputError, warn
+from cbsel.core.passwords import safe_url
 from cbsel.core.settings import Setting, check_keys, from_mapping, settings_of
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.compute import ComputeOptions
@@ -55,7 +55,7 @@ class RunConfig:
     analyses: list[Analysis]
     compute: ComputeOptions
     seed: int
-    # All of the above as plain values, with every default spelt out.
+    # All of the above as plain values, with every default spelt out and no password.
     values: dict[str, Any]
 
     @property
@@ -74,6 +74,8 @@ def parse_config(given: Mapping[str, Any]) -> RunConfig:
     if groups["dataset"].path:
         groups["dataset"].path = str(Path(groups["dataset"].path).expanduser().absolute())
     values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
+    if groups["tune"].storage:
+        values["tune"]["storage"] = safe_url(groups["tune"].storage).text
     for name in ("selector", "catboost", "scorer"):
         # Any key may be right here, so only the shape is checked.
         check_keys(values[name], list(values[name] or ()), f"{name}.")
@@ -104,15 +106,11 @@ def parse_config(given: Mapping[str, Any]) -> RunConfig:
     )
 
 
-def without_passwords(value: Any) -> Any:
-    """A copy that is safe to store and to mail."""
-    if isinstance(value, Mapping):
-        return {key: without_passwords(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_passwords(item) for item in value]
-    if not isinstance(value, str) or "://" not in value:
-        return value
-    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(://[^:/@]*):.*@", r"\1:***@", value))
+def input_paths(values: Mapping[str, Any]) -> list[Path]:
+    """The tables that a config reads. It need not be a valid one."""
+    dataset = values.get("dataset")
+    given = dataset.items() if isinstance(dataset, Mapping) else ()
+    return [Path(str(path)).expanduser() for key, path in given if str(key).endswith("path") and path]
 
 
 def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:

@@ -29,6 +29,9 @@ class Observer:
     def warning(self, text: str) -> None:
         pass
 
+    def note(self, text: str) -> None:
+        pass
+
     def progress(self, label: str, ended: int, left: int) -> None:
         pass
 

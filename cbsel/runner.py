@@ -12,14 +12,14 @@ from typing import Any
 import pandas as pd
 
 from cbsel.analyses.base import AnalysisResult, Subject
-from cbsel.config import RunConfig, parse_config, without_passwords
-from cbsel.core.errors import CbselWarning, OutOfTime, explain, warn
-from cbsel.core.files import write_atomically
+from cbsel.config import RunConfig, input_paths, parse_config
+from cbsel.core.errors import CbselWarning, InputError, OutOfTime, explain, warn
 from cbsel.core.result import EXCLUDED, STATUSES
 from cbsel.datasets.loading import Dataset
 from cbsel.evaluation import Assessment, assess
 from cbsel.preparation import Observer, Setup, prepared
 from cbsel.records import folder as records
+from cbsel.records.claim import Claim, claim
 from cbsel.records.provenance import versions
 from cbsel.report.run_page import run_page
 from cbsel.selectors.base import WIRED
@@ -31,33 +31,46 @@ class Outcome:
     features: pd.DataFrame
 
 
-def run(values: Mapping[str, Any], folder: Path, observer: Observer, command: Sequence[str] = ()) -> Outcome:
-    """Whatever stops a run is recorded in its result.json, and then raised."""
+def run(
+    values: Mapping[str, Any],
+    folder: Path,
+    observer: Observer,
+    command: Sequence[str] = (),
+    sweep: str | None = None,
+) -> Outcome:
+    """Whatever stops a run is recorded in its result.json and then raised, but a refusal displaces no result."""
+    result = _blank_result(values, command, sweep)
+    with claim(folder, input_paths(values), observer.note) as claimed:
+        try:
+            return _run_into(claimed, values, observer, result)
+        except (Exception, KeyboardInterrupt) as error:
+            result["status"] = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+            result |= {"error": explain(error), "refused": isinstance(error, InputError)}
+            if not (result["refused"] and claimed.found_finished_run):
+                # The first error is the one to raise, as on a full disk.
+                with contextlib.suppress(OSError, InputError):
+                    claimed.write(records.RESULT, records.result_text(result))
+            raise
+
+
+def _run_into(
+    claimed: Claim, values: Mapping[str, Any], observer: Observer, result: dict[str, Any]
+) -> Outcome:
     started = time.monotonic()
-    result = _blank_result(values, command)
-    try:
-        records.clear(folder)
-        with collected_warnings(result["warnings"], observer):
-            config = parse_config(values)
-            config_text = records.config_text(without_passwords(config.values))
-            write_atomically(folder / records.CONFIG, config_text)
-            with prepared(config, observer, folder / records.STUDY) as setup:
-                result |= {"dataset": setup.dataset.summary(), "fits": setup.engine.ledger.fits}
-                features, tables = _execute(config, setup, result)
-        result["provenance"]["timings"]["total"] = time.monotonic() - started
-        result = records.plain(result)
-        records.write_csv(folder / records.FEATURES, features)
-        for name, table in tables.items():
-            records.write_csv(records.table_path(folder, name), table)
-        write_atomically(folder / records.REPORT, run_page(result, features, tables, config_text))
-        records.write_result(folder, result)
-    except (Exception, KeyboardInterrupt) as error:
-        result["status"] = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-        result["error"] = explain(error)
-        # On a full disk the first error is the one to raise.
-        with contextlib.suppress(OSError):
-            records.write_result(folder, records.plain(result))
-        raise
+    with collected_warnings(result["warnings"], observer):
+        config = parse_config(values)
+        config_text = records.config_text(config.values)
+        with prepared(config, observer, claimed.folder / records.STUDY) as setup:
+            claimed.write(records.CONFIG, config_text)
+            result |= {"dataset": setup.dataset.summary(), "fits": setup.engine.ledger.fits}
+            features, tables = _execute(config, setup, result)
+    result["provenance"]["timings"]["total"] = time.monotonic() - started
+    result = records.plain(result)
+    claimed.write(records.FEATURES, records.csv_text(features))
+    for name, table in tables.items():
+        claimed.write(records.table_name(name), records.csv_text(table))
+    claimed.write(records.REPORT, run_page(result, features, tables, config_text))
+    claimed.write(records.RESULT, records.result_text(result))
     return Outcome(result, features)
 
 
@@ -78,7 +91,7 @@ def collected_warnings(into: list[str], observer: Observer) -> Iterator[None]:
         yield
 
 
-def _blank_result(values: Mapping[str, Any], command: Sequence[str]) -> dict[str, Any]:
+def _blank_result(values: Mapping[str, Any], command: Sequence[str], sweep: str | None) -> dict[str, Any]:
     return {
         "format_version": records.FORMAT_VERSION,
         "status": "complete",
@@ -90,7 +103,8 @@ def _blank_result(values: Mapping[str, Any], command: Sequence[str]) -> dict[str
         "plots": [],
         "fits": None,
         "provenance": {
-            "command": without_passwords(command),
+            "command": list(command),
+            "sweep": sweep,
             "seed": values.get("seed"),
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "timings": {},

@@ -11,45 +11,68 @@ from typing import Any
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, flag_override
 
 from cbsel.cli import terminal
+from cbsel.cli.overrides import escaped
+from cbsel.cli.passwords import withheld_url
+from cbsel.cli.process import forgiving_output
 from cbsel.cli.progress import TerminalObserver
-from cbsel.config import without_passwords
 from cbsel.core.errors import FitError, InputError, explain
 from cbsel.engine.workers import usable_cores
 from cbsel.estimate import estimate
+from cbsel.records.ownership import saved_run
 from cbsel.runner import collected_warnings, run
 
 
-def job(config: DictConfig) -> None:
+class UnrecordedFailure(Exception):
+    """A sweep's job failed and could not say so in its folder."""
+
+
+def job(config: DictConfig, sweep: str) -> None:
     hydra = HydraConfig.get()
-    values: Any = OmegaConf.to_container(config, resolve=True)
+    try:
+        values: Any = OmegaConf.to_container(config, resolve=True)
+        if url := withheld_url(OmegaConf.select(config, "tune.storage")):
+            values["tune"]["storage"] = OmegaConf.create({"url": escaped(url)}).url
+    finally:
+        forget_storage(config)
     folder, command = Path(hydra.runtime.output_dir), [_as_typed(word) for word in hydra.overrides.task]
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
         _dry_run(values, folder, command if hydra.mode == RunMode.MULTIRUN else [])
     elif hydra.mode == RunMode.MULTIRUN:
-        with _share_of_cores(hydra) as cores:
+        # A launcher may run this in a process of its own.
+        with forgiving_output(), _share_of_cores(hydra) as cores:
             if cores and compute.get("n_jobs") is None:
                 compute["n_jobs"] = cores
-            _sweep_job(values, folder, command, hydra.job.num)
+            _sweep_job(values, folder, command, hydra.job.num, sweep)
     else:
         with TerminalObserver() as observer:
             outcome = run(values, folder, observer, command)
         terminal.show_run(outcome, folder)
 
 
-def _sweep_job(values: dict[str, Any], folder: Path, command: list[str], number: int) -> None:
+def forget_storage(config: DictConfig) -> None:
+    """Hydra and its launchers save the configs that they hand out, and a file may have put a password there."""
+    if OmegaConf.is_dict(config.get("tune")):
+        with flag_override(config, ["readonly", "struct"], False):
+            config.tune.storage = None
+
+
+def _sweep_job(values: dict[str, Any], folder: Path, command: list[str], number: int, sweep: str) -> None:
     """A failure is recorded in the job's folder and not raised, so that the sweep goes on."""
     with TerminalObserver(f"[job {number}] ") as observer:
-        observer.say(" ".join(without_passwords(command)))
+        observer.say(" ".join(command))
         try:
-            observer.say(terminal.one_line(run(values, folder, observer, command)))
+            observer.say(terminal.one_line(run(values, folder, observer, command, sweep)))
         except Exception as error:
             if not isinstance(error, InputError | FitError | OSError):
                 traceback.print_exc(file=sys.stderr)
             observer.say(f"Failed: {explain(error)}")
+            saved = saved_run(folder)
+            if saved is None or saved.sweep != sweep:
+                raise UnrecordedFailure from None
 
 
 def _dry_run(values: dict[str, Any], folder: Path, label: list[str]) -> None:
@@ -57,7 +80,7 @@ def _dry_run(values: dict[str, Any], folder: Path, label: list[str]) -> None:
     with contextlib.suppress(OSError):
         folder.rmdir()
     with TerminalObserver() as observer, collected_warnings([], observer):
-        terminal.show_estimate(estimate(values, observer), " ".join(without_passwords(label)))
+        terminal.show_estimate(estimate(values, observer), " ".join(label))
 
 
 @contextlib.contextmanager

@@ -1,12 +1,11 @@
 """Hands a run or a sweep to Hydra, and turns its complaints into ours."""
 
 import contextlib
+import io
 import os
 import re
 import sys
-import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import hydra
 import yaml
@@ -17,13 +16,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from cbsel.cli import sweep
 from cbsel.cli.job import job
-from cbsel.cli.main import DONE
 from cbsel.cli.overrides import hydra_arguments
+from cbsel.cli.passwords import safe_yaml
 from cbsel.cli.presets import CONF, check_user_folder, presets
+from cbsel.cli.sweep import Sweep
 from cbsel.config import defaults
 from cbsel.core.errors import InputError
+from cbsel.core.passwords import without_passwords
 from cbsel.core.wording import suggestion
 from cbsel.records.folder import new_run_name, plain
 from cbsel.registry import registry
@@ -33,14 +33,14 @@ def launch(arguments: Sequence[str]) -> int:
     words = hydra_arguments(arguments, defaults())
     check_user_folder(words)
     _register_generated_configs()
-    started = time.time()
-    sweep.SweepFolder.path = None
+    name = new_run_name()
+    sweep = Sweep(name)
     failures: list[Exception] = []
 
     def task(config: DictConfig) -> None:
-        # Raised through Hydra, an error would come with a line of its own, passwords and all.
+        # Raised through Hydra, an error would come with a line of its own.
         try:
-            job(config)
+            job(config, name)
         except Exception as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise
@@ -48,12 +48,23 @@ def launch(arguments: Sequence[str]) -> int:
 
     # Hydra takes its arguments from sys.argv alone.
     sys.argv = ["cbsel", *words]
-    os.environ |= {"CBSEL_RUN_ID": new_run_name(), "HYDRA_FULL_ERROR": "1"}
-    with _translated():
+    os.environ |= {"CBSEL_RUN_ID": name, "HYDRA_FULL_ERROR": "1"}
+    with sweep.watching(), _translated(), _printing_safely(words):
         hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
         if failures:
             raise failures[0]
-    return DONE if sweep.SweepFolder.path is None else sweep.finish(Path(sweep.SweepFolder.path), started)
+    return sweep.status
+
+
+@contextlib.contextmanager
+def _printing_safely(words: Sequence[str]) -> Iterator[None]:
+    """Some flags have Hydra print the config in place of running it."""
+    if not any(re.match(r"--(cfg?|i(nfo)?)\b|-i|-c(?![dnp])", word) for word in words):
+        yield
+        return
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        yield
+    print(safe_yaml(printed.getvalue()), end="")
 
 
 def _register_generated_configs() -> None:
@@ -79,7 +90,7 @@ def _translated() -> Iterator[None]:
             raise InputError(
                 f"{ambiguous[1]} gives several values. Add -m to sweep them, or write [a,b]."
             ) from None
-        cause = f"{error} {error.__cause__ or ''}"
+        cause = without_passwords(f"{error} {error.__cause__ or ''}")
         raise InputError(f"The config cannot be composed: {' '.join(cause.split())[:400]}") from None
 
 

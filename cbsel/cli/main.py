@@ -2,10 +2,13 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from cbsel.cli.help import GUIDE, HELP
+from cbsel.cli.passwords import withhold_passwords
+from cbsel.cli.process import end_children, forgiving_output
 from cbsel.core.errors import INTERRUPTED, FitError, InputError, explain
 
 VERBS = ("apply", "replay", "compare", "list", "cache")
@@ -16,21 +19,30 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(run_command(sys.argv[1:]))
     except KeyboardInterrupt:
-        print(f"\n{INTERRUPTED}", file=sys.stderr, flush=True)
-        sys.stdout.flush()
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.SIG_IGN)
+        _complain(f"\n{INTERRUPTED}")
+        end_children()
         # A fit in a worker thread cannot be stopped, and finished ones are already stored.
         os._exit(FAILED)
 
 
 def run_command(arguments: Sequence[str]) -> int:
     try:
-        return _dispatch(list(arguments))
+        with forgiving_output():
+            return _dispatch(withhold_passwords(arguments))
     except (InputError, FitError, OSError) as error:
-        print(f"Error: {explain(error)}", file=sys.stderr)
+        _complain(f"Error: {explain(error)}")
         return MISTAKE if isinstance(error, InputError) else FAILED
+
+
+def _complain(text: str) -> None:
+    with forgiving_output():
+        print(text, file=sys.stderr)
 
 
 def _dispatch(arguments: list[str]) -> int:

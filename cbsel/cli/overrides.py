@@ -111,7 +111,9 @@ def _is_quoted(value: str) -> bool:
 
 
 def _text(value: str) -> str:
-    text = value[1:-1] if _is_quoted(value) else value
-    # OmegaConf would interpolate ${x}. Its resolvers, such as ${oc.env:HOME}, still work.
-    text = re.sub(r"(\\*)\$\{(?!oc\.|hydra:)", r"\1\1\\${", text)
-    return QuotedString(text, Quote.single).with_quotes()
+    return QuotedString(escaped(value[1:-1] if _is_quoted(value) else value), Quote.single).with_quotes()
+
+
+def escaped(text: str) -> str:
+    """OmegaConf would interpolate ${x}. Its resolvers, such as ${oc.env:HOME}, still work."""
+    return re.sub(r"(\\*)\$\{(?!oc\.|hydra:)", r"\1\1\\${", text)

@@ -49,6 +49,9 @@ class TerminalObserver(Observer):
     def warning(self, text: str) -> None:
         self.say(f"Warning: {text}", "yellow")
 
+    def note(self, text: str) -> None:
+        self.say(text)
+
     def progress(self, label: str, ended: int, left: int) -> None:
         now = time.monotonic()
         if label != self._label:

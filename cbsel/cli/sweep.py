@@ -1,40 +1,100 @@
-"""The end of a sweep: the leaderboard and the exit status, both from the jobs' folders."""
+"""A sweep's folder: claimed before the first job, and given a leaderboard after the last."""
 
-from datetime import datetime
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from cbsel.cli import terminal
+from cbsel.cli.job import UnrecordedFailure, forget_storage
 from cbsel.cli.main import DONE, FAILED
-from cbsel.records.folder import RESULT, find_runs
+from cbsel.config import input_paths
+from cbsel.core.errors import InputError
+from cbsel.records.claim import Claim, claim
+from cbsel.records.folder import SavedRun, run_folders
+from cbsel.records.ownership import SWEEP_CONFIG, saved_run
 from cbsel.report.leaderboard import leaderboard, write_leaderboard
 
 
-class SweepFolder(Callback):
-    """Notes where a sweep writes, which Hydra tells only its callbacks."""
+class _Stop(BaseException):
+    """Carries an error past Hydra, which turns a callback's `Exception` into a warning and goes on."""
 
-    path: ClassVar[str | None] = None
+
+class SweepFolder(Callback):
+    """Hydra tells only its callbacks where a sweep writes."""
+
+    sweep: ClassVar["Sweep"]
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        SweepFolder.path = config.hydra.sweep.dir
+        try:
+            self.sweep.start(config)
+        except Exception as error:
+            raise _Stop(error) from None
 
 
-def finish(folder: Path, started: float) -> int:
-    # Hydra's record of the sweep would hold any password in tune.storage, and each job has its own config.
-    (folder / "multirun.yaml").unlink(missing_ok=True)
-    found = find_runs(folder) if any(folder.rglob(RESULT)) else []
-    # A folder that is used again may hold jobs of an earlier, larger sweep.
-    runs = [
-        r
-        for r in found
-        if datetime.fromisoformat(r.result["provenance"]["started"]).timestamp() >= started - 1
-    ]
-    if not runs:
-        return DONE
-    board = leaderboard(runs)
-    write_leaderboard(folder, board, runs)
-    terminal.show_leaderboard(board, folder)
-    return DONE if all(run.has_selection for run in runs) else FAILED
+class Sweep:
+    """Wraps a launch, and does nothing unless that turns out to be a sweep."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.status = name, DONE
+        self._claimed: Claim | None = None
+        self._held = contextlib.ExitStack()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        SweepFolder.sweep = self
+        with self._held:
+            try:
+                try:
+                    yield
+                except UnrecordedFailure:
+                    self.status = FAILED
+                self._finish()
+            except _Stop as stop:
+                raise stop.args[0] from None
+            except InputError:
+                # The claim would undo the sweep, but jobs that have done their work keep their place.
+                if any(run.has_selection for run in self._jobs()):
+                    self._held.close()
+                raise
+
+    def start(self, config: DictConfig) -> None:
+        folder = Path(config.hydra.sweep.dir).absolute()
+        self._claimed = self._held.enter_context(claim(folder, _inputs(config), terminal.note, sweep=True))
+        if OmegaConf.select(config, "compute.dry_run") is not True:
+            self._claimed.make_room()
+        # Hydra is about to save the config, and each job has its own.
+        self._held.callback((folder / SWEEP_CONFIG).unlink, missing_ok=True)
+        forget_storage(config)
+
+    def _jobs(self) -> list[SavedRun]:
+        found = map(saved_run, run_folders(self._claimed.folder) if self._claimed else ())
+        return [run for run in found if run and run.sweep == self.name]
+
+    def _finish(self) -> None:
+        claimed, runs = self._claimed, self._jobs()
+        if not claimed or not runs:
+            return
+        if claimed.found_finished_run and all(run.result.get("refused") for run in runs):
+            raise InputError(f"Every job was refused. The first: {runs[0].result['error']}")
+        board = leaderboard(runs)
+        write_leaderboard(claimed.folder, board, runs)
+        terminal.show_leaderboard(board, claimed.folder)
+        if not all(run.has_selection for run in runs):
+            self.status = FAILED
+
+
+def _inputs(config: DictConfig) -> list[Path]:
+    """The sweep's own config holds only the values that all its jobs share."""
+    dataset = config.get("dataset")
+    paths = input_paths({"dataset": OmegaConf.to_container(dataset)}) if OmegaConf.is_dict(dataset) else []
+    for override in OverridesParser.create().parse_overrides(list(config.hydra.overrides.task)):
+        group, _, key = override.key_or_group.partition(".")
+        if override.is_choice_sweep():
+            for value in override.sweep_iterator():
+                paths += input_paths({group: {key: getattr(value, "text", value)}})
+    return paths

@@ -39,6 +39,10 @@ def say(text: str = "", style: str = "") -> None:
     Console().print(printable(text, style), soft_wrap=True)
 
 
+def note(text: str) -> None:
+    Console(stderr=True).print(printable(text), soft_wrap=True)
+
+
 def show_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     table = Table(box=None, show_header=bool(header), padding=(0, 0, 0, 2))

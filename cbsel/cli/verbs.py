@@ -10,13 +10,16 @@ import yaml
 from cbsel.cli import terminal
 from cbsel.cli.presets import presets
 from cbsel.cli.progress import TerminalObserver
+from cbsel.config import input_paths
 from cbsel.core.errors import InputError
+from cbsel.core.files import refuse_inputs
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.export import reduce_file
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.records.differences import changed_inputs, changed_results
 from cbsel.records.folder import find_runs, new_run_name, open_run
+from cbsel.records.ownership import run_files
 from cbsel.registry import config_default, configurable, registry
 from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
 from cbsel.runner import collected_warnings, run
@@ -82,12 +85,16 @@ def _apply(options: argparse.Namespace) -> None:
     features = saved.result["selected_features"] + saved.result["tentative_features"] * options.tentative
     if saved.result["status"] == "partial":
         terminal.say("This run is partial, so more features may yet be selected; --tentative keeps them.")
+    inputs = [*input_paths(saved.config), *run_files(saved.folder)]
+    refuse_inputs([options.output], inputs, "Give -o another name.")
+    replaces = options.output.exists()
     then = DatasetOptions(**saved.config["dataset"])
     keys = ("encoding", "separator", "decimal", "sheet", "header_row")
     given = {key: value for key in keys if (value := getattr(options, key)) is not None}
-    # The new file may be saved differently, so its layout is detected afresh.
-    levels = saved.result["dataset"]["categorical"]
-    reading = replace(then, separator=None, sheet=None, header_row=None, numeric=(), categorical=levels)
+    reading = replace(then, numeric=(), categorical=saved.result["dataset"]["categorical"])
+    if not (then.path and Path(then.path).resolve() == options.file.resolve()):
+        # Another file may be saved differently, so its layout is detected afresh. No header cannot be detected.
+        reading = replace(reading, separator=None, sheet=None, header_row=0 if then.header_row == 0 else None)
     reading = replace(reading, **given)
     extras = [*options.id, *filter(None, [saved.result["dataset"]["target"]])]
     with TerminalObserver() as observer, collected_warnings([], observer):
@@ -100,9 +107,9 @@ def _apply(options: argparse.Namespace) -> None:
             raise InputError(message) from None
         if absent := [name for name in options.id if name not in frame]:
             observer.warning(f"{options.file.name} has no column {listing(absent)} to carry along.")
-    terminal.say(
-        f"Wrote {counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')} to {options.output}."
-    )
+    size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+    ending = ", replacing the file that was there" if replaces else ""
+    terminal.say(f"Wrote {size} to {options.output}{ending}.")
 
 
 def _replay(options: argparse.Namespace) -> None:
@@ -114,7 +121,7 @@ def _replay(options: argparse.Namespace) -> None:
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     if options.data:
         config["dataset"]["path"] = str(options.data)
-    elif config["dataset"]["path"] and not Path(config["dataset"]["path"]).is_file():
+    elif config["dataset"]["path"] and not Path(config["dataset"]["path"]).exists():
         raise InputError(
             f"The run's table, {config['dataset']['path']}, does not exist. Name it with --data FILE."
         )

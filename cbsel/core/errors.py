@@ -32,5 +32,5 @@ def explain(error: BaseException) -> str:
     if isinstance(error, FitError):
         return f"CatBoost could not fit this data: {error}. Check the catboost and scorer settings."
     if isinstance(error, OSError):
-        return f"{error}. Once that is mended, the same command continues from the cached fits."
+        return f"{error}. Mend that and run the same command again; no cached fit is lost."
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

@@ -1,8 +1,12 @@
 """Writes chosen columns of a table with their values untouched."""
 
+import contextlib
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -13,14 +17,14 @@ from openpyxl.utils.exceptions import IllegalCharacterError
 
 from cbsel.core.encoding import kind_of
 from cbsel.core.errors import InputError
-from cbsel.core.files import replacing
+from cbsel.core.files import refuse_inputs, replacing
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.cells import CellReader
 from cbsel.datasets.files import PARQUET_SUFFIXES, RawTable, read_file
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 
-EXCEL_ROWS, EXCEL_COLUMNS = 1_048_575, 16_384
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 # Excel keeps 15 digits and no infinity, so longer whole numbers and infinities become text.
 EXCEL_EXACT = 10**15
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
@@ -30,8 +34,7 @@ def reduce_file(
     source: Path, output: Path, options: DatasetOptions, required: Sequence[str], if_present: Sequence[str]
 ) -> pd.DataFrame:
     """Write the named columns of `source`, in its order, and return them."""
-    if output.exists() and source.exists() and output.samefile(source):
-        raise InputError(f"{output} is the input file, which is never overwritten. Give -o another name.")
+    refuse_inputs([output], [source], "Give -o another name.")
     raw = read_file(source, options, [*required, *if_present])
     if missing := [name for name in required if name not in raw.frame]:
         hint = suggestion(missing[0], raw.frame.columns.difference(required))
@@ -61,7 +64,9 @@ def _write_table(frame: pd.DataFrame, raw: RawTable, path: Path, options: Datase
         if suffix in PARQUET_SUFFIXES:
             _typed(frame, raw, options).to_parquet(partial, index=False)
         elif suffix == ".xlsx":
-            _write_excel(_typed(frame, raw, options), partial)
+            # A sheet's column may mix dates with remarks, and each cell keeps its type.
+            dated = {name: cells for name, cells in frame.items() if _dates_among(cells).any()}
+            partial.write_bytes(_workbook(pd.DataFrame(dict(_typed(frame, raw, options).items()) | dated)))
         else:
             separator = "\t" if kind == ".tsv" else ";" if raw.separator == ";" else ","
             method = {"method": "zip", "archive_name": path.stem} if compression == "zip" else compression
@@ -83,6 +88,9 @@ def _typed_column(cells: pd.Series, numbers: pd.Series | None, as_text: bool) ->
         return cells
     if not as_text and (cells.dropna().map(type).nunique() == 1 or kind_of(cells) == "numeric"):
         return cells.convert_dtypes()
+    # A workbook gives a time of midnight as a plain date.
+    if cells.notna().any() and _dates_among(cells).equals(cells.notna()):
+        return cells.astype("datetime64[us]")
     text = cells.astype("string")
     # A leading zero, or more digits than a float holds, marks a code that a number would alter.
     if numbers is None or text.str.contains(r"^\+?0\d|^-?\d{16,}$").any():
@@ -91,16 +99,21 @@ def _typed_column(cells: pd.Series, numbers: pd.Series | None, as_text: bool) ->
     return numbers.astype("Int64" if whole else "Float64")
 
 
-def _write_excel(frame: pd.DataFrame, path: Path) -> None:
+def _dates_among(cells: pd.Series) -> pd.Series:
+    if cells.dtype != object:
+        return pd.Series(False, cells.index)
+    return cells.map(lambda cell: isinstance(cell, date)).astype(bool)
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
     if len(frame) > EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
         raise InputError("The table is larger than an Excel sheet. Write .csv or .parquet.")
-    book = Workbook(write_only=True)
+    book, content = Workbook(write_only=True), io.BytesIO()
     sheet = book.create_sheet()
 
     def cell(value: object) -> WriteOnlyCell:
-        if isinstance(value, int | float) and abs(value) >= EXCEL_EXACT:
-            value = value if isinstance(value, float) and math.isfinite(value) else str(value)
-        written = WriteOnlyCell(sheet, None if pd.isna(value) else value)
+        value = _excel_value(value)
+        written = WriteOnlyCell(sheet, value)
         if isinstance(value, str):
             # Otherwise text that starts with = becomes a formula.
             written.data_type = "s"
@@ -109,8 +122,24 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
     try:
         for row in [frame.columns, *frame.astype(object).itertuples(index=False)]:
             sheet.append([cell(value) for value in row])
-        book.save(path)
+        sheet.close()
+        book.save(content)
     except (IllegalCharacterError, TypeError, ValueError) as error:
         raise InputError(
             f"Excel cannot hold a value of this table ({error}). Write .csv or .parquet."
         ) from None
+    finally:
+        # A sheet left open by an error would print a traceback as it is collected.
+        with contextlib.suppress(Exception):
+            sheet.close()
+    return content.getvalue()
+
+
+def _excel_value(value: object) -> object:
+    if isinstance(value, str) and len(value) > EXCEL_CHARACTERS:
+        raise ValueError(f"a text has {len(value):,} characters, and a cell takes {EXCEL_CHARACTERS:,}")
+    if isinstance(value, int | float) and abs(value) >= EXCEL_EXACT:
+        return value if isinstance(value, float) and math.isfinite(value) else str(value)
+    if isinstance(value, Decimal) and value != Decimal(f"{value:.15g}"):
+        return str(value)
+    return None if pd.isna(value) else value

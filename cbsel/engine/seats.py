@@ -61,6 +61,10 @@ class Helper:
                 self._process.communicate()
             return None
 
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.returncode
+
 
 class Seats:
     def __init__(self) -> None:
@@ -68,6 +72,8 @@ class Seats:
         self._free: queue.PriorityQueue[tuple[int, Helper | None]] = queue.PriorityQueue()
         self._free.put((0, None))
         self._count = 1
+        # Why a helper could not start, if one could not.
+        self.start_failure: str | None = None
 
     def grow_to(self, count: int) -> None:
         for number in range(self._count, count):
@@ -94,9 +100,15 @@ class Seats:
         return attempt(fit, threads, deadline) if outcome is None else outcome
 
     def _start_helper(self, number: int) -> None:
-        helper = Helper()
+        try:
+            helper = Helper()
+        except OSError as error:
+            self.start_failure = str(error)
+            return
         if helper.ask(sys.path):
             self._free.put((number, helper))
+        else:
+            self.start_failure = f"it ended with status {helper.exit_status}"
 
 
 @functools.cache
@@ -107,10 +119,13 @@ def seats_of(process_id: int) -> Seats:
 
 def serve() -> None:
     """A helper's life. Fits run beside the reading of requests, so that a closed pipe ends it at once."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # The pipes leave the standard streams, which libraries touch as they load: one may print, and on
+    # Windows SciPy waits for any thread that is reading standard input.
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
     import cbsel.engine.questions  # noqa: F401
-
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
 
     def reply(message: object) -> None:
         pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
@@ -125,6 +140,6 @@ def serve() -> None:
     try:
         reply("ready")
         while True:
-            threading.Thread(target=work, args=(pickle.load(sys.stdin.buffer),)).start()
+            threading.Thread(target=work, args=(pickle.load(requests),)).start()
     finally:
         os._exit(0)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import joblib
 
+from cbsel.core.errors import warn
 from cbsel.core.memory import free_bytes
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.seats import Outcome, seats_of
@@ -65,7 +66,12 @@ class LocalWorkers:
             return key, outcome
 
         parallel = joblib.Parallel(at_once, backend="threading", return_as="generator_unordered")
-        return parallel(joblib.delayed(run_one)(place, key) for place, key in enumerate(fits))
+        yield from parallel(joblib.delayed(run_one)(place, key) for place, key in enumerate(fits))
+        if seats.start_failure and at_once > 1:
+            warn(
+                f"A helper process could not start ({seats.start_failure}), so fewer fits run at once. The "
+                "result is the same. Check the limits on memory and processes, or set compute.n_jobs=1."
+            )
 
     def close(self) -> None:
         """Helpers stay for the next run, and end with this process."""

@@ -1,6 +1,5 @@
-"""Writes and opens run folders."""
+"""The files of a run folder: their names and text, and opening them again."""
 
-import contextlib
 import json
 import math
 import re
@@ -16,7 +15,6 @@ import pandas as pd
 import yaml
 
 from cbsel.core.errors import InputError
-from cbsel.core.files import write_atomically
 
 FORMAT_VERSION = 1
 RESULT, CONFIG, FEATURES, REPORT, STUDY = (
@@ -26,6 +24,8 @@ RESULT, CONFIG, FEATURES, REPORT, STUDY = (
     "report.html",
     "study.log",
 )
+TABLES, EARLIER = "tables", "earlier-runs"
+LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 
@@ -47,6 +47,11 @@ class SavedRun:
     @property
     def has_selection(self) -> bool:
         return self.result["status"] in ("complete", "partial")
+
+    @property
+    def sweep(self) -> str | None:
+        """The name of the sweep that this run was a job of."""
+        return self.result["provenance"].get("sweep")
 
     def require_selection(self) -> None:
         if not self.has_selection:
@@ -70,10 +75,11 @@ def open_run(folder: Path) -> SavedRun:
     try:
         result = json.loads((folder / RESULT).read_bytes())
         newer = result["format_version"] > FORMAT_VERSION
+        ours = newer or ("status" in result and "cbsel" in result["provenance"]["versions"])
     except (ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{folder / RESULT} is damaged or is not cbsel's. Restore it, or run again."
-        ) from None
+        ours = False
+    if not ours:
+        raise InputError(f"{folder / RESULT} is damaged or is not cbsel's. Restore it, or name another run.")
     if newer:
         raise InputError(
             f"{folder} has format {result['format_version']}, from a newer cbsel; this one reads up to "
@@ -84,39 +90,35 @@ def open_run(folder: Path) -> SavedRun:
 
 def find_runs(folder: Path) -> list[SavedRun]:
     """The run in a folder, or all those below it."""
-    if (folder / RESULT).is_file() or not (found := [path.parent for path in folder.rglob(RESULT)]):
-        return [open_run(folder)]
-    return [open_run(path) for path in sorted(found, key=lambda path: (len(str(path)), path))]
+    found = [] if (folder / RESULT).is_file() else run_folders(folder)
+    return [open_run(path) for path in found or [folder]]
 
 
-def clear(folder: Path) -> None:
-    """Remove what an earlier run wrote here, so that two runs are never mixed."""
-    with contextlib.suppress(InputError):
-        tables = open_run(folder).result.get("tables", [])
-        for path in [folder / RESULT, folder / FEATURES, folder / REPORT, folder / STUDY]:
-            path.unlink(missing_ok=True)
-        for name in tables:
-            table_path(folder, name).unlink(missing_ok=True)
+def run_folders(folder: Path) -> list[Path]:
+    """Those below `folder`, in the order of their numbers, without the runs that were moved aside."""
+    found = [path.parent for path in folder.rglob(RESULT) if EARLIER not in path.relative_to(folder).parts]
+    return sorted(found, key=lambda path: (len(str(path)), path))
 
 
-def table_path(folder: Path, name: str) -> Path:
-    return folder / "tables" / (re.sub(r"[^\w-]", "_", name) + ".csv")
+def table_name(name: str) -> str:
+    stem = re.sub(r"[^\w-]", "_", name)
+    return f"{TABLES}/{stem}.csv"
 
 
 def config_text(config: Mapping[str, Any]) -> str:
     return yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
 
 
-def write_result(folder: Path, result: Mapping[str, Any]) -> None:
-    write_atomically(folder / RESULT, json.dumps(result, indent=2, allow_nan=False) + "\n")
+def result_text(result: Mapping[str, Any]) -> str:
+    return json.dumps(plain(result), indent=2, allow_nan=False) + "\n"
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
+def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.rename(columns=_as_text)
     for name in [name for name, dtype in safe.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
         safe[name] = safe[name].map(_as_text)
-    write_atomically(path, safe.to_csv(index=False))
+    return safe.to_csv(index=False)
 
 
 def plain(value: Any) -> Any:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from cbsel.core.files import write_atomically
 from cbsel.records.differences import membership
-from cbsel.records.folder import REPORT, SavedRun, write_csv
+from cbsel.records.folder import LEADERBOARD_CSV, LEADERBOARD_PAGE, REPORT, SavedRun, csv_text
+from cbsel.records.ownership import looks_ours, refuse_strangers
 from cbsel.report.rendering import render
 
 MOST_FEATURE_ROWS = 300
@@ -50,7 +51,9 @@ def feature_sets(board: pd.DataFrame, runs: Sequence[SavedRun]) -> pd.DataFrame:
 
 
 def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun]) -> None:
-    write_csv(folder / "leaderboard.csv", board)
+    names = [folder / LEADERBOARD_CSV, folder / LEADERBOARD_PAGE]
+    refuse_strangers(names, ours=filter(looks_ours, names))
+    write_atomically(folder / LEADERBOARD_CSV, csv_text(board))
     reports = {board.loc[place, "job"]: run.folder / REPORT for place, run in enumerate(runs)}
     links = {
         job: quote(Path(os.path.relpath(path, folder)).as_posix())
@@ -62,7 +65,7 @@ def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun
     page = render(
         "leaderboard.html", board=board, links=links, notes=notes(board), sets=table, set_count=len(sets)
     )
-    write_atomically(folder / "leaderboard.html", page)
+    write_atomically(folder / LEADERBOARD_PAGE, page)
 
 
 def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ A search always replays from its first trial in memory, which the fit cache make
 resumes exactly. Storage only ever receives finished trials, so a crash cannot leave one running.
 """
 
-import re
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial
 
 from cbsel.core.errors import InputError
+from cbsel.core.passwords import HIDDEN, safe_url, without_passwords
 
 CONNECTION_ATTEMPTS = 3
 
@@ -35,22 +36,22 @@ class StoredStudies:
         self, destination: Destination, name: str, directions: Directions, fingerprint: dict[str, str]
     ) -> None:
         name = destination.name or name
-        self._studies = []
-        if destination.url:
-            with _database_errors():
-                study = _open_database(destination.url, name, directions)
-                _check_fingerprint(study, fingerprint)
-            self._studies.append(study)
-        path = destination.journal.absolute()
-        for leftover in (path, path.with_name(f"{path.name}.lock")):
-            leftover.unlink(missing_ok=True)
-        journal = JournalStorage(JournalFileBackend(str(path), JournalFileOpenLock(str(path))))
-        self._studies.append(optuna.create_study(storage=journal, study_name=name, directions=directions))
+        self._url, self._database = destination.url or "", None
+        if self._url:
+            with _opening_errors(self._url):
+                self._database = _open_database(self._url, name, directions)
+                _check_fingerprint(self._database, fingerprint)
+        path = str(destination.journal.absolute())
+        journal = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
+        self._journal = optuna.create_study(storage=journal, study_name=name, directions=directions)
 
     def add(self, trial: FrozenTrial) -> None:
-        for study in self._studies:
-            if trial.number >= len(study.get_trials(deepcopy=False)):
-                study.add_trial(trial)
+        self._journal.add_trial(trial)
+        try:
+            if self._database and trial.number >= len(self._database.get_trials(deepcopy=False)):
+                self._database.add_trial(trial)
+        except Exception as error:  # Each driver has its own types.
+            raise _unwritable(error, self._url) from None
 
 
 def _open_database(url: str, name: str, directions: Directions) -> optuna.Study:
@@ -79,14 +80,35 @@ def _check_fingerprint(study: optuna.Study, fingerprint: dict[str, str]) -> None
 
 
 @contextmanager
-def _database_errors() -> Iterator[None]:
+def _opening_errors(url: str) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
-    except Exception as error:  # Each driver has its own types.
-        cause = re.sub(r"://[^@\s]*@", "://***@", str(error.__cause__ or error).strip().split("\n")[0])
+    except Exception as error:
+        # The low byte is SQLite's kind of error, and the rest its detail.
+        if getattr(_root(error), "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise _unwritable(error, url) from None
         raise InputError(
-            f"tune.storage cannot be opened ({cause}). Give a URL such as sqlite:///studies.db, or "
-            "postgresql+psycopg://user@host/name with the postgres extra installed."
+            f"tune.storage cannot be opened ({_cause(error, url)}). Give a URL such as sqlite:///studies.db, or "
+            "postgresql+psycopg://user@host/name with the postgres extra installed. In a password, write @ as %40."
         ) from None
+
+
+def _unwritable(error: Exception, url: str) -> OSError:
+    return OSError(f"tune.storage cannot be written ({_cause(error, url)})")
+
+
+def _root(error: BaseException) -> BaseException:
+    return _root(error.__cause__) if error.__cause__ else error
+
+
+def _cause(error: Exception, url: str) -> str:
+    """The driver's words, which may quote any part of the URL."""
+    secrets, root = safe_url(url).secrets, _root(error)
+    if secrets is None:
+        return f"{type(root).__name__}; the details may hold a password"
+    text = str(root)
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return without_passwords(text.strip().partition("\n")[0])

@@ -1,6 +1,7 @@
 import json
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -26,8 +27,8 @@ def test_a_sweep_ranks_by_search_score_and_outlives_a_failed_job(run, cli):
     assert "Kept by some" in cli("compare", ran.folder).out
 
 
-def test_a_job_that_fails_after_scoring_takes_no_rank(run):
-    Path("s/0/report.html").mkdir(parents=True)
+def test_a_job_that_fails_after_scoring_takes_no_rank(run, monkeypatch):
+    monkeypatch.setattr("cbsel.runner.run_page", Mock(side_effect=[OSError("No space left"), "A page"]))
     run("-m", "selector=rfe", "selector.n_features_to_select=3,1", "hydra.sweep.dir=s", status=1)
     board = pd.read_csv("s/leaderboard.csv")
     assert board["status"].tolist() == ["complete", "failed"] and board["rank"][0] == 1
@@ -45,21 +46,6 @@ def test_a_lower_loss_ranks_first_and_a_fixed_evaluation_seed_joins_the_seeds(ru
     board = run("-m", *words).csv("leaderboard.csv")
     assert set(board["group"]) == {1}
     assert board["search_score"].is_monotonic_increasing
-
-
-def test_a_folder_used_again_holds_only_the_new_run(run):
-    run("selector=rfe", "tune=grid", "hydra.run.dir=out (1)")
-    run("selector=vif", "selector.model=linear", "evaluation=none", "hydra.run.dir=out (1)")
-    assert {path.name for path in Path("out (1)").rglob("*.*")} == {
-        *(
-            "config.yaml",
-            "features.csv",
-            "report.html",
-            "result.json",
-            "initial_vif.csv",
-            "elimination_history.csv",
-        )
-    }
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])

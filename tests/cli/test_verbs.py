@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
+from datetime import datetime
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
-from support import small_frame
+from support import CBSEL, small_frame
 
 NEW = "id;kind;extra;strong\n007;NA;x;1,50\n008;=1+1;y;?\n009;;z;-2\n"
 
@@ -113,3 +116,54 @@ def test_apply_keeps_what_excel_cannot_hold_as_text(cli, saved):
         "inf",
         "9007199254740993",
     ]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Needs POSIX modes and links.")
+def test_apply_spares_the_runs_inputs_and_names_what_it_replaces(cli, saved):
+    Path("link.csv").symlink_to("data.csv")
+    for output in (Path("data.csv"), Path("link.csv"), saved / "features.csv"):
+        before, ran = output.read_bytes(), cli("apply", saved, "new.csv", "-o", output)
+        assert (ran.status, output.read_bytes()) == (2, before) and "never overwritten" in ran.err
+    Path("private.csv").touch()
+    Path("private.csv").chmod(0o640)
+    Path("out.csv").symlink_to("private.csv")
+    assert "out.csv, replacing" in cli("apply", saved, "new.csv", "-o", "out.csv").out
+    assert Path("private.csv").stat().st_mode & 0o777 == 0o640
+    assert Path("private.csv").read_text("utf-8").startswith("kind;strong")
+
+
+def test_apply_refuses_text_that_excel_would_cut(cli, saved):
+    for length, status in ((32_767, 0), (32_768, 2)):
+        pd.DataFrame({"strong": [1, 2], "kind": ["a", "b" * length]}).to_parquet("in.parquet")
+        assert cli("apply", saved, "in.parquet", "-o", "out.xlsx").status == status
+        assert openpyxl.load_workbook("out.xlsx").active["B3"].value == "b" * 32_767
+
+
+def test_apply_keeps_a_workbooks_dates_as_dates(cli, saved):
+    times = [datetime(2024, 1, 1), datetime(2024, 1, 1, 7), None]
+    columns = {"strong": [1, 2, 3], "kind": times, "id": [*times[:2], "not yet"]}
+    pd.DataFrame(columns).to_excel("in.xlsx", index=False)
+    for name in ("out.xlsx", "out.parquet"):
+        cli("apply", saved, "in.xlsx", "-o", name, "--id", "id")
+    written = openpyxl.load_workbook("out.xlsx").active.iter_cols(values_only=True)
+    assert {name: cells for name, *cells in written} == columns
+    assert pd.read_parquet("out.parquet")["kind"].dropna().tolist() == times[:2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Needs a limit on the size of files.")
+def test_apply_on_a_full_disk_says_so_in_a_line_and_keeps_the_old_file(saved):
+    Path("out.xlsx").write_bytes(b"old")
+    command = [
+        "sh",
+        "-c",
+        'ulimit -f 8; exec "$@"',
+        "sh",
+        *CBSEL,
+        "apply",
+        saved,
+        "data.csv",
+        "-o",
+        "out.xlsx",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), Path("out.xlsx").read_bytes()) == (1, 1, b"old")

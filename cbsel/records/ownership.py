@@ -1,0 +1,100 @@
+"""Tells the files that cbsel wrote in a folder from a stranger's files of the same names.
+
+They are known by their content, so a run that was copied, killed or made by an older release needs no mark.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from cbsel.core.errors import InputError
+from cbsel.core.wording import listing
+from cbsel.records.folder import (
+    CONFIG,
+    FEATURES,
+    LEADERBOARD_CSV,
+    LEADERBOARD_PAGE,
+    REPORT,
+    RESULT,
+    STUDY,
+    TABLES,
+    SavedRun,
+    open_run,
+    table_name,
+)
+
+# Hydra writes this while a sweep runs.
+SWEEP_CONFIG = "multirun.yaml"
+STUDY_LOCK = f"{STUDY}.lock"
+SWEEP_NAMES = (LEADERBOARD_CSV, LEADERBOARD_PAGE, SWEEP_CONFIG)
+
+OPENING_BYTES = 1_000_000
+_PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
+_OPENINGS = {
+    CONFIG: rb"dataset:\s+name: .*\nscorer:.*\ncompute:",
+    FEATURES: rb"feature,status,reason,kind",
+    REPORT: _PAGE,
+    STUDY: rb'\{"op_code"|\Z',
+    STUDY_LOCK: rb"\Z",
+    LEADERBOARD_CSV: rb"group,rank,job,overrides,",
+    LEADERBOARD_PAGE: _PAGE,
+    SWEEP_CONFIG: rb"hydra:.*cbsel\.cli\.sweep",
+}
+
+
+def looks_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.match(_OPENINGS[path.name], file.read(OPENING_BYTES), re.DOTALL))
+
+
+def saved_run(folder: Path) -> SavedRun | None:
+    with contextlib.suppress(InputError, OSError):
+        if (folder / RESULT).is_file():
+            return open_run(folder)
+    return None
+
+
+def run_files(folder: Path) -> list[Path]:
+    """What a run left here, last written first, so that the rest is still known if moving them is cut short."""
+    saved = saved_run(folder)
+    if saved is None and not looks_ours(folder / CONFIG):
+        return []
+    files = [folder / name for name in (REPORT, FEATURES, STUDY_LOCK, STUDY, CONFIG)]
+    files = [path for path in files if looks_ours(path)]
+    if saved:
+        tables = [folder / table_name(name) for name in saved.result.get("tables", [])]
+        return [folder / RESULT, *filter(Path.is_file, tables), *files]
+    # Killed while saving. The tables come after features.csv, and no stranger's were here then.
+    return [*folder.glob(f"{TABLES}/*.csv"), *files] if folder / FEATURES in files else files
+
+
+def run_names(folder: Path) -> list[Path]:
+    """Where a run may write. Plugins name their own tables, so any CSV file among those counts."""
+    tables = folder / TABLES
+    names = [folder / name for name in (RESULT, CONFIG, FEATURES, REPORT, STUDY, STUDY_LOCK)]
+    return [*names, *(sorted(tables.glob("*.csv")) if tables.is_dir() else [tables])]
+
+
+def job_folders(folder: Path) -> list[Path]:
+    """The folders in which a sweep into `folder` keeps its jobs."""
+
+    def is_job(child: Path) -> bool:
+        saved = saved_run(child)
+        # A killed job has no result, and the first release's do not name their sweep.
+        says = saved and "sweep" in saved.result["provenance"]
+        return bool(saved and saved.sweep) if says else child.name.isdecimal()
+
+    return [child for child in sorted(folder.glob("*/")) if child.is_dir() and is_job(child)]
+
+
+def refuse_strangers(names: Iterable[Path], ours: Iterable[Path]) -> None:
+    known = set(ours)
+    if strangers := [path for path in names if os.path.lexists(path) and path not in known]:
+        raise InputError(
+            f"cbsel did not write {listing(strangers)}, and needs the name for a file of its own. "
+            "Choose another folder, or rename what is there."
+        )
