@@ -59,8 +59,21 @@ def encode_column(series: pd.Series, categorical: bool) -> Column:
     if categorical:
         return Column(level_codes(series), True)
     values = as_floats(series)
+    return Column(values, False, origin=_origin(values))
+
+
+def _origin(values: Array) -> float:
+    """What to subtract, so that float32 keeps the differences between the values."""
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    return Column(values, False, origin=low if abs(low) > 100 * (high - low) else 0.0)
+    origin = low if abs(low) > 100 * (high - low) else 0.0
+    # One zero among epoch seconds hides from the range how close the others are.
+    sample = values[:: len(values) // 1000 + 1]
+    distinct = np.unique(sample[np.isfinite(sample)])
+    if len(distinct) < 4:
+        return origin
+    lower, middle, upper = (float(distinct[len(distinct) * quarter // 4]) for quarter in (1, 2, 3))
+    crowded = 1e-13 * abs(middle) < upper - lower < 1e-6 * abs(middle - origin)
+    return middle if crowded else origin
 
 
 def label_text(label: object) -> str:

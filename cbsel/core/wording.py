@@ -13,12 +13,14 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(texts[:most]) + rest
 
 
-def suggestion(name: object, choices: Iterable[object]) -> str:
-    """A sentence with the choice nearest to `name`, or with the choices if none is near."""
+def suggestion(name: object, choices: Iterable[object], otherwise: str | None = None) -> str:
+    """A sentence with the choice nearest to `name`. If none is near: `otherwise`, or else the choices."""
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
+    if otherwise is not None:
+        return otherwise
     return f"Choose from {listing(by_folded.values(), most=12)}." if by_folded else "There is none to choose."
 
 

@@ -23,6 +23,9 @@ from cbsel.datasets.options import DatasetOptions
 # With more distinct numbers than this, words in the same column are strays, not levels.
 MOST_NUMBER_LEVELS = 10
 SAMPLE_CELLS = 1000
+# Beyond this, a float cannot hold every whole number.
+EXACT_WHOLE = 2**53
+_TICKED_ANSWERS = r"^(?:[1-9]|1[0-9])(?:,(?:[1-9]|1[0-9]))?$"
 
 
 @dataclass
@@ -46,16 +49,25 @@ class CellReader:
         numbers = Readings.of(self._na_texts).values
         self._na_numbers = np.where(np.isnan(numbers["."]), numbers[","], numbers["."])
         self._proofs: set[str] = set()
+        # Columns whose commas could be decimal marks or could part ticked answers, as in 1,5.
+        self._lists: list[str] = []
+        self._point_is_usual = raw.separator == "," or raw.from_python
         # Plain numbers are read at once, unless 1.234 could mean over a thousand.
-        self._dots_are_decimal = options.decimal == "." or (options.decimal is None and raw.separator == ",")
+        self._dots_are_decimal = options.decimal == "." or (options.decimal is None and self._point_is_usual)
 
     def read(self, names: Iterable[str], as_levels: Iterable[str]) -> dict[str, Parsed]:
         levels = set(as_levels)
         first_pass = {name: self._column(name, name in levels) for name in names}
-        return {
+        parsed = {
             name: self._settle(name, column) if isinstance(column, _Pending) else column
             for name, column in first_pass.items()
         }
+        if self._lists and "," not in self._proofs:
+            warn(
+                f"The commas in {listing(self._lists)} are read as decimal marks. If they part ticked answers, "
+                "list such columns in dataset.categorical; if not, set dataset.decimal=, to say so."
+            )
+        return parsed
 
     def sure_numbers(self) -> dict[str, pd.Series]:
         """The columns that read as numbers beyond doubt, given all the others."""
@@ -74,6 +86,7 @@ class CellReader:
         kind = kind_of(series)
         if kind == "numeric":
             numbers = self._numbers(as_floats(series))
+            as_levels = as_levels or self._loses_digits(name, numbers)
             # Long identifiers differ beyond a float's digits, so levels keep the stored values.
             return Parsed(series.where(numbers.values.notna()), "categorical") if as_levels else numbers
         if kind != "categorical":
@@ -83,7 +96,18 @@ class CellReader:
         if as_levels or (declared_category and name != self.options.target):
             # 1 and 1.0 are one level, but 1,000 may be a thousand.
             return self._levels(pc.replace_substring_regex(text, r"^(-?[0-9]+)[.,](?:00?|0000+)$", r"\1"))
-        return self._plain_numbers(text) or self._by_distinct_cells(name, text)
+        if plain := self._plain_numbers(text):
+            return self._levels(_without_missing_words(text)) if self._loses_digits(name, plain) else plain
+        return self._by_distinct_cells(name, text)
+
+    def _loses_digits(self, name: str, numbers: Parsed) -> bool:
+        """Whether a feature holds long codes, many of which would become the same number."""
+        options, values = self.options, numbers.values.to_numpy()
+        if not np.fmax.reduce(np.abs(values[:SAMPLE_CELLS]), initial=0) > EXACT_WHOLE:
+            return False
+        if name in (options.target, options.weight, options.time, *options.numeric):
+            return False
+        return numbers.values.nunique() < 0.9 * self.raw.frame[name][~np.isnan(values)].nunique()
 
     def _text(self, series: pd.Series) -> pa.ChunkedArray:
         if self.raw.separator is not None:
@@ -118,6 +142,10 @@ class CellReader:
         numbers = readings.is_number
         words = ~numbers & ~readings.missing
         if name in self.options.numeric:
+            if not rows[numbers].sum() > rows[words].sum():
+                worded = readings.with_unit_words()
+                if rows[worded.is_number].sum() > 2 * rows[numbers].sum():
+                    readings, numbers, words = worded, worded.is_number, words & ~worded.is_number
             if words.any() and not numbers.any():
                 raise InputError(
                     f"dataset.numeric names {name!r}, which holds no number. Remove it from the list."
@@ -126,9 +154,17 @@ class CellReader:
                 warn(f"In {name!r}, {_describe(readings, words, rows, codes)} became missing.")
         elif words.any() or not numbers.any():
             dates = pc.match_substring_regex(readings.texts, DATE_PATTERN).to_numpy(zero_copy_only=False)
-            if dates.any() and rows[dates].sum() >= 0.95 * rows[~readings.missing].sum():
+            dated = rows[dates].sum() / max(1, rows[~readings.missing].sum())
+            if dated >= 0.95:
                 return Parsed(self._levels(_without_missing_words(text)).values, "date")
+            if dated >= 0.5 and name != self.options.time:
+                remarks = _describe(readings, ~dates & ~readings.missing, rows, codes)
+                warn(
+                    f"Column {name!r} holds dates, but also {remarks}, so it is read as categorical. "
+                    "List those in dataset.na_values, or the column in dataset.drop."
+                )
             self._check_strays(name, readings, words, rows, codes)
+            _hint_at_unit_words(name, readings, rows)
             _warn_of_case_twins(name, readings.texts)
             return self._levels(text)
         if len(readings.units) > 1:
@@ -136,7 +172,11 @@ class CellReader:
                 f"Column {name!r} mixes the units {listing(sorted(readings.units))}. Convert it to one, "
                 "or list it in dataset.categorical or dataset.drop."
             )
-        self._proofs |= set(readings.proofs())
+        ticks = pc.all(pc.match_substring_regex(readings.texts.filter(numbers), _TICKED_ANSWERS)).as_py()
+        if not ticks or self.raw.separator == ";" or self.options.decimal:
+            self._proofs |= set(readings.proofs())
+        elif readings.proofs() and name not in self.options.drop:
+            self._lists.append(name)
         return _Pending(readings, codes)
 
     def _check_strays(self, name: str, readings: Readings, words: Array, rows: Array, codes: Array) -> None:
@@ -174,7 +214,12 @@ class CellReader:
         if readings.proofs() or not readings.ambiguous.any():
             return "."
         example = readings.first(readings.ambiguous)
-        if self.raw.separator == "," or ("." in example and self.raw.separator != ";" and not self._proofs):
+        if self._lists:
+            raise InputError(
+                f"In column {name!r}, {example!r} depends on whether the commas in {listing(self._lists)} are decimal "
+                "marks. If so, set dataset.decimal=, and otherwise list such columns in dataset.categorical."
+            )
+        if self._point_is_usual or ("." in example and self.raw.separator != ";" and not self._proofs):
             return "."
         raise InputError(
             f"In column {name!r}, {example!r} could have a decimal mark or a thousands separator. "
@@ -223,6 +268,17 @@ def _describe(readings: Readings, words: Array, rows: Array, codes: Array) -> st
     first_row = int(np.argmax(codes == words.argmax())) + 1
     cells = listing(text[:40] for text in readings.texts.filter(words).to_pylist())
     return f"{cells} ({counted(int(rows[words].sum()), 'cell')}, the first in data row {first_row:,})"
+
+
+def _hint_at_unit_words(name: str, readings: Readings, rows: Array) -> None:
+    if len(readings.texts) <= MOST_NUMBER_LEVELS or readings.is_number.sum() > 1:
+        return
+    worded = readings.with_unit_words()
+    if len(worded.units) == 1 and rows[worded.is_number].sum() >= 0.9 * rows[~readings.missing].sum():
+        warn(
+            f"Column {name!r} holds numbers with a unit, such as {worded.first(worded.is_number)!r}, and is read as "
+            "text. List it in dataset.numeric to read the numbers."
+        )
 
 
 def _warn_of_case_twins(name: str, levels: pa.Array) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
@@ -27,6 +28,40 @@ _OTHER_FORMATS = (
     "%H:%M:%S",
     "%H:%M",
 )
+# Halves, quarters and weeks, for which there is no format.
+_PERIODS = (
+    r"(?i)^(?P<year>\d{4})[-/. ]?[HQW](?P<part>\d\d?)$",
+    r"(?i)^[HQW](?P<part>\d\d?)[-/. ]?(?P<year>\d{4})$",
+)
+
+
+def times_in_order(series: pd.Series, is_numeric: bool, name: str, time_format: str | None) -> pd.Series:
+    """Numbers or dates that sort as the times do."""
+    if series.isna().any():
+        return series
+    if is_numeric:
+        return _year_first(series, name)
+    codes, distinct = pd.factorize(series)
+    for pattern in _PERIODS:
+        parts = pd.Series(distinct, dtype=object).map(str).str.extract(pattern).astype(float)
+        if parts.notna().all(axis=None):
+            return pd.Series((100 * parts["year"] + parts["part"]).to_numpy()[codes], index=series.index)
+    return parse_dates(series, name, time_format)
+
+
+def _year_first(numbers: pd.Series, name: str) -> pd.Series:
+    """Months such as 07.2021 or 072021 pass for numbers, which sort by the month."""
+    for digits in ((numbers * 10_000).round(6), numbers):
+        head, year = np.divmod(digits, 10_000)
+        if (year % 1 == 0).all() and year.between(1900, 2100).all():
+            if head.between(1, 12).all():
+                return 100 * year + head
+            if head.between(101, 3112).all() and (year.nunique() > 1 or head.max() > 1231):
+                raise InputError(
+                    f"The numbers in {name!r}, such as {label_text(numbers.iloc[0])}, look like dates that end in the "
+                    "year. Give their format, as in dataset.time_format=%d%m%Y."
+                )
+    return numbers
 
 
 def parse_dates(series: pd.Series, name: str, time_format: str | None) -> pd.Series:

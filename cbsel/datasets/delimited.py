@@ -1,18 +1,12 @@
 """Reads CSV and its relatives into columns of text."""
 
-import bz2
 import csv
-import gzip
-import io
-import lzma
 import re
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,13 +15,15 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from cbsel.core.errors import InputError, warn
-from cbsel.core.memory import check_fits_in_memory
+from cbsel.core.memory import bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import counted, listing
 from cbsel.datasets import layout
+from cbsel.datasets.header import find_header, header_place, holds_any
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.text import as_utf8
 
 SEPARATORS = (",", ";", "\t", "|")
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DIGITS = re.compile(r" *-?[\d.,]+ *")
 _CHUNK = 1 << 21
 _ONE_BLOCK = 1 << 26
 # The top of the file is judged from this much text, or from its first rows if those are longer.
@@ -38,7 +34,9 @@ def read_delimited(
     path: Path, options: DatasetOptions, expected: Collection[str]
 ) -> tuple[pd.DataFrame, str]:
     """The cells as text without padding, empty ones missing; and the separator."""
-    content = _as_utf8(path, options.encoding)
+    content, separator = as_utf8(path, options.encoding), options.separator
+    if separator == "whitespace":
+        content, separator = _single_spaced(content), " "
     top = _top_lines(content)
     skipped = (options.header_row or 1) - 1
     if not "".join(top[skipped:]).strip():
@@ -46,62 +44,38 @@ def read_delimited(
         raise InputError(
             f"{path.name} is empty{f' from line {skipped + 1} on' if skipped else ''}. {remedy}."
         )
-    separator = options.separator or _find_separator(top[skipped:], expected, path.name)
+    separator = separator or _find_separator(top[skipped:], expected, path.name)
     rows, ends = _parse(top[skipped:], separator)
     if not any(map(layout.filled, rows)):
         raise InputError(f"{path.name} has only empty cells. Give a file with a header and rows.")
-    place = 0 if options.header_row else layout.find_header(rows, expected)
-    header, start = rows[place], skipped + ends[place]
-    layout.check_width(len(header))
+    place = header_place(rows, ends, options, expected)
+    header, start = (rows[place], skipped + ends[place]) if place >= 0 else ([], 0)
     width = _body_width(header, rows[place + 1 :])
+    layout.check_width(width)
+    check_fits_in_memory(path.name, bytes_to_read(len(content), content.count(b"\n"), width), len(content))
     body = _read_body(content, start, separator, width, path.name)
     del content
-    if width > len(header) and body.iloc[:, len(header) :].notna().any(axis=None):
-        raise InputError(
-            f"{path.name} has {len(header)} names on line {start} but {width} cells in its rows. Name every "
-            "column, row labels too, or set dataset.separator or dataset.header_row."
-        )
-    return layout.named(body, (header + [""] * width)[:width]), separator
-
-
-def _as_utf8(path: Path, encoding: str) -> bytearray:
-    content = bytearray()
-    try:
-        with _open(path) as stream, io.TextIOWrapper(stream, encoding) as text:
-            while chunk := text.read(_CHUNK):
-                content += (chunk if content else chunk.removeprefix("\ufeff")).encode()
-                check_fits_in_memory(path.name, len(content))
-    except UnicodeError as error:
-        raise InputError(
-            f"{path.name} is not {encoding.removesuffix('-sig')} text ({error}). Name its encoding, as in "
-            "dataset.encoding=latin-1 (Western European), cp1252, utf-16, gbk or shift_jis."
-        ) from None
-    except LookupError:
-        raise InputError(
-            f"dataset.encoding={encoding} is not a text encoding. Try utf-8 or latin-1."
-        ) from None
-    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path.name} cannot be read ({error}). Check that it is whole and named rightly."
-        ) from None
-    if b"\0" in content[:_CHUNK]:
-        raise InputError(
-            f"{path.name} holds zero bytes, which {encoding.removesuffix('-sig')} text does not. If it is text, "
-            "set dataset.encoding, such as utf-16-le; otherwise save it as CSV, Parquet or .xlsx."
-        )
-    return content if content.endswith(b"\n") else content + b"\n"
-
-
-def _open(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
-        return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
-    with zipfile.ZipFile(path) as archive:
-        files = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-        if len(files) != 1:
+    if header and width > len(header) and body.iloc[:, len(header) :].notna().any(axis=None):
+        labels = body.iloc[:, 0]
+        if width > len(header) + 1 or not labels.is_unique or labels.str.contains(r"^-?\d*[.,]\d+$").any():
             raise InputError(
-                f"{path.name} holds {counted(len(files), 'file')}. Unpack the one with the table."
+                f"{path.name} has {len(header)} names on line {start} but {width} cells in its rows. Name every "
+                "column, or set dataset.separator or dataset.header_row."
             )
-        return archive.open(files[0])
+        warn(
+            f"Each row has one cell more than the header, so the first, as in {labels.iloc[0]!r}, is its label."
+        )
+        header, body = (["", *header], body) if options.transpose else (header, body.iloc[:, 1:])
+    names = (header + [""] * width)[: body.shape[1]] if place >= 0 else None
+    frame = layout.table_below(names, body, options, expected)
+    return frame.astype(pd.ArrowDtype(pa.string())) if options.transpose else frame, separator
+
+
+def _single_spaced(content: bytearray) -> bytearray:
+    """One space between cells, and none around a line. Spaces in quotes stay."""
+    whole = pa.scalar(pa.py_buffer(content).to_pybytes(), pa.large_binary())
+    spaced = pc.replace_substring_regex(whole, r'[ \t]*("[^"]*"\S*|\S+)[ \t]*', r"\1 ")
+    return bytearray(pc.replace_substring(spaced, " \n", "\n").as_buffer())
 
 
 def _top_lines(content: bytearray) -> list[str]:
@@ -134,10 +108,10 @@ def _find_separator(lines: list[str], expected: Collection[str], file: str) -> s
         rows = [row for row in _parse(lines, separator)[0] if layout.filled(row)]
         if not rows or max(map(len, rows)) < 2:
             return False, 0
-        place = layout.find_header(rows, expected)
+        place = find_header(rows, expected)
         header = rows[place]
         agreeing = sum(len(row) == len(header) for row in rows[place:]) / len(rows) if len(header) > 1 else 0
-        return len(header) > 1 and not set(expected).isdisjoint(map(layout.clean_name, header)), agreeing
+        return len(header) > 1 and holds_any(header, expected), agreeing
 
     merits = {separator: merit(separator) for separator in SEPARATORS}
     best = [separator for separator in SEPARATORS if merits[separator] == max(merits.values())]
@@ -151,7 +125,7 @@ def _find_separator(lines: list[str], expected: Collection[str], file: str) -> s
 def _body_width(header: list[str], rows: list[list[str]]) -> int:
     """The header's width, unless the header or the rows alone end in separators."""
     widths = Counter(len(row) for row in rows if layout.filled(row) > 1)
-    usual = widths.most_common(1)[0][0] if widths else len(header)
+    usual = widths.most_common(1)[0][0] if widths else len(header) or 1
     return len(header) if layout.filled(header[usual:]) else usual
 
 
@@ -192,7 +166,7 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
             f"{width}. Mend it (quote cells that hold {separator!r}, close any open quote), or set "
             "dataset.separator or dataset.header_row."
         ) from None
-    _refuse_open_quote(table.column(width - 1), separator, width, content, file)
+    _refuse_open_quote(table, separator, content, file)
     if notes:
         warn(
             f"Skipped {counted(len(notes), 'line')} holding one cell: {listing(note[:60] for note in notes)}."
@@ -218,13 +192,20 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 
 
-def _refuse_open_quote(
-    last: pa.ChunkedArray, separator: str, width: int, content: bytearray, file: str
-) -> None:
+def _refuse_open_quote(table: pa.Table, separator: str, content: bytearray, file: str) -> None:
     """A quote left open in the last column swallows whole rows without changing any row's width."""
-    for cell in last.filter(pc.match_substring(last, "\n")).to_pylist():
+    width, last, position = table.num_columns, table.column(table.num_columns - 1), 0
+    for row in np.flatnonzero(pc.match_substring(last, "\n")) if width > 1 else ():
+        cell = last[row].as_py()
         first, *later = cell.strip("\n").split("\n")
-        if later and width > 1 and all(line.count(separator) >= width - 1 for line in later):
+        if not later or any(line.count(separator) < width - 1 for line in later):
+            continue
+        # Text over several lines, such as an address, is closed properly and is unlike the row that holds it.
+        position = content.find(b'"%b"' % cell.replace('"', '""').encode(), position)
+        own, taken = [column[row].as_py() for column in table.columns[:-1]], later[0].split(separator)
+        numeric = [bool(_DIGITS.fullmatch(text)) for text in own]
+        alike = any(numeric) and numeric == [bool(_DIGITS.fullmatch(text)) for text in taken[: width - 1]]
+        if position < 0 or alike:
             where = _place(content, f'"{first}\n', file)
             raise InputError(
                 f"{where} opens a quote that takes in the rows below it. Close or remove the quote."

@@ -1,26 +1,48 @@
-"""Opens a table file of any supported format, with its cells as they were stored."""
+"""Opens a table of any supported format, with its cells as they were stored."""
 
+import json
+import re
+import struct
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
-from python_calamine import CalamineError, CalamineWorkbook
+from pyarrow import dataset, parquet
 
-from cbsel.core.encoding import label_text
 from cbsel.core.errors import InputError
-from cbsel.core.memory import check_fits_in_memory
-from cbsel.core.wording import listing, suggestion
+from cbsel.core.memory import bytes_to_read, check_fits_in_memory, refusing_when_memory_ends
+from cbsel.core.wording import suggestion
 from cbsel.datasets import layout
 from cbsel.datasets.delimited import read_delimited
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.text import PACKED_SUFFIXES, as_utf8
+from cbsel.datasets.workbooks import read_workbook
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-# A workbook is compressed, and each cell becomes a Python object.
-EXCEL_EXPANSION = 10
+_FORMATS = {
+    suffix: name
+    for name, suffixes in {
+        "Parquet": " ".join(PARQUET_SUFFIXES),
+        "Excel": ".xlsx .xlsm .xlsb .xls .ods",
+        "Feather": ".feather .arrow",
+        "Stata": ".dta",
+        "JSON Lines": ".jsonl .ndjson",
+        "JSON": ".json",
+        "ARFF": ".arff",
+        "SPSS": ".sav .zsav",
+        "SAS": ".sas7bdat .xpt",
+        "R": ".rds .rda .rdata",
+        "pickle": ".pkl .pickle",
+        "HDF5": ".h5 .hdf5 .h5ad",
+        "NumPy": ".npy .npz",
+        "SQLite": ".sqlite .db",
+        "archive": ".tar .tgz .7z .rar .zst",
+        **{name: f".{name.lower()}" for name in ("ORC", "Avro", "XML", "HTML", "PDF")},
+    }.items()
+    for suffix in suffixes.split()
+}
 
 
 @dataclass
@@ -28,87 +50,98 @@ class RawTable:
     frame: pd.DataFrame
     # None unless the file is delimited text.
     separator: str | None = None
+    # A caller's frame, whose text is read as that of a comma-separated file is.
+    from_python: bool = False
 
 
+@refusing_when_memory_ends()
 def read_file(path: Path, options: DatasetOptions, expected: Collection[str]) -> RawTable:
     """`expected` names help to tell the header from a title."""
-    if not path.is_file():
-        siblings = [other.name for other in path.parent.glob("*") if other.is_file()]
-        hint = suggestion(path.name, siblings)
-        cause = "is a folder, not a file" if path.is_dir() else "does not exist"
-        raise InputError(f"{path} {cause}. {hint if hint.startswith('Did') else 'Check the path.'}")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        return RawTable(_read_parquet(path))
-    if path.suffix.lower() in EXCEL_SUFFIXES:
-        return RawTable(_read_excel(path, options, expected))
-    return RawTable(*read_delimited(path, options, expected))
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
+    name = _format_of(path)
+    if name is None:
+        return RawTable(*read_delimited(path, options, expected))
+    if name == "Excel":
+        return RawTable(read_workbook(path, options, expected))
     try:
-        with parquet.ParquetFile(path) as file:
-            layout.check_width(file.metadata.num_columns)
-            check_fits_in_memory(path.name, 8 * file.metadata.num_rows * file.metadata.num_columns)
-            table = file.read()
-    except (pa.ArrowException, OSError) as error:
+        frame = _read_typed(path, name, options.encoding)
+    except (InputError, MemoryError):
+        raise
+    except (pa.ArrowException, OSError, ValueError, TypeError, struct.error) as error:
+        raise InputError(f"{path.name} cannot be read as {name} ({error}). Check that it is whole.") from None
+    names, frame = [layout.clean_name(label) for label in frame.columns], _with_usual_types(frame)
+    if options.transpose:
+        return RawTable(layout.table_below(names, frame, options, expected))
+    return RawTable(layout.with_names(frame, names))
+
+
+def read_frame(frame: pd.DataFrame, options: DatasetOptions, expected: Collection[str]) -> RawTable:
+    """The index is no column."""
+    names = [str(label) for label in frame.columns]
+    for place, name in enumerate(names):
+        # pandas makes up a name for the empty column after a line's last separator.
+        if name.startswith("Unnamed: ") and frame.iloc[:, place].isna().all():
+            names[place] = ""
+    return RawTable(layout.table_below(names, _with_usual_types(frame), options, expected), from_python=True)
+
+
+def _format_of(path: Path) -> str | None:
+    """None for delimited text."""
+    if path.is_dir():
+        if (
+            path.suffix.lower() in PARQUET_SUFFIXES
+            or any(path.glob("part*.parquet"))
+            or any(path.glob("*=*"))
+        ):
+            return "Parquet"
         raise InputError(
-            f"{path.name} cannot be read as Parquet ({error}). Check that it is whole."
-        ) from None
+            f"{path} is a folder. Name a file in it, or end its name in .parquet if it is one table."
+        )
+    if not path.is_file():
+        siblings = [other.name for other in path.parent.glob("*")]
+        raise InputError(f"{path} does not exist. {suggestion(path.name, siblings, 'Check the path.')}")
+    if path.suffix.lower() not in PACKED_SUFFIXES:
+        return _FORMATS.get(path.suffix.lower())
+    name = _FORMATS.get(Path(path.stem).suffix.lower())
+    # By custom, .parquet.gzip is plain Parquet, compressed inside.
+    if name in ("Excel", "Feather", "Stata"):
+        raise InputError(f"{path.name} is a packed {name} file. Unpack it first.")
+    return name
+
+
+def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
+    if name == "JSON Lines":
+        content = as_utf8(path, encoding)
+        check_fits_in_memory(path.name, 4 * bytes_to_read(len(content)), len(content))
+        return pd.DataFrame([json.loads(line) for line in content.splitlines() if line.strip()], dtype=object)
+    if name == "Stata":
+        size = path.stat().st_size
+        check_fits_in_memory(path.name, bytes_to_read(size, size, 1))
+        return pd.read_stata(path)
+    if name not in ("Parquet", "Feather"):
+        raise InputError(
+            f"cbsel does not read {name} files. Save the table in {path.name} as CSV or Parquet."
+        )
+    parts = dataset.dataset(path, format=name.lower(), partitioning="hive" if path.is_dir() else None)
+    if len({frozenset(part.physical_schema.names) for part in parts.get_fragments()}) > 1:
+        raise InputError(f"The files in {path} have different columns. Name one of them.")
+    layout.check_width(len(parts.schema))
+    check_fits_in_memory(path.name, bytes_to_read(0, 2 * parts.count_rows(), len(parts.schema)))
+    table = parquet.ParquetFile(path).read() if name == "Parquet" and path.is_file() else parts.to_table()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     # Whole numbers stay whole beside missing values, and categories stay categories.
-    frame = table.to_pandas(
+    return table.to_pandas(
         ignore_metadata=True,
         types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
     )
-    return layout.with_names(frame, [layout.clean_name(name) for name in frame.columns])
 
 
-def _read_excel(path: Path, options: DatasetOptions, expected: Collection[str]) -> pd.DataFrame:
-    check_fits_in_memory(path.name, EXCEL_EXPANSION * path.stat().st_size)
-    try:
-        with path.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in _named_sheets(book.sheet_names, options.sheet)
-        }
-    except (CalamineError, OSError) as error:
-        raise InputError(
-            f"{path.name} cannot be read as a workbook ({error}). Save it again as .xlsx."
-        ) from None
-    skipped = (options.header_row or 1) - 1
-    tops = {
-        name: [[label_text(cell) for cell in row] for row in rows[skipped : skipped + layout.TOP_ROWS]]
-        for name, rows in sheets.items()
-    }
-    used = [name for name, top in tops.items() if any(map(layout.filled, top))]
-    if not used:
-        raise InputError(f"{path.name} is empty. Check dataset.sheet and dataset.header_row.")
-    places = {name: 0 if options.header_row else layout.find_header(tops[name], expected) for name in used}
-    fitting = [name for name in used if set(expected) & set(map(layout.clean_name, tops[name][places[name]]))]
-    sheet, *others = fitting or used
-    if others:
-        raise InputError(
-            f"{path.name} has tables on the sheets {listing(fitting or used)}. Set dataset.sheet."
-        )
-    header, rows = tops[sheet][places[sheet]], sheets[sheet][skipped + places[sheet] + 1 :]
-    cells = [[_excel_cell(cell) for cell in row] for row in rows]
-    return layout.named(pd.DataFrame(cells, columns=range(len(header)), dtype=object), header)
-
-
-def _excel_cell(cell: object) -> object:
-    if isinstance(cell, str):
-        return cell.strip() or None
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-
-
-def _named_sheets(names: list[str], wanted: str | None) -> list[str]:
-    if wanted is None:
-        return names
-    if wanted in names:
-        return [wanted]
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return [names[int(wanted) - 1]]
-    raise InputError(
-        f"dataset.sheet={wanted} is not a sheet (numbers start at 1). {suggestion(wanted, names)}"
-    )
+def _with_usual_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas can hold some types that it cannot compute with."""
+    frame = frame.copy(deep=False)
+    for place, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.SparseDtype):
+            frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
+        elif isinstance(dtype, pd.ArrowDtype) and re.search("uuid|json|(string|binary)_view", str(dtype)):
+            cells = pa.array(frame.iloc[:, place].array).to_pylist()
+            frame.isetitem(place, pd.array([cell if cell is None else str(cell) for cell in cells], "string"))
+    return frame

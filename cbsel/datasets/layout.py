@@ -1,17 +1,25 @@
-"""Finding the table among a file's rows: the header, the names, and the rows that are not data."""
+"""From a header and the rows below it to a table: the names, and the rows that are not data."""
 
-from collections import Counter
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cbsel.core.errors import InputError, warn
+from cbsel.core.memory import BYTES_PER_OBJECT, bytes_to_read, check_fits_in_memory
+from cbsel.core.table import Array
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.numbers import Readings
+from cbsel.datasets.options import DatasetOptions
 
-# Title rows and the separator are judged from this many rows at the top.
+# The separator, titles and notes are judged from this many rows and columns.
 TOP_ROWS = 200
+JUDGED_COLUMNS = 100
+MOST_NOTES = 5
 MOST_COLUMNS = 100_000
+TOTAL_LABEL = re.compile(r"(?i)(grand )?(totals?|sum)\b")
 
 
 def clean_name(name: object) -> str:
@@ -22,18 +30,11 @@ def filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
-    """The first row that holds an expected name and is no title; else the first that is mostly filled."""
-    counts = [filled(row) for row in rows]
-    fullest = max(counts)
-    for place, row in enumerate(rows):
-        if counts[place] >= min(fullest, max(2, fullest / 2)) and not set(expected).isdisjoint(
-            map(clean_name, row)
-        ):
-            return place
-    return next(
-        place for place, count in enumerate(counts) if count > fullest / 2 or count >= fullest - 1 > 0
-    )
+def numbers_and_words(cells: Array) -> tuple[Array, Array]:
+    """Which texts are numbers, and which are words. One that means missing is neither."""
+    readings = Readings.of(pa.array(cells.ravel(), pa.string()))
+    numbers = readings.is_number.reshape(cells.shape)
+    return numbers, ~numbers & ~readings.missing.reshape(cells.shape) & (cells != "")
 
 
 def check_width(columns: int) -> None:
@@ -44,29 +45,63 @@ def check_width(columns: int) -> None:
         )
 
 
-def named(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
-    """Name the columns, and leave out empty rows, repeats of the header, and empty columns without a name."""
-    names = [clean_name(name) for name in header]
+def table_below(
+    header: Sequence[str] | None, body: pd.DataFrame, options: DatasetOptions, expected: Collection[str]
+) -> pd.DataFrame:
+    """Name the columns, and leave out the rows that are not data and the empty columns without a name."""
+    if options.transpose:
+        header, body = _transposed(header, body, expected)
+    names = [""] * body.shape[1] if header is None else [clean_name(name) for name in header]
     kept = [place for place, name in enumerate(names) if name or body.iloc[:, place].notna().any()]
-    body = _data_rows(body.iloc[:, kept], [names[place] for place in kept])
-    return with_names(body, [names[place] or f"Unnamed: {place}" for place in kept])
+    check_width(len(kept))
+    body = body.iloc[:, kept] if len(kept) < len(names) else body
+    body = _data_rows(body.set_axis(pd.RangeIndex(len(body))), [names[place] for place in kept])
+    if header is None:
+        names = [f"column_{place + 1}" for place in range(len(names))]
+    return with_names(
+        _without_notes(body, options.na_values), [names[place] or f"Unnamed: {place}" for place in kept]
+    )
 
 
 def with_names(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """Also numbers the rows from 1, as messages count them."""
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(
-            f"More than one column is named {listing(repeated)}. Rename them in the file, "
-            "or set dataset.header_row if the names are on another line."
+    """Also numbers repeated names as pandas does, and the rows from 1 as messages count them."""
+    labels, taken, renamed = list(names), set(names), []
+    copies: dict[str, int] = {}
+    for place in np.flatnonzero(pd.Index(names).duplicated()):
+        while labels[place] in taken:
+            copies[names[place]] = copies.get(names[place], 0) + 1
+            labels[place] = f"{names[place]}.{copies[names[place]]}"
+        taken.add(labels[place])
+        renamed.append(labels[place])
+    if renamed:
+        warn(
+            f"More than one column is named {listing(copies)}, so the later ones are called {listing(renamed)}. "
+            "List any copy in dataset.drop, or set dataset.header_row if the names are on another line."
         )
-    return frame.set_axis(pd.Index(names, dtype=object), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return frame.set_axis(pd.Index(labels, dtype=object), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _transposed(
+    header: Sequence[str] | None, body: pd.DataFrame, expected: Collection[str]
+) -> tuple[list[str], pd.DataFrame]:
+    check_width(len(body))
+    check_fits_in_memory(
+        "The transposed table", BYTES_PER_OBJECT * body.size + bytes_to_read(0, 0, len(body))
+    )
+    cells = body.astype(object).where(body.notna(), None).to_numpy()
+    if header is not None:
+        top = np.array([clean_name(name) or None for name in header], object)
+        # A header that only labels the cases is no feature.
+        if top[0] in expected or len(set(top)) < len(top) or not numbers_and_words(top[1:])[1].all():
+            cells = np.vstack([top, cells])
+    return _texts(pd.DataFrame(cells[:, :1]))[:, 0].tolist(), pd.DataFrame(cells[:, 1:].T, dtype=object)
 
 
 def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     if body.shape[1] == 0:
         return body
     # Each test narrows its candidates column by column, so a clean table costs one column's pass.
-    lone, repeats = np.arange(len(body)), np.arange(len(body))
+    lone, repeats = np.arange(len(body)), np.arange(len(body) if any(names) else 0)
     for place, name in enumerate(names):
         if not len(lone) and not len(repeats):
             return body
@@ -74,7 +109,7 @@ def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         if place:
             lone = lone[column.iloc[lone].isna().to_numpy()]
         cells = column.iloc[repeats].astype("string").fillna("")
-        repeats = repeats[cells.str.strip("\ufeff").to_numpy() == name]
+        repeats = repeats[(cells.str.strip("\ufeff") == name).to_numpy(bool)]
     # In a table of one column, an empty row is a missing value.
     lone = lone if len(names) > 1 else lone[:0]
     empty, titles = lone[body.iloc[lone, 0].isna().to_numpy()], np.intersect1d(lone, repeats - 1)
@@ -83,3 +118,28 @@ def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     if len(repeats):
         warn(f"Skipped {counted(len(repeats), 'row')} repeating the header.")
     return body.drop(index=body.index[np.concatenate([empty, titles, repeats])])
+
+
+def _without_notes(body: pd.DataFrame, na_values: Sequence[str]) -> pd.DataFrame:
+    """Rows at either end that put words where numbers belong: more lines of header, or a footer."""
+    if len(body) <= 2 * MOST_NOTES or body.shape[1] < 2:
+        return body
+    places = np.union1d(np.arange(min(len(body), TOP_ROWS)), np.arange(len(body) - MOST_NOTES, len(body)))
+    cells = _texts(body.iloc[places, :JUDGED_COLUMNS])
+    numbers, words = numbers_and_words(cells)
+    words &= ~np.isin(cells, na_values)
+    inner = slice(MOST_NOTES, -MOST_NOTES)
+    numeric = numbers[inner].any(axis=0) & ~words[inner].any(axis=0)
+    headings = (words[:, numeric].sum(axis=1) > 1) & ~numbers[:, numeric].any(axis=1)
+    totals = np.array([bool(TOTAL_LABEL.match(cell)) for cell in cells[:, 0]])
+    footers = numeric[0] & words[:, 0] & ((cells[:, 1:] == "").all(axis=1) | totals)
+    first, last = int(headings.argmin()), int(footers[::-1].argmin())
+    if first:
+        warn(f"Skipped {counted(first, 'row')} of words under the header: {listing(cells[0], 3)}.")
+    if last:
+        warn(f"Skipped {counted(last, 'row')} of notes or totals at the end: {listing(cells[-last:, 0])}.")
+    return body.iloc[first : len(body) - last] if first or last else body
+
+
+def _texts(cells: pd.DataFrame) -> Array:
+    return np.frompyfunc(clean_name, 1, 1)(cells.astype(object).where(cells.notna(), "").to_numpy())

@@ -9,19 +9,20 @@ import pandas as pd
 
 from cbsel.core import encoding
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError
+from cbsel.core.errors import InputError, warn
+from cbsel.core.memory import refusing_when_memory_ends
 from cbsel.core.table import Column, Table, Target
 from cbsel.core.wording import counted, listing, suggestion
 from cbsel.datasets import demo, layout
 from cbsel.datasets.cells import CellReader, Parsed
-from cbsel.datasets.dates import parse_dates
-from cbsel.datasets.files import RawTable, read_file
+from cbsel.datasets.dates import parse_dates, times_in_order
+from cbsel.datasets.files import RawTable, read_file, read_frame
 from cbsel.datasets.numbers import MISSING_WORDS
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.screening import reason_to_exclude, warn_of_hazards
+from cbsel.datasets.roles import ROLES, with_checked_roles
+from cbsel.datasets.screening import reason_to_exclude, totals_row, warn_of_hazards
 
 FEWEST_ROWS = 6
-ROLES = ("target", "weight", "group", "time")
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Dataset:
     kinds: dict[str, str]
     excluded: dict[str, str]
     file_rows: int
+    # The table holds only codes, so its digest cannot show that levels changed their names.
+    level_digests: dict[str, str]
 
     def summary(self) -> dict[str, Any]:
         table, target = self.table, self.table.target
@@ -46,12 +49,17 @@ class Dataset:
             "numeric": [name for name in features if not table.is_categorical(name)],
             **{role: getattr(self.options, role) for role in ROLES[1:]},
             "digest": digest(table.digest, table.features),
+            "level_digests": self.level_digests,
         }
 
 
-def load_dataset(options: DatasetOptions, *, needs_target: bool = True, folds: int = 5) -> Dataset:
-    raw, options = _open(options)
-    options = _with_checked_roles(options, list(raw.frame.columns), needs_target)
+@refusing_when_memory_ends()
+def load_dataset(
+    options: DatasetOptions, *, frame: pd.DataFrame | None = None, needs_target: bool = True, folds: int = 5
+) -> Dataset:
+    """A `frame` takes the place of a file, and is never changed."""
+    raw, options = _open(options, frame)
+    options = with_checked_roles(options, raw.frame, needs_target)
     if len(raw.frame) < FEWEST_ROWS:
         state = (
             f"has only {counted(len(raw.frame), 'row')}" if len(raw.frame) else "is empty below its header"
@@ -66,6 +74,7 @@ def load_dataset(options: DatasetOptions, *, needs_target: bool = True, folds: i
         # Dates such as 01.2015 look like numbers.
         parsed[options.time] = Parsed(raw.frame[options.time], "date")
     del raw
+    parsed = _without_totals(parsed)
     table = _rows_and_roles(parsed, options)
 
     columns: dict[str, Column] = {}
@@ -84,16 +93,35 @@ def load_dataset(options: DatasetOptions, *, needs_target: bool = True, folds: i
         )
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
     warn_of_hazards(table, folds)
-    return Dataset(table, options, kinds, excluded, file_rows=len(next(iter(columns.values())).values))
+    levels = {name: _level_digest(parsed[name].values) for name in columns if columns[name].categorical}
+    return Dataset(table, options, kinds, excluded, len(next(iter(columns.values())).values), levels)
 
 
-def _open(options: DatasetOptions) -> tuple[RawTable, DatasetOptions]:
+def _level_digest(values: pd.Series) -> str:
+    return digest([encoding.label_text(level).casefold() for level in values.dropna().unique()])[:8]
+
+
+def _without_totals(parsed: dict[str, Parsed]) -> dict[str, Parsed]:
+    numeric = [name for name, column in parsed.items() if column.kind == "numeric"]
+    row = totals_row({name: column.values for name, column in parsed.items()}, numeric)
+    if row is None:
+        return parsed
+    warn(f"Skipped data row {row + 1:,}, which holds the totals of the others.")
+    others = slice(row) if row else slice(1, None)
+    return {name: Parsed(column.values.iloc[others], column.kind) for name, column in parsed.items()}
+
+
+def _open(options: DatasetOptions, frame: pd.DataFrame | None) -> tuple[RawTable, DatasetOptions]:
+    expected = [layout.clean_name(options.target)] if options.target else []
+    if frame is not None:
+        if options.path is not None or options.name != "file":
+            raise InputError("Both a frame and a dataset.path or built-in dataset are given. Remove one.")
+        return read_frame(frame, options, expected), options
     if options.name == "file":
         if options.path is None:
             raise InputError(
                 "No table is given. Set dataset.path=FILE and dataset.target=COLUMN, or dataset=demo."
             )
-        expected = [layout.clean_name(options.target)] if options.target else []
         return read_file(Path(options.path).expanduser(), options, expected), options
     if options.path is not None:
         raise InputError(
@@ -110,43 +138,6 @@ def _open(options: DatasetOptions) -> tuple[RawTable, DatasetOptions]:
     return RawTable(layout.with_names(frame, list(frame))), replace(
         options, target=options.target or target.name
     )
-
-
-def _with_checked_roles(options: DatasetOptions, names: list[str], needs_target: bool) -> DatasetOptions:
-    def column(name: str, key: str) -> str:
-        if layout.clean_name(name) in names:
-            return layout.clean_name(name)
-        hint = suggestion(name, names)
-        if not hint.startswith("Did") and key == "target":
-            hint += " If those are not the names, set dataset.header_row or dataset.separator."
-        raise InputError(f"dataset.{key} names {name!r}, which is not a column. {hint}")
-
-    changes: dict[str, Any] = {}
-    for key in ROLES:
-        name = getattr(options, key)
-        # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
-        changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
-    for key in ("categorical", "numeric", "drop", "keep"):
-        listed = getattr(options, key)
-        changes[key] = [column(name, key) for name in listed if name != "null" or name in names]
-    if changes["target"] is None and needs_target:
-        raise InputError(
-            f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
-        )
-    claims = {key: {changes[key]} - {None} if key in ROLES else set(changes[key]) for key in changes}
-    clashes = [
-        ("categorical", "numeric"),
-        ("drop", "keep"),
-        ("weight", "group"),
-        ("weight", "time"),
-        ("group", "time"),
-    ]
-    for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", *ROLES[1:]))]:
-        if both := claims[first] & claims[second]:
-            raise InputError(
-                f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
-            )
-    return replace(options, **changes)
 
 
 def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> Table:
@@ -170,9 +161,10 @@ def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> Table
     if options.group:
         group = encoding.encode_group(parsed[options.group].values.iloc[rows], options.group)
     if options.time:
-        values = parsed[options.time].values.iloc[rows]
-        if parsed[options.time].kind != "numeric" and values.notna().any():
-            values = parse_dates(values, options.time, options.time_format)
+        times = parsed[options.time]
+        values = times_in_order(
+            times.values.iloc[rows], times.kind == "numeric", options.time, options.time_format
+        )
         time = encoding.encode_time(values, options.time)
     return Table({}, (), rows, target, None if weight is None else weight[rows], group, time)
 

@@ -1,6 +1,6 @@
 """Numbers as people write them: decimal commas, thousands separators, currency and percent signs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,26 +10,9 @@ from cbsel.core.table import Array
 
 # In a column of numbers these mean missing. In a column of text they are levels like any other.
 MISSING_WORDS = (
-    *(
-        "?",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        ".",
-        "..",
-        "...",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "<na>",
-        "nat",
-        "null",
-        "none",
-    ),
-    *("nil", "missing", "\\n", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!"),
+    *("?", "-", "--", "---", "–", "—", ".", "..", "..."),
+    *("na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "none", "nil", "missing", "\\n"),
+    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 )
 
 _SPACE = "[ \u00a0\u202f]"
@@ -40,6 +23,7 @@ _DECORATED = (
     rf"(?P<digits>[0-9.,](?:[0-9.,'’ \x{{a0}}\x{{202f}}]*[0-9.,])?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
     rf"{_SPACE}*(?P<after>{_UNIT}?)(?P<trailing>-?)(?P<close>\)?)$"
 )
+_WITH_UNIT_WORD = rf"^(?P<number>[^\pL]*[0-9]){_SPACE}*(?P<word>[\pL°][\pL°²³/.]*(?:[23]|/100 ?\pL+)?)$"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -90,6 +74,17 @@ class Readings:
         ):
             units.add("no unit")
         return cls(texts, values, _mask(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_WORDS))), units)
+
+    def with_unit_words(self) -> "Readings":
+        """Reads texts such as `1450 kg` too."""
+        parts = pc.extract_regex(self.texts, _WITH_UNIT_WORD)
+        bare = Readings.of(pc.coalesce(pc.struct_field(parts, "number"), self.texts))
+        words = pc.struct_field(parts, "word").filter(bare.is_number).drop_null()
+        # A year and two years have one unit.
+        units = set(pc.unique(pc.replace_substring_regex(words, r"^(\pL{3,})s$", r"\1")).to_pylist())
+        if (np.abs(np.fmax(*self.values.values())) > 0).any():
+            units.add("no unit")
+        return replace(bare, texts=self.texts, units=bare.units | units)
 
     @property
     def is_number(self) -> Array:

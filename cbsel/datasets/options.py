@@ -27,7 +27,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "p
 @dataclass
 class DatasetOptions:
     name: Literal["file", "demo", "breast_cancer", "diabetes"] = "file"
-    path: str | None = setting(None, "A CSV, TSV, Parquet or Excel file. Text files may be compressed.")
+    path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata or JSON Lines file.")
     target: str | None = setting(None, "The column to predict.")
     task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
     positive: str | None = setting(None, "The positive class of a binary target; null is the last in order.")
@@ -40,11 +40,14 @@ class DatasetOptions:
     time: str | None = setting(None, "The column of dates or numbers that splits must follow.")
     time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
-    separator: str | None = setting(None, "One character, or tab; null detects it.")
+    separator: str | None = setting(None, "One character, tab or whitespace; null detects it.")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark; null detects it.")
     na_values: Sequence[str] = setting((), "Cell values that mean missing, in every column.")
-    header_row: int | None = setting(None, "The line with the names, from 1; null detects it.", at_least=1)
+    header_row: int | None = setting(
+        None, "The line with the names, from 1, or 0 for none; null detects it.", at_least=0
+    )
     sheet: str | None = setting(None, "The Excel sheet, by name or by number from 1.")
+    transpose: bool = setting(False, "Whether each row is a feature, with its name in the first cell.")
 
     def __post_init__(self) -> None:
         for key in TEXT_KEYS:
@@ -56,9 +59,9 @@ class DatasetOptions:
             setattr(self, key, [_text(item, key) for item in items])
         if self.separator is not None:
             self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
-            if len(self.separator.encode()) != 1:
+            if len(self.separator.encode()) != 1 and self.separator != "whitespace":
                 raise InputError(
-                    f"dataset.separator must be one ASCII character, or tab; got {self.separator!r}."
+                    f"dataset.separator must be one ASCII character, tab or whitespace; got {self.separator!r}."
                 )
 
 

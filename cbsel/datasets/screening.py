@@ -1,14 +1,18 @@
 """The check before fitting: which columns cannot be features, and what deserves a warning."""
 
 import re
+from collections.abc import Collection, Mapping
 
 import numpy as np
+import pandas as pd
 
 from cbsel.core.association import explained_alone, thinned
 from cbsel.core.encoding import is_constant, warn_of_mostly_missing
 from cbsel.core.errors import warn
 from cbsel.core.table import MISSING_LEVEL, Column, Table
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.hints import hint_at_codes, hint_at_sentinels, sentinel
+from cbsel.datasets.layout import TOTAL_LABEL
 
 # Below this many rows, distinct values say little about what a column is.
 FEWEST_IDENTIFIER_ROWS = 20
@@ -36,12 +40,33 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
     return None
 
 
+def totals_row(columns: Mapping[str, pd.Series], numeric: Collection[str]) -> int | None:
+    """The last or first row's position, if it holds the sums of the others."""
+    arrays = [columns[name].to_numpy() for name in numeric]
+    for end in (-1, 0):
+        given = [values for values in arrays if np.isfinite(values[end]) and values[end]]
+        sums = sum(
+            abs(np.nansum(values) / values[end] - 2) < 1e-3 and np.count_nonzero(np.abs(values) > 0) > 3
+            for values in given
+        )
+        if sums >= max(2, len(given) / 3) or (
+            sums and any(TOTAL_LABEL.match(str(cells.iloc[end])) for cells in columns.values())
+        ):
+            return end % len(given[0])
+    return None
+
+
 def warn_of_hazards(table: Table, folds: int) -> None:
     warn_of_mostly_missing(table)
     sample = thinned(table)
     _warn_of_duplicates(table, sample)
+    hint_at_sentinels(sample)
     if table.target is None:
         return
+    if not table.target.is_classes and (value := sentinel(sample.y.values)):
+        # Rows that share a sentinel make every column look like a leak.
+        sample = sample.take(np.flatnonzero(sample.y.values != value))
+    hint_at_codes(sample)
     if table.target.is_classes:
         counts = np.bincount(table.target.values)
         if rare := [

@@ -11,22 +11,47 @@ from cbsel.core.wording import listing
 
 
 def changed_inputs(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    found = []
-    if old["dataset"]["digest"] != new["dataset"]["digest"]:
-        found.append(
-            f"The data has changed ({old['dataset']['rows']:,} rows then, {new['dataset']['rows']:,} now)."
-        )
+    found = _changed_data(old, new)
     then, now = old["provenance"]["versions"], new["provenance"]["versions"]
-    changed = [f"{name} {then[name]} to {now.get(name)}" for name in then if then[name] != now.get(name)]
-    return found + [f"Library versions have changed: {', '.join(changed)}."] * bool(changed)
+    if changed := [f"{name} {then[name]} to {now.get(name)}" for name in then if then[name] != now.get(name)]:
+        found.append(f"Library versions have changed: {', '.join(changed)}.")
+    return found
+
+
+def _changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    found, then, now = [], old["dataset"], new["dataset"]
+    if then["digest"] != now["digest"]:
+        found.append(f"The data has changed ({then['rows']:,} rows then, {now['rows']:,} now).")
+    if then["classes"] != now["classes"]:
+        found.append(f"The target's classes were {then['classes']} and are {now['classes']}.")
+    # The first release did not record the levels.
+    before, after = then.get("level_digests", {}), now.get("level_digests", {})
+    changes = {
+        "Columns that are gone": _columns(old) - _columns(new),
+        "Columns that are new": _columns(new) - _columns(old),
+        "Columns whose levels have other names or another order": {
+            name for name in before.keys() & after.keys() if before[name] != after[name]
+        },
+    }
+    return found + _listed(changes)
+
+
+def _columns(result: Mapping[str, Any]) -> set[str]:
+    return {name for status in STATUSES for name in result[f"{status}_features"]}
+
+
+def _listed(changes: Mapping[str, set[str]]) -> list[str]:
+    return [f"{label}: {listing(sorted(names), most=20)}." for label, names in changes.items() if names]
 
 
 def changed_results(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    found = []
+    found, shared = [], _columns(old) & _columns(new)
     for status in STATUSES:
         then, now = set(old[f"{status}_features"]), set(new[f"{status}_features"])
-        for label, names in ((f"Newly {status}", now - then), (f"No longer {status}", then - now)):
-            found += [f"{label}: {listing(sorted(names), most=20)}."] * bool(names)
+        if status != "selected":
+            # A column that is gone or new was not judged differently.
+            then, now = then & shared, now & shared
+        found += _listed({f"Newly {status}": now - then, f"No longer {status}": then - now})
     for part in ("cv", "test"):
         scores = [(result["evaluation"] or {}).get(part) or {} for result in (old, new)]
         for side in ("selected", "all"):

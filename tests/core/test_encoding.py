@@ -63,6 +63,11 @@ def test_epoch_seconds_survive_float32():
     ]
 
 
+def test_a_stray_zero_does_not_blur_epoch_seconds():
+    column = table_from_frame(pd.DataFrame({"when": [0, *(1.7e9 + np.arange(50))]})).columns["when"]
+    assert len(np.unique((column.values - column.origin).astype(np.float32))) == 51
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -14,22 +14,9 @@ from support import small_frame
 
 from cbsel import CbselWarning, InputError
 from cbsel.datasets import delimited
-from cbsel.datasets.loading import load_dataset
-from cbsel.datasets.options import DatasetOptions
 
 CLEAN = small_frame(30).to_csv(index=False, lineterminator="\n")
 HEADER, *ROWS = CLEAN.splitlines()
-
-
-@pytest.fixture
-def load(tmp_path):
-    def call(content, name="t.csv", **options):
-        path = tmp_path / name
-        if content is not None:
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_dataset(DatasetOptions(path=str(path), **{"target": "y"} | options))
-
-    return call
 
 
 def one_column(cells, separator=","):
@@ -67,6 +54,12 @@ SAVED_AS = {
     ),
     "second title and header": "\n".join([HEADER, *ROWS[:9], "", "Part two", HEADER, *ROWS[9:]]),
     "padded second title": "\n".join([HEADER, *ROWS[:9], "Part two,,,,,", HEADER, *ROWS[9:]]),
+    "padded footer": CLEAN + "Sum under rule 1: 123,,,,,\nSource: survey,,,,,\n",
+    "labelled totals": CLEAN + "Total,1.5,2.5,,,\n",
+    "more lines of header": "\n".join(
+        [HEADER, "How strong?,How loud?,Again?,Kind,Colour,Why?", "kg,dB,kg,,,", *ROWS]
+    ),
+    "row labels without a name": "\n".join([HEADER, *(f'"r{i}",{row}' for i, row in enumerate(ROWS))]),
     "footer": CLEAN + "(30 rows)\n",
 }
 
@@ -172,6 +165,7 @@ STRAY = one_column([*(str(i / 2) for i in range(40)), "see notes"])
         (STRAY, "'x' .*'see notes' .*row 41.*dataset.na_values", {"na_values": ["see notes"]}),
         (STRAY, "dataset.numeric", {"numeric": ["x"]}),
         (CLEAN.replace(",", " "), "dataset.separator", {"separator": "space"}),
+        (CLEAN.replace(",", "  "), "dataset.separator=whitespace", {"separator": "whitespace"}),
         (CLEAN.replace("yes", "NA", 2), "'NA', which could be a class", {"na_values": ["NA"]}),
         (CLEAN.replace("yes", "NA", 2), "dataset.task=multiclass", {"task": "multiclass"}),
     ],
@@ -188,14 +182,14 @@ def test_an_ambiguous_file_stops_with_a_remedy_that_works(load, content, message
     [
         ("", "is empty"),
         (HEADER, "empty below its header"),
-        (CLEAN.replace("twin", "noise"), "More than one column is named 'noise'"),
         ("\n".join([HEADER, *ROWS[:4], ROWS[4] + ",extra", *ROWS[5:]]), "Line 6 of t.csv .* 7 cells, not 6"),
         (CLEAN + "0.1,0.2", "Line 32 of t.csv .* 2 cells"),
         (
-            "\n".join([HEADER, *(f"r{i},{row}" for i, row in enumerate(ROWS))]),
+            "\n".join([HEADER, *(f"{row},extra" for row in ROWS)]),
             "6 names on line 1 but 7 cells",
         ),
         (CLEAN.replace(",yes", ',"yes', 1), "opens a quote"),
+        ("\n".join([HEADER, ',"'.join(ROWS[0].rsplit(",", 1)), ROWS[1] + '"', *ROWS[2:]]), "opens a quote"),
     ],
     ids=lambda value: value if len(value) < 45 else "",
 )
@@ -209,12 +203,69 @@ def test_a_few_numbers_beside_a_word_are_levels(load):
         assert load(one_column(["0", "1", "2"] * 10 + ["3+"])).kinds == {"x": "categorical"}
 
 
-def test_limits(load, monkeypatch):
-    with pytest.raises(InputError, match="limit is 100,000"):
-        load("y," * 100_001)
-    monkeypatch.setattr("cbsel.core.memory.free_bytes", lambda: 1000)
-    with pytest.raises(InputError, match="GB of memory"):
-        load(CLEAN)
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_ticked_answers_prove_no_decimal_comma(load, separator):
+    frame = pd.DataFrame({"ticks": ["1,5", "4", "3,1"] * 2, "spend": ["3,283", "525"] * 3, "y": [0, 1] * 3})
+    text = frame.to_csv(index=False, sep=separator)
+    with pytest.raises(InputError, match=r"'3,283' .*'ticks'.*dataset.decimal=, .*dataset.categorical"):
+        load(text)
+    assert load(text, decimal=",").table.values("spend")[0] == 3.283
+    assert load(text, categorical=["ticks"], decimal=".").table.values("spend")[0] == 3283
+    assert load(text.replace("3,1", "0,25")).table.values("spend")[0] == 3.283
+    with pytest.warns(CbselWarning, match="commas in 'ticks' are read as decimal marks"):
+        load(text, drop=["spend"])
+
+
+@pytest.mark.parametrize("target", ["yes", "y", "column_6"])
+def test_a_file_without_a_header_stops_until_it_is_declared(load, target):
+    text = "\n".join(ROWS)
+    with pytest.raises(InputError, match=r"looks like data.*dataset\.header_row=0"):
+        load(text, target=target)
+    table = load(text, target="column_6", header_row=0).table
+    np.testing.assert_array_equal(table.values("column_1"), small_frame(30)["strong"])
+
+
+@pytest.mark.parametrize(
+    "names", ["0,1,2,3,4,5", "400.5,401,403,410,415,420", "7,3,9,1,5,class", "a,b,c,d,2020,2021"]
+)
+def test_numbers_can_be_names(load, names):
+    assert len(load("\n".join([names, *ROWS]), target=names.split(",")[-1]).table) == 30
+
+
+def test_rows_above_the_header_are_not_lost_in_silence(load):
+    text = "\n".join([*ROWS[:10], HEADER, *ROWS[10:]])
+    with pytest.raises(InputError, match=r"10 lines.*dataset\.header_row=11"):
+        load(text)
+    assert len(load(text, header_row=11).table) == 20
+    with pytest.warns(CbselWarning, match="fills 1 line"):
+        load("\n".join([ROWS[0], HEADER, *ROWS[1:]]))
+
+
+def test_repeated_names_are_numbered(load):
+    with pytest.warns(CbselWarning, match="named 'noise', so the later ones are called 'noise.2'"):
+        dataset = load(CLEAN.replace("twin", "noise").replace("kind", "noise.1"), drop=["noise.2"])
+    assert dataset.table.features == ("colour", "noise", "noise.1", "strong")
+
+
+def test_aligned_columns_keep_their_quoted_spaces(load):
+    text = small_frame(30).replace({"red": '"dark red"', "blue": '"dark  red"'}).to_string(index=False)
+    assert load(text.replace(" a ", "\ta\t"), separator="whitespace").table.digest == load(CLEAN).table.digest
+
+
+def test_text_over_several_lines_is_no_open_quote(load):
+    frame = pd.DataFrame(
+        {"x": range(0, 12, 2), "y": [0, 1] * 3, "to": ["1 Elm\nRye, NY, 10580", "2 Oak"] * 3}
+    )
+    assert load(frame.to_csv(index=False)).table.values("to").tolist() == [0, 1] * 3
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("labelled", [True, False])
+def test_features_in_rows(load, order, labelled):
+    text = small_frame(30).iloc[:, ::order].T.add_prefix("S").to_csv(header=labelled, index_label="gene")
+    with pytest.raises(InputError, match=r"dataset\.transpose=true"):
+        load(text)
+    assert load(text, transpose=True).table.digest == load(CLEAN).table.digest
 
 
 WORDS = st.sampled_from(["a b", "None", "x,y", "p;q", 'say "hi"', "two\nlines", "价格", "=1+1", "a|b", ""])

@@ -104,6 +104,28 @@ def test_mistaken_roles_are_named(load, columns, options, message):
         load(columns, **options)
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["07.2021", "01.2020", "12.2020"],
+        ["072021", "012020", "122020"],
+        ["2021Q1", "2020Q3", "2020Q4"],
+        ["Q1 2021", "Q3 2020", "Q4 2020"],
+        ["2021-W1", "2020-W9", "2020-W10"],
+        [7.25, 1.2, 2.2021],
+    ],
+)
+def test_months_and_periods_are_ordered_as_dates(load, times):
+    assert load({"t": times * 20}, time="t").table.time[:3].tolist() == [2, 0, 1]
+
+
+def test_digits_that_end_in_the_year_need_a_format(load):
+    times = {"t": ["01072021", "15012020", "02122020"] * 20}
+    with pytest.raises(InputError, match=r"dataset\.time_format=%d%m%Y"):
+        load(times, time="t")
+    assert load(times, time="t", time_format="%d%m%Y").table.time[:3].tolist() == [2, 0, 1]
+
+
 def test_a_time_format_wins_over_the_look_of_a_number(load):
     months = {"t": ["12.2015", "01.2016", "02.2015"] * 20}
     assert load(months, time="t", time_format="%m.%Y").table.time[:3].tolist() == [1, 2, 0]

@@ -1,0 +1,77 @@
+"""Hints about numbers that may not be quantities. Only the user can know."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from cbsel.core.association import explained_alone
+from cbsel.core.errors import warn
+from cbsel.core.table import Array, Column, Table
+from cbsel.core.wording import listing
+
+FEWEST_SENTINEL_ROWS = 3
+# With no more distinct values than this, gaps are usual, and trees can single out each value.
+FEW_VALUES = 10
+
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|cd|zip|type)|code)$|[a-z](Id|ID)$")
+
+
+def sentinel(values: Array) -> int | None:
+    """A whole number, in several rows, that lies far outside all the other values."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) < 3:
+        return None
+    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
+        value = distinct[end]
+        if counts[end] < FEWEST_SENTINEL_ROWS or value % 1 or abs(value) < 9:
+            continue
+        nines = set(f"{abs(value):.0f}") == {"9"} and value != 9
+        far = np.abs(rest - value).min() > 2 * (rest[-1] - rest[0])
+        if (far or value < 0 <= rest[0]) and (nines or len(rest) > FEW_VALUES):
+            return int(value)
+    return None
+
+
+def hint_at_sentinels(table: Table) -> None:
+    holders = defaultdict(list)
+    for name in table.in_file_order(table.features):
+        if not table.is_categorical(name) and (value := sentinel(table.values(name))):
+            holders[value].append(name)
+    places = {value: [listing(names)] for value, names in holders.items()}
+    if table.target and not table.target.is_classes and (value := sentinel(table.target.values)):
+        places.setdefault(value, []).insert(0, "the target")
+    for value, where in list(places.items())[:FEW_VALUES]:
+        warn(
+            f"{value} lies far from the other values of {' and of '.join(where)}. If it means missing, set "
+            f"dataset.na_values=[{value}], which holds for every column."
+        )
+
+
+def hint_at_codes(table: Table) -> None:
+    names = [name for name in table.features if not table.is_categorical(name) and _acts_as_code(table, name)]
+    if names:
+        warn(
+            f"The whole numbers in {listing(table.in_file_order(names))} say more about the target as labels than "
+            "as amounts. If they are codes, list those columns in dataset.categorical."
+        )
+
+
+def _acts_as_code(table: Table, name: str) -> bool:
+    """Whether the target depends on the value, but neighbouring values have nothing in common."""
+    values = table.values(name)
+    present = np.isfinite(values)
+    distinct, rank = np.unique(values[present], return_inverse=True)
+    if not FEW_VALUES < len(distinct) <= len(rank) / 4 or (distinct % 1).any() or distinct[0] < 0:
+        return False
+    # Counts, ages and scores are short, or leave few gaps.
+    if (distinct[0] < 100 or np.median(np.diff(distinct)) < 3) and not _CODE_NAME.search(name):
+        return False
+    rows = replace(table.take(np.flatnonzero(present)), rows=np.arange(len(rank)))
+    apart, in_threes = (
+        explained_alone(replace(rows, columns={name: Column(codes, True)}), name)
+        for codes in (rank, rank // 3)
+    )
+    chance = 6 * np.sqrt(len(distinct)) / len(rank)
+    return apart - max(in_threes, 0) > max(0.05, chance, 0.4 * apart)

@@ -1,0 +1,60 @@
+"""Checks the keys that name columns against the columns that there are."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.core.wording import listing, suggestion
+from cbsel.datasets import layout
+from cbsel.datasets.options import DatasetOptions
+
+ROLES = ("target", "weight", "group", "time")
+
+
+def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_target: bool) -> DatasetOptions:
+    names = list(frame.columns)
+
+    def column(name: str, key: str) -> str:
+        if layout.clean_name(name) in names:
+            return layout.clean_name(name)
+        hint = _where_the_target_may_be(name, frame, options) if key == "target" else suggestion(name, names)
+        raise InputError(f"dataset.{key} names {name!r}, which is not a column. {hint}")
+
+    changes: dict[str, Any] = {}
+    for key in ROLES:
+        name = getattr(options, key)
+        # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
+        changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
+    for key in ("categorical", "numeric", "drop", "keep"):
+        listed = getattr(options, key)
+        changes[key] = [column(name, key) for name in listed if name != "null" or name in names]
+    if changes["target"] is None and needs_target:
+        raise InputError(
+            f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
+        )
+    claims = {key: {changes[key]} - {None} if key in ROLES else set(changes[key]) for key in changes}
+    clashes = [
+        ("categorical", "numeric"),
+        ("drop", "keep"),
+        ("weight", "group"),
+        ("weight", "time"),
+        ("group", "time"),
+    ]
+    for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", *ROLES[1:]))]:
+        if both := claims[first] & claims[second]:
+            raise InputError(
+                f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
+            )
+    return replace(options, **changes)
+
+
+def _where_the_target_may_be(name: str, frame: pd.DataFrame, options: DatasetOptions) -> str:
+    names = list(frame.columns)
+    if len(names) == 1 and name in names[0].replace('"', " ").split():
+        return "If spaces part the columns, set dataset.separator=whitespace."
+    if names and not options.transpose and (frame.iloc[:, 0].astype("string") == name).sum() == 1:
+        return "It starts a row: if the features are in rows, set dataset.transpose=true."
+    layout_keys = "If those are not the names, set dataset.header_row or dataset.separator."
+    return suggestion(name, names, f"Choose from {listing(names, 12)}. {layout_keys}")

@@ -1,0 +1,116 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cbsel import CbselWarning, InputError
+from cbsel.records.differences import changed_inputs, changed_results
+
+ROWS = 300
+
+
+@pytest.fixture
+def shops():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "shop": rng.choice(["north", "south", "east"], ROWS),
+            "staff": rng.integers(2, 30, ROWS),
+            "area": rng.integers(10, 50, ROWS) * 10,
+            "claims": rng.poisson(0.2, ROWS) * rng.lognormal(5, 1, ROWS).round(),
+            "trend": rng.normal(size=ROWS).round(2),
+        }
+    )
+    return frame.assign(y=(20 * frame["staff"] + 2 * frame["area"] + rng.normal(0, 50, ROWS)).round())
+
+
+@pytest.fixture
+def read(load):
+    """The dataset, and its warnings."""
+
+    def call(frame, **options):
+        with warnings.catch_warnings(record=True, action="always", category=CbselWarning) as caught:
+            dataset = load(frame.to_csv(index=False), **options)
+        return dataset, [str(each.message) for each in caught]
+
+    return call
+
+
+def test_a_clean_table_gets_no_hint(read, shops):
+    assert read(shops)[1] == []
+
+
+@pytest.mark.parametrize(("label", "row"), [("Total", ROWS + 1), ("Gesamt", ROWS + 1), (None, 1)])
+def test_a_row_of_totals_is_skipped(read, shops, label, row):
+    totals = shops.sum(numeric_only=True).to_frame().T.assign(shop=label)
+    dataset, said = read(pd.concat([totals, shops] if row == 1 else [shops, totals])[shops.columns])
+    assert said == [f"Skipped data row {row}, which holds the totals of the others."]
+    assert dataset.summary() == read(shops)[0].summary()
+
+
+@pytest.mark.parametrize(
+    ("names", "value"),
+    [(["staff", "area", "y"], -200), (["trend"], 365243), (["trend"], -999999), (["area"], -99)],
+)
+def test_a_sentinel_gets_a_hint_and_is_no_leak(read, shops, names, value):
+    shops.loc[::10, names] = value * 100 if "y" in names else value
+    value = int(shops.loc[0, names[0]])
+    (hint,) = read(shops)[1]
+    assert f"dataset.na_values=[{value}]" in hint and repr(names[0]) in hint
+    dataset, said = read(shops, na_values=[value])
+    assert dataset.table.present(names[0]).sum() == 0.9 * ROWS and "na_values" not in str(said)
+
+
+@pytest.mark.parametrize("form", ["{} kg", "{}m²", "{} km/h", "{},000.0 years"])
+def test_unit_words_get_a_hint_and_are_read_on_request(read, shops, form):
+    worded = shops.assign(area=shops["area"].map(form.format))
+    assert "dataset.numeric" in read(worded)[1][0]
+    dataset, said = read(worded, numeric=["area"])
+    np.testing.assert_array_equal(dataset.table.values("area"), shops["area"] * (1000 if "," in form else 1))
+    assert said == []
+
+
+@pytest.mark.parametrize("cells", [["5 kg", "7 lb", "9 kg"], ["12k", "900", "15k"]])
+def test_mixed_unit_words_are_refused(read, shops, cells):
+    with pytest.raises(InputError, match="mixes the units"):
+        read(shops.assign(area=cells * 100), numeric=["area"])
+
+
+def test_whole_numbers_that_act_as_labels_get_a_hint(read, shops):
+    rng = np.random.default_rng(1)
+    department = rng.integers(0, 30, ROWS)
+    shops["department"] = rng.integers(10**5, 10**6, 30)[department]
+    shops["y"] += rng.normal(0, 400, 30).round()[department]
+    (hint,) = read(shops)[1]
+    assert "in 'department' say" in hint and "dataset.categorical" in hint
+    assert read(shops, categorical=["department"])[1] == []
+
+
+def test_dates_among_remarks_get_a_hint(read, shops):
+    shops["sent"] = ["2020-01-15", "2020-02-20", "Not recorded"] * 100
+    assert "'sent' holds dates, but also 'Not recorded'" in read(shops)[1][0]
+    dataset, said = read(shops, na_values=["Not recorded"])
+    assert (dataset.kinds["sent"], said) == ("date", [])
+
+
+def test_codes_too_long_for_a_float_keep_their_digits(read, shops):
+    table = read(shops.assign(code=[10**18 + 1, 10**18 + 2, "NA"] * 100, big=[1e18, 2e18] * 150))[0].table
+    assert table.values("code")[:3].tolist() == [0, 1, -1] and not table.is_categorical("big")
+
+
+def test_a_replay_names_renamed_levels_and_removed_columns(read, shops):
+    def result(frame):
+        dataset = read(frame)[0]
+        lists = {"selected_features": [], "tentative_features": [], "excluded_features": []}
+        rest = {"rejected_features": list(dataset.kinds), "evaluation": None, "provenance": {"versions": {}}}
+        return {"dataset": dataset.summary(), **lists, **rest}
+
+    old, narrower = result(shops), result(shops.drop(columns="trend"))
+    swapped = result(shops.replace({"north": "south", "south": "north"}))
+    assert changed_inputs(old, old) == []
+    assert changed_inputs(old, swapped) == ["Columns whose levels have other names or another order: 'shop'."]
+    assert "Columns that are gone: 'trend'." in changed_inputs(old, narrower)
+    assert changed_results(old, narrower) == []
+    del old["dataset"]["level_digests"]
+    assert changed_inputs(old, swapped) == []
