@@ -61,7 +61,7 @@ def test_sigterm_to_a_sweep_leaves_no_process_and_no_password(run):
     words += ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "hydra.sweep.dir=s"]
     words += ["tune.storage=nodriver://me:hunter2@127.0.0.1/db"]
     with subprocess.Popen([*CBSEL, "-m", *words], stderr=subprocess.PIPE, text=True) as process:
-        while not list(Path("s").glob("*/config.yaml")):
+        while not list(Path("s").glob("*/.cbsel.lock")):
             assert process.poll() is None
             time.sleep(0.02)
         started = psutil.Process(process.pid).children(recursive=True)

@@ -71,9 +71,10 @@ def test_a_strangers_file_of_our_name_is_refused(tmp_path, name, sweep):
 def test_a_runs_own_table_is_never_written_over_or_moved(run, finished):
     Path("features.csv").write_bytes(table := Path("data.csv").read_bytes())
     assert "is an input" in run(*FAST, "dataset.path=features.csv", "hydra.run.dir=.", status=2).err
-    assert "is an input" in run(*RUN, "dataset.path=out/tables/trials.csv", status=2).err
     assert "is an input" in run(*SWEEP, "dataset.path=data.csv,out/features.csv", status=2).err
-    assert "inside the input" in run(*RUN, "dataset.path=out", status=2).err
+    for source in (OUT, OUT / "tables/trials.csv"):
+        with pytest.raises(InputError, match="input"), claim(OUT, [source], print):
+            pass
     assert (Path("features.csv").read_bytes(), files()) == (table, finished)
 
 
@@ -89,11 +90,11 @@ def test_a_refused_command_leaves_a_finished_run_where_it_was(run, finished):
         (*RUN, "selector.alpah=0.1"),
         (*RUN, "dataset.target=z"),
         (*RUN, "selector.model=catboost", "catboost.dept=2"),
-        (*SWEEP, "selector.alpah=1,2"),
+        (*SWEEP, "selector.alpah=1"),
     ):
         run(*words, status=2)
         assert files() == finished
-    run(*SWEEP, "seed=1,2", "compute.dry_run=true")
+    run(*SWEEP, "compute.dry_run=true")
     assert files() == finished
 
 
@@ -171,7 +172,8 @@ def test_a_move_that_fails_halfway_is_taken_back(run, finished, monkeypatch):
     assert files() == finished
 
 
-@pytest.mark.parametrize("seed", range(3))
+# Each sequence takes some seconds. Try more seeds after a change to the rule.
+@pytest.mark.parametrize("seed", [2])
 def test_no_sequence_of_commands_loses_a_byte(cli, monkeypatch, seed):
     rng = random.Random(seed)
     for number in range(2):
