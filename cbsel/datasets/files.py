@@ -43,6 +43,7 @@ _FORMATS = {
     }.items()
     for suffix in suffixes.split()
 }
+_RARER_TYPES = re.compile(r"extension<arrow\.(uuid|json)|(string|binary)_view")
 
 
 @dataclass
@@ -141,7 +142,8 @@ def _with_usual_types(frame: pd.DataFrame) -> pd.DataFrame:
     for place, dtype in enumerate(frame.dtypes):
         if isinstance(dtype, pd.SparseDtype):
             frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
-        elif isinstance(dtype, pd.ArrowDtype) and re.search("uuid|json|(string|binary)_view", str(dtype)):
+        elif isinstance(dtype, pd.ArrowDtype) and _RARER_TYPES.search(str(dtype)):
             cells = pa.array(frame.iloc[:, place].array).to_pylist()
-            frame.isetitem(place, pd.array([cell if cell is None else str(cell) for cell in cells], "string"))
+            plain = [cell if isinstance(cell, list | dict | None) else str(cell) for cell in cells]
+            frame.isetitem(place, pd.Series(plain, dtype=object).to_numpy())
     return frame

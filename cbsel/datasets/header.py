@@ -40,13 +40,15 @@ def header_place(rows: Rows, lines: Sequence[int], options: DatasetOptions, expe
     cells = np.array([[*map(clean_name, row[:width]), *[""] * (width - len(row))] for row in rows], object)
     numbers, words = numbers_and_words(cells)
     numeric = numbers[place + 1 :].sum(axis=0) > words[place + 1 :].sum(axis=0)
-    starts_a_row = cells[place, 0] == options.target and words[:, 0].sum() == len(set(cells[:, 0])) > 2
+    first_words = cells[words[:, 0], 0]
+    starts_a_row = cells[place, 0] == options.target and len(first_words) == len(set(first_words)) > 2
+    starts_a_row &= not numbers[:, 0].any()
     if starts_a_row and (len(set(cells[place])) <= width / 2 or numbers[place].sum() > width / 2):
         raise InputError(
             f"{options.target!r} starts line {line}, and values follow it. If the features are in rows, set "
             f"dataset.transpose=true; if those are names, set dataset.header_row={line}."
         )
-    below = [row for row in rows[place + 1 :] if row != header]
+    below = [rows[row] for row in range(place + 1, len(rows)) if (cells[row] != cells[place]).any()]
     if not words[place, numeric].any() and _reads_as_data(header, below, expected):
         raise InputError(
             f"Line {line} ({listing(header, 4)}) looks like data, not names. Set dataset.header_row=0 to call "

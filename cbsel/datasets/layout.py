@@ -37,6 +37,15 @@ def numbers_and_words(cells: Array) -> tuple[Array, Array]:
     return numbers, ~numbers & ~readings.missing.reshape(cells.shape) & (cells != "")
 
 
+def holds(column: pd.Series, name: str) -> Array:
+    """Which cells of a column of any type are this name. An empty name matches the empty cells."""
+    if not name:
+        return column.isna().to_numpy()
+    if column.dtype == pd.ArrowDtype(pa.string()):
+        return (column.str.strip("\ufeff") == name).fillna(False).to_numpy(bool)
+    return _texts(column) == name
+
+
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(
@@ -67,7 +76,7 @@ def with_names(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Also numbers repeated names as pandas does, and the rows from 1 as messages count them."""
     labels, taken, renamed = list(names), set(names), []
     copies: dict[str, int] = {}
-    for place in np.flatnonzero(pd.Index(names).duplicated()):
+    for place in np.flatnonzero(pd.Index(names).duplicated()).tolist():
         while labels[place] in taken:
             copies[names[place]] = copies.get(names[place], 0) + 1
             labels[place] = f"{names[place]}.{copies[names[place]]}"
@@ -92,9 +101,10 @@ def _transposed(
     if header is not None:
         top = np.array([clean_name(name) or None for name in header], object)
         # A header that only labels the cases is no feature.
-        if top[0] in expected or len(set(top)) < len(top) or not numbers_and_words(top[1:])[1].all():
+        labels = top[0] is None or (len(set(top)) == len(top) and numbers_and_words(top[1:])[1].all())
+        if top[0] in expected or not labels:
             cells = np.vstack([top, cells])
-    return _texts(pd.DataFrame(cells[:, :1]))[:, 0].tolist(), pd.DataFrame(cells[:, 1:].T, dtype=object)
+    return _texts(pd.Series(cells[:, 0])).tolist(), pd.DataFrame(cells[:, 1:].T, dtype=object)
 
 
 def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -108,8 +118,7 @@ def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         column = body.iloc[:, place]
         if place:
             lone = lone[column.iloc[lone].isna().to_numpy()]
-        cells = column.iloc[repeats].astype("string").fillna("")
-        repeats = repeats[(cells.str.strip("\ufeff") == name).to_numpy(bool)]
+        repeats = repeats[holds(column.iloc[repeats], name)]
     # In a table of one column, an empty row is a missing value.
     lone = lone if len(names) > 1 else lone[:0]
     empty, titles = lone[body.iloc[lone, 0].isna().to_numpy()], np.intersect1d(lone, repeats - 1)
@@ -129,8 +138,11 @@ def _without_notes(body: pd.DataFrame, na_values: Sequence[str]) -> pd.DataFrame
     numbers, words = numbers_and_words(cells)
     words &= ~np.isin(cells, na_values)
     inner = slice(MOST_NOTES, -MOST_NOTES)
-    numeric = numbers[inner].any(axis=0) & ~words[inner].any(axis=0)
-    headings = (words[:, numeric].sum(axis=1) > 1) & ~numbers[:, numeric].any(axis=1)
+    numeric = np.asarray(numbers[inner].any(axis=0) & ~words[inner].any(axis=0))
+    headings = words[:, numeric].any(axis=1) & ~numbers[:, numeric].any(axis=1) & (numeric.sum() > 1)
+    # A row that shares a label with the others is data.
+    for row in np.flatnonzero(headings):
+        headings[row] = not (words[row] & (cells[inner] == cells[row])).any()
     totals = np.array([bool(TOTAL_LABEL.match(cell)) for cell in cells[:, 0]])
     footers = numeric[0] & words[:, 0] & ((cells[:, 1:] == "").all(axis=1) | totals)
     first, last = int(headings.argmin()), int(footers[::-1].argmin())
@@ -141,5 +153,5 @@ def _without_notes(body: pd.DataFrame, na_values: Sequence[str]) -> pd.DataFrame
     return body.iloc[first : len(body) - last] if first or last else body
 
 
-def _texts(cells: pd.DataFrame) -> Array:
+def _texts(cells: pd.DataFrame | pd.Series) -> Array:
     return np.frompyfunc(clean_name, 1, 1)(cells.astype(object).where(cells.notna(), "").to_numpy())

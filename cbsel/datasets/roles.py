@@ -15,6 +15,8 @@ ROLES = ("target", "weight", "group", "time")
 
 def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_target: bool) -> DatasetOptions:
     names = list(frame.columns)
+    if not names:
+        raise InputError("The table is empty. Give one with columns and rows.")
 
     def column(name: str, key: str) -> str:
         if layout.clean_name(name) in names:
@@ -54,7 +56,7 @@ def _where_the_target_may_be(name: str, frame: pd.DataFrame, options: DatasetOpt
     names = list(frame.columns)
     if len(names) == 1 and name in names[0].replace('"', " ").split():
         return "If spaces part the columns, set dataset.separator=whitespace."
-    if names and not options.transpose and (frame.iloc[:, 0].astype("string") == name).sum() == 1:
+    if not options.transpose and layout.holds(frame.iloc[:, 0], name).sum() == 1:
         return "It starts a row: if the features are in rows, set dataset.transpose=true."
     layout_keys = "If those are not the names, set dataset.header_row or dataset.separator."
     return suggestion(name, names, f"Choose from {listing(names, 12)}. {layout_keys}")

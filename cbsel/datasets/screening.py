@@ -46,7 +46,8 @@ def totals_row(columns: Mapping[str, pd.Series], numeric: Collection[str]) -> in
     for end in (-1, 0):
         given = [values for values in arrays if np.isfinite(values[end]) and values[end]]
         sums = sum(
-            abs(np.nansum(values) / values[end] - 2) < 1e-3 and np.count_nonzero(np.abs(values) > 0) > 3
+            abs(values.sum(where=np.isfinite(values)) / values[end] - 2) < 1e-3
+            and np.count_nonzero(np.abs(values) > 0) > 3
             for values in given
         )
         if sums >= max(2, len(given) / 3) or (

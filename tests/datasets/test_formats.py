@@ -174,6 +174,7 @@ def test_a_frame_gives_what_its_file_gives(load):
 def test_a_frame_of_any_types_and_labels_is_read_and_left_alone():
     numbers = np.arange(12) % 3
     columns = [
+        [b"\xff", b"a"] * 6,
         pd.arrays.SparseArray(numbers),
         numbers.astype(np.float16),
         pd.array([1, None, 3] * 4, "Int64"),
@@ -187,8 +188,9 @@ def test_a_frame_of_any_types_and_labels_is_read_and_left_alone():
     ]
     frame = pd.DataFrame(dict(enumerate(columns))).set_axis(pd.MultiIndex.from_arrays([numbers, numbers]))
     before = frame.copy(deep=True)
-    dataset = load_dataset(DatasetOptions(target="9", time="6", na_values=["2"]), frame=frame)
+    dataset = load_dataset(DatasetOptions(target="10", time="7", na_values=["2"]), frame=frame)
     assert list(dataset.kinds.values()) == [
+        "categorical",
         *["numeric"] * 3,
         *["categorical"] * 2,
         "unsupported",

@@ -57,7 +57,7 @@ SAVED_AS = {
     "padded footer": CLEAN + "Sum under rule 1: 123,,,,,\nSource: survey,,,,,\n",
     "labelled totals": CLEAN + "Total,1.5,2.5,,,\n",
     "more lines of header": "\n".join(
-        [HEADER, "How strong?,How loud?,Again?,Kind,Colour,Why?", "kg,dB,kg,,,", *ROWS]
+        [HEADER, "How strong?,How loud?,Again?,Kind,Colour,Why?", "kg,,,,,", *ROWS]
     ),
     "row labels without a name": "\n".join([HEADER, *(f'"r{i}",{row}' for i, row in enumerate(ROWS))]),
     "footer": CLEAN + "(30 rows)\n",
@@ -239,6 +239,11 @@ def test_rows_above_the_header_are_not_lost_in_silence(load):
     assert len(load(text, header_row=11).table) == 20
     with pytest.warns(CbselWarning, match="fills 1 line"):
         load("\n".join([ROWS[0], HEADER, *ROWS[1:]]))
+
+
+def test_a_first_row_with_stray_words_is_no_heading(load):
+    with pytest.raises(InputError, match="also 'unknown'"):
+        load("\n".join([HEADER, "unknown,unknown,unknown,a,red,no", *ROWS]))
 
 
 def test_repeated_names_are_numbered(load):
