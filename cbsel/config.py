@@ -106,6 +106,18 @@ def parse_config(given: Mapping[str, Any]) -> RunConfig:
     )
 
 
+def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved config, with each key that it lacks at the value that gives the behaviour of its day."""
+
+    def former(kind: type) -> dict[str, Any]:
+        return {name: s.formerly for name, s in settings_of(kind).items() if s.formerly is not None}
+
+    full = dict(values) | {name: former(kind) | values.get(name, {}) for name, kind in GROUPS.items()}
+    selector, known = values["selector"], registry().selectors
+    held = {name: former(known[name]) | selector[name] for name in selector.keys() & known.keys()}
+    return full | {"selector": former(registry().get(selector["name"])) | selector | held}
+
+
 def input_paths(values: Mapping[str, Any]) -> list[Path]:
     """The tables that a config reads. It need not be a valid one."""
     dataset = values.get("dataset")

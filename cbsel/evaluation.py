@@ -6,12 +6,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dependence import stretches
 from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.intervals import fold_margin, jackknife_margin
+from cbsel.core.metrics import Metric, constant_predictions
 from cbsel.core.result import SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import Fold, independent_parts, make_folds, make_holdout
-from cbsel.core.table import Table
+from cbsel.core.table import Array, Split, Table
 from cbsel.core.verdict import Comparison, verdict
 from cbsel.engine import Engine
 from cbsel.scoring import CVScore, Scorer
@@ -24,6 +26,10 @@ JACKKNIFE_STRETCHES = 10
 FEWEST_ROWS = 30
 FEWEST_MINORITY_ROWS = 10
 FEWEST_GROUPS = 5
+FEWEST_DATES = 4
+MODELS = ["selected", "all", "constant"]
+# The differences between them that get an interval: selected − all, then each model − the constant.
+CONTRASTS = np.array([[1, -1, 0], [1, 0, -1], [0, 1, -1]])
 
 
 @dataclass
@@ -34,6 +40,9 @@ class EvaluationOptions:
     )
     folds: int = setting(5, "Folds for cross-validation, and outer folds for nested.", at_least=2)
     holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)
+    split: Split = setting(
+        "both", "With a group and a time, test on later rows of new groups, of any, or on new groups."
+    )
     tolerance: float = setting(0.01, "A loss under this share of the score counts as no loss.", at_least=0)
     seed: int | None = setting(
         None, "Fixes the splits and the scorer across a sweep of seeds; null follows seed."
@@ -63,6 +72,7 @@ def assess(
     holdout = None
     if options.method == "holdout":
         holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
+        _warn_of_unused_rows(table, holdout)
     seen = table.take(holdout.train) if holdout else table
     folds = scorer.folds_of(seen)
     assessment = Assessment(selector.run(seen, engine), holdout)
@@ -102,18 +112,41 @@ def _on_holdout(
     table: Table, holdout: Fold, selected: list[str], cv: list[CVScore], scorer: Scorer
 ) -> Comparison:
     jobs = [(table.with_features(selected), holdout), (table, holdout)]
-    few, every = scorer.predict(jobs, [score.trees for score in cv])
+    predictions = scorer.predict(jobs, [score.trees for score in cv])
     test, metric = table.take(holdout.test), scorer.metric
+    predictions.append(constant_predictions(table.take(holdout.train), len(test)))
 
-    def difference(rows: np.ndarray) -> float:
+    def scores(rows: Array) -> Array:
         part = test.take(rows)
-        return metric(part, few[rows]) - metric(part, every[rows])
+        return np.array([metric(part, predicted[rows]) for predicted in predictions])
 
-    count = JACKKNIFE_STRETCHES if table.time is not None and table.group is None else JACKKNIFE_PARTS
-    margin = jackknife_margin(difference, independent_parts(test, count, scorer.engine.seed("jackknife")))
+    partitions = _partitions(test, scorer.engine.seed("jackknife"))
+    margins = [jackknife_margin(lambda rows: CONTRASTS @ scores(rows), parts) for parts in partitions]
     if not _is_enough(test):
         warn("The holdout is too small for a verdict. evaluation=nested tests on every row.")
-    return Comparison(metric(test, few), metric(test, every), margin, len(test), _is_enough(test))
+    return _compared(scores(np.arange(len(test))), np.fmax.reduce(margins), test, metric)
+
+
+def _partitions(test: Table, seed: int) -> list[Array]:
+    """The ways to cut the rows into independent parts. The one that gives the widest interval counts."""
+    partitions = [independent_parts(test, JACKKNIFE_PARTS, seed)]
+    if test.time is not None:
+        parts = stretches(test.time, JACKKNIFE_STRETCHES)
+        if parts.max() + 1 >= FEWEST_DATES:
+            return [*partitions, parts]
+        warn(
+            f"The unseen rows span too few dates ({parts.max() + 1}) to show how scores vary over time, so the "
+            "interval speaks for those dates alone. evaluation=nested tests on more of them."
+        )
+    return partitions
+
+
+def _compared(scores: Array, margins: Array, test: Table, metric: Metric) -> Comparison:
+    leads = metric.sign * (CONTRASTS @ scores)[1:] - margins[1:]
+    selected, every, constant = map(float, scores)
+    return Comparison(
+        selected, every, float(margins[0]), len(test), _is_enough(test), constant, bool((leads > 0).any())
+    )
 
 
 def _nested(selector: Selector, table: Table, engine: Engine, scorer: Scorer, into: Assessment) -> Comparison:
@@ -126,19 +159,29 @@ def _nested(selector: Selector, table: Table, engine: Engine, scorer: Scorer, in
             raise OutOfTime
         jobs = [(table.with_features(selected), fold), (table, fold)]
         predictions = replace(scorer, engine=scorer.engine.within(stage)).predict(jobs)
+        predictions.append(constant_predictions(table.take(fold.train), len(fold.test)))
         rows.append((number, len(selected), *(scorer.metric(table.take(fold.test), p) for p in predictions)))
         chosen.append(into.selection.metrics["feature"].isin(selected))
     into.selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
-    into.tables["outer_folds"] = pd.DataFrame(rows, columns=["fold", "n_features", "selected", "all"])
-    scored = into.tables["outer_folds"].dropna()
-    margin = float(fold_margin((scored["selected"] - scored["all"]).to_numpy(), folds))
+    into.tables["outer_folds"] = pd.DataFrame(rows, columns=["fold", "n_features", *MODELS])
+    scored = into.tables["outer_folds"][MODELS].dropna()
+    margins = fold_margin(scored.to_numpy() @ CONTRASTS.T, folds)
     tested = table.take(np.concatenate([fold.test for fold in folds]))
-    return Comparison(
-        scored["selected"].mean(), scored["all"].mean(), margin, len(tested), _is_enough(tested)
-    )
+    return _compared(scored.mean().to_numpy(), margins, tested, scorer.metric)
+
+
+def _warn_of_unused_rows(table: Table, holdout: Fold) -> None:
+    seen, tested = len(holdout.train) / len(table), len(holdout.test) / len(table)
+    if len(holdout.train) + len(holdout.test) < len(table):
+        warn(
+            f"To test on later rows of new groups, the holdout selects on {seen:.1%} of the rows, tests on "
+            f"{tested:.1%} and leaves {1 - seen - tested:.1%} unused. evaluation.split=time (later rows of any "
+            "group) and evaluation.split=group (new groups at any time) use them all."
+        )
 
 
 def _is_enough(test: Table) -> bool:
+    test = test.without_copies()
     if test.group is not None and len(np.unique(test.group)) < FEWEST_GROUPS:
         return False
     if test.y.is_classes and len(test) - np.bincount(test.y.values).max() < FEWEST_MINORITY_ROWS:

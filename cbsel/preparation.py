@@ -52,6 +52,7 @@ def prepared(config: RunConfig, observer: Observer, study_file: Path) -> Iterato
     started = time.monotonic()
     needs_target = config.selector.needs_target() or config.tune.method != "none" or bool(config.analyses)
     dataset = load_dataset(config.dataset, needs_target=needs_target, folds=config.evaluation.folds)
+    dataset.table = replace(dataset.table, split=config.evaluation.split)
     table, reading_seconds = dataset.table, time.monotonic() - started
     observer.dataset(dataset.summary(), dataset.excluded)
     for analysis in config.analyses:

@@ -20,6 +20,7 @@ from cbsel.evaluation import Assessment, assess
 from cbsel.preparation import Observer, Setup, prepared
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
+from cbsel.records.corrected import CORRECTIONS
 from cbsel.records.provenance import versions
 from cbsel.report.run_page import run_page
 from cbsel.selectors.base import WIRED
@@ -109,6 +110,7 @@ def _blank_result(values: Mapping[str, Any], command: Sequence[str], sweep: str 
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "timings": {},
             "versions": versions(),
+            "corrections": len(CORRECTIONS),
         },
     }
 

@@ -1,7 +1,7 @@
 """The yardstick: how well CatBoost does with a set of features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
 
-# The share of a model's own training rows that decides its tree count, where no CV does.
+# The share of a model's own training rows that decides its tree count.
 STOPPING_SHARE = 0.2
 
 
@@ -58,6 +58,7 @@ class Scorer:
     ) -> list[CVScore]:
         """Score each feature set on the same folds, or on the `first` few of them."""
         folds = self.folds_of(table)[:first]
+        folds = [self._with_stopping_rows(table, fold) for fold in folds]
         fits = [
             Fit(view, ("predictions",), ("score", k), fold, stop_early=True)
             for view in map(table.with_features, sets)
@@ -78,6 +79,15 @@ class Scorer:
                 )
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
+
+    def _with_stopping_rows(self, table: Table, fold: Fold) -> Fold:
+        """Trees that stop on the rows that they are scored on beat chance on pure noise."""
+        try:
+            inner = make_holdout(table.take(fold.train), STOPPING_SHARE, self.engine.seed("stopping rows"))
+        except InputError:
+            # One row or one group cannot be split.
+            return replace(fold, stop=fold.train)
+        return Fold(fold.train[inner.train], fold.test, fold.train[inner.test])
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""

@@ -10,13 +10,14 @@ import yaml
 from cbsel.cli import terminal
 from cbsel.cli.presets import presets
 from cbsel.cli.progress import TerminalObserver
-from cbsel.config import input_paths
+from cbsel.config import as_saved, input_paths
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.export import reduce_file
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
+from cbsel.records.corrected import corrections_since
 from cbsel.records.differences import changed_inputs, changed_results
 from cbsel.records.folder import find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
@@ -116,7 +117,7 @@ def _replay(options: argparse.Namespace) -> None:
     """Run again from a saved config, into a new folder, and report any difference."""
     saved = open_run(options.run)
     saved.require_selection()
-    config = saved.config
+    config = as_saved(saved.config)
     config["tune"] |= {"storage": None, "study_name": None}
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     if options.data:
@@ -143,6 +144,8 @@ def _replay(options: argparse.Namespace) -> None:
     )
     for line in results:
         terminal.say(f"  {line}")
+    for correction in corrections_since(saved.result, config) if results else ():
+        terminal.say(f"Corrected since that run: {correction}")
 
 
 def _compare(options: argparse.Namespace) -> None:

@@ -33,22 +33,27 @@ def adjust(p_values: ArrayLike, method: str) -> Array:
 
 
 def standardise(actual: Array, null: Array) -> tuple[Array, Array]:
-    """Put features on one scale, treating the actual row exactly as a null row.
+    """Put features on one scale. Each value, actual or null, is measured against the other null values.
 
     The spread is padded with the typical one. Otherwise a feature that a model used once by chance
     would score as high as the strongest real one.
     """
-    values = np.vstack([actual, null])
-    spread = values.std(axis=0)
-    scale = spread + (np.median(spread[spread > 0]) if spread.any() else 1.0)
-    scores = (values - values.mean(axis=0)) / scale
-    return scores[0], scores[1:]
+    count, centred, spread = len(null), null - null.mean(axis=0), null.std(axis=0)
+    padding = np.median(spread[spread > 0]) if spread.any() else 1.0
+    others = max(1, count - 1)
+    left_out = centred * count / others
+    spread_of_others = np.sqrt(np.maximum(0, (count * spread**2 - centred * left_out) / others))
+    return (actual - null.mean(axis=0)) / (spread + padding), left_out / (spread_of_others + padding)
 
 
 def pooled_p_values(actual: Array, null: Array) -> Array:
-    """Compare each standardised score with the null scores of all features."""
+    """Compare each standardised score with the null scores of all features, and with its own.
+
+    The pool is too short in the tail for a feature whose luck comes seldom and large.
+    """
     pool = np.sort(null, axis=None)
-    return (1 + len(pool) - np.searchsorted(pool, actual, side="left")) / (1 + len(pool))
+    pooled = (1 + len(pool) - np.searchsorted(pool, actual, side="left")) / (1 + len(pool))
+    return np.maximum(pooled, (null >= actual).sum(axis=0) / (1 + len(null)))
 
 
 def max_t(actual: Array, null: Array) -> Array:

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api import types as dtypes
 from scipy import sparse
 
+from cbsel.core.copies import with_repeated_rows
 from cbsel.core.errors import InputError, warn
 from cbsel.core.table import Array, Column, Table, Target
 from cbsel.core.wording import counted, listing, suggestion
@@ -108,6 +109,11 @@ def encode_target(series: pd.Series, task: str, name: str, task_key: str) -> Tar
         raise InputError(f"The target {name!r} has {distinct:,} distinct values, not classes. {remedy}.")
     if task == "binary" and distinct > 2:
         raise InputError(f"The target {name!r} has {distinct} classes, not two. Set {task_key}=multiclass.")
+    if task == "classification" and floats is not None and distinct > MOST_DETECTED_CLASSES:
+        warn(
+            f"The target {name!r} holds {distinct:,} different whole numbers, which look like a quantity but are "
+            f"taken as classes. Set {task_key}=regression, or {task_key}=multiclass if they are classes."
+        )
     codes, labels = pd.factorize(series.astype(object), sort=True)
     classes = tuple(map(label_text, labels))
     return Target(codes.astype(np.int32), "binary" if distinct == 2 else "multiclass", classes)
@@ -227,7 +233,7 @@ def table_from_frame(
     if constant := [name for name in names if is_constant(table.values(name))]:
         warn(f"Columns with a constant value carry no information: {listing(constant)}.")
     warn_of_mostly_missing(table)
-    return table
+    return with_repeated_rows(table, "auto")
 
 
 def _encode_features(frame: pd.DataFrame, names: list[str], declared: set[str]) -> dict[str, Column]:

@@ -9,13 +9,13 @@ from cbsel.core.splits import Fold
 from cbsel.core.table import Array
 
 
-def jackknife_margin(statistic: Callable[[Array], float], parts: Array) -> float:
-    """Half the width of the interval for a statistic of some rows, by leaving out a part at a time."""
+def jackknife_margin(statistic: Callable[[Array], Array], parts: Array) -> Array:
+    """Half the width of the interval for statistics of some rows, by leaving out a part at a time."""
     labels = np.unique(parts)
     if len(labels) < 2:
-        return float("nan")
+        return np.nan * statistic(np.arange(len(parts)))
     without = np.array([statistic(np.flatnonzero(parts != label)) for label in labels])
-    return float(stats.t.ppf(0.975, len(labels) - 1) * np.sqrt((len(labels) - 1) * without.var()))
+    return stats.t.ppf(0.975, len(labels) - 1) * np.sqrt((len(labels) - 1) * without.var(axis=0))
 
 
 def fold_margin(values: Array, folds: Sequence[Fold]) -> Array:

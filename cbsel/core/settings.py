@@ -40,6 +40,8 @@ class Setting:
     at_most: float | None = None
     # For a setting that holds selectors: the registered names that a config starts with.
     selectors: str | tuple[str, ...] | None = None
+    # For a setting newer than some saved runs: the value that gives their behaviour, if the default does not.
+    formerly: Any = None
 
     @property
     def allowed(self) -> str:

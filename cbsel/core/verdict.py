@@ -17,6 +17,9 @@ class Comparison:
     margin: float
     rows: int
     enough_rows: bool
+    constant: float
+    # Whether either model surely scores better than the constant, by the same kind of interval.
+    beats_constant: bool
 
     @property
     def difference(self) -> float:
@@ -25,14 +28,29 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         interval = [self.difference - self.margin, self.difference + self.margin]
         scores = {"selected": self.selected, "all": self.all, "difference": self.difference}
-        return {**scores, "interval": interval, "rows": self.rows}
+        return {**scores, "interval": interval, "rows": self.rows, "constant": self.constant}
 
 
 def verdict(
-    comparison: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float
-) -> dict[str, str]:
-    outcome, text = _decide(comparison, metric, kept, total, tolerance)
-    return {"outcome": outcome, "text": text if kept else f"No feature was selected. {text}"}
+    found: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float
+) -> dict[str, Any]:
+    outcome, text = _decide(found, metric, kept, total, tolerance)
+    opening = [] if kept else ["No feature was selected."]
+    if found is not None and not found.beats_constant and math.isfinite(found.all):
+        opening.insert(
+            0, f"Neither model surely beats a constant, which scores {number(found.constant)} {metric.name}."
+        )
+        # Between two models that predict nothing, one that is "better" has only overfitted less.
+        if outcome != "all_kept" and found.enough_rows:
+            outcome, text = (
+                "unclear",
+                "The comparison says little: check the target, or add rows or other columns.",
+            )
+    return {
+        "outcome": outcome,
+        "text": " ".join([*opening, text]),
+        "beats_constant": found and found.beats_constant,
+    }
 
 
 def _decide(

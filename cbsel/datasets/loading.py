@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core import encoding
+from cbsel.core.copies import with_repeated_rows
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError, warn
 from cbsel.core.memory import refusing_when_memory_ends
@@ -92,7 +93,8 @@ def load_dataset(
             f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
         )
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
-    warn_of_hazards(table, folds)
+    table = with_repeated_rows(table, options.repeated_rows)
+    warn_of_hazards(table.without_copies(), folds)
     levels = {name: _level_digest(parsed[name].values) for name in columns if columns[name].categorical}
     return Dataset(table, options, kinds, excluded, len(next(iter(columns.values())).values), levels)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 
@@ -38,6 +39,11 @@ class DatasetOptions:
     weight: str | None = setting(None, "The column of row weights.")
     group: str | None = setting(None, "The column of entities, such as customers, that no split may part.")
     time: str | None = setting(None, "The column of dates or numbers that splits must follow.")
+    repeated_rows: RepeatedRows = setting(
+        "auto",
+        "Whether identical rows count as one in splits and shuffles; auto if they are copies.",
+        formerly="apart",
+    )
     time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
     separator: str | None = setting(None, "One character, tab or whitespace; null detects it.")

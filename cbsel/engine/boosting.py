@@ -28,8 +28,9 @@ from cbsel.engine.trees import Json, exported
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
-# CatBoost refuses to draw a share of very few rows.
-_FEWEST_ROWS_TO_BAG = 10
+# CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
+_FEWEST_ROWS_TO_BAG, _SAFE_ROWS_TO_BAG = 10, 50
+_NO_BAGGING = {"bootstrap_type": "No", "bagging_temperature": None}
 # Two fits in one process can crash it; seats.py says why.
 _ONE_FIT_AT_A_TIME = threading.Lock()
 
@@ -146,13 +147,31 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     prior = _start_from_class_frequencies(model, params, validation)
     if target.values.ndim > 1:
         params["loss_function"] = "MultiRMSE"
-    if fit.shortlist is not None and fit.shortlist < model.width:
-        params["ignored_features"] = _off_the_shortlist(design, table, fit.shortlist)
     if len(table) < _FEWEST_ROWS_TO_BAG:
-        params = merge_params(params, {"bootstrap_type": "No", "bagging_temperature": None})
+        params = merge_params(params, _NO_BAGGING)
     params["random_seed"] = derive_seed(fit.seed, params.get("random_seed"))
-    model.booster = (CatBoostClassifier if target.is_classes else CatBoostRegressor)(
-        **params, thread_count=threads, logging_level="Silent", allow_writing_files=False
+    ignored = _off_the_shortlist(design, table, fit.shortlist)
+    try:
+        _boost(model, params, ignored, validation, deadline)
+    except FitError:
+        if (len(table) if weight is None else weight.sum() ** 2 / (weight @ weight)) > _SAFE_ROWS_TO_BAG:
+            raise
+        _boost(model, merge_params(params, _NO_BAGGING), ignored, validation, deadline)
+    if prior is not None and model.booster is not None:
+        model.booster.set_scale_and_bias(1.0, prior.tolist())
+        model.pool.set_baseline(np.zeros((len(table), len(prior))))
+    return model
+
+
+def _boost(
+    model: Model, params: dict[str, Any], ignored: list[int], validation: Pool | None, deadline: float | None
+) -> None:
+    model.booster = (CatBoostRegressor if model.classes is None else CatBoostClassifier)(
+        **params,
+        ignored_features=ignored or None,
+        thread_count=model.threads,
+        logging_level="Silent",
+        allow_writing_files=False,
     )
     # CatBoost runs no callbacks on a GPU.
     timer = _Timer(deadline) if deadline is not None and params.get("task_type") != "GPU" else None
@@ -163,10 +182,6 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         raise FitError(_without_source_path(error)) from None
     if timer and timer.rang:
         raise OutOfTime
-    if prior is not None:
-        model.booster.set_scale_and_bias(1.0, prior.tolist())
-        model.pool.set_baseline(np.zeros((len(table), len(prior))))
-    return model
 
 
 def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> None:
@@ -197,7 +212,9 @@ def check_params(params: Mapping[str, Any], like: Target | None, key: str) -> No
         ) from None
 
 
-def _off_the_shortlist(design: Design, table: Table, count: int) -> list[int]:
+def _off_the_shortlist(design: Design, table: Table, count: int | None) -> list[int]:
+    if count is None or count >= design.values.shape[1]:
+        return []
     signal = as_numbers(table.y).reshape(len(table), -1)
     if table.weight is not None:
         signal = (signal - np.average(signal, axis=0, weights=table.weight)) * table.weight[:, None]

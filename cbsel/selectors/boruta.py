@@ -66,7 +66,7 @@ class BorutaCatBoost(KeywordOptions, Selector):
     _result_attributes: ClassVar[tuple[str, ...]] = ("importance_history", "decision_log")
 
     cat_features: Any = None
-    max_iter: int = setting(100, "The most iterations, each one fit.", at_least=1)
+    max_iter: int = setting(100, "The most iterations.", at_least=1)
     alpha: float = setting(0.05, "The level of the two binomial tests.", above=0, below=1)
     correction_method: Correction = setting("bonferroni", "Corrects for testing many features.")
     importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
@@ -78,12 +78,18 @@ class BorutaCatBoost(KeywordOptions, Selector):
     drop_rejected: bool = setting(True, "Leave rejected features out of later fits.")
     rough_fix: bool = setting(False, "Settle leftover tentative features by their median importance.")
     sample_fraction: float = setting(
-        0.8, "The share of the rows drawn for each iteration.", above=0, at_most=1
+        0.6, "The share of the rows for each iteration's deep model.", above=0, at_most=1
     )
-    additive_model: bool = setting(
-        True, "Also fit stumps, which see weak and rare effects that deep trees bury."
+    stump_fraction: float = setting(
+        0.85,
+        "The same for its model of stumps, which sees weak and rare effects; 0 for none.",
+        at_least=0,
+        at_most=1,
+        formerly=0,
     )
-    stop_early: bool = setting(True, "Stop once no undecided feature is likely to be confirmed.")
+    stop_early: bool = setting(
+        True, "Stop once no undecided feature is likely to be confirmed.", formerly=False
+    )
     max_rows: int | None = max_rows_setting()
     n_jobs: int | None = None
 
@@ -95,15 +101,13 @@ class BorutaCatBoost(KeywordOptions, Selector):
         return {"alpha": [0.001, 0.01, 0.05, 0.1], "correction_method": ["bonferroni", "holm", "bh"]}
 
     def expected_fits(self, table: Table) -> int:
-        return min(self.max_iter, 30 if self.stop_early else 60) * (1 + self.additive_model)
+        return min(self.max_iter, 30 if self.stop_early else 60) * (2 if self.stump_fraction else 1)
 
     def unused_settings(self) -> set[str]:
         return {"patience"}
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         tally = Tally(table.features, self.alpha, self.correction_method)
-        wanted = self.sample_fraction if len(table) >= FEWEST_ROWS_TO_SAMPLE else 1.0
-        share = row_share(table, self.max_rows, wanted)
         if tally.wait_for_decision(self.max_iter) is None:
             warn(
                 f"Boruta can decide nothing in max_iter={self.max_iter} iterations with this alpha and "
@@ -117,12 +121,15 @@ class BorutaCatBoost(KeywordOptions, Selector):
         finished = True
         try:
             while batch := self._next_batch(tally):
-                self._run_batch(batch, tally, table, engine, share)
+                self._run_batch(batch, tally, table, engine)
         except OutOfTime:
             if not tally.iteration:
                 raise
             finished = False
         return self._result(tally, table, engine.root_seed, settle=self.rough_fix and finished)
+
+    def _share(self, table: Table, wanted: float) -> float:
+        return row_share(table, self.max_rows, wanted if len(table) >= FEWEST_ROWS_TO_SAMPLE else 1.0)
 
     def _next_batch(self, tally: Tally) -> range:
         left = self.max_iter - tally.iteration
@@ -133,7 +140,7 @@ class BorutaCatBoost(KeywordOptions, Selector):
         size = min(left, ceil(wait / BATCH_STEP) * BATCH_STEP)
         return range(tally.iteration + 1, tally.iteration + 1 + size)
 
-    def _run_batch(self, batch: range, tally: Tally, table: Table, engine: Engine, share: float) -> None:
+    def _run_batch(self, batch: range, tally: Tally, table: Table, engine: Engine) -> None:
         in_model = (tally.status != REJECTED) | (not self.drop_rejected)
         remaining = table.with_features(tally.features[in_model])
         confirmed = int((tally.status == SELECTED).sum())
@@ -147,17 +154,23 @@ class BorutaCatBoost(KeywordOptions, Selector):
                 tally.features[~in_model]
             )
             names = [*remaining.features, *others]
-            fit = Fit(remaining, (self.importance_type,), ("boruta", iteration), sample=share)
+            fit = Fit(
+                remaining,
+                (self.importance_type,),
+                ("boruta", iteration),
+                sample=self._share(table, self.sample_fraction),
+            )
             deep.append(replace(fit, shadows=_cycled(names, count) + extra))
-            if self.additive_model:
+            if self.stump_fraction:
                 shadows = _cycled(names, max(FEWEST_STUMP_SHADOWS, count, min(len(in_model), 2 * count)))
                 stumps = {
+                    "sample": self._share(table, self.stump_fraction),
                     "params": STUMP_PARAMS,
                     "shortlist": SHORTLIST + confirmed,
                     "within": table.is_dependent,
                 }
                 additive.append(replace(fit, seed=("stumps", iteration), shadows=shadows, **stumps))
-        upcoming = (self.max_iter - batch[-1]) * (1 + self.additive_model)
+        upcoming = (self.max_iter - batch[-1]) * (2 if self.stump_fraction else 1)
         answers = engine.run(deep + additive, "Boruta", upcoming)
         measured = [np.split(answer[self.importance_type], [in_model.sum()]) for answer in answers]
         for step in range(len(batch)):

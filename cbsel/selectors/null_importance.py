@@ -1,6 +1,6 @@
 """Null importance: keep the features that matter more for the real target than for shuffled ones."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from typing import Any, ClassVar, Literal
 
@@ -11,12 +11,12 @@ from cbsel.core.corrections import Correction
 from cbsel.core.errors import InputError, OutOfTime, warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import make_folds
 from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import Question
 from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
 from cbsel.selectors.null_scores import Sample, permutations_needed
+from cbsel.selectors.residuals import out_of_fold_residuals
 
 QUESTIONS: dict[str, Question] = {
     "gain": "gain",
@@ -27,7 +27,6 @@ QUESTIONS: dict[str, Question] = {
 DEFAULT_THRESHOLDS = {"log_ratio": 0.0, "percentile": 95.0}
 PERCENTILE_GRID = [0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99]
 PERMUTATIONS_PER_BATCH = 20
-RESIDUAL_FOLDS = 4
 # Residuals hold little signal, and a full-size model would bury it under the gain of its overfitting.
 RESIDUAL_TREE_SHARE = 0.25
 
@@ -67,6 +66,10 @@ class NullImportance(StandardOptions, Selector):
     correction_method: Literal[Correction, "max_t"] = setting("bh", "Corrects for testing many features.")
     max_rounds: int = setting(5, "Rounds after the first test the rest on residuals.", at_least=1)
     max_rows: int | None = max_rows_setting()
+    _: KW_ONLY
+    with_found: bool = setting(
+        True, "Later rounds' models also see the features found, to find their partners.", formerly=False
+    )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"score": ["percentile"], "importance": ["split", "gain"], "threshold": PERCENTILE_GRID}
@@ -76,7 +79,11 @@ class NullImportance(StandardOptions, Selector):
         return rounds * (self.n_actual + self.n_permutations)
 
     def unused_settings(self) -> set[str]:
-        return {"threshold"} if self.score == "p_value" else {"alpha", "correction_method", "max_rounds"}
+        return (
+            {"threshold"}
+            if self.score == "p_value"
+            else {"alpha", "correction_method", "max_rounds", "with_found"}
+        )
 
     def check(self, table: Table) -> None:
         if self.score == "percentile" and not 0 <= self._threshold <= 100:
@@ -85,10 +92,10 @@ class NullImportance(StandardOptions, Selector):
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         if self.score == "p_value":
             self._warn_if_few_permutations(len(table.features))
-        samples = [self._sample(table, engine, number=1)]
+        samples = [self._sample(table, engine, 1, table.features)]
         columns = self._judge(samples[0], number=1)
         try:
-            while self._wants_another_round(columns, len(samples)):
+            while self._wants_another_round(table, columns, len(samples)):
                 samples.append(self._residual_round(table, engine, columns, len(samples) + 1))
                 judged = self._judge(samples[-1], len(samples))
                 found = judged[judged["status"] == SELECTED]
@@ -118,44 +125,39 @@ class NullImportance(StandardOptions, Selector):
                 f"{self.correction_method}. Use at least {for_one} permutations."
             )
 
-    def _wants_another_round(self, columns: pd.DataFrame, done: int) -> bool:
+    def _wants_another_round(self, table: Table, columns: pd.DataFrame, done: int) -> bool:
         selected = columns["status"] == SELECTED
-        found_new = (selected & (columns["round"] == done)).any()
+        found_new = (selected & (columns["round"] == done)).any() or (done == 1 and table.has_dates)
         return self.score == "p_value" and done < self.max_rounds and found_new and not selected.all()
 
     def _residual_round(self, table: Table, engine: Engine, columns: pd.DataFrame, number: int) -> Sample:
         """Test the features not yet found against what those found leave unexplained."""
         selected = columns["status"] == SELECTED
-        found = table.with_features(columns.index[selected])
-        folds = make_folds(found, RESIDUAL_FOLDS, engine.seed("residual folds", number))
-        share = row_share(table, self.max_rows)
-        fits = [Fit(found, ("predictions",), ("residuals", number), fold, share) for fold in folds]
-        predictions = np.concatenate([answer["predictions"] for answer in engine.run(fits, _label(number))])
-        tested = table.take(np.concatenate([fold.test for fold in folds]))
-        target = tested.y
-        if target.is_classes:
-            residual = np.eye(len(target.classes))[target.values] - predictions
-            residual = residual[:, 1] if target.task == "binary" else residual
-        else:
-            residual = target.values - predictions
-        rest = tested.with_features(columns.index[~selected])
+        found, share = table.with_features(columns.index[selected]), row_share(table, self.max_rows)
+        rows, residuals = out_of_fold_residuals(found, engine, number, _label(number), share)
+        tested = table.take(rows).with_target(Target(residuals, "regression", derived=True))
         smaller = engine.configured(
             {"iterations": ceil(RESIDUAL_TREE_SHARE * engine.params.get("iterations", 1000))}
         )
-        return self._sample(rest.with_target(Target(residual, "regression", derived=True)), smaller, number)
+        rest = tuple(columns.index[~selected])
+        return self._sample(tested if self.with_found else tested.with_features(rest), smaller, number, rest)
 
-    def _sample(self, table: Table, engine: Engine, number: int) -> Sample:
+    def _sample(self, table: Table, engine: Engine, number: int, tested: tuple[str, ...]) -> Sample:
         question = QUESTIONS[self.importance]
         # A search of the first round tries both gain and split, which one set of fits can answer.
         ask: tuple[Question, ...] = (
             ("gain", "split") if number == 1 and question in ("gain", "split") else (question,)
         )
-        share = row_share(table, self.max_rows)
+        share, places = row_share(table, self.max_rows), pd.Index(table.features).get_indexer(tested)
+        # Unrelated series look alike in their levels, so later rounds look at what varies within periods.
+        within = number > 1 and table.has_dates
 
         def importances(shuffled: bool, repeats: range, upcoming: int) -> list[Any]:
             seeds = [("null importance", number, shuffled, repeat) for repeat in repeats]
-            fits = [Fit(table, ask, seed, sample=share, shuffle_target=shuffled) for seed in seeds]
-            return [answer[question] for answer in engine.run(fits, _label(number), upcoming)]
+            fits = [
+                Fit(table, ask, seed, sample=share, shuffle_target=shuffled, within=within) for seed in seeds
+            ]
+            return [answer[question][places] for answer in engine.run(fits, _label(number), upcoming)]
 
         total = self.n_permutations
         actual, null = np.array(importances(False, range(self.n_actual), total)), []
@@ -164,7 +166,7 @@ class NullImportance(StandardOptions, Selector):
         for start in range(0, total, step):
             stop = min(total, start + step)
             null += importances(True, range(start, stop), total - stop)
-            sample = Sample(table.features, actual, np.array(null), rescale=self.importance != "split")
+            sample = Sample(tested, actual, np.array(null), rescale=self.importance != "split")
             if not sample.could_pass(total, self.alpha, self.correction_method):
                 break
         return sample

@@ -1,0 +1,39 @@
+"""Wrong results of earlier releases, so that `replay` can say which correction explains a difference."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+Config = Mapping[str, Any]
+
+
+def _uses(config: Config, selector: str) -> bool:
+    return config["selector"]["name"] == selector or selector in config["selector"]
+
+
+# Only ever added to: a run records how many there were when it was made.
+CORRECTIONS: list[tuple[Callable[[Config], object], str]] = [
+    (
+        lambda config: config["evaluation"]["method"] != "none" or config["tune"]["method"] != "none",
+        "CV scores were too good, as each fold's own rows stopped its trees. Now other rows do, which also "
+        "moves tree counts, the scores on unseen rows and the choice that tuning makes.",
+    ),
+    (
+        lambda config: config["dataset"]["time"],
+        "Shuffles and samples of rows lost what a date shares and how a series drifts, so unrelated series "
+        "were selected. Now they keep both.",
+    ),
+    (
+        lambda config: config["dataset"]["group"] and _uses(config, "boruta"),
+        "Boruta had too few shadows for a column that follows the groups, and kept such noise.",
+    ),
+    (
+        lambda config: _uses(config, "null_importance"),
+        "Null importance's p-values were too small beside strong features and for rarely set ones.",
+    ),
+]
+
+
+def corrections_since(result: Mapping[str, Any], config: Config) -> list[str]:
+    """Those made after this run that bear on its config."""
+    later = CORRECTIONS[result["provenance"].get("corrections", 0) :]
+    return [text for applies, text in later if applies(config)]
