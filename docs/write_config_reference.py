@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from cbsel.cli.presets import CONF, presets
-from cbsel.config import GROUPS, defaults
 from cbsel.core.settings import Setting, settings_of
 from cbsel.engine.params import UNSET_PARAMS
-from cbsel.registry import BUILT_IN, config_default, configurable
+from cbsel.job.config import GROUPS, defaults
+from cbsel.selectors.registry import BUILT_IN, config_default, configurable
 from cbsel.selectors.vif_models import MODEL_PARAMS
 
 PAGE = Path(__file__).with_name("config.md")

@@ -15,7 +15,7 @@ import cbsel.testing
 from cbsel.cli.help import HELP
 from cbsel.cli.main import VERBS
 from cbsel.cli.presets import presets
-from cbsel.registry import BUILT_IN
+from cbsel.selectors.registry import BUILT_IN
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

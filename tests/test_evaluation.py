@@ -8,10 +8,10 @@ from support import quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import CatBoostRFE, NullImportance
 from cbsel.core.encoding import table_from_frame
-from cbsel.core.metrics import Metric
 from cbsel.core.splits import make_holdout
-from cbsel.evaluation import EvaluationOptions, assess
-from cbsel.scoring import Scorer
+from cbsel.evaluation.assessment import EvaluationOptions, assess
+from cbsel.evaluation.scoring import Scorer
+from cbsel.metrics.metric import Metric
 from cbsel.tuning.options import TuneOptions
 from cbsel.tuning.search import Tuned
 

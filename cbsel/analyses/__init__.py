@@ -9,13 +9,13 @@ from cbsel.analyses.interactions import Interactions
 from cbsel.analyses.oof import OutOfFold
 from cbsel.core.encoding import table_from_frame
 from cbsel.core.errors import InputError
-from cbsel.core.metrics import metric_for
 from cbsel.core.settings import from_mapping
 from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.params import SCORER_PARAMS
-from cbsel.scoring import Scorer
+from cbsel.evaluation.scoring import Scorer
+from cbsel.metrics.metric import metric_for
 
 ANALYSES: dict[str, type[Analysis]] = {kind.name: kind for kind in (Calibration, Interactions, OutOfFold)}
 

@@ -20,9 +20,9 @@ from cbsel.cli.process import forgiving_output
 from cbsel.cli.progress import TerminalObserver
 from cbsel.core.errors import FitError, InputError, explain
 from cbsel.engine.workers import usable_cores
-from cbsel.estimate import estimate
+from cbsel.job.dry_run import estimate
+from cbsel.job.running import collected_warnings, run
 from cbsel.records.ownership import saved_run
-from cbsel.runner import collected_warnings, run
 
 
 class UnrecordedFailure(Exception):

@@ -21,12 +21,12 @@ from cbsel.cli.overrides import hydra_arguments
 from cbsel.cli.passwords import safe_yaml
 from cbsel.cli.presets import CONF, check_user_folder, presets
 from cbsel.cli.sweep import Sweep
-from cbsel.config import defaults
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import without_passwords
 from cbsel.core.wording import suggestion
+from cbsel.job.config import defaults
 from cbsel.records.folder import new_run_name, plain
-from cbsel.registry import registry
+from cbsel.selectors.registry import registry
 
 
 def launch(arguments: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ from rich.live import Live
 
 from cbsel.cli.terminal import printable
 from cbsel.core.wording import listing
-from cbsel.preparation import Observer
+from cbsel.job.preparation import Observer
 from cbsel.report.summary import describe_dataset
 
 SECONDS_BETWEEN_LINES = 10

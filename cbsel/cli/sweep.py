@@ -12,8 +12,8 @@ from omegaconf import DictConfig, OmegaConf
 from cbsel.cli import terminal
 from cbsel.cli.job import UnrecordedFailure, forget_storage
 from cbsel.cli.main import DONE, FAILED
-from cbsel.config import input_paths
 from cbsel.core.errors import InputError
+from cbsel.job.config import input_paths
 from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import SavedRun, run_folders
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run

@@ -13,10 +13,10 @@ from rich.text import Text
 
 from cbsel.core.result import STATUSES
 from cbsel.core.wording import counted, number
-from cbsel.estimate import Estimate
+from cbsel.job.dry_run import Estimate
+from cbsel.job.running import Outcome
 from cbsel.records.folder import FEATURES, REPORT, RESULT
 from cbsel.report import leaderboard, summary
-from cbsel.runner import Outcome
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
 TITLES = {

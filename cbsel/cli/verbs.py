@@ -10,20 +10,20 @@ import yaml
 from cbsel.cli import terminal
 from cbsel.cli.presets import presets
 from cbsel.cli.progress import TerminalObserver
-from cbsel.config import as_saved, input_paths
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.export import reduce_file
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
+from cbsel.job.config import as_saved, input_paths
+from cbsel.job.running import collected_warnings, run
 from cbsel.records.corrected import corrections_since
 from cbsel.records.differences import changed_inputs, changed_results
 from cbsel.records.folder import find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
-from cbsel.registry import config_default, configurable, registry
 from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
-from cbsel.runner import collected_warnings, run
+from cbsel.selectors.registry import config_default, configurable, registry
 
 MOST_DIFFERENCES = 40
 

@@ -18,20 +18,20 @@ from cbsel.core.digests import derive_seed
 from cbsel.core.direct import ColumnTests
 from cbsel.core.encoding import is_constant
 from cbsel.core.errors import FitError, InputError, OutOfTime
-from cbsel.core.metrics import as_numbers, constant_predictions
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Column, Table, Target
 from cbsel.core.wording import suggestion
 from cbsel.engine.fit import Fit
 from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params
 from cbsel.engine.trees import Json, exported
+from cbsel.metrics.metric import as_numbers, constant_predictions
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
 _FEWEST_ROWS_TO_BAG, _SAFE_ROWS_TO_BAG = 10, 50
 _NO_BAGGING = {"bootstrap_type": "No", "bagging_temperature": None}
-# Two fits in one process can crash it; seats.py says why.
+# Two fits in one process can crash it; processes.py says why.
 _ONE_FIT_AT_A_TIME = threading.Lock()
 
 

@@ -13,7 +13,7 @@ from distributed import Client, Future, LocalCluster, as_completed, get_worker
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.table import Column, Table
 from cbsel.engine.fit import Fit, software_versions
-from cbsel.engine.seats import Outcome, attempt
+from cbsel.engine.processes import Outcome, attempt
 from cbsel.engine.workers import Store, usable_cores
 
 CONNECT_SECONDS = 5

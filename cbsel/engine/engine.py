@@ -10,7 +10,7 @@ from cbsel.core.table import Target
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.params import SELECTOR_PARAMS, merge_params, unset_params
-from cbsel.engine.seats import Outcome
+from cbsel.engine.processes import Outcome
 from cbsel.engine.workers import LocalWorkers, Workers
 
 DEFAULT_SEED = 42

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cbsel.core.digests import derive_seed
-from cbsel.core.metrics import Metric, constant_predictions, loss_for, row_losses
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Table
 from cbsel.engine.boosting import Model, design_of, train
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.trees import split_counts, total_gain
+from cbsel.metrics.metric import Metric, constant_predictions, loss_for, row_losses
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.
 SHAP_ROWS = 2000

@@ -9,7 +9,7 @@ import joblib
 from cbsel.core.errors import warn
 from cbsel.core.memory import free_bytes
 from cbsel.engine.fit import Answer, Fit
-from cbsel.engine.seats import Outcome, seats_of
+from cbsel.engine.processes import Outcome, seats_of
 
 Store = Callable[[str, Answer], None]
 

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cbsel.core.errors import InputError
-from cbsel.core.intervals import fold_margin
-from cbsel.core.metrics import loss_for, metric_for
 from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import make_folds, subsample
 from cbsel.core.table import Table
 from cbsel.engine import Engine, Fit
+from cbsel.metrics.intervals import fold_margin
+from cbsel.metrics.metric import loss_for, metric_for
 from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
 
 

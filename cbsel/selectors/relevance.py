@@ -9,12 +9,12 @@ import pandas as pd
 from cbsel.core.corrections import Correction, adjust
 from cbsel.core.direct import ColumnTests, Evidence
 from cbsel.core.errors import OutOfTime
-from cbsel.core.metrics import as_numbers
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine
+from cbsel.metrics.metric import as_numbers
 from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
 from cbsel.selectors.relevance_looks import Signal, row_scores, strongest_pairs
 from cbsel.selectors.residuals import RESIDUAL_FOLDS, out_of_fold_residuals

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbsel.core.metrics import as_numbers
 from cbsel.core.splits import make_folds
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
+from cbsel.metrics.metric import as_numbers
 
 RESIDUAL_FOLDS = 4
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cbsel.core.table import Table
-from cbsel.scoring import CVScore, Scorer
+from cbsel.evaluation.scoring import CVScore, Scorer
 
 FOLDS_BEFORE_PRUNING = 3
 

@@ -14,7 +14,7 @@ from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import SELECTED, Plot, SelectionResult
 from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.scoring import Scorer
+from cbsel.evaluation.scoring import Scorer
 from cbsel.selectors.base import Selector
 from cbsel.tuning.candidates import Candidates, FeatureSet
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions

@@ -8,8 +8,8 @@ from pathlib import Path
 import cbsel
 from cbsel.cli.presets import presets
 from cbsel.cli.verbs import parser
-from cbsel.config import defaults
-from cbsel.registry import BUILT_IN, registry
+from cbsel.job.config import defaults
+from cbsel.selectors.registry import BUILT_IN, registry
 from cbsel.testing import check_selector
 
 RECORD = Path(__file__).with_name("surface.json")

@@ -6,10 +6,10 @@ from sklearn import metrics
 
 from cbsel import InputError
 from cbsel.core.encoding import table_from_frame
-from cbsel.core.intervals import fold_margin, jackknife_margin
-from cbsel.core.metrics import Metric, metric_for
 from cbsel.core.splits import Fold
-from cbsel.core.verdict import Comparison, verdict
+from cbsel.evaluation.verdict import Comparison, verdict
+from cbsel.metrics.intervals import fold_margin, jackknife_margin
+from cbsel.metrics.metric import Metric, metric_for
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": RNG.random(90)})

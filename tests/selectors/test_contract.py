@@ -22,7 +22,7 @@ from cbsel import (
     Selector,
     StabilitySelection,
 )
-from cbsel.registry import BUILT_IN
+from cbsel.selectors.registry import BUILT_IN
 from cbsel.testing import check_selector
 
 TINY = {"catboost_params": {"iterations": 2, "depth": 2}, "n_jobs": 1}

@@ -8,15 +8,15 @@ import pandas as pd
 
 from cbsel.core.dependence import stretches
 from cbsel.core.errors import OutOfTime, warn
-from cbsel.core.intervals import fold_margin, jackknife_margin
-from cbsel.core.metrics import Metric, constant_predictions
 from cbsel.core.result import SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import Fold, independent_parts, make_folds, make_holdout
 from cbsel.core.table import Array, Split, Table
-from cbsel.core.verdict import Comparison, verdict
 from cbsel.engine import Engine
-from cbsel.scoring import CVScore, Scorer
+from cbsel.evaluation.scoring import CVScore, Scorer
+from cbsel.evaluation.verdict import Comparison, verdict
+from cbsel.metrics.intervals import fold_margin, jackknife_margin
+from cbsel.metrics.metric import Metric, constant_predictions
 from cbsel.selectors.base import Selector
 
 JACKKNIFE_PARTS = 50

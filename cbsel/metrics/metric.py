@@ -99,6 +99,6 @@ def _roc_auc(labels: Array, scores: Array, weight: Array | None) -> float:
 
 def _by_scikit_learn(name: str, target: Target, predictions: Array, weight: Array | None) -> float:
     # Imported here, so that helper processes start without scikit-learn.
-    from cbsel.core.named_scorers import score_by_name
+    from cbsel.metrics.named_scorers import score_by_name
 
     return score_by_name(name, target, predictions, weight)

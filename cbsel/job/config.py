@@ -15,9 +15,9 @@ from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.compute import ComputeOptions
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
-from cbsel.evaluation import EvaluationOptions
-from cbsel.registry import configurable, registry
+from cbsel.evaluation.assessment import EvaluationOptions
 from cbsel.selectors.base import Selector
+from cbsel.selectors.registry import configurable, registry
 from cbsel.tuning.options import TuneOptions
 
 GROUPS: dict[str, type] = {

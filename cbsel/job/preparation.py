@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cbsel.config import RunConfig
 from cbsel.core.errors import warn
-from cbsel.core.metrics import metric_for
 from cbsel.datasets.loading import Dataset, load_dataset
 from cbsel.engine import Engine
 from cbsel.engine.compute import resources
-from cbsel.scoring import Scorer
+from cbsel.evaluation.scoring import Scorer
+from cbsel.job.config import RunConfig
+from cbsel.metrics.metric import metric_for
 from cbsel.selectors.base import Selector
 
 # The share of a time budget that goes to fits; the rest is for writing the result.

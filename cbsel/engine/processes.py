@@ -24,7 +24,7 @@ Outcome = Answer | FitError | OutOfTime
 _HELPER_PROGRAM = """
 import pickle, sys
 sys.path[:] = pickle.load(sys.stdin.buffer)
-from cbsel.engine.seats import serve
+from cbsel.engine.processes import serve
 serve()
 """
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from cbsel.core.metrics import Metric
 from cbsel.core.wording import counted, number
+from cbsel.metrics.metric import Metric
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from cbsel.analyses.base import AnalysisResult, Subject
-from cbsel.config import RunConfig, input_paths, parse_config
 from cbsel.core.errors import CbselWarning, InputError, OutOfTime, explain, warn
 from cbsel.core.result import EXCLUDED, STATUSES
 from cbsel.datasets.loading import Dataset
-from cbsel.evaluation import Assessment, assess
-from cbsel.preparation import Observer, Setup, prepared
+from cbsel.evaluation.assessment import Assessment, assess
+from cbsel.job.config import RunConfig, input_paths, parse_config
+from cbsel.job.preparation import Observer, Setup, prepared
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.records.corrected import CORRECTIONS

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from cbsel.config import RunConfig, parse_config
 from cbsel.core.splits import subsample
 from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers
-from cbsel.preparation import Observer, Setup, prepared
+from cbsel.job.config import RunConfig, parse_config
+from cbsel.job.preparation import Observer, Setup, prepared
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)

@@ -7,10 +7,10 @@ import numpy as np
 
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
-from cbsel.core.metrics import Metric
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
+from cbsel.metrics.metric import Metric
 
 # The share of a model's own training rows that decides its tree count.
 STOPPING_SHARE = 0.2

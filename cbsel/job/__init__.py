@@ -1,0 +1,1 @@
+"""The whole job: from a config and a table to a run."""
