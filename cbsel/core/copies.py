@@ -1,6 +1,7 @@
 """Copied rows: telling them from rows that are alike by chance, and making each set one unit."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -50,8 +51,8 @@ def _identities(table: Table) -> Array:
     """Equal labels for the rows that agree in every feature, and in group and time."""
     label = np.zeros(len(table), dtype=np.int64)
     roles = [role for role in (table.group, table.time) if role is not None]
-    for values in (*roles, *table.features):
-        label = _refined(label, table.values(values) if isinstance(values, str) else values)
+    for values in chain(roles, map(table.values, table.features)):
+        label = _refined(label, values)
         if label.max() + 1 == len(table):
             break
     return label

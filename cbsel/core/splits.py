@@ -23,12 +23,10 @@ class Fold:
 
     train: Array
     test: Array
-    # Rows of neither kind, that decide when training stops.
-    stop: Array | None = None
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.train, self.test, *([] if self.stop is None else [self.stop]))
+        return digest(self.train, self.test)
 
 
 def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) -> list[Fold]:

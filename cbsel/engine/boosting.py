@@ -4,7 +4,7 @@ import inspect
 import re
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -75,6 +75,14 @@ class Model:
     def trees(self) -> Json:
         return exported(self.booster)
 
+    @property
+    def best_trees(self) -> int:
+        """Where the validation rows scored best, if there were any."""
+        if self.booster is None:
+            return 1
+        best = self.booster.get_best_iteration()
+        return self.booster.tree_count_ if best is None else best + 1
+
     def label(self, target: Target) -> Array:
         if self.classes is not None:
             return np.searchsorted(self.classes, target.values)
@@ -87,15 +95,23 @@ class Model:
         return np.isin(target.values, self.classes)
 
     def predict(self, design: Design) -> Array:
+        return next(self.predict_with(design, [0]))
+
+    def predict_with(self, design: Design, tree_counts: Sequence[int]) -> Iterator[Array]:
+        """Predictions from the first so many trees; 0 stands for all."""
         if self.booster is None:
-            return constant_predictions(self.training, len(design.values))
+            return (constant_predictions(self.training, len(design.values)) for _ in tree_counts)
         pool = design.pool(self.threads)
+        return (self._predict(self.booster, pool, trees) for trees in tree_counts)
+
+    def _predict(self, booster: CatBoost, pool: Pool, trees: int) -> Array:
+        options = {"ntree_end": trees, "thread_count": self.threads}
         if self.classes is None:
             # A loss with uncertainty adds a second column.
-            predicted = self.booster.predict(pool, thread_count=self.threads).reshape(len(design.values), -1)
+            predicted = booster.predict(pool, **options).reshape(pool.num_row(), -1)
             return predicted[:, 0] * self.scale + self.centre
-        probabilities = np.zeros((len(design.values), len(self.training.y.classes)))
-        probabilities[:, self.classes] = self.booster.predict_proba(pool, thread_count=self.threads)
+        probabilities = np.zeros((pool.num_row(), len(self.training.y.classes)))
+        probabilities[:, self.classes] = booster.predict_proba(pool, **options)
         return probabilities
 
 
@@ -142,6 +158,9 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         return model
 
     weight = None if table.weight is None else table.weight / table.weight.mean()
+    ignored = _off_the_shortlist(design, table, fit.shortlist)
+    # CatBoost would hash the levels even of a column that it ignores.
+    design.categorical = sorted(set(design.categorical) - set(ignored))
     model.pool = design.pool(threads, model.label(target), weight)
     validation = _validation_pool(fit, model)
     prior = _start_from_class_frequencies(model, params, validation)
@@ -150,25 +169,24 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     if len(table) < _FEWEST_ROWS_TO_BAG:
         params = merge_params(params, _NO_BAGGING)
     params["random_seed"] = derive_seed(fit.seed, params.get("random_seed"))
-    ignored = _off_the_shortlist(design, table, fit.shortlist)
+    managed: dict[str, Any] = {"ignored_features": ignored or None}
+    if "learning_curve" in fit.ask:
+        managed["use_best_model"] = False
     try:
-        _boost(model, params, ignored, validation, deadline)
+        _boost(model, params | managed, validation, deadline)
     except FitError:
         if (len(table) if weight is None else weight.sum() ** 2 / (weight @ weight)) > _SAFE_ROWS_TO_BAG:
             raise
-        _boost(model, merge_params(params, _NO_BAGGING), ignored, validation, deadline)
+        _boost(model, merge_params(params, _NO_BAGGING) | managed, validation, deadline)
     if prior is not None and model.booster is not None:
         model.booster.set_scale_and_bias(1.0, prior.tolist())
         model.pool.set_baseline(np.zeros((len(table), len(prior))))
     return model
 
 
-def _boost(
-    model: Model, params: dict[str, Any], ignored: list[int], validation: Pool | None, deadline: float | None
-) -> None:
+def _boost(model: Model, params: dict[str, Any], validation: Pool | None, deadline: float | None) -> None:
     model.booster = (CatBoostRegressor if model.classes is None else CatBoostClassifier)(
         **params,
-        ignored_features=ignored or None,
         thread_count=model.threads,
         logging_level="Silent",
         allow_writing_files=False,
@@ -246,7 +264,7 @@ def _start_from_class_frequencies(
 def _validation_pool(fit: Fit, model: Model) -> Pool | None:
     if not (fit.stop_early and fit.fold):
         return None
-    test = fit.table.take(fit.fold.test if fit.fold.stop is None else fit.fold.stop)
+    test = fit.table.take(fit.fold.test)
     test = test.take(np.flatnonzero(model.knows(test.y)))
     return design_of(test).pool(model.threads, model.label(test.y), test.weight) if len(test) else None
 

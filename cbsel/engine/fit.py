@@ -17,7 +17,9 @@ from cbsel.core.table import Array, Table
 ANSWER_FORMAT = 2
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
-Question = Literal[ImportanceType, "gain", "split", "interactions", "predictions", "loss", "score_lost"]
+Question = Literal[
+    ImportanceType, "gain", "split", "interactions", "predictions", "loss", "score_lost", "learning_curve"
+]
 Answer = dict[str, Array]
 
 
@@ -28,8 +30,9 @@ class Fit:
     The importances (`PredictionValuesChange`, `LossFunctionChange`, `ShapValues`, `gain`, `split`)
     have a value per feature in `table.features` order, then one per shadow. `interactions` has rows
     of two feature positions and a strength. The rest need a `fold` and use its test rows:
-    `predictions`; `loss`, the model's summed loss and a constant's; and `score_lost`, by how much
-    `metric` worsens when each feature is shuffled, in each of `repeats` shuffles.
+    `predictions`; `loss`, the model's summed loss and a constant's; `score_lost`, by how much
+    `metric` worsens when each feature is shuffled, in each of `repeats` shuffles; and
+    `learning_curve`, rows of a tree count and the `metric` with that many trees.
 
     `seed` is any label, such as `("round", 3)`. The engine mixes it with the run's seed.
     """

@@ -66,7 +66,7 @@ class Helper:
         return self._process.returncode
 
 
-class Seats:
+class Processes:
     def __init__(self) -> None:
         # None is this process, which goes first because nothing has to be sent to it.
         self._free: queue.PriorityQueue[tuple[int, Helper | None]] = queue.PriorityQueue()
@@ -81,7 +81,7 @@ class Seats:
         self._count = max(self._count, count)
 
     def run(self, fit: Fit, threads: int, deadline: float | None) -> Outcome:
-        """Wait for a free seat and run the fit there."""
+        """Wait for a free process and run the fit there."""
         number, helper = self._free.get()
         if helper is None:
             try:
@@ -112,9 +112,9 @@ class Seats:
 
 
 @functools.cache
-def seats_of(process_id: int) -> Seats:
+def processes_of(process_id: int) -> Processes:
     """Helpers serve every engine of a process, but a forked child needs its own."""
-    return Seats()
+    return Processes()
 
 
 def serve() -> None:

@@ -12,13 +12,15 @@ from cbsel.metrics.metric import Metric, constant_predictions, loss_for, row_los
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.
 SHAP_ROWS = 2000
+# Each point of a learning curve has this many times the trees of the one before.
+CURVE_STEP = 1.3
 
 
 def answer(fit: Fit, threads: int, deadline: float | None = None) -> Answer:
     model = train(fit, threads, deadline)
-    found = {"trees": np.array(model.booster.tree_count_ if model.booster is not None else 1)}
+    found = {"trees": np.array(model.best_trees)}
     for question in fit.ask:
-        if question in ("predictions", "loss", "score_lost"):
+        if question in ("predictions", "loss", "score_lost", "learning_curve"):
             found[question] = _on_test_rows(question, fit, model)
         elif question == "interactions":
             found[question] = _interactions(model)
@@ -55,11 +57,13 @@ def _interactions(model: Model) -> Array:
 
 
 def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
-    if fit.fold is None or fit.shadows:
-        raise ValueError(f"A fit that asks for {question} needs a fold and no shadows.")
+    if fit.fold is None or fit.shadows or fit.shortlist or fit.within:
+        raise ValueError(f"A fit that asks for {question} needs a fold, and no shadows, shortlist or within.")
     test = fit.table.take(fit.fold.test)
     if question == "score_lost":
         return _score_lost(fit, model, test)
+    if question == "learning_curve":
+        return _learning_curve(fit, model, test)
     predictions = model.predict(design_of(test))
     if question == "predictions":
         return predictions
@@ -67,6 +71,16 @@ def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
     weight = model.knows(test.y) * (1.0 if test.weight is None else test.weight)
     constant = constant_predictions(model.training, len(test))
     return np.array([weight @ row_losses(test.y, guess) for guess in (predictions, constant)])
+
+
+def _learning_curve(fit: Fit, model: Model, test: Table) -> Array:
+    metric = Metric(fit.metric) if fit.metric else loss_for(test.y)
+    last = 1 if model.booster is None else model.booster.tree_count_
+    counts = sorted(
+        {last, *(round(CURVE_STEP**k) for k in range(int(np.log(last) / np.log(CURVE_STEP)) + 1))}
+    )
+    scores = [metric(test, predicted) for predicted in model.predict_with(design_of(test), counts)]
+    return np.column_stack([counts, scores])
 
 
 def _score_lost(fit: Fit, model: Model, test: Table) -> Array:

@@ -9,7 +9,7 @@ import joblib
 from cbsel.core.errors import warn
 from cbsel.core.memory import free_bytes
 from cbsel.engine.fit import Answer, Fit
-from cbsel.engine.processes import Outcome, seats_of
+from cbsel.engine.processes import Outcome, processes_of
 
 Store = Callable[[str, Answer], None]
 
@@ -53,23 +53,23 @@ class LocalWorkers:
         self, fits: Mapping[str, Fit], store: Store, deadline: float | None
     ) -> Iterator[tuple[str, Outcome]]:
         at_once = self.in_flight(fits)
-        seats = seats_of(os.getpid())
-        seats.grow_to(at_once)
+        processes = processes_of(os.getpid())
+        processes.grow_to(at_once)
         # The last fits of a batch get the cores that would otherwise idle.
         last_wave = len(fits) % at_once
 
         def run_one(place: int, key: str) -> tuple[str, Outcome]:
             sharing = last_wave if place >= len(fits) - last_wave else at_once
-            outcome = seats.run(fits[key], self.cores // sharing, deadline)
+            outcome = processes.run(fits[key], self.cores // sharing, deadline)
             if isinstance(outcome, dict):
                 store(key, outcome)
             return key, outcome
 
         parallel = joblib.Parallel(at_once, backend="threading", return_as="generator_unordered")
         yield from parallel(joblib.delayed(run_one)(place, key) for place, key in enumerate(fits))
-        if seats.start_failure and at_once > 1:
+        if processes.start_failure and at_once > 1:
             warn(
-                f"A helper process could not start ({seats.start_failure}), so fewer fits run at once. The "
+                f"A helper process could not start ({processes.start_failure}), so fewer fits run at once. The "
                 "result is the same. Check the limits on memory and processes, or set compute.n_jobs=1."
             )
 

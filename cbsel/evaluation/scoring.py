@@ -1,7 +1,7 @@
 """The yardstick: how well CatBoost does with a set of features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Array, Table
-from cbsel.engine import Engine, Fit
+from cbsel.engine import Answer, Engine, Fit
 from cbsel.metrics.metric import Metric
 
-# The share of a model's own training rows that decides its tree count.
+# The share of a model's own training rows that decides its tree count, where no CV does.
 STOPPING_SHARE = 0.2
+# A table of two dates has one fold, and no other to choose its tree count.
+LONE_FOLD_TREES = 100
 
 
 @dataclass(frozen=True)
@@ -58,20 +60,16 @@ class Scorer:
     ) -> list[CVScore]:
         """Score each feature set on the same folds, or on the `first` few of them."""
         folds = self.folds_of(table)[:first]
-        folds = [self._with_stopping_rows(table, fold) for fold in folds]
         fits = [
-            Fit(view, ("predictions",), ("score", k), fold, stop_early=True)
+            Fit(view, ("learning_curve",), ("score", k), fold, stop_early=True, metric=self.metric.name)
             for view in map(table.with_features, sets)
             for k, fold in enumerate(folds)
         ]
         answers = self.engine.run(fits, "Scoring")
-        tests = [table.take(fold.test) for fold in folds]
         scores = []
         for start in range(0, len(answers), len(folds)):
             own = answers[start : start + len(folds)]
-            by_fold = np.array(
-                [self.metric(test, a["predictions"]) for test, a in zip(tests, own, strict=True)]
-            )
+            by_fold = _scores_at_the_others_counts(own)
             if first is None and np.isnan(by_fold).all():
                 raise InputError(
                     f"No fold's rows define {self.metric.name}, as when each holds one class. Lower "
@@ -79,15 +77,6 @@ class Scorer:
                 )
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
-
-    def _with_stopping_rows(self, table: Table, fold: Fold) -> Fold:
-        """Trees that stop on the rows that they are scored on beat chance on pure noise."""
-        try:
-            inner = make_holdout(table.take(fold.train), STOPPING_SHARE, self.engine.seed("stopping rows"))
-        except InputError:
-            # One row or one group cannot be split.
-            return replace(fold, stop=fold.train)
-        return Fold(fold.train[inner.train], fold.test, fold.train[inner.test])
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
@@ -104,6 +93,15 @@ class Scorer:
             Fit(t, (), "tree count", make_holdout(t, STOPPING_SHARE, seed), stop_early=True) for t in tables
         ]
         return [int(answer["trees"]) for answer in self.engine.run(fits, "Choosing tree counts")]
+
+
+def _scores_at_the_others_counts(folds: Sequence[Answer]) -> Array:
+    """Each fold's score with the trees that suit the other folds. Its own best count beats chance on noise."""
+    scores = []
+    for fold in folds:
+        others = [other["trees"] for other in folds if other is not fold]
+        scores.append(np.interp(np.median(others or [LONE_FOLD_TREES]), *fold["learning_curve"].T))
+    return np.array(scores)
 
 
 def fixed_size(trees: int) -> dict[str, int | None]:

@@ -14,8 +14,8 @@ def _uses(config: Config, selector: str) -> bool:
 CORRECTIONS: list[tuple[Callable[[Config], object], str]] = [
     (
         lambda config: config["evaluation"]["method"] != "none" or config["tune"]["method"] != "none",
-        "CV scores were too good, as each fold's own rows stopped its trees. Now other rows do, which also "
-        "moves tree counts, the scores on unseen rows and the choice that tuning makes.",
+        "CV scores were too good, as each fold's own rows stopped its trees. Now the other folds choose its "
+        "tree count, which can also change the set that tuning picks.",
     ),
     (
         lambda config: config["dataset"]["time"],

@@ -22,10 +22,10 @@ from cbsel.selectors.estimator import TaskType
 
 FEWEST_SHADOWS = 5
 # A column that follows the groups or the dates has much luck, and only its like can show how much.
-WANDERING_SHADOWS = 24
+WANDERING_SHADOWS = 40
 # The stumps choose among this many columns beside the confirmed ones, so their shadows cost little.
 SHORTLIST = 20
-FEWEST_STUMP_SHADOWS = 100
+SHORT_TABLE_ROWS, SHORT_TABLE_SHADOWS, LONG_TABLE_SHADOWS = 5000, 200, 30
 STUMP_PARAMS = {
     "depth": 1,
     "learning_rate": 0.3,
@@ -82,7 +82,7 @@ class BorutaCatBoost(KeywordOptions, Selector):
     )
     stump_fraction: float = setting(
         0.85,
-        "The same for its model of stumps, which sees weak and rare effects; 0 for none.",
+        "The same for its stumps on a short table; 0 for no stumps.",
         at_least=0,
         at_most=1,
         formerly=0,
@@ -162,19 +162,28 @@ class BorutaCatBoost(KeywordOptions, Selector):
             )
             deep.append(replace(fit, shadows=_cycled(names, count) + extra))
             if self.stump_fraction:
-                shadows = _cycled(names, max(FEWEST_STUMP_SHADOWS, count, min(len(in_model), 2 * count)))
-                stumps = {
-                    "sample": self._share(table, self.stump_fraction),
-                    "params": STUMP_PARAMS,
-                    "shortlist": SHORTLIST + confirmed,
-                    "within": table.is_dependent,
-                }
-                additive.append(replace(fit, seed=("stumps", iteration), shadows=shadows, **stumps))
+                additive.append(self._stump_fit(remaining, names, count, confirmed, iteration))
         upcoming = (self.max_iter - batch[-1]) * (2 if self.stump_fraction else 1)
         answers = engine.run(deep + additive, "Boruta", upcoming)
         measured = [np.split(answer[self.importance_type], [in_model.sum()]) for answer in answers]
         for step in range(len(batch)):
             tally.record(in_model, *_on_one_scale(*measured[step :: len(batch)]))
+
+    def _stump_fit(self, table: Table, names: list[str], count: int, confirmed: int, iteration: int) -> Fit:
+        # The more of the rows it draws, the more a lucky feature stays lucky, and the more shadows it must meet.
+        short = len(table) <= SHORT_TABLE_ROWS
+        share = self.stump_fraction if short else min(self.stump_fraction, self.sample_fraction)
+        count = max(count, min(len(names), 2 * count), SHORT_TABLE_SHADOWS if short else LONG_TABLE_SHADOWS)
+        return Fit(
+            table,
+            (self.importance_type,),
+            ("stumps", iteration),
+            sample=self._share(table, share),
+            shadows=_cycled(names, count),
+            params=STUMP_PARAMS,
+            shortlist=SHORTLIST + confirmed,
+            within=table.is_dependent,
+        )
 
     def _result(self, tally: Tally, table: Table, seed: int, settle: bool) -> SelectionResult:
         columns = tally.summary()

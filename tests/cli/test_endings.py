@@ -15,7 +15,7 @@ import pytest
 from support import CBSEL, QUICK, quick_engine, table_of
 
 from cbsel.core.errors import CbselWarning
-from cbsel.engine import Engine, Fit, seats, workers
+from cbsel.engine import Engine, Fit, processes, workers
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Needs POSIX signals.")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Needs /dev/full or /proc.")
@@ -76,15 +76,15 @@ def test_sigterm_to_a_sweep_leaves_no_process_and_no_password(run):
 @pytest.mark.parametrize(
     ("owner", "name", "value", "cause"),
     [
-        (seats, "_HELPER_PROGRAM", "raise SystemExit(7)", "status 7"),
+        (processes, "_HELPER_PROGRAM", "raise SystemExit(7)", "status 7"),
         (sys, "executable", "no-python", "Errno|Error"),
     ],
 )
 def test_a_helper_that_cannot_start_is_a_warning(monkeypatch, owner, name, value, cause):
-    pool, fits = seats.Seats(), [Fit(table_of("ab"), ("gain",), seed) for seed in range(2)]
+    pool, fits = processes.Processes(), [Fit(table_of("ab"), ("gain",), seed) for seed in range(2)]
     expected = quick_engine().run(fits)
     monkeypatch.setattr(owner, name, value)
-    monkeypatch.setattr(workers, "seats_of", lambda _: pool)
+    monkeypatch.setattr(workers, "processes_of", lambda _: pool)
     monkeypatch.setattr(workers.joblib, "cpu_count", lambda: 2)
     pool._start_helper(1)
     with pytest.warns(CbselWarning, match=f"helper process could not start.*({cause})"):
@@ -94,7 +94,7 @@ def test_a_helper_that_cannot_start_is_a_warning(monkeypatch, owner, name, value
 
 @linux
 def test_a_helper_does_not_wait_on_standard_input():
-    helper = seats.Helper()
+    helper = processes.Helper()
     assert helper.ask(sys.path) == "ready"
     with helper._process as process:
         assert Path(f"/proc/{process.pid}/fd/0").readlink() == Path(os.devnull)

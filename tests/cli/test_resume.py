@@ -11,7 +11,7 @@ import pytest
 from support import CBSEL, QUICK
 
 from cbsel.core.errors import OutOfTime
-from cbsel.engine import seats
+from cbsel.engine import processes
 
 STUDY = (
     "selector=null_importance",
@@ -84,9 +84,9 @@ def test_a_full_disk_loses_no_stored_fit(run, monkeypatch):
     ],
 )
 def test_partial_runs_continue_to_the_whole_result(run, monkeypatch, words):
-    expected, attempt, allowed = run(*words.split(), "compute.cache_dir=null"), seats.attempt, []
+    expected, attempt, allowed = run(*words.split(), "compute.cache_dir=null"), processes.attempt, []
     monkeypatch.setattr(
-        seats, "attempt", lambda *job: attempt(*job) if allowed and allowed.pop() else OutOfTime()
+        processes, "attempt", lambda *job: attempt(*job) if allowed and allowed.pop() else OutOfTime()
     )
     for _ in range(20):
         allowed[:] = [True] * 7

@@ -12,7 +12,7 @@ from support import quick_engine, small_xy, table_of
 from cbsel import CbselWarning, Engine, Fit, InputError
 from cbsel.core.encoding import table_from_frame
 from cbsel.core.splits import make_holdout
-from cbsel.engine import seats, workers
+from cbsel.engine import processes, workers
 from cbsel.engine.boosting import train
 from cbsel.engine.cache import Cache
 from cbsel.engine.params import SELECTOR_PARAMS, merge_params
@@ -150,10 +150,10 @@ def test_multiclass_models_start_from_the_class_frequencies():
 
 def test_a_helper_process_gives_the_same_answers_and_its_death_loses_nothing(table):
     fit = Fit(table, ("gain",), 7, sample=0.6, shadows=("kind",), params=merge_params(SELECTOR_PARAMS))
-    expected = seats.attempt(fit, threads=2)["gain"]
-    helper = seats.Helper()
+    expected = processes.attempt(fit, threads=2)["gain"]
+    helper = processes.Helper()
     assert helper.ask(sys.path) == "ready"
-    pool = seats.Seats()
+    pool = processes.Processes()
     pool._free.get()
     pool._free.put((1, helper))
     np.testing.assert_array_equal(pool.run(fit, 1, None)["gain"], expected)
