@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cbsel.core.table import Table
     from cbsel.datasets.demo import demo_data
     from cbsel.engine import Engine, Fit
+    from cbsel.engine.model import CatBoostModel
     from cbsel.selectors.base import Selector
     from cbsel.selectors.boruta import BorutaCatBoost
     from cbsel.selectors.chain import Chain
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BorutaCatBoost",
+    "CatBoostModel",
     "CatBoostRFE",
     "CatBoostVIF",
     "CbselWarning",
@@ -46,6 +48,7 @@ __all__ = [
 # Names load on first use, so that `cbsel --help` does not wait for pandas and scikit-learn.
 _HOMES = {
     "BorutaCatBoost": "selectors.boruta",
+    "CatBoostModel": "engine.model",
     "CatBoostRFE": "selectors.rfe",
     "CatBoostVIF": "selectors.vif",
     "CbselWarning": "core.errors",

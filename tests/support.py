@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cbsel.core.encoding import table_from_frame
 from cbsel.core.errors import OutOfTime
+from cbsel.core.frames import table_from_frame
 from cbsel.engine import Engine
 from cbsel.engine.workers import LocalWorkers
 

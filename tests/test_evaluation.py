@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from support import quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import CatBoostRFE, NullImportance
-from cbsel.core.encoding import table_from_frame
+from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
 from cbsel.evaluation.assessment import EvaluationOptions, assess
 from cbsel.evaluation.scoring import Scorer
@@ -44,7 +44,7 @@ def test_verdict_models_never_stop_on_the_rows_that_they_predict():
         return {"trees": np.array(7), "gain": np.ones(2), "predictions": np.column_stack([1 - guess, guess])}
 
     table, engine = table_of("ab", rows=200), scripted_engine(script)
-    keep_a = replace(scripted_engine(lambda fit: [2, 1]), ledger=engine.ledger)
+    keep_a = replace(scripted_engine(lambda fit: [2, 1]), counts=engine.counts)
     found = assess(CatBoostRFE(1), table, keep_a, Scorer(engine, Metric("roc_auc"), 5), EvaluationOptions())
     final = [fit for fit in engine.workers.fits if len(fit.table) == 200]
     assert [(fit.stop_early, fit.params["iterations"]) for fit in final] == [(False, 7)] * 2

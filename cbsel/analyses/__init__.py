@@ -7,15 +7,18 @@ from cbsel.analyses.base import Analysis, AnalysisResult, Subject
 from cbsel.analyses.calibration import Calibration
 from cbsel.analyses.interactions import Interactions
 from cbsel.analyses.oof import OutOfFold
-from cbsel.core.encoding import table_from_frame
+from cbsel.core.copies import with_repeated_rows
 from cbsel.core.errors import InputError
+from cbsel.core.frames import table_from_frame
 from cbsel.core.settings import from_mapping
 from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.params import SCORER_PARAMS
+from cbsel.engine.workers import LocalWorkers
 from cbsel.evaluation.scoring import Scorer
 from cbsel.metrics.metric import metric_for
+from cbsel.metrics.objectives import implied_task
 
 ANALYSES: dict[str, type[Analysis]] = {kind.name: kind for kind in (Calibration, Interactions, OutOfFold)}
 
@@ -39,6 +42,7 @@ def analyze(
     folds: int = 5,
     catboost_params: Mapping[str, Any] | None = None,
     random_state: int = DEFAULT_SEED,
+    n_jobs: int | None = None,
     **settings: Any,
 ) -> AnalysisResult:
     """Run `calibration`, `interactions` or `oof` on all the columns of `X`.
@@ -51,10 +55,10 @@ def analyze(
     """
     analysis = build_analysis(name, settings)
     roles = {"sample_weight": sample_weight, "groups": groups, "time": time}
-    table = table_from_frame(X, y, task=task_type, cat_features=cat_features, **roles)
+    task = implied_task(task_type, catboost_params)
+    table = with_repeated_rows(table_from_frame(X, y, task=task, cat_features=cat_features, **roles), "auto")
     analysis.check(table)
-    engine = Engine(params=SCORER_PARAMS).configured(catboost_params, random_state)
-    engine.check_params(table.target)
-    return analysis.run(
-        Subject(table, Scorer(engine, metric_for(table, None, "metric"), folds), None, len(X))
-    )
+    engine = Engine(LocalWorkers(n_jobs), params=SCORER_PARAMS).configured(catboost_params, random_state)
+    engine.check_params(table)
+    scorer = Scorer(engine, metric_for(table, None, "metric"), folds)
+    return analysis.run(Subject(table, scorer, None, len(table.columns[table.features[0]].values)))

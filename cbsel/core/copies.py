@@ -15,6 +15,8 @@ RepeatedRows = Literal["auto", "together", "apart", "drop"]
 
 # A repeat is a copy if independent columns would repeat that row fewer times than this.
 BY_CHANCE = 0.01
+# A table has copies if it has this many times the unlikely repeats that chance would give it.
+BEYOND_CHANCE = 5
 # Copies under this share of every class can flatter no score.
 HARMLESS_SHARE = 0.02
 # Rows that are alike by chance differ in their targets: at least this share as often as any two rows do.
@@ -48,9 +50,9 @@ def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
 
 
 def _identities(table: Table) -> Array:
-    """Equal labels for the rows that agree in every feature, and in group and time."""
+    """Equal labels for the rows that agree in every feature, and in group, time and exposure."""
     label = np.zeros(len(table), dtype=np.int64)
-    roles = [role for role in (table.group, table.time) if role is not None]
+    roles = [role for role in (table.group, table.time, table.exposure) if role is not None]
     for values in chain(roles, map(table.values, table.features)):
         label = _refined(label, values)
         if label.max() + 1 == len(table):
@@ -76,6 +78,8 @@ def _copies(table: Table, alike: Array, identical: Array) -> Array:
     target = table.target
     classes = target.values if target and target.is_classes else np.zeros(rows, dtype=int)
     share = np.bincount(classes, copied / size * (size - 1)) / np.maximum(np.bincount(classes), 1)
+    if copied.sum() < BEYOND_CHANCE * (1 + np.exp(expected[unlikely]).sum()):
+        return apart
     if share.max() < HARMLESS_SHARE or rows > MOST_ROWS_PER_ORIGINAL * (identical.max() + 1):
         return apart
     if target is not None:

@@ -1,18 +1,16 @@
 """From pandas and NumPy data of any dtype to a `Table`. The caller's data is never changed."""
 
-import numbers
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 from pandas.api import types as dtypes
 from scipy import sparse
 
-from cbsel.core.copies import with_repeated_rows
 from cbsel.core.errors import InputError, warn
-from cbsel.core.table import Array, Column, Table, Target
+from cbsel.core.table import Array, Column, ObjectiveChoice, ObjectiveName, Table, Target
 from cbsel.core.wording import counted, listing, suggestion
 
 # Whole numbers with more distinct values than this are read as a quantity, not as classes.
@@ -132,6 +130,37 @@ def encode_weight(series: pd.Series, name: str) -> Array:
     return weight
 
 
+def encode_exposure(series: pd.Series) -> Array:
+    exposure = as_floats(series) if kind_of(series) == "numeric" else np.full(len(series), np.nan)
+    bad = ~(np.isfinite(exposure) & (exposure > 0))
+    if bad.any():
+        raise InputError(
+            f"The exposure {series.name!r} must hold numbers above zero, but row {_first_row(series, bad)} holds "
+            f"{listing(series[bad].head(1))}. Mend or remove such rows."
+        )
+    return exposure
+
+
+def with_objective(table: Table, choice: ObjectiveChoice, exposure: pd.Series | None) -> Table:
+    """`exposure` has a value for every input row, used or not."""
+    if table.target is None or table.target.is_classes:
+        return table
+    if choice.name not in get_args(ObjectiveName):
+        raise InputError(
+            f"{choice.name!r} is not an objective. {suggestion(choice.name, get_args(ObjectiveName))}"
+        )
+    if exposure is not None and choice.name == "log_rmse":
+        raise InputError(
+            "The objective log_rmse takes no exposure. Use gamma, or tweedie if the target has zeros."
+        )
+    choice = replace(choice, log_shift=float((table.target.values == 0).any()))
+    return replace(
+        table,
+        target=replace(table.target, objective=choice),
+        exposure=None if exposure is None else encode_exposure(exposure.iloc[table.rows]),
+    )
+
+
 def encode_group(series: pd.Series, name: str) -> Array:
     _require_complete(series, f"The group {name!r}")
     if series.nunique() < 2:
@@ -177,6 +206,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         return X
     if sparse.issparse(X):
         raise InputError("Sparse input is not supported. Pass X.toarray().")
+    X = X.collect() if hasattr(X, "collect") else X
     if hasattr(X, "to_pandas"):
         return X.to_pandas()
     array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
@@ -193,95 +223,6 @@ def column_names(frame: pd.DataFrame) -> list[str]:
     if repeated:
         raise InputError(f"Duplicate column names: {listing(repeated)}. Rename or remove the repeats.")
     return names
-
-
-def table_from_frame(
-    X: Any,
-    y: Any = None,
-    *,
-    task: str = "auto",
-    cat_features: Iterable[str | int] | None = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    keep: Iterable[str | int] | None = None,
-) -> Table:
-    """Encode what a Python caller passes to `fit`."""
-    frame = as_frame(X)
-    names = column_names(frame)
-    if len(frame) < 2 or not names:
-        raise InputError(
-            f"X has {len(frame)} sample(s) and {len(names)} feature(s) (shape={frame.shape}) while a minimum "
-            "of 1 is required for features and 2 for samples."
-        )
-    columns = _encode_features(frame, names, set(_named(cat_features, names, "cat_features")))
-    given = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
-    roles = {role: _aligned(values, X, role) for role, values in given.items() if values is not None}
-    weight = encode_weight(roles["sample_weight"], "sample_weight") if "sample_weight" in roles else None
-    rows = usable_rows(roles.get("y"), weight, len(frame))
-    roles = {role: values.iloc[rows] for role, values in roles.items()}
-    table = Table(
-        columns,
-        tuple(sorted(names)),
-        rows,
-        target=encode_target(roles["y"], task, "y", "task_type") if "y" in roles else None,
-        weight=None if weight is None else weight[rows],
-        group=encode_group(roles["groups"], "groups") if "groups" in roles else None,
-        time=encode_time(roles["time"], "time") if "time" in roles else None,
-        keep=frozenset(_named(keep, names, "keep")),
-    )
-    if constant := [name for name in names if is_constant(table.values(name))]:
-        warn(f"Columns with a constant value carry no information: {listing(constant)}.")
-    warn_of_mostly_missing(table)
-    return with_repeated_rows(table, "auto")
-
-
-def _encode_features(frame: pd.DataFrame, names: list[str], declared: set[str]) -> dict[str, Column]:
-    series = dict(zip(names, (values for _, values in frame.items()), strict=True))
-    kinds = {name: kind_of(values) for name, values in series.items()}
-    if refused := [name for name in names if kinds[name] in ("date", "unsupported")]:
-        raise InputError(
-            f"Columns of unsupported type (datetime, timedelta, complex or nested): {listing(refused)}. "
-            "Convert them to numbers or drop them."
-        )
-    return {
-        name: encode_column(values, name in declared or kinds[name] == "categorical")
-        for name, values in series.items()
-    }
-
-
-def _named(chosen: Iterable[str | int] | None, names: list[str], parameter: str) -> list[str]:
-    """Columns given by name or by position, as names."""
-    found = []
-    for item in [] if chosen is None else [chosen] if isinstance(chosen, str) else chosen:
-        if isinstance(item, numbers.Integral) and not isinstance(item, bool):
-            if not 0 <= int(item) < len(names):
-                raise InputError(f"{parameter} position {item} is out of range for {len(names)} columns.")
-            found.append(names[int(item)])
-        elif item in names:
-            found.append(str(item))
-        else:
-            raise InputError(f"{parameter} names {item!r}, which is not a column. {suggestion(item, names)}")
-    return found
-
-
-def _aligned(values: Any, X: Any, role: str) -> pd.Series:
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    labelled = isinstance(values, pd.Series)
-    if not labelled and not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
-        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-        values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
-        if values.ndim != 1:
-            raise InputError(f"{role} must be one column; got shape {values.shape}.")
-    if len(values) != (rows := len(as_frame(X))):
-        raise InputError(f"{role} has length {len(values):,} but X has {rows:,} rows. They must match.")
-    if labelled and isinstance(X, pd.DataFrame) and not values.index.equals(X.index):
-        raise InputError(
-            f"The index of {role} differs from the index of X. Align them with {role}.loc[X.index], "
-            f"or pass {role}.to_numpy() to pair rows by position."
-        )
-    return pd.Series(values).infer_objects()
 
 
 def _require_complete(series: pd.Series, subject: str) -> None:

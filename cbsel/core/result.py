@@ -40,6 +40,7 @@ class SelectionResult:
 
     `metrics` has a row per feature: `feature`, `status`, `reason`, then the selector's statistics.
     `config` holds the settings and any summary figures, and `tables` the named detail tables.
+    `partial` says that the time budget ended first.
     """
 
     selected_features: list[str]
@@ -50,6 +51,7 @@ class SelectionResult:
     random_state: int | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     plots: list[Plot] = field(default_factory=list, repr=False)
+    partial: bool = field(default=False, kw_only=True, repr=False)
 
     @classmethod
     def from_columns(
@@ -77,5 +79,7 @@ class SelectionResult:
 
     def revised(self, table: Table, columns: pd.DataFrame) -> "SelectionResult":
         """The same details with other per-feature columns."""
-        details = {name: getattr(self, name) for name in ("config", "random_state", "tables", "plots")}
+        details = {
+            name: getattr(self, name) for name in ("config", "random_state", "tables", "plots", "partial")
+        }
         return self.from_columns(table, columns, **details)

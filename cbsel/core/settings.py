@@ -8,11 +8,12 @@ import os
 import types
 import typing
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from cbsel.core.errors import InputError
+from cbsel.core.errors import InputError, warn
 from cbsel.core.wording import suggestion
 
 T = TypeVar("T")
@@ -24,6 +25,8 @@ _KINDS: dict[type, tuple[Any, str]] = {
     str: (str | os.PathLike, "text"),
     type(None): (type(None), "null"),
     Sequence: (list | tuple, "a list"),
+    np.random.RandomState: (np.random.RandomState, "a RandomState"),
+    Path: (Path, "a path"),
     Mapping: (Mapping, "a mapping"),
 }
 
@@ -42,6 +45,8 @@ class Setting:
     selectors: str | tuple[str, ...] | None = None
     # For a setting newer than some saved runs: the value that gives their behaviour, if the default does not.
     formerly: Any = None
+    # For a setting that is only kept so that old programs run: why it is no longer needed.
+    retired: str = ""
 
     @property
     def allowed(self) -> str:
@@ -58,9 +63,8 @@ class Setting:
         if _is_a(value, self.hint) and self._in_range(value):
             return
         is_choice = typing.get_origin(self.hint) is Literal
-        hint = suggestion(value, typing.get_args(self.hint)) if is_choice else ""
-        hint = f" {hint}" if hint.startswith("Did") else ""
-        raise InputError(f"{key} must be {self.allowed}; got {value!r}.{hint}")
+        hint = suggestion(value, typing.get_args(self.hint), "") if is_choice else ""
+        raise InputError(f"{key} must be {self.allowed}; got {value!r}. {hint}".rstrip())
 
     def _in_range(self, value: Any) -> bool:
         if not isinstance(value, numbers.Real):
@@ -96,11 +100,19 @@ def check_settings(instance: object, prefix: str = "") -> None:
         declared.check(getattr(instance, name), prefix + name)
 
 
+def warn_of_retired(instance: object) -> None:
+    for name, declared in settings_of(type(instance)).items():
+        if declared.retired and getattr(instance, name) != declared.default:
+            warn(f"{name} is retired and has no effect, as {declared.retired}. Leave it out.")
+
+
 def check_keys(values: Any, known: Sequence[str], prefix: str) -> None:
     if not isinstance(values, Mapping):
         group = prefix.rstrip(".")
-        remedy = f" In an experiment file, put '- override /{group}: {values}' under defaults." * (
-            "." not in group
+        remedy = (
+            ""
+            if "." in group
+            else f" In an experiment file, put '- override /{group}: {values}' under defaults."
         )
         raise InputError(f"{group} must be a mapping of settings; got {values!r}.{remedy}")
     for key in values:

@@ -13,6 +13,7 @@ Shuffle = Callable[[np.random.Generator], Array]
 # Groups swap with groups of about their own size: this is the spread allowed in log size.
 SIZE_JITTER = 0.7
 FEWEST_BLOCKS = 24
+EXPOSURE_BANDS, ROWS_PER_EXPOSURE_BAND = 50, 20
 # In a panel, a period needs about this many rows to tell high groups from low ones.
 PANEL_PERIOD_ROWS = 20
 
@@ -21,7 +22,13 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
     """A shuffle of `values` whose results could be another column of the same kind."""
     group = None if table.group is None else dense(table.group)
     if table.time is None or not table.has_dates:
-        return (lambda rng: rng.permutation(len(table))) if group is None else _by_group(group, None)
+        if group is not None:
+            return _by_group(group, None)
+        return (
+            _by_exposure(table.exposure)
+            if table.exposure is not None
+            else lambda rng: rng.permutation(len(table))
+        )
     scores = rank_scores(values.reshape(len(table), -1)[:, 0])
     if group is None:
         return _by_time(table.time, scores)
@@ -35,6 +42,21 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
     standing = departures + 1e-3 * means_by(group, departures)[group]
     by_group = _by_group(group, table.time)
     return _by_period(period, scores, lambda rng: standing[by_group(rng)])
+
+
+def _by_exposure(exposure: Array) -> Shuffle:
+    """Rows swap with rows of about their exposure, so that a column that tracks it still does."""
+    band = (
+        rank_scores(exposure) * np.clip(len(exposure) // ROWS_PER_EXPOSURE_BAND, 1, EXPOSURE_BANDS)
+    ).astype(int)
+    lined_up = np.argsort(band, kind="stable")
+
+    def draw(rng: np.random.Generator) -> Array:
+        source = np.empty_like(lined_up)
+        source[lined_up] = np.argsort(band + rng.random(len(band)))
+        return source
+
+    return draw
 
 
 def _by_group(member: Array, time: Array | None) -> Shuffle:

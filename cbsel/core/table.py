@@ -1,7 +1,7 @@
 """The table that selectors see: encoded columns, a target, and the roles that govern splits."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from cbsel.core.digests import digest
 
 Array = NDArray[Any]
 Task = Literal["binary", "multiclass", "regression"]
+ObjectiveName = Literal["auto", "rmse", "log_rmse", "mae", "quantile", "poisson", "gamma", "tweedie"]
 Split = Literal["both", "time", "group"]
 
 MISSING_LEVEL = -1
@@ -31,6 +32,17 @@ class Column:
         return "categorical" if self.categorical else "numeric"
 
 
+@dataclass(frozen=True)
+class ObjectiveChoice:
+    """What a regression is fitted and scored for. `cbsel.metrics.objectives` gives it its behaviour."""
+
+    name: str = "auto"
+    quantile: float = 0.5
+    tweedie_power: float = 1.5
+    # Added before a logarithm is taken: 1 if the target has zeros.
+    log_shift: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     """Class codes that index `classes`, or numbers. A matrix is a regression with several outputs."""
@@ -40,6 +52,9 @@ class Target:
     classes: tuple[str, ...] = ()
     # A residual or a feature, to which the user's loss function and class weights do not apply.
     derived: bool = False
+    objective: ObjectiveChoice = ObjectiveChoice()
+    # Whether the positive class is the first label in order, not the last.
+    reversed: bool = False
 
     @property
     def is_classes(self) -> bool:
@@ -64,6 +79,7 @@ class Table:
     group: Array | None = field(default=None, repr=False)
     time: Array | None = field(default=None, repr=False)
     keep: frozenset[str] = frozenset()
+    exposure: Array | None = field(default=None, repr=False)
     copies: Array | None = field(default=None, repr=False)
     split: Split = "both"
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
@@ -109,6 +125,7 @@ class Table:
             weight=pick(self.weight),
             group=pick(self.group),
             time=pick(self.time),
+            exposure=pick(self.exposure),
             copies=pick(self.copies),
             _column_digests={},
         )
@@ -144,4 +161,8 @@ class Table:
             self.target.values, self.target.task, len(self.target.classes), self.target.derived
         )
         columns = [self.column_digest(name) for name in self.features]
-        return digest(columns, target, self.weight, self.group, self.time)
+        roles = digest(columns, target, self.weight, self.group, self.time)
+        # Saved runs hold digests of tables that had neither.
+        if self.exposure is None and (self.target is None or self.target.objective.name == "auto"):
+            return roles
+        return digest(roles, self.exposure, self.target and astuple(self.target.objective))

@@ -12,7 +12,7 @@ from cbsel.core.copies import with_repeated_rows
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError, warn
 from cbsel.core.memory import refusing_when_memory_ends
-from cbsel.core.table import Column, Table, Target
+from cbsel.core.table import Column, ObjectiveChoice, Table, Target
 from cbsel.core.wording import counted, listing, suggestion
 from cbsel.datasets import demo, layout
 from cbsel.datasets.cells import CellReader, Parsed
@@ -22,6 +22,7 @@ from cbsel.datasets.numbers import MISSING_WORDS
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.roles import ROLES, with_checked_roles
 from cbsel.datasets.screening import reason_to_exclude, totals_row, warn_of_hazards
+from cbsel.metrics.objectives import check_target, objective_of
 
 FEWEST_ROWS = 6
 
@@ -45,6 +46,7 @@ class Dataset:
             "rows": len(table),
             "target": self.options.target,
             "task": target and target.task,
+            "objective": self.options.objective,
             "classes": list(target.classes) if target else [],
             "categorical": [name for name in features if table.is_categorical(name)],
             "numeric": [name for name in features if not table.is_categorical(name)],
@@ -94,7 +96,7 @@ def load_dataset(
         )
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
     table = with_repeated_rows(table, options.repeated_rows)
-    warn_of_hazards(table.without_copies(), folds)
+    warn_of_hazards(table, folds)
     levels = {name: _level_digest(parsed[name].values) for name in columns if columns[name].categorical}
     return Dataset(table, options, kinds, excluded, len(next(iter(columns.values())).values), levels)
 
@@ -168,7 +170,13 @@ def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> Table
             times.values.iloc[rows], times.kind == "numeric", options.time, options.time_format
         )
         time = encoding.encode_time(values, options.time)
-    return Table({}, (), rows, target, None if weight is None else weight[rows], group, time)
+    table = Table({}, (), rows, target, None if weight is None else weight[rows], group, time)
+    choice = ObjectiveChoice(options.objective, options.quantile, options.tweedie_power)
+    exposure = parsed[options.exposure].values.rename(options.exposure) if options.exposure else None
+    table = encoding.with_objective(table, choice, exposure)
+    if target is not None:
+        check_target(table, objective_of(table.y), f"dataset.objective={options.objective}")
+    return table
 
 
 def _target(parsed: Parsed, rows: np.ndarray, options: DatasetOptions) -> Target:
@@ -177,9 +185,15 @@ def _target(parsed: Parsed, rows: np.ndarray, options: DatasetOptions) -> Target
         raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
     if parsed.kind == "categorical":
         values = values.astype(object).map(encoding.label_text)
-    target = encoding.encode_target(
-        values, "auto" if options.task == "binary" else options.task, name, "dataset.task"
-    )
+    task = "auto" if options.task == "binary" else options.task
+    if options.objective != "auto" or options.exposure:
+        if parsed.kind != "numeric" or options.task not in ("auto", "regression"):
+            raise InputError(
+                f"dataset.objective and dataset.exposure are for a regression, but the target {name!r} is read as "
+                "classes. Remove them, or check dataset.target and dataset.task."
+            )
+        task = "regression"
+    target = encoding.encode_target(values, task, name, "dataset.task")
     doubtful = [
         label for label in target.classes if label.lower() in set(MISSING_WORDS) - {"none", "nil", "-"}
     ]
@@ -197,7 +211,7 @@ def _target(parsed: Parsed, rows: np.ndarray, options: DatasetOptions) -> Target
         raise InputError(f"dataset.positive={options.positive} is not a class of a binary target. {hint}")
     if options.positive == target.classes[1]:
         return target
-    return replace(target, values=1 - target.values, classes=target.classes[::-1])
+    return replace(target, values=1 - target.values, classes=target.classes[::-1], reversed=True)
 
 
 def _feature(

@@ -7,6 +7,7 @@ from typing import Literal
 from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
+from cbsel.core.table import ObjectiveName
 
 LIST_KEYS = ("categorical", "numeric", "drop", "keep", "na_values")
 TEXT_KEYS = (
@@ -15,6 +16,7 @@ TEXT_KEYS = (
     "weight",
     "group",
     "time",
+    "exposure",
     "time_format",
     "positive",
     "separator",
@@ -31,6 +33,12 @@ class DatasetOptions:
     path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata or JSON Lines file.")
     target: str | None = setting(None, "The column to predict.")
     task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
+    objective: ObjectiveName = setting("auto", "A regression's loss, for the selectors and the scorer alike.")
+    quantile: float = setting(0.5, "For objective=quantile and the metric pinball.", above=0, below=1)
+    tweedie_power: float = setting(1.5, "For objective=tweedie and its deviance.", above=1, below=2)
+    exposure: str | None = setting(
+        None, "The column, such as years insured, that the target is proportional to."
+    )
     positive: str | None = setting(None, "The positive class of a binary target; null is the last in order.")
     categorical: Sequence[str] = setting((), "Columns to read as categories.")
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")

@@ -10,7 +10,7 @@ from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import layout
 from cbsel.datasets.options import DatasetOptions
 
-ROLES = ("target", "weight", "group", "time")
+ROLES = ("target", "weight", "group", "time", "exposure")
 
 
 def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_target: bool) -> DatasetOptions:
@@ -43,6 +43,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         ("weight", "group"),
         ("weight", "time"),
         ("group", "time"),
+        ("group", "exposure"),
     ]
     for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", *ROLES[1:]))]:
         if both := claims[first] & claims[second]:

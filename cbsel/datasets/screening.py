@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.association import explained_alone, thinned
+from cbsel.core.copies import with_repeated_rows
 from cbsel.core.encoding import is_constant, warn_of_mostly_missing
 from cbsel.core.errors import warn
 from cbsel.core.table import MISSING_LEVEL, Column, Table
 from cbsel.core.wording import counted, listing
-from cbsel.datasets.hints import hint_at_codes, hint_at_sentinels, sentinel
+from cbsel.datasets.hints import hint_at_codes, hint_at_objective, hint_at_sentinels, sentinel
 from cbsel.datasets.layout import TOTAL_LABEL
 
 # Below this many rows, distinct values say little about what a column is.
@@ -48,6 +49,7 @@ def totals_row(columns: Mapping[str, pd.Series], numeric: Collection[str]) -> in
         sums = sum(
             abs(values.sum(where=np.isfinite(values)) / values[end] - 2) < 1e-3
             and np.count_nonzero(np.abs(values) > 0) > 3
+            and np.count_nonzero(np.abs(values) >= abs(values[end])) == 1
             for values in given
         )
         if sums >= max(2, len(given) / 3) or (
@@ -57,6 +59,17 @@ def totals_row(columns: Mapping[str, pd.Series], numeric: Collection[str]) -> in
     return None
 
 
+def screened(table: Table, folds: int = 5) -> Table:
+    """For columns that a Python caller hands to a selector: what a file's reader would exclude is a warning."""
+    reasons = {name: reason_to_exclude(name, table.columns[name], table) for name in table.features}
+    for reason in dict.fromkeys(filter(None, reasons.values())):
+        if names := [name for name in table.columns if reasons[name] == reason and name not in table.keep]:
+            warn(f"Consider dropping {listing(names)}. {reason}")
+    table = with_repeated_rows(table, "auto")
+    warn_of_hazards(table.with_features(n for n in table.features if not reasons[n]), folds)
+    return table
+
+
 def warn_of_hazards(table: Table, folds: int) -> None:
     warn_of_mostly_missing(table)
     sample = thinned(table)
@@ -64,7 +77,10 @@ def warn_of_hazards(table: Table, folds: int) -> None:
     hint_at_sentinels(sample)
     if table.target is None:
         return
-    if not table.target.is_classes and (value := sentinel(sample.y.values)):
+    hint_at_objective(sample)
+    # A row's copies would explain it.
+    sample = sample.without_copies()
+    if not table.target.is_classes and (value := sentinel(thinned(table).y.values)):
         # Rows that share a sentinel make every column look like a leak.
         sample = sample.take(np.flatnonzero(sample.y.values != value))
     hint_at_codes(sample)

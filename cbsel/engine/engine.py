@@ -6,21 +6,28 @@ from typing import Any, cast
 
 from cbsel.core.digests import derive_seed, digest
 from cbsel.core.errors import FitError, OutOfTime
-from cbsel.core.table import Target
+from cbsel.core.table import Table
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
-from cbsel.engine.params import SELECTOR_PARAMS, merge_params, unset_params
+from cbsel.engine.params import (
+    SELECTOR_PARAMS,
+    check_constraints,
+    merge_params,
+    positional_params,
+    unset_params,
+)
 from cbsel.engine.processes import Outcome
 from cbsel.engine.workers import LocalWorkers, Workers
+from cbsel.metrics.objectives import check_target, objective_of
 
 DEFAULT_SEED = 42
 
 # Told the stage's label, how many fits just ended, and how many the stage may still need.
-Progress = Callable[[str, int, int], None]
+OnProgress = Callable[[str, int, int], None]
 
 
 @dataclass
-class Ledger:
+class FitCounts:
     """What an engine and all its reconfigured copies have done."""
 
     fits: dict[str, dict[str, int]] = field(
@@ -28,7 +35,7 @@ class Ledger:
     )
     seen: set[str] = field(default_factory=set)
     checked_params: set[str] = field(default_factory=set)
-    ran_out_of_time: bool = False
+    abandoned_batches: int = 0
 
     def count(self, key: str, role: str, source: str) -> None:
         if key not in self.seen:
@@ -45,10 +52,10 @@ class Engine:
     params: Mapping[str, Any] = field(default_factory=lambda: merge_params(SELECTOR_PARAMS))
     root_seed: int = DEFAULT_SEED
     role: str = "selector"
-    progress: Progress = lambda label, ended, left: None
+    progress: OnProgress = lambda label, ended, left: None
     # On the clock of time.monotonic.
     deadline: float | None = None
-    ledger: Ledger = field(default_factory=Ledger)
+    counts: FitCounts = field(default_factory=FitCounts)
 
     def configured(self, params: Mapping[str, Any] | None = None, seed: int | None = None) -> "Engine":
         """The same engine with more CatBoost parameters or another seed."""
@@ -63,14 +70,31 @@ class Engine:
         """A seed that depends on the run's seed and these labels alone."""
         return derive_seed(self.root_seed, *labels)
 
-    def check_params(self, target: Target | None) -> None:
-        """Raise `InputError` if CatBoost would refuse this engine's parameters."""
-        from cbsel.engine.boosting import check_params
+    def check_params(self, table: Table, for_target: bool = True) -> None:
+        """Raise `InputError` if this engine's parameters do not suit the table, or CatBoost would refuse them."""
+        key, target = (
+            "catboost" if self.role == "selector" else self.role,
+            table.target if for_target else None,
+        )
+        check_constraints(self.params, table, key)
+        mark = digest(dict(self.params), target and [target.classes, target.objective.name])
+        if mark not in self.counts.checked_params:
+            from cbsel.engine.trial_fit import try_params
 
-        mark = digest(dict(self.params), target and len(target.classes))
-        if mark not in self.ledger.checked_params:
-            check_params(self.params, target, "catboost" if self.role == "selector" else self.role)
-            self.ledger.checked_params.add(mark)
+            try_params(self.params, target, key)
+            self.counts.checked_params.add(mark)
+        if target and "loss_function" in self.params:
+            check_target(
+                table,
+                objective_of(target, self.params),
+                f"{key}.loss_function={self.params['loss_function']}",
+            )
+
+    def settled(self, fit: Fit) -> Fit:
+        """The fit as it will run, with this engine's seed and parameters."""
+        params = merge_params(unset_params(fit.width), self.params, fit.params)
+        params = positional_params(params, fit.table.target, [*fit.table.features, *fit.shadows])
+        return replace(fit, seed=self.seed(fit.seed), params=params)
 
     def run(self, fits: Iterable[Fit], label: str = "Fitting", upcoming: int = 0) -> list[Answer]:
         """The answers, in order. `upcoming` is how many more fits the caller expects under this label."""
@@ -82,14 +106,7 @@ class Engine:
 
     def attempt(self, fits: Iterable[Fit], label: str, upcoming: int = 0) -> list[Answer | FitError]:
         """Like `run`, but a fit that fails on its data gives its error in place of an answer."""
-        final = [
-            replace(
-                fit,
-                seed=self.seed(fit.seed),
-                params=merge_params(unset_params(fit.width), self.params, fit.params),
-            )
-            for fit in fits
-        ]
+        final = [self.settled(fit) for fit in fits]
         keys = [fit.key() for fit in final]
         outcomes: dict[str, Outcome] = {}
         missing: dict[str, Fit] = {}
@@ -98,11 +115,11 @@ class Engine:
                 missing[key] = fit
             else:
                 outcomes[key] = answer
-                self.ledger.count(key, self.role, "cached")
+                self.counts.count(key, self.role, "cached")
         if missing:
             outcomes |= self._run_missing(missing, label, upcoming)
         if any(isinstance(outcome, OutOfTime) for outcome in outcomes.values()):
-            self.ledger.ran_out_of_time = True
+            self.counts.abandoned_batches += 1
             raise OutOfTime
         return cast(list[Answer | FitError], [outcomes[key] for key in keys])
 
@@ -112,7 +129,7 @@ class Engine:
         for key, outcome in self.workers.run(fits, self.cache.put, self.deadline):
             outcomes[key] = outcome
             if isinstance(outcome, dict):
-                self.ledger.count(key, self.role, "run")
+                self.counts.count(key, self.role, "run")
                 self.progress(label, 1, len(fits) - len(outcomes) + upcoming)
         self.cache.flush()
         return outcomes

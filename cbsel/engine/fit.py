@@ -1,7 +1,7 @@
 """The description of one CatBoost fit."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, astuple, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal, get_args
@@ -68,6 +68,7 @@ class Fit:
             [software_versions(), self.table.digest, self.fold and self.fold.digest],
             [self.table.column_digest(name) for name in self.shadows],
             [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
+            [self.table.target and astuple(self.table.target.objective)],
             [self.metric, self.repeats, dict(self.params), self.shortlist, self.within],
         )
 

@@ -1,10 +1,13 @@
 """CatBoost parameters: the defaults, and the one spelling of each that fits are keyed by."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cbsel.core.digests import digest
+from cbsel.core.encoding import label_text
 from cbsel.core.errors import InputError
+from cbsel.core.table import Table, Target
+from cbsel.core.wording import suggestion
 
 # CatBoost changes several of these with the tree count or the table size, so they are pinned.
 _LEAN: dict[str, Any] = {
@@ -42,8 +45,15 @@ SCORER_PARAMS: dict[str, Any] = {
     **_LEAN,
 }
 
+# The share of a model's own training rows that decides its tree count, where no CV does.
+STOPPING_SHARE = 0.2
+
 # These describe the user's target, not a residual or a feature being predicted.
-TARGET_PARAMS = ("loss_function", "eval_metric", "class_weights", "auto_class_weights", "scale_pos_weight")
+CLASS_WEIGHT_PARAMS = ("class_weights", "auto_class_weights", "scale_pos_weight")
+TARGET_PARAMS = (
+    *("loss_function", "eval_metric", "custom_loss", "custom_metric", "classes_count", "target_border"),
+    *("boost_from_average", "monotone_constraints", *CLASS_WEIGHT_PARAMS),
+)
 
 _ALIASES = {
     "n_estimators": "iterations",
@@ -65,7 +75,7 @@ _MANAGED = {
 }
 # These point at columns by position, and the columns differ from fit to fit.
 _POSITIONAL = {
-    *("cat_features", "text_features", "embedding_features", "ignored_features", "monotone_constraints"),
+    *("cat_features", "text_features", "embedding_features", "ignored_features"),
     *("feature_weights", "per_float_feature_quantization", "per_feature_ctr", "class_names"),
     *("first_feature_use_penalties", "per_object_feature_penalties"),
 }
@@ -94,14 +104,75 @@ def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
         digest(merged)
     except TypeError as error:
         raise InputError(f"CatBoost parameters must be plain values: {error}.") from None
+    if merged.get("bagging_temperature") is not None and merged.get("bootstrap_type") == "MVS":
+        merged["bootstrap_type"] = "Bayesian"
     if merged.get("task_type") == "GPU":
         # A GPU samples columns only for pairwise losses, and has no MVS for several classes.
         merged.pop("rsm", None)
         if merged.get("bootstrap_type") == "MVS":
             merged["bootstrap_type"] = "Bernoulli"
-    if merged.get("bagging_temperature") is not None and merged.get("bootstrap_type") == "MVS":
-        merged["bootstrap_type"] = "Bayesian"
     if merged.get("bootstrap_type") in ("No", "Bayesian"):
         # These take no share of rows, and the default's would be refused.
         merged.pop("subsample", None)
     return {name: value for name, value in merged.items() if value is not None}
+
+
+def fixed_size(trees: int) -> dict[str, int | None]:
+    return {"iterations": trees, "early_stopping_rounds": None}
+
+
+def without_target_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if name not in TARGET_PARAMS}
+
+
+def positional_params(
+    params: Mapping[str, Any], target: Target | None, names: Sequence[str]
+) -> dict[str, Any]:
+    """Users name classes and columns; CatBoost gets a value for each class code and each of `names`."""
+    if target is None or target.derived:
+        return without_target_params(params)
+    settled = dict(params)
+    constraints = settled.pop("monotone_constraints", {})
+    if any(directions := [constraints.get(name, 0) for name in names]):
+        settled["monotone_constraints"] = directions
+    if "class_weights" in settled:
+        settled["class_weights"] = _class_weights(settled["class_weights"], target)
+    return settled
+
+
+def check_constraints(params: Mapping[str, Any], table: Table, key: str) -> None:
+    constraints = params.get("monotone_constraints", {})
+    if not isinstance(constraints, Mapping) or any(way not in (-1, 0, 1) for way in constraints.values()):
+        raise InputError(
+            f"{key}.monotone_constraints takes column names with 1 (rising) or -1 (falling), as in "
+            f"{{income:-1,age:1}}; got {constraints!r}."
+        )
+    numeric = [name for name, column in table.columns.items() if not column.categorical]
+    for name in constraints:
+        if name not in numeric:
+            raise InputError(
+                f"{key}.monotone_constraints names {name!r}, not a numeric feature. {suggestion(name, numeric)}"
+            )
+
+
+def _class_weights(given: Any, target: Target) -> list[float]:
+    if isinstance(given, Mapping):
+        # YAML reads the labels true and false as booleans, whose text has capitals.
+        spelt = {label.casefold(): label for label in target.classes} | {
+            label: label for label in target.classes
+        }
+        weights = {}
+        for key, weight in given.items():
+            label = spelt.get(label_text(key), spelt.get(label_text(key).casefold()))
+            if label is None:
+                raise InputError(
+                    f"class_weights names {key!r}, which is not a class. {suggestion(key, target.classes)}"
+                )
+            weights[label] = weight
+        return [weights.get(label, 1) for label in target.classes]
+    if not isinstance(given, list | tuple) or len(given) != len(target.classes):
+        raise InputError(
+            f"class_weights needs a weight for each of the classes {list(target.classes)}; got {given!r}."
+        )
+    # A list follows the labels' own order, whichever of them dataset.positive names.
+    return list(given[::-1] if target.reversed else given)

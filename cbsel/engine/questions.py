@@ -1,14 +1,17 @@
 """Reads the answers to a fit's questions off its trained model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cbsel.core.digests import derive_seed
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Table
-from cbsel.engine.boosting import Model, design_of, train
+from cbsel.engine.boosting import Model, train
+from cbsel.engine.design import design_of
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.trees import split_counts, total_gain
-from cbsel.metrics.metric import Metric, constant_predictions, loss_for, row_losses
+from cbsel.metrics.metric import Metric, loss_for
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.
 SHAP_ROWS = 2000
@@ -69,8 +72,10 @@ def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
         return predictions
     # A level that training never saw would add the same huge loss to both sums.
     weight = model.knows(test.y) * (1.0 if test.weight is None else test.weight)
-    constant = constant_predictions(model.training, len(test))
-    return np.array([weight @ row_losses(test.y, guess) for guess in (predictions, constant)])
+    constant = replace(model, booster=None).predict(design_of(test.with_features(())))
+    return np.array(
+        [weight @ model.objective.row_loss(test.y.values, guess) for guess in (predictions, constant)]
+    )
 
 
 def _learning_curve(fit: Fit, model: Model, test: Table) -> Array:

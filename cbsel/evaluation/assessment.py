@@ -16,7 +16,8 @@ from cbsel.engine import Engine
 from cbsel.evaluation.scoring import CVScore, Scorer
 from cbsel.evaluation.verdict import Comparison, verdict
 from cbsel.metrics.intervals import fold_margin, jackknife_margin
-from cbsel.metrics.metric import Metric, constant_predictions
+from cbsel.metrics.metric import Metric
+from cbsel.metrics.objectives import constant_predictions
 from cbsel.selectors.base import Selector
 
 JACKKNIFE_PARTS = 50
@@ -36,7 +37,8 @@ CONTRASTS = np.array([[1, -1, 0], [1, 0, -1], [0, 1, -1]])
 class EvaluationOptions:
     method: Literal["holdout", "nested", "cv", "none"] = "holdout"
     metric: str | None = setting(
-        None, "roc_auc, log_loss, rmse or a scikit-learn scorer; null suits the task."
+        None,
+        "Such as roc_auc, gini, ks, log_loss, rmse, pinball or a scikit-learn scorer; null suits the target.",
     )
     folds: int = setting(5, "Folds for cross-validation, and outer folds for nested.", at_least=2)
     holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)
@@ -56,6 +58,12 @@ class Assessment:
     # The `evaluation` object of result.json.
     summary: dict[str, Any] | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # Time ran out after the selection.
+    unscored: bool = False
+
+    @property
+    def partial(self) -> bool:
+        return self.unscored or self.selection.partial
 
 
 def assess(
@@ -64,9 +72,9 @@ def assess(
     engine: Engine,
     scorer: Scorer | None,
     options: EvaluationOptions,
-    repeated: Selector | None = None,
+    in_folds: Selector | None = None,
 ) -> Assessment:
-    """`repeated` stands in for `selector` inside outer folds, where nothing should be stored."""
+    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
     if scorer is None or options.method == "none":
         return Assessment(selector.run(table, engine), None)
     holdout = None
@@ -76,7 +84,7 @@ def assess(
     seen = table.take(holdout.train) if holdout else table
     folds = scorer.folds_of(seen)
     assessment = Assessment(selector.run(seen, engine), holdout)
-    if engine.ledger.ran_out_of_time:
+    if assessment.partial:
         return assessment
     selected = assessment.selection.selected_features
     try:
@@ -85,9 +93,9 @@ def assess(
         if holdout:
             comparison = _on_holdout(table, holdout, selected, scores, scorer)
         elif options.method == "nested":
-            comparison = _nested(repeated or selector, table, engine, scorer, assessment)
+            comparison = _nested(in_folds or selector, table, engine, scorer, assessment)
     except OutOfTime:
-        return assessment
+        return replace(assessment, unscored=True)
     by_fold = {"fold": range(1, len(folds) + 1), "selected": scores[0].by_fold, "all": scores[1].by_fold}
     assessment.tables["cv_folds"] = pd.DataFrame(by_fold)
     assessment.summary = {
@@ -103,7 +111,7 @@ def assess(
         },
         "test": comparison and comparison.summary(),
         "verdict": verdict(comparison, scorer.metric, len(selected), len(table.features), options.tolerance),
-        "yardstick": scorer.yardstick(seen),
+        "yardstick": scorer.fingerprint(seen),
     }
     return assessment
 
@@ -114,7 +122,7 @@ def _on_holdout(
     jobs = [(table.with_features(selected), holdout), (table, holdout)]
     predictions = scorer.predict(jobs, [score.trees for score in cv])
     test, metric = table.take(holdout.test), scorer.metric
-    predictions.append(constant_predictions(table.take(holdout.train), len(test)))
+    predictions.append(constant_predictions(table.take(holdout.train), test))
 
     def scores(rows: Array) -> Array:
         part = test.take(rows)
@@ -154,12 +162,13 @@ def _nested(selector: Selector, table: Table, engine: Engine, scorer: Scorer, in
     rows, chosen = [], []
     for number, fold in enumerate(folds, start=1):
         stage = f"Outer fold {number} of {len(folds)}"
-        selected = selector.run(table.take(fold.train), engine.within(stage)).selected_features
-        if engine.ledger.ran_out_of_time:
+        result = selector.run(table.take(fold.train), engine.within(stage))
+        if result.partial:
             raise OutOfTime
+        selected = result.selected_features
         jobs = [(table.with_features(selected), fold), (table, fold)]
         predictions = replace(scorer, engine=scorer.engine.within(stage)).predict(jobs)
-        predictions.append(constant_predictions(table.take(fold.train), len(fold.test)))
+        predictions.append(constant_predictions(table.take(fold.train), table.take(fold.test)))
         rows.append((number, len(selected), *(scorer.metric(table.take(fold.test), p) for p in predictions)))
         chosen.append(into.selection.metrics["feature"].isin(selected))
     into.selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)

@@ -1,4 +1,4 @@
-"""The yardstick: how well CatBoost does with a set of features."""
+"""How well CatBoost does with a set of features."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError
+from cbsel.core.errors import InputError, warn
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Array, Table
 from cbsel.engine import Answer, Engine, Fit
+from cbsel.engine.params import STOPPING_SHARE, fixed_size
 from cbsel.metrics.metric import Metric
 
-# The share of a model's own training rows that decides its tree count, where no CV does.
-STOPPING_SHARE = 0.2
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
 
@@ -48,7 +47,7 @@ class Scorer:
     def folds_of(self, table: Table) -> list[Fold]:
         return make_folds(table, self.folds, self.engine.seed("scorer folds"))
 
-    def yardstick(self, table: Table) -> str:
+    def fingerprint(self, table: Table) -> str:
         """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
         return digest(
             [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
@@ -75,6 +74,10 @@ class Scorer:
                     f"No fold's rows define {self.metric.name}, as when each holds one class. Lower "
                     "evaluation.folds, choose another evaluation.metric such as log_loss, or set evaluation=none."
                 )
+            if first is None and np.isnan(by_fold).any():
+                warn(
+                    f"Folds that define no {self.metric.name}, as with one class, are skipped for every set."
+                )
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
 
@@ -99,10 +102,6 @@ def _scores_at_the_others_counts(folds: Sequence[Answer]) -> Array:
     """Each fold's score with the trees that suit the other folds. Its own best count beats chance on noise."""
     scores = []
     for fold in folds:
-        others = [other["trees"] for other in folds if other is not fold]
+        others = [int(other["trees"]) for other in folds if other is not fold]
         scores.append(np.interp(np.median(others or [LONE_FOLD_TREES]), *fold["learning_curve"].T))
     return np.array(scores)
-
-
-def fixed_size(trees: int) -> dict[str, int | None]:
-    return {"iterations": trees, "early_stopping_rounds": None}

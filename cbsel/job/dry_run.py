@@ -38,7 +38,7 @@ def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
         table, options = setup.dataset.table, config.evaluation
         for part in config.selector.walk():
             part.check(table)
-        setup.engine.check_params(table.target if config.selector.needs_target() else None)
+        setup.engine.check_params(table, config.selector.needs_target())
         rows = len(table) * (1 - options.holdout_fraction if options.method == "holdout" else 1)
         selector_fits, scorer_fits = _counts(config, setup)
         limit = min(getattr(part, "max_rows", None) or rows for part in config.selector.walk())

@@ -85,5 +85,5 @@ def _scorer(config: RunConfig, dataset: Dataset, engine: Engine) -> Scorer | Non
         return None
     seed = config.seed if options.seed is None else options.seed
     engine = replace(engine, params=config.scorer, root_seed=seed, role="scorer")
-    engine.check_params(table.target)
+    engine.check_params(table)
     return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.folds)

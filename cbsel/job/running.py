@@ -23,7 +23,7 @@ from cbsel.records.claim import Claim, claim
 from cbsel.records.corrected import CORRECTIONS
 from cbsel.records.provenance import versions
 from cbsel.report.run_page import run_page
-from cbsel.selectors.base import WIRED
+from cbsel.selectors.parameters import SHARED_PARAMETERS
 
 
 @dataclasses.dataclass
@@ -63,7 +63,7 @@ def _run_into(
         config_text = records.config_text(config.values)
         with prepared(config, observer, claimed.folder / records.STUDY) as setup:
             claimed.write(records.CONFIG, config_text)
-            result |= {"dataset": setup.dataset.summary(), "fits": setup.engine.ledger.fits}
+            result |= {"dataset": setup.dataset.summary(), "fits": setup.engine.counts.fits}
             features, tables = _execute(config, setup, result)
     result["provenance"]["timings"]["total"] = time.monotonic() - started
     result = records.plain(result)
@@ -128,7 +128,7 @@ def _execute(
         "reading": setup.reading_seconds,
         "fitting": time.monotonic() - started,
     }
-    if setup.engine.ledger.ran_out_of_time:
+    if setup.engine.counts.abandoned_batches:
         result["status"] = "partial"
         warn("The result is partial: compute.max_seconds ran out. Run the same command again to continue.")
     selection = assessment.selection
@@ -152,7 +152,7 @@ def _execute(
 
 def _analyses(config: RunConfig, setup: Setup, assessment: Assessment) -> dict[str, AnalysisResult]:
     done: dict[str, AnalysisResult] = {}
-    if setup.scorer and not setup.engine.ledger.ran_out_of_time:
+    if setup.scorer and not assessment.partial:
         table = setup.dataset.table.with_features(assessment.selection.selected_features)
         subject = Subject(table, setup.scorer, assessment.holdout, setup.dataset.file_rows)
         with contextlib.suppress(OutOfTime):
@@ -173,4 +173,4 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _without_wiring(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name not in WIRED}
+    return {name: value for name, value in settings.items() if name not in SHARED_PARAMETERS}

@@ -1,5 +1,9 @@
-"""Metrics on predictions: numbers for regression, a column of probabilities per class otherwise."""
+"""Metrics on predictions: numbers for regression, a column of probabilities per class otherwise.
 
+A new metric is a line in `LOSSES` or `RANKINGS`.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +11,33 @@ import numpy as np
 from cbsel.core.errors import InputError
 from cbsel.core.table import Array, Table, Target
 from cbsel.core.wording import suggestion
+from cbsel.metrics import objectives
+from cbsel.metrics.objectives import Objective, check_target, constant_predictions, objective_of
 
-DEFAULT_METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
-LOSSES = ("log_loss", "rmse")
-SMALLEST_PROBABILITY = 1e-15
+# Each is the mean of an objective's row loss, or its root.
+LOSSES: dict[str, Callable[[Target], Objective]] = {
+    "log_loss": lambda target: objectives.LogLoss(classes=len(target.classes)),
+    "rmse": lambda target: Objective(),
+    "log_rmse": lambda target: objectives.LogSquaredError(shift=target.objective.log_shift),
+    "mae": lambda target: objectives.AbsoluteError(),
+    "pinball": lambda target: objectives.Quantile(level=target.objective.quantile),
+    "poisson_deviance": lambda target: objectives.Poisson(),
+    "gamma_deviance": lambda target: objectives.Gamma(),
+    "tweedie_deviance": lambda target: objectives.Tweedie(power=target.objective.tweedie_power),
+}
+ROOTS = ("rmse", "log_rmse")
+
+
+def _auc(positive: Array, negative: Array) -> float:
+    return float(positive @ (np.cumsum(negative) - negative / 2))
+
+
+# Each takes the two classes' shares at every predicted probability, lowest first.
+RANKINGS: dict[str, Callable[[Array, Array], float]] = {
+    "roc_auc": _auc,
+    "gini": lambda positive, negative: 2 * _auc(positive, negative) - 1,
+    "ks": lambda positive, negative: float(np.abs(np.cumsum(positive - negative)).max()),
+}
 
 
 @dataclass(frozen=True)
@@ -23,78 +50,80 @@ class Metric:
         return -1 if self.name in LOSSES else 1
 
     def __call__(self, table: Table, predictions: Array) -> float:
-        """The weighted score, or NaN where these rows do not define one."""
+        """The weighted score. NaN means that these rows define none, whatever is predicted."""
         target = table.y
+        if self.name in RANKINGS:
+            return self._ranking(table, predictions[:, 1])
         if self.name in LOSSES:
-            loss = np.average(row_losses(target, predictions), weights=table.weight)
-            return float(np.sqrt(loss) if self.name == "rmse" else loss)
-        if self.name == "roc_auc":
-            return _roc_auc(target.values, predictions[:, 1], table.weight)
+            return self._loss(table, predictions)
         try:
             return _by_scikit_learn(self.name, target, predictions, table.weight)
-        except ValueError:
+        except ValueError as error:
+            if target.is_classes and len(np.unique(target.values)) < len(target.classes):
+                return float("nan")
+            raise self._failure(str(error).splitlines()[0].rstrip(".")) from None
+
+    def _ranking(self, table: Table, probability: Array) -> float:
+        # Intervals and permutation importance call this thousands of times; scikit-learn's checks would dominate.
+        rank, labels = np.unique(probability, return_inverse=True)[1], table.y.values
+        weight = np.ones(len(labels)) if table.weight is None else table.weight
+        positive, negative = np.bincount(rank, weight * labels), np.bincount(rank, weight * (1 - labels))
+        if not positive.any() or not negative.any():
             return float("nan")
+        return RANKINGS[self.name](positive / positive.sum(), negative / negative.sum())
+
+    def _loss(self, table: Table, predictions: Array) -> float:
+        with np.errstate(all="ignore"):
+            loss = np.average(
+                LOSSES[self.name](table.y).row_loss(table.y.values, predictions), weights=table.weight
+            )
+        if not np.isfinite(loss):
+            raise self._failure(f"they range from {predictions.min():.3g} to {predictions.max():.3g}")
+        return float(np.sqrt(loss) if self.name in ROOTS else loss)
+
+    def _failure(self, cause: str) -> InputError:
+        return InputError(
+            f"The metric {self.name} cannot score the model's predictions: {cause}. Set dataset.objective to the "
+            "loss that goes with it, such as poisson for positive predictions, or choose another metric."
+        )
 
 
 def metric_for(table: Table, name: str | None, key: str) -> Metric:
-    """The named metric, or the task's default, checked against the table."""
-    from sklearn.metrics import get_scorer_names
-
+    """The named metric, or the default, checked against the table."""
     target = table.y
-    name = name or DEFAULT_METRICS[target.task]
-    known = [*LOSSES, *get_scorer_names()]
-    if name not in known:
-        raise InputError(f"{key}={name} is not a metric. {suggestion(name, known)}")
-    suits = {"rmse": not target.is_classes, "log_loss": target.is_classes, "roc_auc": target.task == "binary"}
-    problem = "" if suits.get(name, True) else "wrong kind of target"
-    if name not in suits:
-        try:
-            _by_scikit_learn(name, target, constant_predictions(table, len(table)), table.weight)
-        except (ValueError, AttributeError, TypeError) as error:
-            problem = str(error).splitlines()[0].rstrip(".")
+    default = "roc_auc" if target.task == "binary" else objective_of(target).metric
+    name = name or default
+    if name in RANKINGS:
+        problem = "" if target.task == "binary" else "it needs two classes"
+    elif name in LOSSES:
+        problem = "" if target.is_classes == (name == "log_loss") else "wrong kind of target"
+        if not problem:
+            check_target(table, LOSSES[name](target), f"{key}={name}")
+    else:
+        problem = _problem_in_scikit_learn(table, name, key)
     if problem:
         raise InputError(
             f"{key}={name} cannot score this {target.task} task ({problem}). "
-            f"Use {key}={DEFAULT_METRICS[target.task]} or another metric that suits it."
+            f"Use {key}={default} or another metric that suits it."
         )
     return Metric(name)
 
 
 def loss_for(target: Target) -> Metric:
-    return Metric("log_loss" if target.is_classes else "rmse")
+    return Metric(objective_of(target).metric)
 
 
-def row_losses(target: Target, predictions: Array) -> Array:
-    """Each row's log loss or squared error."""
-    if not target.is_classes:
-        return (target.values - predictions) ** 2
-    given = predictions[np.arange(len(predictions)), target.values]
-    return -np.log(np.maximum(given, SMALLEST_PROBABILITY))
+def _problem_in_scikit_learn(table: Table, name: str, key: str) -> str:
+    from sklearn.metrics import get_scorer_names
 
-
-def as_numbers(target: Target) -> Array:
-    """The target as a model's predictions approach it: for classes, an indicator of the positive or of each."""
-    if target.task == "multiclass":
-        return np.eye(len(target.classes))[target.values]
-    return target.values.astype(float)
-
-
-def constant_predictions(training: Table, count: int) -> Array:
-    """What a model with no features predicts: the mean, or the class frequencies."""
-    target = training.y
-    if not target.is_classes:
-        return np.full(count, np.average(target.values, weights=training.weight))
-    totals = np.bincount(target.values, training.weight, minlength=len(target.classes))
-    return np.tile(totals / totals.sum(), (count, 1))
-
-
-def _roc_auc(labels: Array, scores: Array, weight: Array | None) -> float:
-    # Intervals and permutation importance call this thousands of times; scikit-learn's checks would dominate.
-    rank = np.unique(scores, return_inverse=True)[1]
-    weight = np.ones(len(labels)) if weight is None else weight
-    positive, negative = np.bincount(rank, weight * labels), np.bincount(rank, weight * (1 - labels))
-    pairs = positive.sum() * negative.sum()
-    return float(positive @ (np.cumsum(negative) - negative / 2) / pairs) if pairs else float("nan")
+    if name not in get_scorer_names():
+        known = [*RANKINGS, *LOSSES, *get_scorer_names()]
+        raise InputError(f"{key}={name} is not a metric. {suggestion(name, known)}")
+    try:
+        _by_scikit_learn(name, table.y, constant_predictions(table, table), table.weight)
+    except (ValueError, AttributeError, TypeError) as error:
+        return str(error).splitlines()[0].rstrip(".")
+    return ""
 
 
 def _by_scikit_learn(name: str, target: Target, predictions: Array, weight: Array | None) -> float:

@@ -1,130 +1,175 @@
-"""The selector contract."""
+"""`Selector`: the contract with scikit-learn's face on top. pandas, Polars and NumPy in, frames out."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from cbsel.core.errors import OutOfTime, warn
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, TransformerTags
+
+from cbsel.core.encoding import as_frame, column_names
+from cbsel.core.errors import InputError, warn
+from cbsel.core.frames import named_columns, table_from_frame
+from cbsel.core.progress import Progress
 from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
-from cbsel.core.settings import check_settings, setting, settings_of
-from cbsel.core.table import Table
+from cbsel.core.settings import check_settings, settings_of, warn_of_retired
+from cbsel.core.table import Array, Table
+from cbsel.core.wording import listing
+from cbsel.datasets.screening import screened
 from cbsel.engine import Engine
-from cbsel.selectors.estimator import Estimator, TaskType
+from cbsel.engine.cache import Cache
+from cbsel.engine.workers import LocalWorkers
+from cbsel.metrics.objectives import implied_task
+from cbsel.selectors.contract import SelectorContract
+from cbsel.selectors.parameters import SharedParameters
 
-# Parameters for Python callers. A config sets these through its other groups.
-WIRED = ("cat_features", "task_type", "catboost_params", "random_state", "n_jobs", "cache_dir", "keep")
+
+class NotFitted(NotFittedError, RuntimeError):
+    """scikit-learn expects the first base, and scripts written for catboost-utility the second."""
 
 
-class Selector(Estimator):
+class Selector(SelectorContract, BaseEstimator):
     """Subclass this, declare parameters as dataclass fields, and write `select`.
 
     The other methods have defaults. scikit-learn's `fit` and `transform` come with the class.
     """
 
-    # Its name in a config. The registry names plugins after their entry points.
-    name: ClassVar[str] = ""
+    _result_attributes: ClassVar[tuple[str, ...]] = ()
+    # The labels of the fitted frame's columns, or None for an array.
+    _labels: list[Any] | None
 
-    def select(self, table: Table, engine: Engine) -> SelectionResult:
-        """Give each of `table.features` a status and a reason, asking `engine` for any fits."""
-        raise NotImplementedError
+    if TYPE_CHECKING:
 
-    def search_space(self, table: Table) -> dict[str, list[Any]]:
-        """The values that tuning tries for each setting, unless the user gives a space."""
-        return {}
+        def __getattr__(self, shared_parameter: str) -> Any: ...
 
-    def expected_fits(self, table: Table) -> int | None:
-        """About how many fits `select` asks for, for a dry run."""
-        return None
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Select among the columns of `X`. `groups` and `time` govern every split and shuffle."""
+        check_settings(self)
+        warn_of_retired(self)
+        if y is None and self.needs_target():
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X = X.collect() if hasattr(X, "collect") else X
+        table = self._table(X, y, sample_weight=sample_weight, groups=groups, time=time)
+        engine = Engine(LocalWorkers(self.n_jobs), Cache(self.cache_dir))
+        with Progress(logged=False) as progress:
+            self.result_ = self.run(table, replace(engine, progress=progress) if self.verbose else engine)
+        self._labels = list(as_frame(X).columns) if _has_names(X) else None
+        self.feature_names_in_ = np.array(list(table.columns), dtype=object)
+        self.n_features_in_ = len(table.columns)
+        status = self.result_.metrics["status"].to_numpy()
+        self.support_, self.support_weak_ = status == SELECTED, status == TENTATIVE
+        self.ranking_ = self._ranking()
+        for name in self._result_attributes:
+            setattr(self, f"{name}_", self.result_.tables.get(name, pd.DataFrame()))
+        return self
 
-    def unused_settings(self) -> set[str]:
-        """Settings that the values of the others leave without effect."""
-        return set()
-
-    def parts(self) -> Sequence["Selector"]:
-        """The selectors that this one runs."""
-        return ()
-
-    def check(self, table: Table) -> None:
-        """Raise `InputError` for settings that cannot work on this table. Runs before any fit."""
-
-    def nested_search_space(self, table: Table) -> dict[str, list[Any]]:
-        """The search space as a selector that holds this one names it."""
-        return {key if "." in key else f"{self.name}.{key}": v for key, v in self.search_space(table).items()}
-
-    def walk(self) -> Iterator["Selector"]:
-        yield self
-        for part in self.parts():
-            yield from part.walk()
-
-    def settings(self) -> dict[str, Any]:
-        """The plain parameters, without those that hold selectors."""
-        declared = settings_of(type(self))
-        return {name: getattr(self, name) for name in declared if not declared[name].selectors}
-
-    def run(self, table: Table, engine: Engine) -> SelectionResult:
-        """`select`, with all that every selector owes its caller. Use this to run one selector from another."""
-        if not table.features:
-            return SelectionResult.from_columns(table, {"status": [], "reason": []})
-        for selector in self.walk():
-            check_settings(selector)
-            selector.check(table)
-        engine = engine.configured(self.catboost_params, self.random_state)
-        engine.check_params(table.target if self.needs_target() else None)
-        try:
-            result = self.select(table.without_copies(), engine)
-        except OutOfTime:
-            undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
-            result = SelectionResult.from_columns(table, undecided)
-        if not isinstance(result, SelectionResult) or sorted(result.metrics.get("feature", ())) != list(
-            table.features
+    def transform(self, X: Any) -> Any:
+        """The selected columns, found by name, with their values untouched."""
+        selected, frame = self.get_selection_result().selected_features, as_frame(X)
+        if not _has_names(X):
+            frame = frame.set_axis(self._names_for_array(frame.shape[1]), axis=1)
+        position = {name: place for place, name in enumerate(column_names(frame))}
+        if missing := [name for name in selected if name not in position]:
+            raise InputError(f"X is missing selected columns: {listing(missing, most=20)}.")
+        reduced = frame.iloc[:, [position[name] for name in selected]].copy()
+        if (
+            getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+            != "polars"
         ):
-            raise TypeError(
-                f"{type(self).__name__}.select must return SelectionResult.from_columns(table, ...)."
+            return reduced
+        import polars
+
+        if isinstance(X, polars.DataFrame | polars.LazyFrame):
+            return X.lazy().select(polars.selectors.by_name(*selected)).collect()
+        return polars.from_pandas(reduced.set_axis(selected, axis=1))
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        self.fit(X, y, **fit_params)
+        return self.transform(X)
+
+    def get_selection_result(self) -> SelectionResult:
+        if not hasattr(self, "result_"):
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit() first.")
+        return self.result_
+
+    def get_support(self, indices: bool = False) -> Array:
+        self.get_selection_result()
+        return np.flatnonzero(self.support_) if indices else self.support_.copy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> list[Any]:
+        """The selected columns' own labels, so that `X[names]` works."""
+        self.get_selection_result()
+        labels = self._labels or self.feature_names_in_ if input_features is None else list(input_features)
+        return [label for label, kept in zip(labels, self.support_, strict=True) if kept]
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """`transform` returns a pandas DataFrame, unless this asks for `"polars"`."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise InputError(f"transform returns pandas or polars frames, not {transform}.")
+        if transform is not None:
+            # scikit-learn's clone carries this attribute along.
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _table(self, X: Any, y: Any, **roles: Any) -> Table:
+        names = column_names(as_frame(X))
+
+        def of_all_parts(parameter: str) -> list[str]:
+            return [
+                name
+                for part in self.walk()
+                for name in named_columns(getattr(part, parameter), names, parameter)
+            ]
+
+        task = implied_task(self.task_type, self.catboost_params)
+        columns = {name: of_all_parts(name) for name in ("cat_features", "keep")}
+        return screened(
+            table_from_frame(X, y if self.needs_target() else None, task=task, **columns, **roles)
+        )
+
+    def _names_for_array(self, width: int) -> pd.Index:
+        if width != self.n_features_in_:
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
             )
-        result.config = {**self.settings(), "catboost_params": dict(engine.params), **result.config}
-        result.random_state = engine.root_seed
-        return _with_kept(result, table)
+        if self._labels is None:
+            # As np.str_ these work as text, but a Pipeline's next step does not mistake them for the real names.
+            return pd.Index([np.str_(name) for name in self.feature_names_in_], dtype=object)
+        warn(
+            f"X has no feature names, but {type(self).__name__} was fitted with them. They cannot be checked, "
+            "so the columns are taken to be in the fitted order."
+        )
+        return pd.Index(self.feature_names_in_)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A selector pickled before a setting existed behaves as it did then."""
+        declared = settings_of(type(self)).items()
+        former = {name: s.formerly for name, s in declared if s.formerly is not None}
+        labels = {"_labels": list(state["feature_names_in_"])} if "feature_names_in_" in state else {}
+        super().__setstate__(former | labels | state)
+
+    def _ranking(self) -> Array:
+        return np.select([self.support_, self.support_weak_], [1, 2], 3)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(preserves_dtype=[])
+        tags.target_tags.required = self.needs_target()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
 
 
-@dataclass(eq=False, repr=False)
-class KeywordOptions:
-    """Parameters that every built-in selector takes by keyword."""
-
-    _: KW_ONLY
-    keep: Any = setting(None, "Columns that are always selected, by name or position.")
-    cache_dir: str | Path | None = setting(None, "A folder that remembers fits between calls.")
+def _has_names(X: Any) -> bool:
+    # Asking a lazy Polars frame for its columns would warn.
+    return hasattr(X, "collect_schema") or hasattr(X, "columns")
 
 
-@dataclass(eq=False, repr=False)
-class StandardOptions(KeywordOptions):
-    """The rest of the shared parameters, for selectors whose signature need not match catboost-utility's."""
-
-    _: KW_ONLY
-    cat_features: Any = None
-    task_type: TaskType = "auto"
-    catboost_params: Mapping[str, Any] | None = None
-    random_state: int | None = 42
-    n_jobs: int | None = None
-
-
-def max_rows_setting() -> Any:
-    return setting(100_000, "Each fit draws at most this many rows; null for all.", at_least=10)
-
-
-def row_share(table: Table, max_rows: int | None, wanted: float = 1.0) -> float:
-    """The share of the rows for each fit to draw."""
-    if max_rows is None or len(table) * wanted <= max_rows:
-        return wanted
-    warn(f"Each selector fit draws {max_rows:,} of the rows. Set selector.max_rows=null to lift that limit.")
-    return max_rows / len(table)
-
-
-def _with_kept(result: SelectionResult, table: Table) -> SelectionResult:
-    columns = result.by_feature()
-    overruled = columns.index.isin(table.keep) & (columns["status"] != SELECTED)
-    if not overruled.any():
-        return result
-    columns.loc[overruled, "status"] = SELECTED
-    columns.loc[overruled, "reason"] = "Kept on request. The selector's view: " + columns["reason"]
-    return result.revised(table, columns)
+# A plugin need not take the shared parameters. It then has their defaults, and follows the run's seed.
+for _name, _declared in settings_of(SharedParameters).items():
+    setattr(Selector, _name, None if _name == "random_state" else _declared.default)

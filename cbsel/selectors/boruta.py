@@ -1,7 +1,7 @@
 """Boruta: keep the features that beat shuffled copies of themselves more often than a coin would."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 from math import ceil
 from typing import Any, ClassVar
@@ -16,19 +16,20 @@ from cbsel.core.settings import setting
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
-from cbsel.selectors.base import KeywordOptions, Selector, max_rows_setting, row_share
+from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta_tally import Tally
-from cbsel.selectors.estimator import TaskType
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
 
 FEWEST_SHADOWS = 5
 # A column that follows the groups or the dates has much luck, and only its like can show how much.
 WANDERING_SHADOWS = 40
 # The stumps choose among this many columns beside the confirmed ones, so their shadows cost little.
 SHORTLIST = 20
-SHORT_TABLE_ROWS, SHORT_TABLE_SHADOWS, LONG_TABLE_SHADOWS = 5000, 200, 30
+FEWEST_STUMP_SHADOWS = 30
+SHORT_TABLE_ROWS, SHORT_TABLE_SHADOWS = 5000, 140
 STUMP_PARAMS = {
     "depth": 1,
-    "learning_rate": 0.3,
+    "learning_rate": 0.5,
     "rsm": 1,
     "l2_leaf_reg": 3,
     "bootstrap_type": "No",
@@ -53,8 +54,19 @@ PLOT = Plot(
 )
 
 
-@dataclass(eq=False, repr=False)
-class BorutaCatBoost(KeywordOptions, Selector):
+@selector_class(
+    "cat_features",
+    "max_iter",
+    "alpha",
+    "correction_method",
+    "importance_type",
+    "patience",
+    "task_type",
+    "catboost_params",
+    "random_state",
+    task_type="classification",
+)
+class BorutaCatBoost(SharedParameters, Selector):
     """Finds all the relevant features, by testing each against shuffled copies.
 
     >>> X, y = demo_data(rows=400)
@@ -65,16 +77,11 @@ class BorutaCatBoost(KeywordOptions, Selector):
     name: ClassVar[str] = "boruta"
     _result_attributes: ClassVar[tuple[str, ...]] = ("importance_history", "decision_log")
 
-    cat_features: Any = None
     max_iter: int = setting(100, "The most iterations.", at_least=1)
     alpha: float = setting(0.05, "The level of the two binomial tests.", above=0, below=1)
     correction_method: Correction = setting("bonferroni", "Corrects for testing many features.")
     importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
-    patience: int = setting(5, "Has no effect: decisions are final, so it stops at the last.", at_least=1)
-    task_type: TaskType = "classification"
-    catboost_params: Mapping[str, Any] | None = None
-    random_state: int | None = 42
-    _: KW_ONLY
+    patience: int = setting(5, "Has no effect.", at_least=1, retired="decisions are final")
     drop_rejected: bool = setting(True, "Leave rejected features out of later fits.")
     rough_fix: bool = setting(False, "Settle leftover tentative features by their median importance.")
     sample_fraction: float = setting(
@@ -91,7 +98,6 @@ class BorutaCatBoost(KeywordOptions, Selector):
         True, "Stop once no undecided feature is likely to be confirmed.", formerly=False
     )
     max_rows: int | None = max_rows_setting()
-    n_jobs: int | None = None
 
     @property
     def n_iter_(self) -> int:
@@ -173,7 +179,9 @@ class BorutaCatBoost(KeywordOptions, Selector):
         # The more of the rows it draws, the more a lucky feature stays lucky, and the more shadows it must meet.
         short = len(table) <= SHORT_TABLE_ROWS
         share = self.stump_fraction if short else min(self.stump_fraction, self.sample_fraction)
-        count = max(count, min(len(names), 2 * count), SHORT_TABLE_SHADOWS if short else LONG_TABLE_SHADOWS)
+        count = max(count, min(len(names), 2 * count), FEWEST_STUMP_SHADOWS)
+        if short:
+            count = max(count, SHORT_TABLE_SHADOWS // (1 if table.is_dependent else max(1, confirmed)))
         return Fit(
             table,
             (self.importance_type,),

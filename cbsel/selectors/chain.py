@@ -1,7 +1,7 @@
 """Selectors in turn, each seeing what the one before it kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -11,11 +11,12 @@ from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector, StandardOptions
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, selector_class
 
 
-@dataclass(eq=False, repr=False)
-class Chain(StandardOptions, Selector):
+@selector_class()
+class Chain(SharedParameters, Selector):
     """Runs selectors in turn and records which step dropped what.
 
     >>> X, y = demo_data(rows=400)
@@ -48,8 +49,8 @@ class Chain(StandardOptions, Selector):
         columns = pd.DataFrame({"status": SELECTED, "reason": "", "step": ""}, index=list(table.features))
         tables, plots, summary, remaining = {}, [], [], table
         for number, step in enumerate(self.steps, start=1):
-            repeated = sum(other.name == step.name for other in self.steps) > 1
-            label = (step.name or type(step).__name__) + f"_{number}" * repeated
+            name = step.name or type(step).__name__
+            label = f"{name}_{number}" if sum(other.name == step.name for other in self.steps) > 1 else name
             result = step.run(remaining, engine)
             judged = result.by_feature()
             columns.loc[judged.index, "status"] = judged["status"]
@@ -68,7 +69,7 @@ class Chain(StandardOptions, Selector):
             ]
             summary.append((label, len(remaining.features), len(result.selected_features)))
             remaining = table.with_features(result.selected_features)
-            if engine.ledger.ran_out_of_time and number < len(self.steps):
+            if result.partial and number < len(self.steps):
                 columns.loc[result.selected_features, "status"] = TENTATIVE
                 break
         tables["steps"] = pd.DataFrame(summary, columns=["step", "features_in", "features_out"])

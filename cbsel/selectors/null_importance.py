@@ -1,6 +1,6 @@
 """Null importance: keep the features that matter more for the real target than for shuffled ones."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from math import ceil
 from typing import Any, ClassVar, Literal
 
@@ -14,8 +14,9 @@ from cbsel.core.settings import setting
 from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import Question
-from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
+from cbsel.selectors.base import Selector
 from cbsel.selectors.null_scores import Sample, permutations_needed
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
 from cbsel.selectors.residuals import out_of_fold_residuals
 
 QUESTIONS: dict[str, Question] = {
@@ -41,8 +42,8 @@ PLOT = Plot(
 )
 
 
-@dataclass(eq=False, repr=False)
-class NullImportance(StandardOptions, Selector):
+@selector_class()
+class NullImportance(SharedParameters, Selector):
     """Keeps the features that beat their own luck, with control of false discoveries.
 
     >>> X, y = demo_data(rows=400)

@@ -1,6 +1,5 @@
 """Permutation importance: how much worse the model scores on unseen rows when a feature is shuffled."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,11 +12,12 @@ from cbsel.core.table import Table
 from cbsel.engine import Engine, Fit
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import loss_for, metric_for
-from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
 
 
-@dataclass(eq=False, repr=False)
-class PermutationImportance(StandardOptions, Selector):
+@selector_class()
+class PermutationImportance(SharedParameters, Selector):
     """Keeps the features whose shuffling surely costs score on held-out rows.
 
     >>> X, y = demo_data(rows=1000)

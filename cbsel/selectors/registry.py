@@ -10,10 +10,11 @@ from typing import Any
 from cbsel.core.errors import InputError
 from cbsel.core.settings import Setting, check_keys, check_settings, settings_of
 from cbsel.core.wording import suggestion
-from cbsel.selectors.base import WIRED, Selector
+from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta import BorutaCatBoost
 from cbsel.selectors.chain import BorutaThenVIF, Chain
 from cbsel.selectors.null_importance import NullImportance
+from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.permutation import PermutationImportance
 from cbsel.selectors.relevance import RelevanceTest
 from cbsel.selectors.rfe import CatBoostRFE
@@ -104,8 +105,7 @@ class Registry:
 
 
 def configurable(kind: type[Selector]) -> dict[str, Setting]:
-    """The settings that a config may give under `selector`."""
-    return {name: declared for name, declared in settings_of(kind).items() if name not in WIRED}
+    return own_settings(kind)
 
 
 def config_default(declared: Setting) -> Any:
@@ -146,7 +146,16 @@ def _load(point: EntryPoint) -> type[Selector]:
         if name == "name" or not isinstance(config_default(declared), str | int | float | list | dict | None):
             raise TypeError(f"its parameter {name} needs a plain default, and none may be called name")
     # A subclass carries the name, as one class may be registered twice.
-    return type(kind.__name__, (kind,), {"name": point.name, "__doc__": kind.__doc__})
+    return type(kind.__name__, (kind,), {"name": point.name, "__doc__": kind.__doc__, "__reduce__": _pickled})
+
+
+def _pickled(plugin: Selector) -> tuple[Any, ...]:
+    """No module holds that subclass, so pickle finds it again by its name in the registry."""
+    return _blank_plugin, (plugin.name,), plugin.__getstate__()
+
+
+def _blank_plugin(name: str) -> Selector:
+    return object.__new__(registry().get(name))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """Relevance: test each column directly, then against what the columns found leave unexplained."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +13,10 @@ from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine
-from cbsel.metrics.metric import as_numbers
-from cbsel.selectors.base import Selector, StandardOptions, max_rows_setting, row_share
+from cbsel.metrics.objectives import objective_of
+from cbsel.metrics.residuals import residuals
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
 from cbsel.selectors.relevance_looks import Signal, row_scores, strongest_pairs
 from cbsel.selectors.residuals import RESIDUAL_FOLDS, out_of_fold_residuals
 
@@ -36,8 +37,8 @@ PLOT = Plot(
 )
 
 
-@dataclass(eq=False, repr=False)
-class RelevanceTest(StandardOptions, Selector):
+@selector_class()
+class RelevanceTest(SharedParameters, Selector):
     """Keeps the features that are related to the target, with control of false discoveries.
 
     >>> X, y = demo_data(rows=400)
@@ -146,15 +147,17 @@ class _Search:
         table, known, number = self.table, self.strongest(~self.open), self.round + 1
         seed = self.engine.seed("relevance shuffles", number)
         if not known:
-            signal = Signal(table, self._tests, as_numbers(table.y), None, seed)
+            signal = Signal(
+                table, self._tests, residuals(table, objective_of(table.y, self.engine.params)), None, seed
+            )
             self._note(signal.test(), "alone")
             self._alone, self.round = self._alone if forget else self.found.copy(), number
             return signal
         label = f"Relevance, round {number}"
-        rows, residuals = out_of_fold_residuals(table.with_features(known), self.engine, number, label)
+        rows, left = out_of_fold_residuals(table.with_features(known), self.engine, number, label)
         room = min(MOST_CLEARED, int(CLEARED_SHARE * len(table)))
         cleared = row_scores(table, known[:room], max(1, min(CLEARED_ORDERS, room // len(known))))[0]
-        signal = Signal(table, self._tests, residuals[np.argsort(rows)], cleared[:, :room], seed)
+        signal = Signal(table, self._tests, left[np.argsort(rows)], cleared[:, :room], seed)
         self.found.loc[self.open], self.round = self._alone.loc[self.open], number
         self._note(signal.test(), "residual")
         most = max(2, MOST_PARTNERS // signal.outputs.shape[1])

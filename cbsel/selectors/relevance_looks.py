@@ -12,6 +12,7 @@ from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Table
 
 SHUFFLES = 200
+EXPOSURE_ORDERS = 4
 # Of the differences between many classes, the largest few are tested.
 MOST_OUTPUTS = 12
 # The search for pairs multiplies rows × columns × columns numbers, at most this many.
@@ -52,8 +53,12 @@ class Signal:
 
 
 def _outputs(table: Table, values: Array, given: Array | None) -> Array:
-    if not table.y.is_classes:
-        # Normal scores, so that no outlier decides a test.
+    if table.exposure is not None:
+        # Whatever follows the exposure is no news, even if the target is not quite proportional to it.
+        trend = legendre.legvander(2 * rank_scores(table.exposure) - 1, EXPOSURE_ORDERS)[:, 1:]
+        given = trend if given is None else np.column_stack([trend, given])
+    elif not table.y.is_classes:
+        # Normal scores, so that no outlier decides a test. The ranks of counts would follow their exposure.
         values = ndtri(rank_scores(values[:, 0]))[:, None]
     root = np.sqrt(np.ones(len(table)) if table.weight is None else table.weight / table.weight.mean())[
         :, None

@@ -7,7 +7,9 @@ import numpy as np
 from cbsel.core.splits import make_folds
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
-from cbsel.metrics.metric import as_numbers
+from cbsel.engine.params import CLASS_WEIGHT_PARAMS
+from cbsel.metrics.objectives import objective_of
+from cbsel.metrics.residuals import residuals
 
 RESIDUAL_FOLDS = 4
 
@@ -18,8 +20,11 @@ def out_of_fold_residuals(
     """Positions of all the rows, and their residuals from models of `found` that did not see them."""
     # Nothing is scored here, and forward folds would leave the earliest rows without a residual.
     folds = make_folds(replace(found, time=None), RESIDUAL_FOLDS, engine.seed("residual folds", number))
-    fits = [Fit(found, ("predictions",), ("residuals", number), fold, share) for fold in folds]
+    # With class weights the predictions are no means, and the residuals would keep the signal.
+    unweighted = dict.fromkeys(CLASS_WEIGHT_PARAMS)
+    fits = [
+        Fit(found, ("predictions",), ("residuals", number), fold, share, params=unweighted) for fold in folds
+    ]
     predictions = np.concatenate([answer["predictions"] for answer in engine.run(fits, label)])
     rows = np.concatenate([fold.test for fold in folds])
-    expected = predictions[:, 1] if found.y.task == "binary" else predictions
-    return rows, as_numbers(found.y)[rows] - expected
+    return rows, residuals(found.take(rows), objective_of(found.y, engine.params), predictions)

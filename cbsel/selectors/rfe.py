@@ -1,7 +1,5 @@
 """Recursive feature elimination: drop the least important, refit, repeat."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,8 +11,8 @@ from cbsel.core.settings import setting
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
-from cbsel.selectors.base import KeywordOptions, Selector, max_rows_setting, row_share
-from cbsel.selectors.estimator import TaskType
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
 
 COUNTS_TO_TRY = 16
 
@@ -26,8 +24,17 @@ PLOT = Plot(
 )
 
 
-@dataclass(eq=False, repr=False)
-class CatBoostRFE(KeywordOptions, Selector):
+@selector_class(
+    "n_features_to_select",
+    "step",
+    "cat_features",
+    "importance_type",
+    "task_type",
+    "catboost_params",
+    "random_state",
+    task_type="classification",
+)
+class CatBoostRFE(SharedParameters, Selector):
     """Keeps a given number of features, by dropping the least important again and again.
 
     >>> X, y = demo_data(rows=400)
@@ -40,14 +47,8 @@ class CatBoostRFE(KeywordOptions, Selector):
 
     n_features_to_select: int | float | None = setting(None, "A count or a fraction; null is half.", above=0)
     step: int | float = setting(1, "Dropped per fit: a count, or a fraction of those left.", above=0)
-    cat_features: Any = None
     importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
-    task_type: TaskType = "classification"
-    catboost_params: Mapping[str, Any] | None = None
-    random_state: int | None = 42
-    _: KW_ONLY
     max_rows: int | None = max_rows_setting()
-    n_jobs: int | None = None
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         total = len(table.features)

@@ -1,7 +1,6 @@
 """Stability selection: keep what a selector keeps again and again on different rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +13,9 @@ from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector, StandardOptions
+from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta import BorutaCatBoost
+from cbsel.selectors.parameters import SharedParameters, selector_class
 
 BOUND_ASSUMPTIONS = (
     "The bound on false selections assumes subsamples of half the rows, noise features that are all "
@@ -24,8 +24,8 @@ BOUND_ASSUMPTIONS = (
 )
 
 
-@dataclass(eq=False, repr=False)
-class StabilitySelection(StandardOptions, Selector):
+@selector_class()
+class StabilitySelection(SharedParameters, Selector):
     """Runs a selector on many subsamples and keeps the features that it picks often.
 
     >>> X, y = demo_data(rows=600)
@@ -104,7 +104,7 @@ class StabilitySelection(StandardOptions, Selector):
             part = table.take(subsample(table, self.sample_fraction, rng))
             stage = f"Subsample {number} of {self.n_subsamples}"
             result = self.parts()[0].run(part, engine.within(stage))
-            if engine.ledger.ran_out_of_time:
+            if result.partial:
                 break
             rows.append(pd.Index(table.features).isin(result.selected_features))
         if len(rows) < 2:

@@ -1,7 +1,5 @@
 """Variance inflation: drop the features that the others can predict."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,15 +11,27 @@ from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
 from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.selectors.base import KeywordOptions, Selector, max_rows_setting, row_share
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
 from cbsel.selectors.vif_models import BoostedInflation, Inflation, LinearInflation
 
 TABLE_COLUMNS = ["feature", "vif", "r_squared", "is_categorical", "clamped"]
 HISTORY_COLUMNS = ["iteration", "dropped_feature", "dropped_vif", "remaining_features"]
 
 
-@dataclass(eq=False, repr=False)
-class CatBoostVIF(KeywordOptions, Selector):
+@selector_class(
+    "cat_features",
+    "threshold",
+    "scoring_method",
+    "cv_folds",
+    "holdout_fraction",
+    "n_jobs",
+    "max_target_cardinality",
+    "catboost_params",
+    "random_state",
+    n_jobs=1,
+)
+class CatBoostVIF(SharedParameters, Selector):
     """Drops redundant features, numeric or categorical. Needs no target.
 
     >>> X, _ = demo_data(rows=400)
@@ -32,16 +42,11 @@ class CatBoostVIF(KeywordOptions, Selector):
 
     name: ClassVar[str] = "vif"
 
-    cat_features: Any = None
     threshold: float = setting(5.0, "Drop until no VIF is above this: 2.5 is strict, 10 lenient.", above=0)
     scoring_method: Literal["oof", "holdout"] = setting("oof", "Where the unseen rows come from.")
     cv_folds: int = setting(5, "Folds for scoring_method=oof.", at_least=2)
     holdout_fraction: float = setting(0.2, "The share of rows for scoring_method=holdout.", above=0, below=1)
-    n_jobs: int | None = 1
     max_target_cardinality: int = setting(50, "A categorical with more levels gets no VIF.", at_least=2)
-    catboost_params: Mapping[str, Any] | None = None
-    random_state: int | None = 42
-    _: KW_ONLY
     model: Literal["catboost", "linear"] = setting(
         "catboost", "linear is the textbook VIF, for numeric columns."
     )

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from cbsel.core.encoding import table_from_frame
 from cbsel.core.errors import CbselWarning
+from cbsel.core.frames import table_from_frame
 from cbsel.core.result import SelectionResult
 from cbsel.core.table import Table
 from cbsel.engine import Engine
@@ -54,14 +54,14 @@ def check_selector(selector: Selector) -> None:
 def _check_repeatable(selector: Selector, X: pd.DataFrame, y: pd.Series) -> None:
     engine, table = _engine(1), table_from_frame(X, y)
     first = _run(selector, table, engine).by_feature()
-    fits = dict(engine.ledger.fits["selector"])
+    fits = dict(engine.counts.fits["selector"])
     variants = {
         "on a second run": _run(selector, table, engine),
         "with more workers": _run(clone(selector), table, _engine(2)),
         "with the columns reversed": _run(selector, table_from_frame(X.iloc[:, ::-1], y)),
     }
     _require(
-        engine.ledger.fits["selector"] == fits, "A second run must ask for the same fits. Use engine.seed."
+        engine.counts.fits["selector"] == fits, "A second run must ask for the same fits. Use engine.seed."
     )
     for variant, result in variants.items():
         _require(

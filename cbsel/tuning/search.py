@@ -12,6 +12,7 @@ from optuna.trial import TrialState
 from cbsel.core.digests import digest
 from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import SELECTED, Plot, SelectionResult
+from cbsel.core.settings import settings_of
 from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.evaluation.scoring import Scorer
@@ -78,7 +79,7 @@ class Tuned(Selector):
             "pick": self.options.pick,
             "metric": self.scorer.metric.name,
             "higher_is_better": self.scorer.metric.sign > 0,
-            "yardstick": self.scorer.yardstick(table),
+            "yardstick": self.scorer.fingerprint(table),
             "trials": len(trials),
             "distinct_sets": len({features for _, features in trials}),
             "pruned_sets": len(candidates.pruned),
@@ -103,7 +104,7 @@ class Tuned(Selector):
             stage = f"Trial {number} of {count}"
             selector, configured = space.apply(trial.params, engine.within(stage))
             latest[:] = [selector.run(table, configured)]
-            if engine.ledger.ran_out_of_time:
+            if latest[0].partial:
                 raise OutOfTime
             features = frozenset(latest[0].selected_features)
             candidates.scorer = Scorer(
@@ -117,7 +118,7 @@ class Tuned(Selector):
                 trial.report(score.mean, len(score.by_fold))
                 finished = study.tell(trial, state=TrialState.PRUNED)
             else:
-                finished = study.tell(trial, [score.mean, *[len(features)] * pareto])
+                finished = study.tell(trial, [score.mean, len(features)] if pareto else score.mean)
             if stored:
                 stored.add(finished)
             yield trial.params, features
@@ -142,7 +143,7 @@ class Tuned(Selector):
         if self.destination is None:
             return None
         settings = digest(
-            [[part.name, part.settings()] for part in self.selector.walk()],
+            [[part.name, _study_settings(part)] for part in self.selector.walk()],
             [dict(engine.params), engine.root_seed, self.options.method, self.options.prune],
             [
                 dict(self.scorer.engine.params),
@@ -157,6 +158,16 @@ class Tuned(Selector):
         return StoredStudies(
             self.destination, f"{self.selector.name}-{settings[:8]}", directions, fingerprint
         )
+
+
+def _study_settings(selector: Selector) -> dict[str, Any]:
+    """Without those that a stored study's day lacked, while they behave as then, so that it can go on."""
+    declared = settings_of(type(selector))
+    return {
+        name: value
+        for name, value in selector.settings().items()
+        if name != "verbose" and (declared[name].formerly is None or value != declared[name].formerly)
+    }
 
 
 def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) -> pd.DataFrame:

@@ -15,7 +15,8 @@ from cbsel.core.settings import check_keys, check_settings, settings_of
 from cbsel.core.table import Table
 from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
-from cbsel.selectors.base import WIRED, Selector
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import own_settings
 
 CATBOOST = "catboost."
 RANGE_KEYS = ("low", "high", "step", "log")
@@ -72,7 +73,7 @@ class Space:
             for part in selector.walk():
                 check_settings(part, "tune.space: ")
                 part.check(table)
-            configured.check_params(table.target if selector.needs_target() else None)
+            configured.check_params(table, selector.needs_target())
 
     def grid(self) -> list[dict[str, Any]]:
         axes = [_grid_axis(key, distribution) for key, distribution in self.distributions.items()]
@@ -110,11 +111,13 @@ def _owners(selector: Selector, key: str) -> list[tuple[Selector, str]]:
         return []
     places: dict[str, list[tuple[Selector, str]]] = {}
     for part in selector.walk():
-        for name, declared in settings_of(type(part)).items():
-            if name not in WIRED and not declared.selectors:
-                spellings = [name if part is selector else f"{part.name}.{name}"]
-                for spelling in spellings + ["correction"] * (name == "correction_method"):
-                    places.setdefault(spelling, []).append((part, name))
+        for name, declared in own_settings(type(part)).items():
+            if not declared.selectors:
+                places.setdefault(name if part is selector else f"{part.name}.{name}", []).append(
+                    (part, name)
+                )
+                if name == "correction_method":
+                    places.setdefault("correction", []).append((part, name))
     if key not in places:
         raise InputError(f"tune.space.{key} is not a setting of {selector.name}. {suggestion(key, places)}")
     return places[key]

@@ -7,7 +7,7 @@ import pytest
 from support import QUICK_PARAMS, small_xy
 
 from cbsel import CatBoostRFE, CbselWarning, InputError
-from cbsel.core.encoding import table_from_frame
+from cbsel.core.frames import table_from_frame
 
 LEVELS = ["b", "nan", None, "b"]
 DTYPES = {

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn import metrics
 
 from cbsel import InputError
-from cbsel.core.encoding import table_from_frame
+from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import Fold
 from cbsel.evaluation.verdict import Comparison, verdict
 from cbsel.metrics.intervals import fold_margin, jackknife_margin

@@ -10,7 +10,7 @@ import pytest
 from support import quick_engine, small_xy, table_of
 
 from cbsel import CbselWarning, Engine, Fit, InputError
-from cbsel.core.encoding import table_from_frame
+from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
 from cbsel.engine import processes, workers
 from cbsel.engine.boosting import train
@@ -53,7 +53,7 @@ def test_the_key_covers_what_changes_the_answer(table):
 def test_a_fit_is_run_once_and_then_read_from_disk(table, tmp_path):
     engines = [replace(quick_engine(), cache=Cache(tmp_path)) for _ in range(2)]
     answers = [engine.run([Fit(table, ("gain",))] * 2)[1]["gain"] for engine in engines]
-    assert [engine.ledger.fits["selector"] for engine in engines] == [
+    assert [engine.counts.fits["selector"] for engine in engines] == [
         {"run": 1, "cached": 0},
         {"run": 0, "cached": 1},
     ]

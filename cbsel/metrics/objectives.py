@@ -1,0 +1,309 @@
+"""Objectives. Each owns its loss's start, link, residual, row loss and default metric.
+
+A new loss is a small class here, and a line in `objective_of` or `_NAMED`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import xlogy
+
+from cbsel.core.errors import InputError
+from cbsel.core.table import Array, Table, Target
+
+SMALLEST_PROBABILITY = 1e-15
+# CatBoost has no gamma loss, and refuses Tweedie's at a power of 2.
+NEARLY_GAMMA = 1.99
+# A single Newton step under a log link can overshoot without bound. From the second on, CatBoost backtracks.
+LOG_LINK_STEPS = 2
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Squared error, and the base of the others. `loss` is a CatBoost loss that a user named."""
+
+    loss: str | None = None
+    metric: ClassVar[str] = "rmse"
+    # A model learns the target per unit of exposure, each row weighted by its exposure to this power.
+    exposure_power: ClassVar[float] = 2
+    needs: ClassVar[str] = "numbers"
+    # Whether only `scaling` gives the loss a good start, so that a user's eval_metric cannot switch it off.
+    has_own_start: ClassVar[bool] = False
+
+    def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """CatBoost's parameters for this loss."""
+        return dict(given)
+
+    def misfits(self, values: Array) -> Array:
+        return np.zeros(len(values), dtype=bool)
+
+    def constant(self, values: Array, weight: Array) -> Any:
+        return np.average(values, weights=weight, axis=0)
+
+    def forward(self, values: Array) -> Array:
+        return values
+
+    def backward(self, raw: Array) -> Array:
+        return raw
+
+    def scaling(self, values: Array, weight: Array) -> tuple[Any, float]:
+        """What to subtract from the labels and divide them by, so that gains have no unit and zero is a good start."""
+        centre = values.mean(axis=0)
+        return centre, float((values - centre).std())
+
+    def predictions(self, raw: Array, centre: Any, scale: float) -> Array:
+        return self.backward(raw * scale + centre)
+
+    def residual(self, values: Array, predicted: Array) -> Array:
+        """Its mean is zero wherever the predictions are right."""
+        return self.forward(values) - self.forward(predicted)
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        return self.residual(values, predicted) ** 2
+
+
+@dataclass(frozen=True)
+class LogLoss(Objective):
+    classes: int = 2
+    metric: ClassVar[str] = "log_loss"
+
+    def constant(self, values: Array, weight: Array) -> Array:
+        return np.bincount(values, weight, minlength=self.classes) / weight.sum()
+
+    def residual(self, values: Array, predicted: Array) -> Array:
+        residual = np.eye(self.classes)[values] - predicted
+        return residual[:, 1] if self.classes == 2 else residual
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        return -np.log(np.maximum(predicted[np.arange(len(values)), values], SMALLEST_PROBABILITY))
+
+
+@dataclass(frozen=True)
+class LogSquaredError(Objective):
+    shift: float = 0.0
+    metric: ClassVar[str] = "log_rmse"
+    needs: ClassVar[str] = "numbers of zero or more"
+
+    def misfits(self, values: Array) -> Array:
+        return values + self.shift <= 0
+
+    def constant(self, values: Array, weight: Array) -> Any:
+        return self.backward(np.average(self.forward(values), weights=weight))
+
+    def forward(self, values: Array) -> Array:
+        return np.log(values + self.shift)
+
+    def backward(self, raw: Array) -> Array:
+        return np.exp(raw) - self.shift
+
+
+@dataclass(frozen=True)
+class Quantile(Objective):
+    level: float = 0.5
+    metric: ClassVar[str] = "pinball"
+    exposure_power: ClassVar[float] = 1
+
+    def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {**given, "loss_function": self.loss or f"Quantile:alpha={self.level}"}
+
+    def constant(self, values: Array, weight: Array) -> Any:
+        order = np.argsort(values)
+        return values[order][np.searchsorted(np.cumsum(weight[order]), self.level * weight.sum())]
+
+    def residual(self, values: Array, predicted: Array) -> Array:
+        return self.level - (values < predicted) - 0.5 * (values == predicted)
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        return (values - predicted) * (self.level - (values < predicted))
+
+
+@dataclass(frozen=True)
+class AbsoluteError(Quantile):
+    loss: str | None = "MAE"
+    metric: ClassVar[str] = "mae"
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        return np.abs(values - predicted)
+
+
+@dataclass(frozen=True)
+class _LogLink(Objective):
+    has_own_start: ClassVar[bool] = True
+    needs: ClassVar[str] = "numbers of zero or more"
+
+    def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if given.get("eval_metric") not in (None, self.loss):
+            raise InputError(
+                "Under a log link, CatBoost would compute eval_metric on the log scale. Remove it."
+            )
+        return super().params(given)
+
+    def misfits(self, values: Array) -> Array:
+        return values < 0
+
+    def scaling(self, values: Array, weight: Array) -> tuple[Any, float]:
+        return 0.0, float(self.constant(values, weight) or values.mean())
+
+    def predictions(self, raw: Array, centre: Any, scale: float) -> Array:
+        return np.exp(raw) * scale
+
+
+@dataclass(frozen=True)
+class Tweedie(_LogLink):
+    power: float = 1.5
+    metric: ClassVar[str] = "tweedie_deviance"
+
+    @property
+    def exposure_power(self) -> float:  # type: ignore[override]
+        return 2 - self.power
+
+    def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        loss = self.loss or f"Tweedie:variance_power={min(self.power, NEARLY_GAMMA)}"
+        steps = max(LOG_LINK_STEPS, given.get("leaf_estimation_iterations", 10))
+        return super().params(given) | {"loss_function": loss, "leaf_estimation_iterations": steps}
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        y, mean, p = values, predicted, self.power
+        return 2 * (
+            y ** (2 - p) / ((1 - p) * (2 - p)) - y * mean ** (1 - p) / (1 - p) + mean ** (2 - p) / (2 - p)
+        )
+
+
+@dataclass(frozen=True)
+class Poisson(Tweedie):
+    loss: str | None = "Poisson"
+    power: float = 1.0
+    metric: ClassVar[str] = "poisson_deviance"
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        return 2 * (xlogy(values, values / predicted) - values + predicted)
+
+
+@dataclass(frozen=True)
+class Gamma(Tweedie):
+    power: float = 2.0
+    metric: ClassVar[str] = "gamma_deviance"
+    needs: ClassVar[str] = "numbers above zero"
+
+    def misfits(self, values: Array) -> Array:
+        return values <= 0
+
+    def row_loss(self, values: Array, predicted: Array) -> Array:
+        return 2 * (np.log(predicted / values) + values / predicted - 1)
+
+
+@dataclass(frozen=True)
+class _LogLinkQuantile(_LogLink, Quantile):
+    pass
+
+
+@dataclass(frozen=True)
+class _InTargetUnits(Objective):
+    """A loss such as Huber's, whose settings are in the target's unit."""
+
+    def scaling(self, values: Array, weight: Array) -> tuple[Any, float]:
+        return np.median(values), 1.0
+
+
+@dataclass(frozen=True)
+class _Unscaled(Objective):
+    """A loss that CatBoost starts well, and that a shift would change."""
+
+    def scaling(self, values: Array, weight: Array) -> tuple[Any, float]:
+        return 0.0, 1.0
+
+
+@dataclass(frozen=True)
+class _Expectile(Objective):
+    level: float = 0.5
+
+    def constant(self, values: Array, weight: Array) -> Any:
+        centre = values.mean()
+        for _ in range(30):
+            centre = np.average(values, weights=weight * np.abs(self.level - (values < centre)))
+        return centre
+
+    def scaling(self, values: Array, weight: Array) -> tuple[Any, float]:
+        return self.constant(values, weight), float(values.std())
+
+    def residual(self, values: Array, predicted: Array) -> Array:
+        return (values - predicted) * np.abs(self.level - (values < predicted))
+
+
+# CatBoost's regression losses that predict one number, each made from its whole text and its options.
+_NAMED: dict[str, Callable[[str, dict[str, str]], Objective]] = {
+    "RMSE": lambda loss, options: Objective(loss),
+    "MAE": lambda loss, options: AbsoluteError(loss),
+    "Poisson": lambda loss, options: Poisson(loss),
+    "Quantile": lambda loss, options: Quantile(loss, float(options.get("alpha", 0.5))),
+    "LogLinQuantile": lambda loss, options: _LogLinkQuantile(loss, float(options.get("alpha", 0.5))),
+    "Expectile": lambda loss, options: _Expectile(loss, float(options.get("alpha", 0.5))),
+    "Tweedie": lambda loss, options: Tweedie(loss, float(options.get("variance_power", 1.5))),
+    **dict.fromkeys(("Huber", "Lq", "LogCosh"), lambda loss, options: _InTargetUnits(loss)),
+    **dict.fromkeys(("MAPE", "RMSEWithUncertainty"), lambda loss, options: _Unscaled(loss)),
+}
+
+
+def objective_of(target: Target, params: Mapping[str, Any] | None = None) -> Objective:
+    """The target's objective, unless these CatBoost parameters name another loss."""
+    loss = None if target.derived else (params or {}).get("loss_function")
+    if target.is_classes:
+        return LogLoss(loss, len(target.classes))
+    if loss is not None:
+        name, _, options = str(loss).partition(":")
+        if name not in _NAMED:
+            raise InputError(
+                f"loss_function={loss} does not predict one number per row, which a regression is scored on. "
+                f"Set dataset.objective, or name one of {', '.join(_NAMED)}."
+            )
+        return _NAMED[name](loss, dict(option.partition("=")[::2] for option in options.split(";")))
+    choice = target.objective
+    return {
+        "log_rmse": LogSquaredError(shift=choice.log_shift),
+        "mae": AbsoluteError(),
+        "quantile": Quantile(level=choice.quantile),
+        "poisson": Poisson(),
+        "gamma": Gamma(),
+        "tweedie": Tweedie(power=choice.tweedie_power),
+    }.get(choice.name, Objective())
+
+
+def implied_task(task: str, *params: Mapping[str, Any] | None) -> str:
+    """A regression loss settles that a few whole numbers are counts, not classes."""
+    named = [
+        str(given.get(key)).partition(":")[0]
+        for given in filter(None, params)
+        for key in ("loss_function", "objective")
+    ]
+    return "regression" if task == "auto" and _NAMED.keys() & named else task
+
+
+def check_target(table: Table, objective: Objective, asked_by: str) -> None:
+    """Raise `InputError` with the first row that the objective cannot take."""
+    bad = objective.misfits(table.y.values)
+    if bad.any():
+        raise InputError(
+            f"{asked_by} needs a target of {objective.needs}, but data row {table.rows[bad.argmax()] + 1:,} holds "
+            f"{table.y.values[bad.argmax()]:g}. Mend or remove such rows, or choose another objective."
+        )
+
+
+def rates(table: Table) -> Array:
+    """The target per unit of exposure."""
+    return table.y.values if table.exposure is None else table.y.values / table.exposure
+
+
+def constant_rate(training: Table, objective: Objective) -> Any:
+    weight = np.ones(len(training)) if training.weight is None else training.weight
+    return objective.constant(
+        rates(training), weight if training.exposure is None else weight * training.exposure
+    )
+
+
+def constant_predictions(training: Table, test: Table, objective: Objective | None = None) -> Array:
+    """What a model with no features predicts: the class frequencies, or one rate times each row's exposure."""
+    rate = constant_rate(training, objective or objective_of(training.y))
+    repeated = np.repeat(np.array([rate]), len(test), axis=0)
+    return repeated if test.exposure is None else repeated * test.exposure

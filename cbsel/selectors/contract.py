@@ -1,0 +1,103 @@
+"""The selector contract: from a table and an engine to a result. It knows nothing of scikit-learn."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cbsel.core.errors import OutOfTime
+from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
+from cbsel.core.settings import check_settings, settings_of
+from cbsel.core.table import Table
+from cbsel.engine import Engine
+from cbsel.engine.engine import DEFAULT_SEED
+
+
+class SelectorContract:
+    # Its name in a config. The registry names plugins after their entry points.
+    name: ClassVar[str] = ""
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        """Give each of `table.features` a status and a reason, asking `engine` for any fits."""
+        raise NotImplementedError
+
+    def needs_target(self) -> bool:
+        return True
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        """The values that tuning tries for each setting, unless the user gives a space."""
+        return {}
+
+    def expected_fits(self, table: Table) -> int | None:
+        """About how many fits `select` asks for, for a dry run."""
+        return None
+
+    def unused_settings(self) -> set[str]:
+        """Settings that the values of the others leave without effect."""
+        return set()
+
+    def parts(self) -> Sequence[Any]:
+        """The selectors that this one runs."""
+        return ()
+
+    def check(self, table: Table) -> None:
+        """Raise `InputError` for settings that cannot work on this table. Runs before any fit."""
+
+    def nested_search_space(self, table: Table) -> dict[str, list[Any]]:
+        """The search space as a selector that holds this one names it."""
+        return {key if "." in key else f"{self.name}.{key}": v for key, v in self.search_space(table).items()}
+
+    def walk(self) -> Iterator[Any]:
+        yield self
+        for part in self.parts():
+            yield from part.walk()
+
+    def settings(self) -> dict[str, Any]:
+        """The plain parameters, without those that hold selectors."""
+        declared = settings_of(type(self))
+        return {name: getattr(self, name) for name in declared if not declared[name].selectors}
+
+    def run(self, table: Table, engine: Engine) -> SelectionResult:
+        """`select`, with all that every selector owes its caller. Use this to run one selector from another."""
+        if not table.features:
+            return SelectionResult.from_columns(table, {"status": [], "reason": []})
+        for selector in self.walk():
+            check_settings(selector)
+            selector.check(table)
+        engine = engine.configured(
+            getattr(self, "catboost_params", None), _seed(getattr(self, "random_state", None))
+        )
+        engine.check_params(table, self.needs_target())
+        abandoned = engine.counts.abandoned_batches
+        try:
+            result = self.select(table.without_copies(), engine)
+        except OutOfTime:
+            undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
+            result = SelectionResult.from_columns(table, undecided)
+        if not isinstance(result, SelectionResult) or sorted(result.metrics.get("feature", ())) != list(
+            table.features
+        ):
+            raise TypeError(
+                f"{type(self).__name__}.select must return SelectionResult.from_columns(table, ...)."
+            )
+        result.config = {**self.settings(), "catboost_params": dict(engine.params), **result.config}
+        result.random_state = engine.root_seed
+        result.partial = engine.counts.abandoned_batches > abandoned
+        return _with_kept(result, table)
+
+
+def _seed(random_state: Any) -> int | None:
+    """None follows the engine's seed, which is the default until a config or an outer selector sets it."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    return None if random_state == DEFAULT_SEED else random_state
+
+
+def _with_kept(result: SelectionResult, table: Table) -> SelectionResult:
+    columns = result.by_feature()
+    overruled = columns.index.isin(table.keep) & (columns["status"] != SELECTED)
+    if not overruled.any():
+        return result
+    columns.loc[overruled, "status"] = SELECTED
+    columns.loc[overruled, "reason"] = "Kept on request. The selector's view: " + columns["reason"]
+    return result.revised(table, columns)

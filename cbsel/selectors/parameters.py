@@ -1,0 +1,104 @@
+"""The parameters that selectors share, each declared once, and the decorator that makes a selector's class."""
+
+import dataclasses
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar, dataclass_transform
+
+import numpy as np
+
+from cbsel.core.errors import warn
+from cbsel.core.settings import Setting, setting, settings_of
+from cbsel.core.table import Table
+from cbsel.engine.engine import DEFAULT_SEED
+
+T = TypeVar("T")
+TaskType = Literal["auto", "classification", "binary", "multiclass", "regression"]
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class SharedParameters:
+    """For Python callers. A config sets these through its other groups."""
+
+    cat_features: Any = setting(None, "Numeric columns to read as categories, by name or position.")
+    task_type: TaskType = setting("auto", "The kind of target.")
+    keep: Any = setting(None, "Columns that are always selected, by name or position.")
+    catboost_params: Mapping[str, Any] | None = setting(None, "CatBoost parameters, added to the defaults.")
+    random_state: int | np.random.RandomState | None = setting(
+        DEFAULT_SEED, "The seed. Left at its default inside another selector, it follows that one's."
+    )
+    n_jobs: int | None = setting(None, "Cores to use; None is all, -2 all but one.")
+    cache_dir: str | Path | None = setting(None, "A folder that remembers fits between calls.")
+    verbose: bool = setting(True, "Show the progress of long work in a terminal or a notebook.")
+
+
+SHARED_PARAMETERS = tuple(settings_of(SharedParameters))
+
+
+def own_settings(kind: type) -> dict[str, Setting]:
+    """The settings that a config may give under `selector`. A plugin's `verbose` is its own."""
+    shared = set(SHARED_PARAMETERS) - (set() if issubclass(kind, SharedParameters) else {"verbose"})
+    return {name: declared for name, declared in settings_of(kind).items() if name not in shared}
+
+
+@dataclass_transform(eq_default=False)
+def selector_class(*positional: str, **defaults: Any) -> Callable[[type[T]], type[T]]:
+    """Makes a dataclass, and lists its parameters in its `help`.
+
+    `positional` and `defaults` fix a released signature that differs from the order and values declared.
+    """
+
+    def decorate(kind: type[T]) -> type[T]:
+        kind = dataclasses.dataclass(kind, eq=False, repr=False)
+        if positional:
+            _reorder(kind, positional, defaults)
+        summary, marker, example = inspect.cleandoc(kind.__doc__ or "").partition(">>>")
+        parameters = "\n".join(map(_entry, settings_of(kind).values()))
+        kind.__doc__ = (
+            f"{summary}Parameters\n----------\n{parameters}\n\nExamples\n--------\n{marker}{example}"
+        )
+        return kind
+
+    return decorate
+
+
+def max_rows_setting() -> Any:
+    return setting(100_000, "Each fit draws at most this many rows; null for all.", at_least=10)
+
+
+def row_share(table: Table, max_rows: int | None, wanted: float = 1.0) -> float:
+    """The share of the rows for each fit to draw."""
+    if max_rows is None or len(table) * wanted <= max_rows:
+        return wanted
+    warn(f"Each selector fit draws {max_rows:,} of the rows. Set selector.max_rows=null to lift that limit.")
+    return max_rows / len(table)
+
+
+def _reorder(kind: Any, positional: Sequence[str], defaults: Mapping[str, Any]) -> None:
+    generated = kind.__init__
+    declared = inspect.signature(generated).parameters
+    parameters = [
+        declared[name].replace(
+            kind=inspect.Parameter.POSITIONAL_OR_KEYWORD
+            if name in ("self", *positional)
+            else inspect.Parameter.KEYWORD_ONLY,
+            default=defaults.get(name, declared[name].default),
+        )
+        for name in dict.fromkeys(["self", *positional, *declared])
+    ]
+    signature = inspect.Signature(parameters)
+
+    def __init__(*values: Any, **named: Any) -> None:
+        generated(**{**defaults, **signature.bind(*values, **named).arguments})
+
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    kind.__init__ = __init__
+
+
+def _entry(declared: Setting) -> str:
+    allowed = "selectors" if declared.selectors else declared.allowed
+    heading = f"{declared.name} : {allowed}; default {declared.default!r}"
+    meaning = textwrap.indent(textwrap.fill(declared.help, 80), "    ")
+    return f"{heading}\n{meaning}".replace("null", "None")
