@@ -46,8 +46,7 @@ class CellReader:
     def __init__(self, raw: RawTable, options: DatasetOptions) -> None:
         self.raw, self.options = raw, options
         self._na_texts = pa.array(["", *(text.strip() for text in options.na_values)])
-        numbers = Readings.of(self._na_texts).values
-        self._na_numbers = np.where(np.isnan(numbers["."]), numbers[","], numbers["."])
+        self._na_numbers = Readings.of(self._na_texts).either
         self._proofs: set[str] = set()
         # Columns whose commas could be decimal marks or could part ticked answers, as in 1,5.
         self._lists: list[str] = []
@@ -103,7 +102,7 @@ class CellReader:
     def _loses_digits(self, name: str, numbers: Parsed) -> bool:
         """Whether a feature holds long codes, many of which would become the same number."""
         options, values = self.options, numbers.values.to_numpy()
-        if not np.fmax.reduce(np.abs(values[:SAMPLE_CELLS]), initial=0) > EXACT_WHOLE:
+        if not np.fmax.reduce(np.abs(values), initial=0) > EXACT_WHOLE:
             return False
         if name in (options.target, options.weight, options.time, *options.numeric):
             return False

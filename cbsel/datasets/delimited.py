@@ -59,8 +59,8 @@ def read_delimited(
         labels = body.iloc[:, 0]
         if width > len(header) + 1 or not labels.is_unique or labels.str.contains(r"^-?\d*[.,]\d+$").any():
             raise InputError(
-                f"{path.name} has {len(header)} names on line {start} but {width} cells in its rows. Name every "
-                "column, or set dataset.separator or dataset.header_row."
+                f"{path.name} has {counted(len(header), 'name')} on line {start} but {width} cells in its rows. "
+                "Name every column, or set dataset.header_row or dataset.separator, such as whitespace."
             )
         warn(
             f"Each row has one cell more than the header, so the first, as in {labels.iloc[0]!r}, is its label."

@@ -68,7 +68,9 @@ def read_file(path: Path, options: DatasetOptions, expected: Collection[str]) ->
     except (InputError, MemoryError):
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, struct.error) as error:
-        raise InputError(f"{path.name} cannot be read as {name} ({error}). Check that it is whole.") from None
+        raise InputError(
+            f"{path.name} cannot be read as {name} ({error}). Check that it is whole and unpacked, or save it as CSV."
+        ) from None
     names, frame = [layout.clean_name(label) for label in frame.columns], _with_usual_types(frame)
     if options.transpose:
         return RawTable(layout.table_below(names, frame, options, expected))
@@ -88,11 +90,7 @@ def read_frame(frame: pd.DataFrame, options: DatasetOptions, expected: Collectio
 def _format_of(path: Path) -> str | None:
     """None for delimited text."""
     if path.is_dir():
-        if (
-            path.suffix.lower() in PARQUET_SUFFIXES
-            or any(path.glob("part*.parquet"))
-            or any(path.glob("*=*"))
-        ):
+        if path.suffix.lower() in PARQUET_SUFFIXES or any(path.glob("part*.parquet")):
             return "Parquet"
         raise InputError(
             f"{path} is a folder. Name a file in it, or end its name in .parquet if it is one table."
@@ -117,7 +115,9 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
     if name == "Stata":
         size = path.stat().st_size
         check_fits_in_memory(path.name, bytes_to_read(size, size, 1))
-        return pd.read_stata(path)
+        frame = pd.read_stata(path)
+        # One label, such as 99 for refused, makes pandas call a whole column of amounts a category.
+        return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
     if name not in ("Parquet", "Feather"):
         raise InputError(
             f"cbsel does not read {name} files. Save the table in {path.name} as CSV or Parquet."
@@ -127,6 +127,7 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
         raise InputError(f"The files in {path} have different columns. Name one of them.")
     layout.check_width(len(parts.schema))
     check_fits_in_memory(path.name, bytes_to_read(0, 2 * parts.count_rows(), len(parts.schema)))
+    # A dataset cannot read a file that repeats a name.
     table = parquet.ParquetFile(path).read() if name == "Parquet" and path.is_file() else parts.to_table()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     # Whole numbers stay whole beside missing values, and categories stay categories.

@@ -28,8 +28,10 @@ def sentinel(values: Array) -> int | None:
         if counts[end] < FEWEST_SENTINEL_ROWS or value % 1 or abs(value) < 9:
             continue
         nines = set(f"{abs(value):.0f}") == {"9"} and value != 9
-        far = np.abs(rest - value).min() > 2 * (rest[-1] - rest[0])
-        if (far or value < 0 <= rest[0]) and (nines or len(rest) > FEW_VALUES):
+        many = len(rest) > FEW_VALUES
+        # Among few values, such as the prices 9, 49, 199 and 999, wide gaps are usual.
+        far = np.abs(rest - value).min() > (2 if many else 8) * (rest[-1] - rest[0])
+        if (far or value < 0 <= rest[0]) and (nines or many):
             return int(value)
     return None
 

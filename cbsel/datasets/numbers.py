@@ -82,13 +82,18 @@ class Readings:
         words = pc.struct_field(parts, "word").filter(bare.is_number).drop_null()
         # A year and two years have one unit.
         units = set(pc.unique(pc.replace_substring_regex(words, r"^(\pL{3,})s$", r"\1")).to_pylist())
-        if (np.abs(np.fmax(*self.values.values())) > 0).any():
+        if (np.abs(self.either) > 0).any():
             units.add("no unit")
         return replace(bare, texts=self.texts, units=bare.units | units)
 
     @property
+    def either(self) -> Array:
+        """The value under the decimal point, or else under the comma."""
+        return np.where(np.isnan(self.values["."]), self.values[","], self.values["."])
+
+    @property
     def is_number(self) -> Array:
-        return ~(np.isnan(self.values["."]) & np.isnan(self.values[","]))
+        return ~np.isnan(self.either)
 
     @property
     def ambiguous(self) -> Array:

@@ -63,6 +63,26 @@ def test_a_format_that_cannot_be_read_is_named(load, name, message):
         load(CLEAN, name)
 
 
+def test_a_stata_label_among_amounts_stops_as_a_word_among_numbers_does(load, tmp_path):
+    frame = pd.DataFrame({"age": [*range(20, 49), 99], "y": [0, 1] * 15})
+    labels = {"age": {99: "refused"}, "y": {0: "no", 1: "yes"}}
+    frame.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
+    with pytest.raises(InputError, match=r"'age' holds numbers, but also 'refused'.*dataset\.na_values"):
+        load(None, "t.dta")
+    table = load(None, "t.dta", na_values=["refused"]).table
+    np.testing.assert_array_equal(table.values("age"), [*range(20, 49), np.nan])
+    assert list(table.target.classes) == ["no", "yes"]
+
+
+def test_a_partitioned_folder_is_read_once_its_name_says_so(load, tmp_path):
+    FRAME.to_parquet(tmp_path / "t", partition_cols=["kind"])
+    with pytest.raises(InputError, match=r"end its name in \.parquet"):
+        load(None, "t")
+    (tmp_path / "t").rename(tmp_path / "t.parquet")
+    table = load(None, "t.parquet").table
+    assert (len(table), table.features) == (30, load(CLEAN).table.features)
+
+
 def test_a_folder_of_different_tables_is_refused(load, tmp_path):
     in_parts(FRAME, tmp_path / "t.parquet")
     FRAME[["y"]].to_parquet(tmp_path / "t.parquet" / "other.parquet")

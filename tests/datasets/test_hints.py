@@ -62,6 +62,12 @@ def test_a_sentinel_gets_a_hint_and_is_no_leak(read, shops, names, value):
     assert dataset.table.present(names[0]).sum() == 0.9 * ROWS and "na_values" not in str(said)
 
 
+def test_a_top_price_of_nines_is_no_sentinel_but_nines_among_ratings_are(read, shops):
+    assert read(shops.assign(price=[9, 19, 49, 99, 199, 999] * 50))[1] == []
+    (hint,) = read(shops.assign(rating=[1, 2, 3, 5, 10, 99] * 50))[1]
+    assert "dataset.na_values=[99]" in hint
+
+
 @pytest.mark.parametrize("form", ["{} kg", "{}m²", "{} km/h", "{},000.0 years"])
 def test_unit_words_get_a_hint_and_are_read_on_request(read, shops, form):
     worded = shops.assign(area=shops["area"].map(form.format))
@@ -97,6 +103,12 @@ def test_dates_among_remarks_get_a_hint(read, shops):
 def test_codes_too_long_for_a_float_keep_their_digits(read, shops):
     table = read(shops.assign(code=[10**18 + 1, 10**18 + 2, "NA"] * 100, big=[1e18, 2e18] * 150))[0].table
     assert table.values("code")[:3].tolist() == [0, 1, -1] and not table.is_categorical("big")
+
+
+def test_long_codes_keep_their_digits_below_many_empty_cells(load):
+    codes = [""] * 1200 + [10**18 + 1, 10**18 + 2] * 700
+    table = load("code,y\n" + "".join(f"{code},{row % 3}\n" for row, code in enumerate(codes))).table
+    assert table.values("code")[-2:].tolist() == [0, 1]
 
 
 def test_a_replay_names_renamed_levels_and_removed_columns(read, shops):

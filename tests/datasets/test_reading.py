@@ -226,10 +226,31 @@ def test_a_file_without_a_header_stops_until_it_is_declared(load, target):
 
 
 @pytest.mark.parametrize(
-    "names", ["0,1,2,3,4,5", "400.5,401,403,410,415,420", "7,3,9,1,5,class", "a,b,c,d,2020,2021"]
+    "names",
+    [
+        "0,1,2,3,4,5",
+        "400.5,401,403,410,415,420",
+        "7,3,9,1,5,class",
+        "a,b,c,d,2020,2021",
+        "2019,2001,2011,d,e,class",
+        "207,101,350,118,512,64",
+    ],
 )
 def test_numbers_can_be_names(load, names):
     assert len(load("\n".join([names, *ROWS]), target=names.split(",")[-1]).table) == 30
+
+
+def test_a_few_years_can_be_names(load):
+    frame = small_frame(30)[["strong", "noise", "twin"]].set_axis([2010, 2015, 2020], axis=1)
+    assert load(frame.to_csv(index=False), target="2020").table.features == ("2010", "2015")
+
+
+def test_a_far_target_shows_that_numbers_are_names(load):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 150, (20, 150)), columns=rng.permutation(150)).assign(
+        y=["a", "b"] * 10
+    )
+    assert len(load(frame.to_csv(index=False)).table) == 20
 
 
 def test_rows_above_the_header_are_not_lost_in_silence(load):
