@@ -57,10 +57,7 @@ class CellReader:
     def read(self, names: Iterable[str], as_levels: Iterable[str]) -> dict[str, Parsed]:
         levels = set(as_levels)
         first_pass = {name: self._column(name, name in levels) for name in names}
-        parsed = {
-            name: self._settle(name, column) if isinstance(column, _Pending) else column
-            for name, column in first_pass.items()
-        }
+        parsed = {name: self._settle(name, column) for name, column in first_pass.items()}
         if self._lists and "," not in self._proofs:
             warn(
                 f"The commas in {listing(self._lists)} are read as decimal marks. If they part ticked answers, "
@@ -77,7 +74,7 @@ class CellReader:
                     first_pass[name] = self._column(name, name in self.options.categorical)
             for name, column in first_pass.items():
                 with contextlib.suppress(InputError):
-                    found[name] = self._settle(name, column) if isinstance(column, _Pending) else column
+                    found[name] = self._settle(name, column)
         return {name: parsed.values for name, parsed in found.items() if parsed.kind == "numeric"}
 
     def _column(self, name: str, as_levels: bool) -> Parsed | _Pending:
@@ -195,7 +192,9 @@ class CellReader:
                 f"{found}, so it is read as categorical. List it in dataset.numeric to read those as missing."
             )
 
-    def _settle(self, name: str, column: _Pending) -> Parsed:
+    def _settle(self, name: str, column: Parsed | _Pending) -> Parsed:
+        if isinstance(column, Parsed):
+            return column
         readings, proofs = column.readings, column.readings.proofs()
         mark = self.options.decimal or self._decimal_mark(name, readings)
         if contrary := [text for proven, text in proofs.items() if proven != mark]:

@@ -21,28 +21,24 @@ from cbsel.datasets.text import PACKED_SUFFIXES, as_utf8
 from cbsel.datasets.workbooks import read_workbook
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_FORMATS = {
-    suffix: name
-    for name, suffixes in {
-        "Parquet": " ".join(PARQUET_SUFFIXES),
-        "Excel": ".xlsx .xlsm .xlsb .xls .ods",
-        "Feather": ".feather .arrow",
-        "Stata": ".dta",
-        "JSON Lines": ".jsonl .ndjson",
-        "JSON": ".json",
-        "ARFF": ".arff",
-        "SPSS": ".sav .zsav",
-        "SAS": ".sas7bdat .xpt",
-        "R": ".rds .rda .rdata",
-        "pickle": ".pkl .pickle",
-        "HDF5": ".h5 .hdf5 .h5ad",
-        "NumPy": ".npy .npz",
-        "SQLite": ".sqlite .db",
-        "archive": ".tar .tgz .7z .rar .zst",
-        **{name: f".{name.lower()}" for name in ("ORC", "Avro", "XML", "HTML", "PDF")},
-    }.items()
-    for suffix in suffixes.split()
+_SUFFIXES = {
+    "Parquet": PARQUET_SUFFIXES,
+    "Excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "Feather": (".feather", ".arrow"),
+    "Stata": (".dta",),
+    "JSON Lines": (".jsonl", ".ndjson"),
+    # The rest are known only so that they can be named.
+    "SPSS": (".sav", ".zsav"),
+    "SAS": (".sas7bdat", ".xpt"),
+    "R": (".rds", ".rda", ".rdata"),
+    "pickle": (".pkl", ".pickle"),
+    "HDF5": (".h5", ".hdf5", ".h5ad"),
+    "NumPy": (".npy", ".npz"),
+    "SQLite": (".sqlite", ".db"),
+    "archive": (".tar", ".tgz", ".7z", ".rar", ".zst"),
+    **{name: (f".{name.lower()}",) for name in ("JSON", "ARFF", "ORC", "Avro", "XML", "HTML", "PDF")},
 }
+_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _RARER_TYPES = re.compile(r"extension<arrow\.(uuid|json)|(string|binary)_view")
 
 

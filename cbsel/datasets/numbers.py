@@ -68,10 +68,8 @@ class Readings:
             values[mark] *= sign
         units = {*pc.unique(part["before"]).to_pylist(), *pc.unique(part["after"]).to_pylist()} - {"", None}
         # 12% beside 0.12 may be the same quantity on another scale.
-        if (
-            "%" in units
-            and (has("after", "") & has("before", "") & (np.abs(np.fmax(*values.values())) > 0)).any()
-        ):
+        bare = has("after", "") & has("before", "")
+        if "%" in units and (np.abs(np.fmax(*values.values()))[bare] > 0).any():
             units.add("no unit")
         return cls(texts, values, _mask(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_WORDS))), units)
 

@@ -25,11 +25,11 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/
 def read_workbook(path: Path, options: DatasetOptions, expected: Collection[str]) -> pd.DataFrame:
     try:
         with path.open("rb") as stream:
-            _check_size(path, None)
+            _check_book_size(path)
             book = CalamineWorkbook.from_filelike(stream)
         sheets, merges = {}, {}
         for name in _named_sheets(book.sheet_names, options.sheet):
-            _check_size(path, name)
+            _check_sheet_size(path, name)
             opened = book.get_sheet_by_name(name)
             sheets[name], merges[name] = opened.to_python(skip_empty_area=False), opened.merged_cell_ranges
     except (CalamineError, OSError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
@@ -67,15 +67,23 @@ def read_workbook(path: Path, options: DatasetOptions, expected: Collection[str]
     return layout.table_below(top[place] if place >= 0 else None, body, options, expected)
 
 
-def _check_size(path: Path, sheet: str | None) -> None:
-    """A sheet takes memory for the whole rectangle that its cells span, however few they are."""
+def _check_book_size(path: Path) -> None:
     if not zipfile.is_zipfile(path):
+        # An .xls file takes about ten bytes for a cell.
         return check_fits_in_memory(path.name, BYTES_PER_OBJECT * path.stat().st_size // 10)
     with zipfile.ZipFile(path) as archive:
-        if sheet is None or "xl/workbook.xml" not in archive.namelist():
-            return check_fits_in_memory(
-                path.name, bytes_to_read(sum(i.file_size for i in archive.infolist()))
-            )
+        return check_fits_in_memory(
+            path.name, bytes_to_read(sum(part.file_size for part in archive.infolist()))
+        )
+
+
+def _check_sheet_size(path: Path, sheet: str) -> None:
+    """A sheet takes memory for the whole rectangle that its cells span, however few they are."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return
         count = height = width = 0
         with archive.open(_part_of(sheet, archive)) as part:
             while cells := _FILLED_CELL.findall(part.read(1 << 22)):
@@ -87,7 +95,7 @@ def _check_size(path: Path, sheet: str | None) -> None:
             f"Sheet {sheet!r} of {path.name} spans {height:,} rows and {width:,} columns but fills only "
             f"{counted(count, 'cell')}. Delete the stray cells beyond the table, or copy it to a new workbook."
         )
-    return check_fits_in_memory(path.name, BYTES_PER_OBJECT * height * width)
+    check_fits_in_memory(path.name, BYTES_PER_OBJECT * height * width)
 
 
 def _part_of(sheet: str, archive: zipfile.ZipFile) -> str:
