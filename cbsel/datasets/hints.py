@@ -16,6 +16,9 @@ FEWEST_SENTINEL_ROWS = 3
 FEW_VALUES = 10
 
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|cd|zip|type)|code)$|[a-z](Id|ID)$")
+# A target is zero-inflated from this share of zeros, and heavy-tailed where
+# 1% of the rows hold this share of its error.
+MANY_ZEROS, HEAVY_TAIL, FEWEST_ROWS_FOR_A_TAIL = 0.4, 0.5, 200
 
 
 def sentinel(values: Array) -> int | None:
@@ -77,3 +80,24 @@ def _acts_as_code(table: Table, name: str) -> bool:
     )
     chance = 6 * np.sqrt(len(distinct)) / len(rank)
     return apart - max(in_threes, 0) > max(0.05, chance, 0.4 * apart)
+
+
+def hint_at_objective(table: Table) -> None:
+    """Under squared error, a few extreme rows decide which columns matter."""
+    target = table.y
+    if target.is_classes or target.objective.name != "auto" or len(table) < FEWEST_ROWS_FOR_A_TAIL:
+        return
+    squares = np.sort((target.values - np.median(target.values)) ** 2)
+    tail = squares[-len(squares) // 100 :].sum() / (squares.sum() or 1)
+    lowest, zeros = target.values.min(), np.mean(target.values == 0)
+    if lowest == 0 and zeros >= MANY_ZEROS:
+        suited = "poisson" if target.values.max() < 100 and not (target.values % 1).any() else "tweedie"
+        warn(
+            f"The target is zero in {zeros:.0%} of the rows, which squared error suits badly. Try dataset.objective={suited}."
+        )
+    elif tail >= HEAVY_TAIL:
+        suited = "mae" if lowest < 0 else "log_rmse or dataset.objective=mae"
+        warn(
+            f"The target has a heavy tail: 1% of the rows hold {tail:.0%} of its squared error, and so decide the "
+            f"selection. Try dataset.objective={suited}."
+        )
