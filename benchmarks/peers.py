@@ -38,6 +38,14 @@ def boruta_py(X: pd.DataFrame, y: pd.Series, task: str, cores: int) -> set[str]:
     return set(X.columns[boruta.fit(numbers.fillna(numbers.median()).to_numpy(), y.to_numpy()).support_])
 
 
+def ipss(X: pd.DataFrame, y: pd.Series, task: str, cores: int) -> set[str]:
+    """Integrated path stability selection with gradient boosting, at a q-value of 0.05."""
+    from ipss import ipss as run
+
+    found = run(_codes(X).to_numpy(dtype=float), y.to_numpy(), selector="gb", preselector="gb", n_jobs=cores)
+    return {X.columns[place] for place, q in found["q_values"].items() if q <= 0.05}
+
+
 def lightgbm_recipe(X: pd.DataFrame, y: pd.Series, task: str, cores: int) -> set[str]:
     """Grellier's null importances: a LightGBM forest, 80 shuffles, and gain above the 99th percentile."""
     import lightgbm

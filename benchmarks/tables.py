@@ -23,6 +23,20 @@ class Problem:
     roles: dict[str, np.ndarray] = field(default_factory=dict)
     # Faint stand-ins, which count as neither found nor false.
     neither: set[str] = field(default_factory=set)
+    # The `dataset` keys of an objective, and its exposure.
+    dataset: dict[str, object] = field(default_factory=dict)
+    exposure: np.ndarray | None = None
+
+    def as_job(self) -> tuple[pd.DataFrame, dict[str, object]]:
+        """One frame with the target and the roles, and the `dataset` keys that name them."""
+        roles = {"group": self.roles.get("groups"), "time": self.roles.get("time"), "exposure": self.exposure}
+        roles = {name: values for name, values in roles.items() if values is not None}
+        task = "regression" if self.task == "regression" else "auto"
+        return self.X.assign(y=self.y, **roles), {
+            "task": task,
+            **self.dataset,
+            **{name: name for name in roles},
+        }
 
 
 def _numbers(values: np.ndarray) -> pd.DataFrame:
@@ -229,6 +243,50 @@ def rare_flags(rng: Rng) -> Problem:
     return Problem(X, _labels(rng, X.x0 + 5 * X.x1 - 3.5), _first(2))
 
 
+def poisson_exposure(rng: Rng, rate: float = 0.3) -> Problem:
+    """Overdispersed claims over unequal years. Three useless columns track the years."""
+    years = rng.lognormal(0, 0.8, 3000)
+    X = _numbers(rng.normal(size=(3000, 20)))
+    X.iloc[:, -3:] = np.log(years)[:, None] + X.iloc[:, -3:] * [0.05, 0.3, 1.0]
+    mean = rate * years * np.exp(X.iloc[:, :4] @ [0.5, 0.4, 0.3, 0.2]) * rng.gamma(4, 0.25, 3000)
+    return Problem(
+        X,
+        pd.Series(rng.poisson(mean)),
+        _first(4),
+        "regression",
+        dataset={"objective": "poisson"},
+        exposure=years,
+    )
+
+
+def poisson_large(rng: Rng) -> Problem:
+    return poisson_exposure(rng, rate=1e5)
+
+
+def tweedie(rng: Rng) -> Problem:
+    """Two columns move how often there is a cost, and one how large it is."""
+    X = _numbers(rng.normal(size=(3000, 20)))
+    claims = rng.poisson(0.3 * np.exp(0.5 * X.x0 + 0.3 * X.x1))
+    cost = pd.Series(rng.gamma(2.0 * claims, 500 * np.exp(0.5 * X.x2)))
+    return Problem(X, cost, _first(3), "regression", dataset={"objective": "tweedie"})
+
+
+def quantile_spread(rng: Rng) -> Problem:
+    """The third column moves only the spread."""
+    X = _numbers(rng.normal(size=(2000, 20)))
+    y = X.x0 + 0.5 * X.x1 + np.exp(0.5 * X.x2) * rng.normal(size=2000)
+    return Problem(X, y, _first(3), "regression", dataset={"objective": "quantile", "quantile": 0.9})
+
+
+def _skewed(objective: str) -> Callable[[Rng], Problem]:
+    def make(rng: Rng) -> Problem:
+        X = _numbers(rng.normal(size=(1000, 20)))
+        y = 1e4 * np.exp(X.iloc[:, :4] @ [0.8, 0.6, 0.4, 0.3]) * rng.gamma(2, 0.5, 1000)
+        return Problem(X, y, _first(4), "regression", dataset={"objective": objective})
+
+    return make
+
+
 def _noise_mixed(rng: Rng) -> Problem:
     X = _numbers(rng.normal(size=(600, 15)))
     for i, levels in enumerate([2, 4, 10, 30, 100]):
@@ -259,6 +317,10 @@ WIDE: dict[str, Callable[[Rng], Problem]] = {
 TRAPS: dict[str, Callable[[Rng], Problem]] = {
     make.__name__: make for make in (panel, panel_unbalanced, walks, copied_rows, rare_flags)
 }
+OBJECTIVES: dict[str, Callable[[Rng], Problem]] = {
+    **{make.__name__: make for make in (poisson_exposure, poisson_large, tweedie, quantile_spread)},
+    **{name: _skewed(name) for name in ("gamma", "log_rmse", "mae")},
+}
 NOISE: dict[str, Callable[[Rng], Problem]] = {
     "noise_mixed": _noise_mixed,
     "noise_regression": _noise_regression,
@@ -271,7 +333,7 @@ NOISE: dict[str, Callable[[Rng], Problem]] = {
 def generate(name: str, seed: int) -> Problem:
     """The columns get random names and places, so that no method can gain from their order."""
     rng = np.random.default_rng([seed, *name.encode()])
-    problem = (PLANTED | WIDE | TRAPS | NOISE)[name](rng)
+    problem = (PLANTED | WIDE | TRAPS | OBJECTIVES | NOISE)[name](rng)
     names = dict(zip(problem.X, (f"f{i:03}" for i in rng.permutation(problem.X.shape[1])), strict=True))
     problem.X = problem.X.rename(columns=names).sort_index(axis=1)
     problem.relevant = {names[name] for name in problem.relevant}

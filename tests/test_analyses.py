@@ -77,3 +77,16 @@ def test_from_the_command_line_calibration_is_judged_on_the_holdout(run):
 def test_an_unsuitable_analysis_is_refused_before_any_fit(run, tmp_path):
     assert "needs a binary target" in run("dataset.target=noise", "analysis=[calibration]", status=2).err
     assert not (tmp_path / "runs" / ".cache").exists()
+
+
+def test_calibration_of_many_classes_mends_a_biased_model():
+    X, _ = small_xy(600)
+    y = pd.qcut(X["strong"] + np.random.default_rng(0).normal(size=600), 3, labels=["low", "mid", "high"])
+    biased = QUICK["catboost_params"] | {"class_weights": {"mid": 30}}
+    found = analyze("calibration", X, y, catboost_params=biased, n_jobs=1)
+    oof = analyze("oof", X, y, catboost_params=biased, n_jobs=1).tables["oof"]
+    errors = [(oof[f"prediction_{label}"] - (y == label)) ** 2 for label in y.cat.categories]
+    brier = found.summary["brier"]
+    assert brier["raw"] == pytest.approx(sum(errors).mean())
+    assert brier["sigmoid"] < 0.85 * brier["raw"]
+    assert set(found.tables["class_reliability"]["class"]) == {"low", "mid", "high"}

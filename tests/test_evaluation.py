@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from support import quick_engine, scripted_engine, small_xy, table_of
 
-from cbsel import CatBoostRFE, NullImportance
+from cbsel import CatBoostRFE, CbselWarning, NullImportance
 from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
 from cbsel.evaluation.assessment import EvaluationOptions, assess
@@ -41,7 +41,8 @@ def test_the_holdout_labels_cannot_change_the_selection_the_search_or_the_tree_c
 def test_verdict_models_never_stop_on_the_rows_that_they_predict():
     def script(fit):
         guess = 1 / (1 + np.exp(-fit.table.values("a")[fit.fold.test])) if fit.fold else None
-        return {"trees": np.array(7), "gain": np.ones(2), "predictions": np.column_stack([1 - guess, guess])}
+        predictions = np.column_stack([1 - guess, guess])
+        return {"trees": np.array(7), "learning_curve": np.array([[7, 0.5]]), "predictions": predictions}
 
     table, engine = table_of("ab", rows=200), scripted_engine(script)
     keep_a = replace(scripted_engine(lambda fit: [2, 1]), counts=engine.counts)
@@ -90,3 +91,54 @@ def test_repeating_rows_within_groups_does_not_narrow_the_interval():
         widths.append(high - low)
     # Counting rows as independent would narrow it by the square root of eight.
     assert widths[1] > 0.6 * widths[0]
+
+
+def assessed(table, **options):
+    engine = quick_engine()
+    scorer = scorer_for(engine, "roc_auc" if table.y.is_classes else "rmse")
+    return assess(CatBoostRFE(2), table, engine, scorer, EvaluationOptions(**options))
+
+
+def test_a_fold_is_scored_with_the_tree_count_of_the_others():
+    def script(fit):
+        own_best = 10 if 0 in fit.fold.test else 3
+        return {"trees": np.array(own_best), "learning_curve": np.array([[3, 0.6], [10, 0.9]])}
+
+    (score,) = Scorer(scripted_engine(script), Metric("roc_auc"), 5).cross_validate(table_of("a"), ["a"])
+    assert score.by_fold.tolist() == [0.6] * 5
+
+
+def test_a_shuffled_target_scores_chance_and_beats_no_constant():
+    X, y = small_xy()
+    found = [
+        assessed(table_from_frame(X, np.random.default_rng(seed).permutation(y))).summary for seed in range(8)
+    ]
+    assert np.mean([summary["cv"]["all"] for summary in found]) == pytest.approx(0.5, abs=0.03)
+    assert sum(summary["verdict"]["beats_constant"] for summary in found) <= 1
+    assert assessed(table_from_frame(X, y)).summary["verdict"]["beats_constant"] is True
+
+
+@pytest.mark.parametrize("dates", [2, 5])
+def test_few_dates_still_give_an_interval_and_say_what_it_covers(dates):
+    X, y = small_xy(400)
+    with pytest.warns(CbselWarning, match="too few dates"):
+        low, high = assessed(table_from_frame(X, y, time=np.arange(400) % dates)).summary["test"]["interval"]
+    assert -0.2 < low < high < 0.2
+
+
+def test_a_holdout_of_later_rows_of_new_groups_gives_its_true_shares():
+    X, y = small_xy(400)
+    table = table_from_frame(X, y, groups=np.arange(400) // 20, time=np.arange(400) % 20)
+    with pytest.warns(CbselWarning, match="selects on 56.0% .* tests on 6.0% and leaves 38.0% unused"):
+        assessed(table)
+    for split, role in (("time", table.time), ("group", table.group)):
+        holdout = assessed(replace(table, split=split)).holdout
+        assert (len(holdout.train), len(holdout.test)) == (320, 80)
+        assert not set(role[holdout.train]) & set(role[holdout.test])
+
+
+@pytest.mark.parametrize(("rows", "heaviest"), [(12, 1), (13, 1), (16, 1), (200, 1e12)])
+def test_few_rows_or_one_huge_weight_give_a_result(rows, heaviest):
+    X, _ = small_xy(rows)
+    weight = np.where(np.arange(rows) == 0, heaviest, 1)
+    assert np.isfinite(assessed(table_from_frame(X, X["twin"], sample_weight=weight)).summary["cv"]["all"])

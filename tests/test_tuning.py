@@ -21,7 +21,7 @@ def search(errors, method="grid", **options):
         wobble = 0.1 * (fit.fold.test[0] % 3)
         return {
             "trees": np.array(1),
-            "predictions": table.y.values[fit.fold.test] + errors[len(fit.table.features)] + wobble,
+            "learning_curve": np.array([[1, errors[len(fit.table.features)] + wobble]]),
         }
 
     scoring = scripted_engine(predictions)

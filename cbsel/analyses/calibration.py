@@ -17,6 +17,7 @@ from cbsel.core.settings import setting
 from cbsel.core.table import Array, Table
 
 RELIABILITY_BINS = 10
+METHODS = ["raw", "sigmoid", "isotonic"]
 
 PLOT = Plot(
     "Reliability",
@@ -25,7 +26,7 @@ PLOT = Plot(
     kind="line",
     table="reliability",
     series="method",
-    caption="Each point is a tenth of the judged rows. Calibrated probabilities follow the ideal line.",
+    caption="Each point is a tenth of the judged probabilities. Calibrated probabilities follow the ideal line.",
 )
 
 Calibrator = Callable[[Array], Array]
@@ -40,9 +41,9 @@ class Calibration(Analysis):
     false_negative_cost: float = setting(1.0, "For objective=cost.", at_least=0)
 
     def check(self, table: Table) -> None:
-        if table.y.task != "binary":
+        if not table.y.is_classes:
             raise InputError(
-                f"calibration needs a binary target, and this task is {table.y.task}. Leave it out."
+                "calibration needs a binary target or a multiclass one, not a regression. Leave it out."
             )
         if self.objective != "cost" and self.false_positive_cost != self.false_negative_cost:
             raise InputError("The costs only count with calibration.objective=cost. Set it, or remove them.")
@@ -50,35 +51,58 @@ class Calibration(Analysis):
     def run(self, subject: Subject) -> AnalysisResult:
         probabilities, fold = subject.out_of_fold()
         table = subject.table
-        weight = np.ones(len(table)) if table.weight is None else table.weight
-        rows = pd.DataFrame({"raw": probabilities[:, 1], "y": table.y.values, "weight": weight, "fold": fold})
+        rows = pd.DataFrame({"weight": 1.0 if table.weight is None else table.weight, "fold": fold})
+        against_rest = [
+            rows.assign(raw=raw, y=(table.y.values == code).astype(int))
+            for code, raw in enumerate(probabilities.T)
+        ]
+        where = "the holdout" if subject.holdout else "each fold by the others"
+        if table.y.task == "binary":
+            return self._two_classes(against_rest[1], subject, where)
+        return self._many_classes(dict(zip(table.y.classes, against_rest, strict=True)), subject, where)
+
+    def _many_classes(self, classes: dict[str, pd.DataFrame], subject: Subject, where: str) -> AnalysisResult:
+        """Each class is calibrated against the rest, and each row's probabilities then scaled to sum to one."""
+        judged = pd.concat({label: self._judged(rows, subject) for label, rows in classes.items()})
+        floored = judged[METHODS].clip(lower=1e-12)
+        judged[METHODS] = floored / floored.groupby(level=1).transform("sum")
+        brier = {method: len(classes) * score for method, score in _brier(judged).items()}
+        summary = {"brier": brier, "judged_rows": len(judged) // len(classes)}
+        maps = {label: _map(rows[rows["fold"] > HOLDOUT_FOLD]) for label, rows in classes.items()}
+        curves = {label: _reliability(judged.loc[label]) for label in classes}
+        tables = _tables(brier, judged, _by_class(maps)) | {"class_reliability": _by_class(curves)}
+        return AnalysisResult(
+            f"{_brier_text(brier)} They are summed over the classes, and judged on {where}.",
+            summary,
+            tables,
+            [PLOT],
+        )
+
+    def _judged(self, rows: pd.DataFrame, subject: Subject) -> pd.DataFrame:
+        """Rows with calibrations that other rows fitted."""
         training = rows[rows["fold"] > HOLDOUT_FOLD]
         if subject.holdout:
-            judged = self._judge(training, rows[rows["fold"] == HOLDOUT_FOLD])
-        else:
-            # With time, only earlier folds may calibrate a later one.
-            forward = table.time is not None and training["fold"].nunique() > 1
-            others = {
-                k: training["fold"] < k if forward else training["fold"] != k for k in set(training["fold"])
-            }
-            parts = [
-                self._judge(training[mask], training[training["fold"] == k])
-                for k, mask in others.items()
-                if mask.any()
-            ]
-            judged = pd.concat(parts or [self._judge(training, training)])
-        calibrators = _calibrators(training)
-        brier = {
-            m: np.average((judged[m] - judged["y"]) ** 2, weights=judged["weight"])
-            for m in ("raw", *calibrators)
-        }
+            return self._judge(training, rows[rows["fold"] == HOLDOUT_FOLD])
+        # With time, only earlier folds may calibrate a later one.
+        fold = training["fold"]
+        forward = subject.table.time is not None and fold.nunique() > 1
+        others = {k: fold < k if forward else fold != k for k in set(fold)}
+        parts = [self._judge(training[mask], training[fold == k]) for k, mask in others.items() if mask.any()]
+        return pd.concat(parts or [self._judge(training, training)])
+
+    def _two_classes(self, rows: pd.DataFrame, subject: Subject, where: str) -> AnalysisResult:
+        table, training, judged = (
+            subject.table,
+            rows[rows["fold"] > HOLDOUT_FOLD],
+            self._judged(rows, subject),
+        )
+        brier = _brier(judged)
         threshold = self.best_threshold(training)
         achieved, at_half = (
             self._value_of(judged, flags) for flags in (judged["flagged"], judged["raw"] >= 0.5)
         )
-        where = "the holdout" if subject.holdout else "each fold by the others"
         text = (
-            f"Brier score {brier['raw']:.4f} raw, {brier['sigmoid']:.4f} sigmoid, {brier['isotonic']:.4f} isotonic. "
+            f"{_brier_text(brier)} "
             f"Predicting {table.y.classes[1]!r} from a raw probability of {threshold:.3f} gives {self.objective} "
             f"{achieved:.4g}, against {at_half:.4g} from 0.5 (judged on {where})."
         )
@@ -89,13 +113,7 @@ class Calibration(Analysis):
             "value": achieved,
         }
         summary |= {"value_at_half": at_half, "positive": table.y.classes[1], "judged_rows": len(judged)}
-        grid = np.linspace(0, 1, 201)
-        tables = {
-            "calibration": pd.DataFrame({"method": list(brier), "brier": list(brier.values())}),
-            "reliability": _reliability(judged, list(brier)),
-            "calibration_map": pd.DataFrame({"raw": grid, **{m: f(grid) for m, f in calibrators.items()}}),
-        }
-        return AnalysisResult(text, summary, tables, [PLOT])
+        return AnalysisResult(text, summary, _tables(brier, judged, _map(training)), [PLOT])
 
     def best_threshold(self, rows: pd.DataFrame) -> float:
         """Rows are flagged from this raw probability up."""
@@ -146,9 +164,33 @@ def _calibrators(rows: pd.DataFrame) -> dict[str, Calibrator]:
     return {"sigmoid": lambda p: expit(sigmoid.decision_function(log_odds(p))), "isotonic": isotonic.predict}
 
 
-def _reliability(judged: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
+def _brier(judged: pd.DataFrame) -> dict[str, float]:
+    return {m: np.average((judged[m] - judged["y"]) ** 2, weights=judged["weight"]) for m in METHODS}
+
+
+def _brier_text(brier: dict[str, float]) -> str:
+    return f"Brier score {', '.join(f'{score:.4f} {method}' for method, score in brier.items())}."
+
+
+def _map(training: pd.DataFrame) -> pd.DataFrame:
+    grid = np.linspace(0, 1, 201)
+    return pd.DataFrame(
+        {"raw": grid, **{method: apply(grid) for method, apply in _calibrators(training).items()}}
+    )
+
+
+def _by_class(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(frames, names=["class"]).reset_index("class").reset_index(drop=True)
+
+
+def _tables(brier: dict[str, float], judged: pd.DataFrame, mapping: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    scores = pd.DataFrame({"method": list(brier), "brier": list(brier.values())})
+    return {"calibration": scores, "reliability": _reliability(judged), "calibration_map": mapping}
+
+
+def _reliability(judged: pd.DataFrame) -> pd.DataFrame:
     points = []
-    for method in methods:
+    for method in METHODS:
         for _, part in judged.groupby(np.ceil(judged[method].rank(pct=True) * RELIABILITY_BINS)):
             means = np.average(part[[method, "y"]], axis=0, weights=part["weight"])
             points.append((method, *means, len(part)))

@@ -93,7 +93,8 @@ def hint_at_objective(table: Table) -> None:
     if lowest == 0 and zeros >= MANY_ZEROS:
         suited = "poisson" if target.values.max() < 100 and not (target.values % 1).any() else "tweedie"
         warn(
-            f"The target is zero in {zeros:.0%} of the rows, which squared error suits badly. Try dataset.objective={suited}."
+            f"The target is zero in {zeros:.0%} of the rows, which squared error suits badly. "
+            f"Try dataset.objective={suited}."
         )
     elif tail >= HEAVY_TAIL:
         suited = "mae" if lowest < 0 else "log_rmse or dataset.objective=mae"

@@ -80,6 +80,12 @@ class CatBoostModel(BaseEstimator):
         engine = Engine(params=SCORER_PARAMS, role="catboost_params").configured(
             self.catboost_params, self.random_state
         )
+        # A set that lacks a constrained column needs no constraint on it.
+        constraints = engine.params.get("monotone_constraints")
+        if isinstance(constraints, Mapping) and self.features is not None:
+            engine = engine.configured(
+                {"monotone_constraints": {k: v for k, v in constraints.items() if k in used}}
+            )
         engine.check_params(table)
         cores, size = usable_cores(self.n_jobs), {}
         if engine.params.get("early_stopping_rounds"):

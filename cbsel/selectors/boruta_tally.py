@@ -67,6 +67,10 @@ class Tally:
                     return extra
         return None
 
+    def leaders(self) -> int:
+        """How many features have scored a hit in most of their iterations."""
+        return int(np.sum(2 * self.hits > self.trials))
+
     def is_hopeless(self, last: int) -> bool:
         """Whether each undecided feature would more likely than not end iteration `last` unconfirmed."""
         hits = self.hits[self.status == TENTATIVE]

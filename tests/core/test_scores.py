@@ -25,6 +25,26 @@ P = RNG.integers(1, 10, 90) / 10
         ("average_precision", LABELS, metrics.average_precision_score),
         ("f1", LABELS, lambda y, p, **weights: metrics.f1_score(y, p > 0.5, **weights)),
         ("rmse", NUMBERS, metrics.root_mean_squared_error),
+        ("gini", LABELS, lambda y, p, **weights: 2 * metrics.roc_auc_score(y, p, **weights) - 1),
+        (
+            "ks",
+            LABELS,
+            lambda y, p, **weights: np.abs(np.subtract(*metrics.roc_curve(y, p, **weights)[:2])).max(),
+        ),
+        ("mae", NUMBERS, metrics.mean_absolute_error),
+        (
+            "log_rmse",
+            np.exp(NUMBERS),
+            lambda y, p, **w: metrics.root_mean_squared_error(np.log(y), np.log(p), **w),
+        ),
+        ("pinball", NUMBERS, metrics.mean_pinball_loss),
+        ("poisson_deviance", NUMBERS.clip(0), metrics.mean_poisson_deviance),
+        ("gamma_deviance", np.exp(NUMBERS), metrics.mean_gamma_deviance),
+        (
+            "tweedie_deviance",
+            NUMBERS.clip(0),
+            lambda y, p, **w: metrics.mean_tweedie_deviance(y, p, power=1.5, **w),
+        ),
         ("r2", NUMBERS, metrics.r2_score),
     ],
 )
@@ -72,6 +92,16 @@ def test_overlapping_folds_widen_the_interval():
     ],
 )
 def test_verdicts(metric, selected, margin, enough, outcome, words):
-    found = verdict(Comparison(selected, 0.8, margin, 100, enough), Metric(metric), 3, 9, tolerance=0.01)
+    found = verdict(
+        Comparison(selected, 0.8, margin, 100, enough, 0.5, True), Metric(metric), 3, 9, tolerance=0.01
+    )
     assert found["outcome"] == outcome
     assert words in found["text"]
+
+
+def test_a_verdict_says_first_that_no_model_beats_a_constant():
+    found = verdict(
+        Comparison(0.53, 0.45, 0.05, 100, True, 0.5, False), Metric("roc_auc"), 3, 9, tolerance=0.01
+    )
+    assert (found["outcome"], found["beats_constant"]) == ("unclear", False)
+    assert found["text"].startswith("Neither model") and "helped" not in found["text"]

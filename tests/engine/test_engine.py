@@ -182,7 +182,7 @@ def test_aliases_override_defaults_and_managed_parameters_do_not_count():
 )
 def test_bad_parameters_fail_before_any_fit(table, params, message):
     with pytest.raises(InputError, match=message):
-        Engine().configured(params).check_params(table.target)
+        Engine().configured(params).check_params(table)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def engine_with(importances, **options):
 
 def test_decisions_come_when_the_corrected_binomial_allows():
     engine = engine_with({"good": [2], "tied": [1], "coin": [2, 0]})
-    result = BorutaCatBoost(max_iter=30).run(table_of(["good", "tied", "coin"]), engine)
+    result = BorutaCatBoost(max_iter=30, stumps=False).run(table_of(["good", "tied", "coin"]), engine)
     assert (result.selected_features, result.rejected_features, result.tentative_features) == (
         ["good"],
         ["tied"],
@@ -37,7 +37,7 @@ def test_decisions_come_when_the_corrected_binomial_allows():
 def test_the_log_matches_scipy_with_two_families_of_the_undecided(ours, theirs):
     engine = engine_with({"a": [2], "b": [2, 2, 2, 0], "c": [0, 0, 0, 2]})
     log = (
-        BorutaCatBoost(correction_method=ours, random_state=7)
+        BorutaCatBoost(correction_method=ours, random_state=7, stumps=False)
         .run(table_of("abcd"), engine)
         .tables["decision_log"]
     )
@@ -53,7 +53,7 @@ def test_the_log_matches_scipy_with_two_families_of_the_undecided(ours, theirs):
 
 def test_no_fit_is_spent_after_the_last_decision():
     engine = engine_with({"a": [2]})
-    BorutaCatBoost().run(table_of("abc"), engine)
+    BorutaCatBoost(stumps=False).run(table_of("abc"), engine)
     assert len(engine.workers.fits) == 6
     assert {len(fit.shadows) for fit in engine.workers.fits} == {5}
 
@@ -63,14 +63,16 @@ def test_no_fit_is_spent_after_the_last_decision():
 )
 def test_shadows_of_rejected_features_go_as_others_are_confirmed(confirmed, drop, features, shadows):
     engine = engine_with({"x39": [2, 0]} | {f"x{i}": [2] for i in range(confirmed)})
-    BorutaCatBoost(max_iter=40, drop_rejected=drop).run(table_of([f"x{i}" for i in range(40)]), engine)
+    BorutaCatBoost(max_iter=40, drop_rejected=drop, stumps=False).run(
+        table_of([f"x{i}" for i in range(40)]), engine
+    )
     last = engine.workers.fits[-1]
     assert (len(last.table.features), len(last.shadows)) == (features, shadows)
 
 
 def test_the_rough_fix_settles_by_medians_and_says_so():
     engine = engine_with({"high": [3, 3, 0], "low": [0, 0, 3]})
-    result = BorutaCatBoost(max_iter=12, rough_fix=True).run(table_of(["high", "low"]), engine)
+    result = BorutaCatBoost(max_iter=12, rough_fix=True, stumps=False).run(table_of(["high", "low"]), engine)
     assert (result.selected_features, result.rejected_features) == (["high"], ["low"])
     assert result.metrics["reason"].str.contains("rough fix").all()
 
@@ -98,7 +100,7 @@ def test_too_few_iterations_warn():
 
 
 def test_running_out_of_time_keeps_the_decisions_made():
-    result = BorutaCatBoost().run(table_of("abc"), engine_with({"a": [2], "b": [2, 0]}, budget=9))
+    result = BorutaCatBoost(stumps=False).run(table_of("abc"), engine_with({"a": [2], "b": [2, 0]}, budget=9))
     assert (result.selected_features, result.tentative_features, result.rejected_features) == (
         ["a"],
         ["b"],
@@ -121,3 +123,39 @@ def test_with_catboost(importance):
     assert " ".join(boruta.decision_log_) == (
         "iteration iteration_seed feature shadow_max hits p_upper p_lower adj_p_upper adj_p_lower status"
     )
+
+
+def test_a_hit_in_either_model_counts():
+    def script(fit):
+        winner = "weak" if fit.shortlist else "pair"
+        return [2 * (name == winner) for name in fit.table.features] + [1] * len(fit.shadows)
+
+    result = BorutaCatBoost().run(table_of(["weak", "pair", "noise"]), scripted_engine(script))
+    assert (result.selected_features, result.rejected_features) == (["weak", "pair"], ["noise"])
+    history = result.tables["importance_history"]
+    assert (history["hit"] == (history["feature"] != "noise")).all()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "stop_early", "iterations"), [([2, 0], True, 22), ([2, 0], False, 96), ([2, 2, 0], True, 26)]
+)
+def test_it_gives_up_on_a_coin_but_not_on_a_likely_winner(pattern, stop_early, iterations):
+    result = BorutaCatBoost(stumps=False, stop_early=stop_early).run(
+        table_of("a"), engine_with({"a": pattern})
+    )
+    assert result.config["n_iterations_done"] == pytest.approx(iterations, abs=6)
+    assert result.selected_features == (["a"] if len(pattern) == 3 else [])
+
+
+def test_a_short_wide_table_is_pointed_to_the_relevance_test():
+    with pytest.warns(CbselWarning, match="too few rows for Boruta.*selector=relevance"):
+        BorutaCatBoost().run(table_of([f"x{i}" for i in range(100)], rows=150), engine_with({}))
+
+
+def test_a_rare_flag_and_a_rare_tail_that_decide_the_target_are_kept():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 3)), columns=["a", "amount", "noise"]).assign(
+        flag=np.arange(2000) < 20
+    )
+    y = (X.a + rng.logistic(size=2000) > 2.5) | X.flag | (X.amount.rank() > 1980)
+    assert BorutaCatBoost(n_jobs=1).fit(X, y).get_feature_names_out() == ["a", "amount", "flag"]

@@ -18,6 +18,7 @@ from cbsel import (
     InputError,
     NullImportance,
     PermutationImportance,
+    RelevanceTest,
     SelectionResult,
     Selector,
     StabilitySelection,
@@ -34,6 +35,7 @@ SELECTORS = [
     PermutationImportance(cv_folds=2, n_repeats=1, threshold=-100, **TINY),
     StabilitySelection(CatBoostRFE(step=0.5), n_subsamples=2, threshold=0.5, **TINY),
     Chain([CatBoostRFE(step=0.5), CatBoostVIF(model="linear")], **TINY),
+    RelevanceTest(alpha=0.9, correction_method="none", max_rounds=2, **TINY),
 ]
 each_selector = pytest.mark.parametrize("selector", SELECTORS, ids=lambda selector: selector.name)
 

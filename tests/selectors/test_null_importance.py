@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK_PARAMS, scripted_engine, small_xy, table_of
+from support import QUICK_PARAMS, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import BorutaCatBoost, CbselWarning, NullImportance
+from cbsel.core.frames import table_from_frame
 from cbsel.selectors.null_scores import Sample, permutations_needed
+from cbsel.selectors.residuals import out_of_fold_residuals
 
 
 def script(fit):
@@ -93,7 +95,47 @@ def test_the_unit_of_the_target_changes_nothing():
 )
 def test_like_rows_fool_row_shuffles_but_not_group_shuffles(selector):
     rng, groups = np.random.default_rng(0), np.arange(400) // 10
-    X, y = rng.normal(size=(40, 10))[groups], rng.integers(2, size=40)[groups]
+    X, y = (
+        rng.normal(size=(40, 10))[groups] + 1e-3 * rng.normal(size=(400, 10)),
+        rng.integers(2, size=40)[groups],
+    )
     selector.set_params(catboost_params={"iterations": 30}, n_jobs=1)
     assert selector.fit(X, y).support_.sum() >= 6
     assert selector.fit(X, y, groups=groups).support_.sum() <= 1
+
+
+def test_strong_features_do_not_shrink_the_p_values_of_the_others():
+    rng, small = np.random.default_rng(0), []
+    for _ in range(40):
+        actual = rng.exponential(size=(1, 40)) + 100 * (np.arange(40) < 20)
+        p, _ = Sample(tuple(map(str, range(40))), actual, rng.exponential(size=(80, 40))).p_values("bh")
+        small += list(p[20:] < 0.05)
+    assert 0.02 < np.mean(small) < 0.06
+
+
+def test_luck_that_comes_seldom_and_large_is_not_taken_for_signal():
+    rng, found = np.random.default_rng(0), 0
+    for _ in range(40):
+        values = np.hstack(
+            [rng.gamma(20, size=(81, 40)), 200 * rng.random((81, 10)) * (rng.random((81, 10)) < 0.04)]
+        )
+        found += (Sample(tuple(map(str, range(50))), values[:1], values[1:]).p_values("bh")[1] < 0.05).any()
+    assert found <= 5
+
+
+@pytest.mark.parametrize("with_found", [True, False])
+def test_later_rounds_offer_the_found_features_as_partners(with_found):
+    engine = scripted_engine(script)
+    result = NullImportance(with_found=with_found).run(table_of(["real", "wide", "plain"]), engine)
+    assert ("real" in engine.workers.fits[-1].table.features) == with_found
+    assert result.by_feature().loc["real", "round"] == 1
+
+
+def test_class_weights_leave_no_signal_in_the_residuals():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=2000)})
+    table = table_from_frame(X, 2 * X.a + rng.logistic(size=2000) > 4)
+    rows, left = out_of_fold_residuals(
+        table, quick_engine(iterations=80, auto_class_weights="Balanced"), 2, ""
+    )
+    assert abs(np.corrcoef(left, X.a[rows])[0, 1]) < 0.1 and abs(left.mean()) < 0.01

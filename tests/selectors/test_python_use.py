@@ -1,0 +1,117 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import QUICK_PARAMS, small_xy
+
+from cbsel import BorutaCatBoost, CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
+from cbsel.core.settings import settings_of
+from cbsel.selectors.registry import BUILT_IN
+
+QUICK = {"catboost_params": QUICK_PARAMS, "n_jobs": 1}
+NUMBERS = ["noise", "strong", "twin"]
+
+
+def rfe(count=2, **settings):
+    return CatBoostRFE(count, **QUICK | settings)
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_a_pipeline_from_a_raw_table_to_catboost(regression):
+    X, y = small_xy()
+    X["kind"] = X["kind"].mask(X.index % 7 == 0)
+    y = X["strong"] + (X["kind"] == "a") if regression else y
+    pipeline = make_pipeline(rfe(3, task_type="auto"), CatBoostModel({"iterations": 50}, n_jobs=1))
+    assert cross_val_score(pipeline, X, y, cv=2).min() > 0.75
+    restored = pickle.loads(pickle.dumps(pipeline.fit(X, y)))
+    np.testing.assert_array_equal(restored.predict(X.iloc[::-1, ::-1]), pipeline.predict(X)[::-1])
+    assert len(restored.predict(X.assign(kind="never seen"))) == len(X)
+    assert hasattr(pipeline, "predict_proba") != regression
+
+
+def test_names_pass_through_a_pipeline_of_arrays():
+    X, y = small_xy()
+    pipeline = make_pipeline(StandardScaler(), rfe(), StandardScaler()).fit(X[NUMBERS], y)
+    assert list(pipeline.get_feature_names_out()) == ["strong", "twin"]
+    assert list(pipeline[:2].transform(X[NUMBERS])) == ["x1", "x2"]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_polars_in_and_out(lazy):
+    X, y = small_xy()
+    frame = pl.from_pandas(X).lazy() if lazy else pl.from_pandas(X)
+    selector = clone(rfe().set_output(transform="polars"))
+    reduced = selector.fit_transform(frame, pl.Series(y.tolist()))
+    assert reduced.equals(pl.from_pandas(rfe().fit_transform(X, y)))
+    assert selector.transform(X).equals(reduced)
+
+
+@pytest.mark.parametrize("labels", [[7, 0, 3], pd.MultiIndex.from_tuples([("a", 1), ("a", 2), ("b", 1)])])
+def test_the_names_out_index_the_frame(labels):
+    X, y = small_xy()
+    X = X[NUMBERS].set_axis(labels, axis=1)
+    selector = rfe().fit(X, y)
+    assert X[selector.get_feature_names_out()].equals(X.iloc[:, 1:])
+    assert selector.transform(X).equals(X.iloc[:, 1:])
+
+
+def test_a_step_keeps_its_columns_and_follows_the_seed_of_its_chain():
+    X, y = small_xy()
+    chained = Chain([rfe(1, keep=["noise"])], random_state=1).fit(X, y).result_.by_feature()
+    alone = rfe(1, keep=["noise"], random_state=1).fit(X, y).result_.by_feature()
+    assert list(chained.index[chained["status"] == "selected"]) == ["noise"]
+    assert chained["rfe_importance"].tolist() == alone["importance"].tolist()
+
+
+def test_a_frame_gets_the_warnings_of_a_file():
+    X, y = small_xy()
+    with pytest.warns(CbselWarning) as caught:
+        rfe().fit(X.assign(counter=range(len(X)), answer=y), y)
+    text = " ".join(str(warning.message) for warning in caught)
+    assert "'counter'. Identifier" in text and "'answer' alone explains 100%" in text
+
+
+def test_an_array_after_a_frame_warns_and_a_random_state_is_accepted():
+    X, y = small_xy()
+    first, second = (rfe(random_state=np.random.RandomState(0)).fit(X[NUMBERS], y) for _ in range(2))
+    assert first.result_.metrics.equals(second.result_.metrics)
+    with pytest.warns(CbselWarning, match="cannot be checked"):
+        first.transform(X[NUMBERS].to_numpy())
+
+
+def test_many_whole_numbers_taken_as_classes_warn():
+    X, _ = small_xy()
+    with pytest.warns(CbselWarning, match="12 different whole numbers, which look like a quantity"):
+        rfe(4).fit(X, 20 + X.index.to_numpy() % 12)
+
+
+def test_a_retired_setting_warns():
+    with pytest.warns(CbselWarning, match="patience is retired"):
+        BorutaCatBoost(patience=2, max_iter=1, **QUICK).fit(*small_xy())
+
+
+def test_an_unknown_question_is_an_error():
+    with pytest.raises(InputError, match="ShapValues"):
+        Fit(None, ask=("shap",))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in BUILT_IN if kind.name != "boruta_vif"])
+def test_help_lists_every_parameter(kind):
+    text = " ".join(kind.__doc__.split())
+    for name, declared in settings_of(kind).items():
+        assert declared.help and f"{name} : " in text and f"default {declared.default!r} " in text
+
+
+def test_a_selector_pickled_before_a_setting_existed_keeps_its_behaviour():
+    old = BorutaCatBoost(sample_fraction=0.6, max_iter=2, **QUICK).fit(*small_xy())
+    for name in ("stumps", "stop_early", "verbose", "_labels"):
+        delattr(old, name)
+    restored = pickle.loads(pickle.dumps(old))
+    assert (clone(restored).stumps, restored.stop_early, restored.verbose) == (False, False, True)
+    assert restored.get_feature_names_out() == restored.result_.selected_features

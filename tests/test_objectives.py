@@ -1,0 +1,210 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from sklearn import metrics
+
+from cbsel import CatBoostModel
+from cbsel.core.frames import table_from_frame
+from cbsel.engine.params import merge_params
+from cbsel.metrics.objectives import objective_of
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(800, 3)), columns=["a", "b", "noise"]).assign(
+    years=RNG.uniform(0.1, 3, 800)
+)
+MEAN = np.exp(0.8 * X.a + 0.5 * X.b)
+COUNTS = RNG.poisson(MEAN)
+COSTS = COUNTS * RNG.gamma(2, 5000, 800)
+LARGE = RNG.poisson(1e6 * MEAN * RNG.gamma(10, 0.1, 800))
+SMALL = {"iterations": 60, "depth": 3, "learning_rate": 0.15, "early_stopping_rounds": None}
+
+
+def model(params=None, **settings):
+    return CatBoostModel(SMALL | (params or {}), n_jobs=1, **settings)
+
+
+@pytest.fixture
+def run_on(run):
+    def call(y, *words, status=0):
+        X.assign(y=y).to_csv("data.csv", index=False)
+        return run("selector=relevance", *words, status=status)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "loss", ["RMSE", "MAE", "Quantile:alpha=0.8", "Poisson", "Tweedie:variance_power=1.3"]
+)
+def test_the_constant_minimises_the_row_loss_and_centres_the_residual(loss):
+    y, weight = COSTS / 1e4 + RNG.random(800), X.years.to_numpy()
+    objective = objective_of(table_from_frame(X, y).y, {"loss_function": loss})
+    best = optimize.minimize_scalar(
+        lambda c: weight @ objective.row_loss(y, np.full(800, c)), bounds=(0.01, 9)
+    )
+    constant = objective.constant(y, weight)
+    assert constant == pytest.approx(best.x, rel=0.01)
+    assert np.average(objective.residual(y, np.full(800, constant)), weights=weight) == pytest.approx(
+        0, abs=0.003
+    )
+
+
+@pytest.mark.parametrize(
+    ("objective", "y", "metric", "reference"),
+    [
+        ("poisson", LARGE, "poisson_deviance", metrics.mean_poisson_deviance),
+        ("poisson", COUNTS, "poisson_deviance", metrics.mean_poisson_deviance),
+        ("gamma", LARGE, "gamma_deviance", metrics.mean_gamma_deviance),
+        ("tweedie", COSTS, "tweedie_deviance", lambda y, p: metrics.mean_tweedie_deviance(y, p, power=1.2)),
+        ("quantile", LARGE, "pinball", lambda y, p: metrics.mean_pinball_loss(y, p, alpha=0.8)),
+        ("mae", LARGE, "mae", metrics.mean_absolute_error),
+        ("log_rmse", COUNTS, "log_rmse", metrics.root_mean_squared_log_error),
+    ],
+)
+def test_each_objective_selects_scores_and_predicts_in_the_targets_unit(
+    run_on, objective, y, metric, reference
+):
+    options = ("dataset.quantile=0.8", "dataset.tweedie_power=1.2", "analysis=[oof]", "selector.alpha=0.005")
+    ran = run_on(y, f"dataset.objective={objective}", *options)
+    evaluation, oof = ran.result["evaluation"], ran.csv("tables/oof.csv")
+    assert (ran.result["selected_features"], evaluation["metric"]) == (["a", "b"], metric)
+    assert evaluation["verdict"]["beats_constant"]
+    inner = oof["fold"] > 0
+    assert ran.result["analyses"]["oof"]["score"] == pytest.approx(
+        reference(y[inner], oof["prediction"][inner])
+    )
+
+
+@pytest.mark.parametrize("selector", ["relevance", "boruta", "null_importance"])
+def test_a_column_that_only_tracks_the_exposure_is_not_selected(run, selector):
+    rng = np.random.default_rng(1)
+    X.assign(y=rng.poisson(5 * MEAN * X.years), tenure=X.years + rng.normal(0, 0.1, 800)).to_csv(
+        "data.csv", index=False
+    )
+    fewer = ["selector.n_permutations=30", "selector.n_actual=4"] if selector == "null_importance" else []
+    words = (f"selector={selector}", *fewer, "dataset.objective=poisson", "evaluation=none")
+    assert run(*words, "dataset.exposure=years").result["selected_features"] == ["a", "b"]
+    assert (
+        selector != "relevance" or "tenure" in run(*words, "dataset.drop=[years]").result["selected_features"]
+    )
+
+
+def test_predictions_are_proportional_to_the_exposure():
+    y = np.random.default_rng(1).poisson(MEAN * X.years)
+    fitted = model(objective="poisson", exposure="years").fit(X, y)
+    assert fitted.predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
+    assert fitted.predict(X.assign(years=2 * X.years)) == pytest.approx(2 * fitted.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("y", "words", "message"),
+    [
+        (np.where(X.index == 4, -1, COUNTS), ["dataset.objective=poisson"], "data row 5 holds -1"),
+        (np.where(X.index == 9, 0, LARGE), ["dataset.objective=gamma"], "data row 10 holds 0"),
+        (X.a, ["scorer.loss_function=Poisson"], "scorer.loss_function=Poisson needs"),
+        (COUNTS, ["dataset.exposure=noise"], "exposure 'noise' must hold numbers above zero, but row"),
+        (X.a > 0, ["dataset.objective=poisson"], "read as classes"),
+        (LARGE, ["scorer.loss_function=MultiQuantile"], "one number per row"),
+        (LARGE, ["dataset.objective=poisson", "scorer.eval_metric=RMSE"], "log scale"),
+        (LARGE, ["scorer.monotone_constraints={aa:1}"], "Did you mean 'a'"),
+        (COUNTS > 0, ["catboost.class_weights={maybe:2}"], "not a class"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_fit(run_on, tmp_path, y, words, message):
+    assert message in run_on(y, *words, status=2).err
+    assert not (tmp_path / "runs" / ".cache").exists()
+
+
+def test_a_metric_that_fails_is_an_error_with_its_cause(run_on):
+    y = np.where(X.a + X.b > 1, LARGE, 0)
+    ran = run_on(y, "evaluation.metric=neg_mean_poisson_deviance", "scorer.learning_rate=0.9", status=2)
+    assert "strictly positive y_pred" in ran.err and ran.result["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "Poisson",
+        "Tweedie:variance_power=1.5",
+        "LogLinQuantile",
+        "Huber:delta=1000000",
+        "Expectile:alpha=0.5",
+    ],
+)
+def test_a_named_loss_predicts_on_the_right_scale(loss):
+    assert model({"loss_function": loss}).fit(X, LARGE).score(X, LARGE) > 0.5
+
+
+def test_a_far_off_target_starts_at_its_own_level():
+    y = 1e4 + X.a
+    for loss, expected in (
+        ("Huber:delta=1", X.a.median()),
+        ("Expectile:alpha=0.9", stats.expectile(X.a, 0.9)),
+    ):
+        first = model({"loss_function": loss, "iterations": 1, "learning_rate": 1e-6}).fit(X, y)
+        assert first.predict(X).mean() - 1e4 == pytest.approx(expected, abs=0.01)
+
+
+def test_named_class_losses_give_probabilities_and_the_default_is_the_same_model():
+    y = pd.qcut(X.a, [0, 0.1, 0.3, 1], labels=False)
+    assert model({"loss_function": "MultiClassOneVsAll"}).fit(X, y).predict_proba(X).sum(
+        axis=1
+    ) == pytest.approx(1)
+    for labels, loss in ((y, "MultiClass"), (y == 0, "Logloss")):
+        named, default = (
+            model(params).fit(X, labels).predict_proba(X) for params in ({"loss_function": loss}, {})
+        )
+        np.testing.assert_array_equal(named, default)
+
+
+@pytest.mark.parametrize("weights", ["{0:1,1:20}", "[1,20]"])
+@pytest.mark.parametrize("positive", [0, 1])
+def test_class_weights_follow_the_users_labels(run_on, weights, positive):
+    words = (
+        f"dataset.positive={positive}",
+        f"scorer.class_weights={weights}",
+        "analysis=[oof]",
+        "evaluation=none",
+    )
+    mean = run_on(np.arange(800) % 2, *words, "dataset.keep=[a]").csv("tables/oof.csv")["prediction"].mean()
+    assert mean == pytest.approx(20 / 21 if positive else 1 / 21, abs=0.04)
+
+
+def test_monotone_constraints_go_by_name_for_whichever_columns_a_model_has():
+    y, grid = np.sin(2 * X.b) + X.a, X.assign(a=0, noise=0, years=1).sort_values("b")
+    for features in (["b"], ["a", "b", "noise"]):
+        fitted = model({"monotone_constraints": {"b": 1, "a": 1}}, features=features, random_state=0)
+        assert (np.diff(fitted.fit(X, y).predict(grid)) >= 0).all()
+    assert (np.diff(model().fit(X, y).predict(grid)) < 0).any()
+
+
+def test_parameters_of_the_target_do_not_reach_the_residual_rounds(run_on):
+    words = (
+        "selector=null_importance",
+        "selector.n_permutations=20",
+        "selector.n_actual=2",
+        "evaluation=none",
+    )
+    ran = run_on(COUNTS > 0, *words, "catboost.custom_loss=F1", "catboost.monotone_constraints={a:1}")
+    assert ran.result["selector"]["rounds"] > 1
+
+
+def test_a_gpu_takes_a_bagging_temperature():
+    merged = merge_params(
+        {"bootstrap_type": "MVS", "subsample": 0.5, "task_type": "GPU", "bagging_temperature": 1}
+    )
+    assert merged["bootstrap_type"] == "Bayesian" and "subsample" not in merged
+
+
+@pytest.mark.parametrize(
+    ("y", "hint"),
+    [
+        (COSTS, "objective=tweedie"),
+        (X.a / X.noise, "objective=mae"),
+        (np.exp(2 * X.a), "objective=log_rmse"),
+        (X.a + X.b, None),
+    ],
+)
+def test_a_target_that_squared_error_suits_badly_gets_a_hint(run_on, y, hint):
+    hints = [text for text in run_on(y, "evaluation=none").result["warnings"] if "dataset.objective" in text]
+    assert [hint in text for text in hints] == ([True] if hint else [])
