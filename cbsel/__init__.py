@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from cbsel.datasets.demo import demo_data
     from cbsel.engine import Engine, Fit
     from cbsel.engine.model import CatBoostModel
+    from cbsel.job.keywords import run
+    from cbsel.job.run import Run, load_run
     from cbsel.selectors.base import Selector
     from cbsel.selectors.boruta import BorutaCatBoost
     from cbsel.selectors.chain import Chain
@@ -36,12 +38,15 @@ __all__ = [
     "PermutationImportance",
     "Plot",
     "RelevanceTest",
+    "Run",
     "SelectionResult",
     "Selector",
     "StabilitySelection",
     "Table",
     "analyze",
     "demo_data",
+    "load_run",
+    "run",
     "setting",
 ]
 
@@ -60,12 +65,15 @@ _HOMES = {
     "PermutationImportance": "selectors.permutation",
     "Plot": "core.result",
     "RelevanceTest": "selectors.relevance",
+    "Run": "job.run",
     "SelectionResult": "core.result",
     "Selector": "selectors.base",
     "StabilitySelection": "selectors.stability",
     "Table": "core.table",
     "analyze": "analyses",
     "demo_data": "datasets.demo",
+    "load_run": "job.run",
+    "run": "job.keywords",
     "setting": "core.settings",
 }
 

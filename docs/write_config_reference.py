@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from cbsel.cli.presets import CONF, presets
 from cbsel.core.settings import Setting, settings_of
 from cbsel.engine.params import UNSET_PARAMS
 from cbsel.job.config import GROUPS, defaults
+from cbsel.job.presets import CONF, presets
 from cbsel.selectors.registry import BUILT_IN, config_default, configurable
 from cbsel.selectors.vif_models import MODEL_PARAMS
 

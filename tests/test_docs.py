@@ -14,7 +14,7 @@ import cbsel
 import cbsel.testing
 from cbsel.cli.help import HELP
 from cbsel.cli.main import VERBS
-from cbsel.cli.presets import presets
+from cbsel.job.presets import presets
 from cbsel.selectors.registry import BUILT_IN
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -25,7 +25,7 @@ The table
   dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN
 
 Choices (the default is first)
-  selector=    boruta | null_importance | vif | boruta_vif | chain | rfe | permutation | stability
+  selector=    boruta | relevance | null_importance | vif | boruta_vif | chain | rfe | permutation | stability
   correction=  own | bonferroni | holm | bh | by | storey | max_t | none
   tune=        none | grid | tpe | pareto
   evaluation=  holdout | nested | cv | none

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,25 @@ from cbsel.cli import terminal
 from cbsel.cli.overrides import escaped
 from cbsel.cli.passwords import withheld_url
 from cbsel.cli.process import forgiving_output
-from cbsel.cli.progress import TerminalObserver
 from cbsel.core.errors import FitError, InputError, explain
+from cbsel.core.progress import Progress
 from cbsel.engine.workers import usable_cores
+from cbsel.job.config import as_saved
 from cbsel.job.dry_run import estimate
-from cbsel.job.running import collected_warnings, run
-from cbsel.records.ownership import saved_run
+from cbsel.job.observers import Reporter, collected_warnings
+from cbsel.job.recording import perform_into
+from cbsel.job.running import Job
+from cbsel.records.folder import CONFIG
+from cbsel.records.ownership import looks_ours, saved_run
 
 
 class UnrecordedFailure(Exception):
     """A sweep's job failed and could not say so in its folder."""
+
+
+class _SweepReporter(Reporter):
+    def dataset(self, summary: Mapping[str, Any], excluded: Mapping[str, str]) -> None:
+        """Every job would say much the same."""
 
 
 def job(config: DictConfig, sweep: str) -> None:
@@ -37,6 +46,8 @@ def job(config: DictConfig, sweep: str) -> None:
             values["tune"]["storage"] = OmegaConf.create({"url": escaped(url)}).url
     finally:
         forget_storage(config)
+    if _is_saved_config(hydra):
+        values = as_saved(values)
     folder, command = Path(hydra.runtime.output_dir), [_as_typed(word) for word in hydra.overrides.task]
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
@@ -48,9 +59,17 @@ def job(config: DictConfig, sweep: str) -> None:
                 compute["n_jobs"] = cores
             _sweep_job(values, folder, command, hydra.job.num, sweep)
     else:
-        with TerminalObserver() as observer:
-            outcome = run(values, folder, observer, command)
-        terminal.show_run(outcome, folder)
+        with Progress() as show:
+            run = perform_into(folder, Job(values, command=command), Reporter(show))
+        terminal.show_run(run, folder)
+
+
+def _is_saved_config(hydra: Any) -> bool:
+    """Whether --config-path or --config-name points at the config of an earlier run."""
+    name = hydra.job.config_name.removesuffix(".yaml") + ".yaml"
+    files = (Path(source.path, name) for source in hydra.runtime.config_sources if source.schema == "file")
+    first = next(filter(Path.is_file, files), None)
+    return first is not None and looks_ours(first, CONFIG)
 
 
 def forget_storage(config: DictConfig) -> None:
@@ -62,14 +81,15 @@ def forget_storage(config: DictConfig) -> None:
 
 def _sweep_job(values: dict[str, Any], folder: Path, command: list[str], number: int, sweep: str) -> None:
     """A failure is recorded in the job's folder and not raised, so that the sweep goes on."""
-    with TerminalObserver(f"[job {number}] ") as observer:
-        observer.say(" ".join(command))
+    with Progress(f"[job {number}] ") as show:
+        show.say(" ".join(command))
         try:
-            observer.say(terminal.one_line(run(values, folder, observer, command, sweep)))
+            run = perform_into(folder, Job(values, command=command, sweep=sweep), _SweepReporter(show))
+            show.say(terminal.one_line(run))
         except Exception as error:
             if not isinstance(error, InputError | FitError | OSError):
                 traceback.print_exc(file=sys.stderr)
-            observer.say(f"Failed: {explain(error)}")
+            show.say(f"Failed: {explain(error)}")
             saved = saved_run(folder)
             if saved is None or saved.sweep != sweep:
                 raise UnrecordedFailure from None
@@ -79,8 +99,8 @@ def _dry_run(values: dict[str, Any], folder: Path, label: list[str]) -> None:
     # Hydra has made the folder already.
     with contextlib.suppress(OSError):
         folder.rmdir()
-    with TerminalObserver() as observer, collected_warnings([], observer):
-        terminal.show_estimate(estimate(values, observer), " ".join(label))
+    with Progress() as show, collected_warnings(Reporter(show).warning):
+        terminal.show_estimate(estimate(values, Reporter(show)), " ".join(label))
 
 
 @contextlib.contextmanager

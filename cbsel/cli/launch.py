@@ -19,12 +19,13 @@ from omegaconf.errors import OmegaConfBaseException
 from cbsel.cli.job import job
 from cbsel.cli.overrides import hydra_arguments
 from cbsel.cli.passwords import safe_yaml
-from cbsel.cli.presets import CONF, check_user_folder, presets
 from cbsel.cli.sweep import Sweep
+from cbsel.cli.user_configs import check_user_folder
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import without_passwords
 from cbsel.core.wording import suggestion
 from cbsel.job.config import defaults
+from cbsel.job.presets import CONF, presets
 from cbsel.records.folder import new_run_name, plain
 from cbsel.selectors.registry import registry
 

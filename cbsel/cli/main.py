@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from cbsel.cli.help import GUIDE, HELP
 from cbsel.cli.passwords import withhold_passwords
 from cbsel.cli.process import end_children, forgiving_output
+from cbsel.cli.vocabulary import DONE, FAILED, MISTAKE, VERBS
 from cbsel.core.errors import INTERRUPTED, FitError, InputError, explain
-
-VERBS = ("apply", "replay", "compare", "list", "cache")
-DONE, FAILED, MISTAKE = 0, 1, 2
 
 
 def main() -> None:

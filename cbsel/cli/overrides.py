@@ -7,7 +7,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from cbsel.cli.main import VERBS
+from cbsel.cli.vocabulary import VERBS
 from cbsel.core.errors import InputError
 from cbsel.core.settings import check_keys
 from cbsel.core.wording import suggestion
@@ -52,12 +52,7 @@ def _rewritten(word: str, known: Mapping[str, Any], sweeping: bool) -> str:
     if match and match["prefix"] == "~":
         return word
     if not match or match["value"] is None:
-        hint = suggestion(word, VERBS)
-        hint = (
-            hint
-            if hint.startswith("Did")
-            else "For a file, write dataset.path=FILE; quote values with spaces."
-        )
+        hint = suggestion(word, VERBS, "For a file, write dataset.path=FILE; quote values with spaces.")
         raise InputError(f"{word!r} is neither KEY=VALUE nor a verb. {hint}")
     prefix, key, value = match["prefix"], match["key"], match["value"]
     if key == "experiment":
@@ -90,7 +85,11 @@ def _value(key: str, value: str, sweeping: bool) -> str:
         choices = _items(value) if sweeping else [value]
         return ",".join(_list(choice) for choice in choices) or "[]"
     if key in _AS_TYPED:
-        several = sweeping and value.strip(", \t") and not (key == "dataset.path" and Path(value).is_file())
+        several = (
+            sweeping
+            and value.strip(", \t")
+            and not (key == "dataset.path" and Path(value).expanduser().exists())
+        )
         return ",".join(_text(choice) for choice in (_items(value) if several else [value]))
     if key == "analysis" and not sweeping and not value.startswith("["):
         return f"[{value}]"

@@ -11,7 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from cbsel.cli import terminal
 from cbsel.cli.job import UnrecordedFailure, forget_storage
-from cbsel.cli.main import DONE, FAILED
+from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
 from cbsel.job.config import input_paths
 from cbsel.records.claim import Claim, claim

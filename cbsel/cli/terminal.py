@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
+from cbsel.core.progress import printable
 from cbsel.core.result import STATUSES
 from cbsel.core.wording import counted, number
 from cbsel.job.dry_run import Estimate
-from cbsel.job.running import Outcome
+from cbsel.job.run import Run
 from cbsel.records.folder import FEATURES, REPORT, RESULT
 from cbsel.report import leaderboard, summary
 
@@ -28,11 +28,6 @@ TITLES = {
 COLOURS = {"selected": "green", "tentative": "yellow", "rejected": "red", "excluded": "dim"}
 # Output to a file or a pipe should not wrap.
 UNWRAPPED = 400
-
-
-def printable(text: object, style: str = "") -> Text:
-    """Control characters from a file would otherwise drive the terminal."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)), style)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -56,20 +51,23 @@ def show_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> 
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def show_run(outcome: Outcome, folder: Path) -> None:
-    result, features = outcome.result, summary.in_reading_order(outcome.features)
+def show_first(rows: Sequence[Sequence[object]], most: int, where: str, header: Sequence[str] = ()) -> None:
+    """Two columns, cut to `most` rows. `where` says where the rest are."""
+    if len(rows) > most:
+        rows = [*rows[:most], (f"{len(rows) - most:,} more", where)]
+    show_table(rows, header)
+
+
+def show_run(run: Run, folder: Path) -> None:
+    result = run.result
+    importance = summary.importance_column(run.features, summary.plots_of(result))
+    features = summary.in_reading_order(run.features, importance)
     for status in STATUSES:
         rows = features.loc[features["status"] == status, ["feature", "reason"]]
         if len(rows):
             say()
             say(f"{TITLES[status]} ({len(rows):,})", f"bold {COLOURS[status]}")
-            rest = len(rows) - MOST_ROWS[status]
-            show_table(
-                [
-                    *rows.head(MOST_ROWS[status]).to_numpy(),
-                    *[(f"{rest:,} more", f"See {FEATURES}.")] * (rest > 0),
-                ]
-            )
+            show_first(rows.to_numpy().tolist(), MOST_ROWS[status], f"See {FEATURES}.")
     say()
     say(summary.headline(result), "bold")
     if result["tuning"]:
@@ -78,20 +76,19 @@ def show_run(outcome: Outcome, folder: Path) -> None:
         header, *scores = summary.score_table(result["evaluation"])
         show_table(scores, header)
     say(summary.verdict_text(result), "bold")
-    if note := summary.dominance_note(features):
+    if note := summary.dominance_note(features, importance):
         say(note)
     for name, analysis in result["analyses"].items():
         say(f"{name}: {analysis['text']}")
-    run, cached = (sum(count[source] for count in result["fits"].values()) for source in ("run", "cached"))
+    fitted, cached = (sum(count[source] for count in result["fits"].values()) for source in ("run", "cached"))
     say()
-    say(
-        f"{counted(run, 'fit')} run and {cached:,} from the cache, in {result['provenance']['timings']['total']:.1f} s."
-    )
+    seconds = result["provenance"]["timings"]["total"]
+    say(f"{counted(fitted, 'fit')} run and {cached:,} from the cache, in {seconds:.1f} s.")
     say(f"Files: {_short(folder)}{os.sep} ({REPORT}, {FEATURES}, {RESULT})")
 
 
-def one_line(outcome: Outcome) -> str:
-    return f"{summary.headline(outcome.result)} {summary.verdict_text(outcome.result)}"
+def one_line(run: Run) -> str:
+    return f"{summary.headline(run.result)} {run.verdict.text}"
 
 
 def show_leaderboard(board: pd.DataFrame, folder: Path | None = None) -> None:
@@ -101,7 +98,7 @@ def show_leaderboard(board: pd.DataFrame, folder: Path | None = None) -> None:
         "test_score": "test",
         "test_score_all": "test, all",
     }
-    unshown = ["note", "metric", *["group"] * (board["group"].nunique() < 2)]
+    unshown = ["note", "metric"] if board["group"].nunique() > 1 else ["note", "metric", "group"]
     shown = board.drop(columns=unshown).rename(columns=names)
     say()
     show_table(([number(cell) for cell in row.values()] for row in shown.to_dict("records")), list(shown))

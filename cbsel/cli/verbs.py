@@ -2,30 +2,32 @@
 
 import argparse
 import inspect
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from cbsel.cli import terminal
-from cbsel.cli.presets import presets
-from cbsel.cli.progress import TerminalObserver
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
+from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
-from cbsel.datasets.export import reduce_file
-from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
+from cbsel.job.applying import Reduction
 from cbsel.job.config import as_saved, input_paths
-from cbsel.job.running import collected_warnings, run
+from cbsel.job.observers import Reporter, collected_warnings
+from cbsel.job.presets import presets
+from cbsel.job.recording import perform_into
+from cbsel.job.running import Job
 from cbsel.records.corrected import corrections_since
 from cbsel.records.differences import changed_inputs, changed_results
-from cbsel.records.folder import find_runs, new_run_name, open_run
+from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
 from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
 from cbsel.selectors.registry import config_default, configurable, registry
 
 MOST_DIFFERENCES = 40
+LAYOUT_KEYS = ("encoding", "separator", "decimal", "sheet", "header_row", "transpose")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -48,6 +50,9 @@ def parser() -> argparse.ArgumentParser:
     for key in ("encoding", "separator", "decimal", "sheet"):
         apply.add_argument(f"--{key}", help=f"dataset.{key} for this file")
     apply.add_argument("--header-row", type=int, help="dataset.header_row for this file")
+    apply.add_argument(
+        "--transpose", action=argparse.BooleanOptionalAction, help="dataset.transpose for this file"
+    )
 
     replay = verb("replay", _replay)
     replay.add_argument("run", type=_path, help="a run folder")
@@ -83,31 +88,21 @@ def _apply(options: argparse.Namespace) -> None:
     """Keep a run's selected columns of a file, and its target if present, with their values untouched."""
     saved = open_run(options.run)
     saved.require_selection()
-    features = saved.result["selected_features"] + saved.result["tentative_features"] * options.tentative
     if saved.result["status"] == "partial":
         terminal.say("This run is partial, so more features may yet be selected; --tentative keeps them.")
     inputs = [*input_paths(saved.config), *run_files(saved.folder)]
     refuse_inputs([options.output], inputs, "Give -o another name.")
     replaces = options.output.exists()
-    then = DatasetOptions(**saved.config["dataset"])
-    keys = ("encoding", "separator", "decimal", "sheet", "header_row")
-    given = {key: value for key in keys if (value := getattr(options, key)) is not None}
-    reading = replace(then, numeric=(), categorical=saved.result["dataset"]["categorical"])
-    if not (then.path and Path(then.path).resolve() == options.file.resolve()):
-        # Another file may be saved differently, so its layout is detected afresh. No header cannot be detected.
-        reading = replace(reading, separator=None, sheet=None, header_row=0 if then.header_row == 0 else None)
-    reading = replace(reading, **given)
-    extras = [*options.id, *filter(None, [saved.result["dataset"]["target"]])]
-    with TerminalObserver() as observer, collected_warnings([], observer):
+    layout = {key: value for key in LAYOUT_KEYS if (value := getattr(options, key)) is not None}
+    reduction = Reduction(saved.result, saved.config, options.id, options.tentative)
+    with Progress() as show, collected_warnings(Reporter(show).warning):
         try:
-            frame = reduce_file(options.file, options.output, reading, features, extras)
+            frame = reduction.write(options.file, options.output, layout)
         except InputError as error:
-            message = str(error)
-            for key in keys:
+            message = str(error).replace("dataset.transpose=true", "--transpose")
+            for key in LAYOUT_KEYS:
                 message = message.replace(f"dataset.{key}", f"--{key.replace('_', '-')}")
             raise InputError(message) from None
-        if absent := [name for name in options.id if name not in frame]:
-            observer.warning(f"{options.file.name} has no column {listing(absent)} to carry along.")
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     ending = ", replacing the file that was there" if replaces else ""
     terminal.say(f"Wrote {size} to {options.output}{ending}.")
@@ -117,24 +112,12 @@ def _replay(options: argparse.Namespace) -> None:
     """Run again from a saved config, into a new folder, and report any difference."""
     saved = open_run(options.run)
     saved.require_selection()
-    config = as_saved(saved.config)
-    config["tune"] |= {"storage": None, "study_name": None}
-    config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
-    if options.data:
-        config["dataset"]["path"] = str(options.data)
-    elif config["dataset"]["path"] and not Path(config["dataset"]["path"]).exists():
-        raise InputError(
-            f"The run's table, {config['dataset']['path']}, does not exist. Name it with --data FILE."
-        )
-    folder = Path("runs", new_run_name())
-    with TerminalObserver() as observer:
-        outcome = run(config, folder, observer, ["replay", str(options.run)])
-    terminal.show_run(outcome, folder)
+    config, folder = _config_to_replay(saved, options), Path("runs", new_run_name())
+    with Progress() as show:
+        run = perform_into(folder, Job(config, command=["replay", str(options.run)]), Reporter(show))
+    terminal.show_run(run, folder)
     terminal.say()
-    inputs, results = (
-        changed_inputs(saved.result, outcome.result),
-        changed_results(saved.result, outcome.result),
-    )
+    inputs, results = changed_inputs(saved.result, run.result), changed_results(saved.result, run.result)
     if saved.result["status"] == "partial":
         terminal.say("The saved run was partial, and this one ran to the end.")
     for line in inputs or ["The data and the library versions are the same."]:
@@ -148,8 +131,22 @@ def _replay(options: argparse.Namespace) -> None:
         terminal.say(f"Corrected since that run: {correction}")
 
 
+def _config_to_replay(saved: SavedRun, options: argparse.Namespace) -> dict[str, Any]:
+    config = as_saved(saved.config)
+    config["tune"] |= {"storage": None, "study_name": None}
+    config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
+    path = config["dataset"]["path"]
+    if options.data:
+        config["dataset"]["path"] = str(options.data)
+    elif path and not Path(path).exists():
+        raise InputError(f"The run's table, {path}, does not exist. Name it with --data FILE.")
+    elif not path and config["dataset"]["name"] == "file":
+        raise InputError("The run's table was a frame. Save it to a file, and name that with --data FILE.")
+    return config
+
+
 def _compare(options: argparse.Namespace) -> None:
-    """Rank runs that met the same yardstick, and show how their feature sets differ."""
+    """Rank runs that were scored in the same way, and show how their feature sets differ."""
     runs = list({run.folder.resolve(): run for folder in options.runs for run in find_runs(folder)}.values())
     board = leaderboard(runs)
     if options.output:
@@ -162,9 +159,8 @@ def _compare(options: argparse.Namespace) -> None:
     if not agreed.all():
         terminal.say(f"Kept by some ({(~agreed).sum():,}):")
         rows = [(name, ", ".join(sets.columns[kept])) for name, kept in sets[~agreed].iterrows()]
-        rest = len(rows) - MOST_DIFFERENCES
-        more = [(f"{rest:,} more", "Add -o FOLDER for a page with them.")] * (rest > 0)
-        terminal.show_table(rows[:MOST_DIFFERENCES] + more, ["feature", "kept by job"])
+        where = "Add -o FOLDER for a page with them."
+        terminal.show_first(rows, MOST_DIFFERENCES, where, ["feature", "kept by job"])
 
 
 def _list(options: argparse.Namespace) -> None:

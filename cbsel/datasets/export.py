@@ -35,20 +35,40 @@ def reduce_file(
 ) -> pd.DataFrame:
     """Write the named columns of `source`, in its order, and return them."""
     refuse_inputs([output], [source], "Give -o another name.")
-    raw = read_file(source, options, [*required, *if_present])
-    if missing := [name for name in required if name not in raw.frame]:
-        hint = suggestion(missing[0], raw.frame.columns.difference(required))
-        hint = (
-            hint if hint.startswith("Did") else "Add them, or check dataset.header_row and dataset.separator."
-        )
-        raise InputError(f"{source.name} lacks selected columns: {listing(missing, most=20)}. {hint}")
-    frame = raw.frame.loc[:, raw.frame.columns.isin([*required, *if_present])]
+    frame, raw = _read_columns(source, options, required, if_present)
     if not frame.shape[1]:
         raise InputError(
             "The run selected no feature, so there is nothing to write. Name a column with --id."
         )
     _write_table(frame, raw, output, options)
     return frame
+
+
+def read_reduced(
+    source: Path, options: DatasetOptions, required: Sequence[str], if_present: Sequence[str]
+) -> pd.DataFrame:
+    """What `reduce_file` would write to a typed format."""
+    frame, raw = _read_columns(source, options, required, if_present)
+    return _typed(frame, raw, options).reindex(frame.index).reset_index(drop=True)
+
+
+def chosen_places(
+    names: Sequence[str], required: Sequence[str], if_present: Sequence[str], table: str, remedy: str
+) -> list[int]:
+    present, wanted = set(names), {*required, *if_present}
+    if missing := [name for name in required if name not in present]:
+        hint = suggestion(missing[0], sorted(present.difference(required)), remedy)
+        raise InputError(f"{table} lacks selected columns: {listing(missing, most=20)}. {hint}")
+    return [place for place, name in enumerate(names) if name in wanted]
+
+
+def _read_columns(
+    source: Path, options: DatasetOptions, required: Sequence[str], if_present: Sequence[str]
+) -> tuple[pd.DataFrame, RawTable]:
+    raw = read_file(source, options, [*required, *if_present])
+    remedy = "Add them, or check dataset.header_row, dataset.separator and dataset.transpose."
+    places = chosen_places(list(raw.frame.columns), required, if_present, source.name, remedy)
+    return raw.frame.iloc[:, places], raw
 
 
 def _write_table(frame: pd.DataFrame, raw: RawTable, path: Path, options: DatasetOptions) -> None:

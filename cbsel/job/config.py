@@ -16,6 +16,7 @@ from cbsel.engine.compute import ComputeOptions
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
 from cbsel.evaluation.assessment import EvaluationOptions
+from cbsel.job.instances import OBJECT
 from cbsel.selectors.base import Selector
 from cbsel.selectors.registry import configurable, registry
 from cbsel.tuning.options import TuneOptions
@@ -63,7 +64,8 @@ class RunConfig:
         return self.evaluation.method != "none" or self.tune.method != "none" or bool(self.analyses)
 
 
-def parse_config(given: Mapping[str, Any]) -> RunConfig:
+def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> RunConfig:
+    """A `selector` object stands in for the one that `given` would name."""
     values = defaults()
     check_keys(given, list(values), "")
     values |= given
@@ -79,11 +81,12 @@ def parse_config(given: Mapping[str, Any]) -> RunConfig:
     for name in ("selector", "catboost", "scorer"):
         # Any key may be right here, so only the shape is checked.
         check_keys(values[name], list(values[name] or ()), f"{name}.")
-    values["selector"] = registry().complete(values["selector"])
     if isinstance(values["correction"], str):
         values["correction"] = {"method": values["correction"]}
     check_keys(values["correction"], ["method"], "correction.")
-    selector = registry().build(values["selector"], values["seed"])
+    if selector is None:
+        values["selector"] = _complete_selector(values["selector"])
+        selector = registry().build(values["selector"], values["seed"])
     _warn_of_unused(selector, groups["tune"])
     _set_correction(selector, values["correction"].get("method"), groups["tune"])
     names = values["analysis"] if isinstance(values["analysis"], list) else [values["analysis"]]
@@ -115,7 +118,8 @@ def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
     full = dict(values) | {name: former(kind) | values.get(name, {}) for name, kind in GROUPS.items()}
     selector, known = values["selector"], registry().selectors
     held = {name: former(known[name]) | selector[name] for name in selector.keys() & known.keys()}
-    return full | {"selector": former(registry().get(selector["name"])) | selector | held}
+    own = former(known[selector["name"]]) if selector["name"] in known else {}
+    return full | {"selector": own | selector | held}
 
 
 def input_paths(values: Mapping[str, Any]) -> list[Path]:
@@ -123,6 +127,15 @@ def input_paths(values: Mapping[str, Any]) -> list[Path]:
     dataset = values.get("dataset")
     given = dataset.items() if isinstance(dataset, Mapping) else ()
     return [Path(str(path)).expanduser() for key, path in given if str(key).endswith("path") and path]
+
+
+def _complete_selector(settings: Mapping[str, Any]) -> dict[str, Any]:
+    if OBJECT in settings:
+        raise InputError(
+            f"The selector was a Python object that no config describes: {settings[OBJECT]}. "
+            "Give that object to cbsel.run."
+        )
+    return registry().complete(settings)
 
 
 def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,8 @@ from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers
 from cbsel.job.config import RunConfig, parse_config
-from cbsel.job.preparation import Observer, Setup, prepared
+from cbsel.job.observers import Observer
+from cbsel.job.preparation import Setup, prepared
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)
@@ -34,7 +34,7 @@ class Estimate:
 
 def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
     config = parse_config(values)
-    with prepared(config, observer, Path()) as setup:
+    with prepared(config, observer) as setup:
         table, options = setup.dataset.table, config.evaluation
         for part in config.selector.walk():
             part.check(table)
@@ -61,16 +61,16 @@ def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
 
         assert isinstance(setup.selector, Tuned)
         space = setup.selector.space(table)
-        space.check(table, setup.engine)
         trials = setup.selector.trial_count(space)
         searched = folds * (1 + round(DISTINCT_SHARE * trials))
         # Trials share their selector fits, unless they change the model.
         if selector_fits and any(key.startswith("catboost.") for key in space.distributions):
             selector_fits *= trials
-    selections = 1 + folds * (method == "nested")
+    selections = 1 + folds if method == "nested" else 1
     verdict = {"none": 0, "cv": 2 * folds, "holdout": 2 * folds + 2, "nested": 6 * folds}[method]
-    scorer_fits = selections * searched + verdict + 2 * (folds + 1) * bool(config.analyses)
-    return selector_fits and selector_fits * selections, scorer_fits if setup.scorer else 0
+    analyses = 2 * (folds + 1) if config.analyses else 0
+    scorer_fits = selections * searched + verdict + analyses if setup.scorer else 0
+    return None if selector_fits is None else selector_fits * selections, scorer_fits
 
 
 def _seconds_per_fit(table: Table, engine: Engine, rows: float, trees: int) -> float:

@@ -1,11 +1,13 @@
 """Everything before the first fit: load the table, start the engine, and check what can be checked."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from cbsel.core.errors import warn
 from cbsel.datasets.loading import Dataset, load_dataset
@@ -13,67 +15,75 @@ from cbsel.engine import Engine
 from cbsel.engine.compute import resources
 from cbsel.evaluation.scoring import Scorer
 from cbsel.job.config import RunConfig
+from cbsel.job.observers import Observer, collected_warnings
 from cbsel.metrics.metric import metric_for
 from cbsel.selectors.base import Selector
+from cbsel.tuning.options import TuneOptions
 
 # The share of a time budget that goes to fits; the rest is for writing the result.
 FITTING_SHARE = 0.95
 
 
-class Observer:
-    """Hears how a run is going. This one stays silent."""
-
-    def dataset(self, summary: dict[str, Any], excluded: dict[str, str]) -> None:
-        pass
-
-    def warning(self, text: str) -> None:
-        pass
-
-    def note(self, text: str) -> None:
-        pass
-
-    def progress(self, label: str, ended: int, left: int) -> None:
-        pass
-
-
-@dataclass
+@dataclass(frozen=True)
 class Setup:
     dataset: Dataset
+    # The `dataset` object of result.json.
+    summary: dict[str, Any]
     engine: Engine
     scorer: Scorer | None
+    reading_seconds: float
     selector: Selector
     # The same selector for outer folds, where a search stores no study.
-    repeated: Selector
-    reading_seconds: float
+    fold_selector: Selector
+    space_warnings: Sequence[str] = ()
 
 
 @contextmanager
-def prepared(config: RunConfig, observer: Observer, study_file: Path) -> Iterator[Setup]:
+def prepared(
+    config: RunConfig,
+    observer: Observer,
+    frame: pd.DataFrame | None = None,
+    journal: Path | list[dict[str, Any]] | None = None,
+) -> Iterator[Setup]:
+    """`journal` is the file or the list that receives a study's records."""
     started = time.monotonic()
-    needs_target = config.selector.needs_target() or config.tune.method != "none" or bool(config.analyses)
-    dataset = load_dataset(config.dataset, needs_target=needs_target, folds=config.evaluation.folds)
-    dataset.table = replace(dataset.table, split=config.evaluation.split)
-    table, reading_seconds = dataset.table, time.monotonic() - started
-    observer.dataset(dataset.summary(), dataset.excluded)
+    dataset = _dataset(config, frame)
+    reading_seconds, summary = time.monotonic() - started, dataset.summary()
+    if frame is not None:
+        summary["name"] = "DataFrame"
+    observer.dataset(summary, dataset.excluded)
     for analysis in config.analyses:
-        analysis.check(table)
+        analysis.check(dataset.table)
     budget = config.compute.max_seconds
-    deadline = budget and started + FITTING_SHARE * budget
+    deadline = None if budget is None else started + FITTING_SHARE * budget
     with resources(config.compute) as (workers, cache):
         engine = Engine(
             workers, cache, config.catboost, config.seed, progress=observer.progress, deadline=deadline
         )
         scorer = _scorer(config, dataset, engine)
-        selector = repeated = config.selector
-        if scorer and config.tune.method != "none":
-            # Imported here, since Optuna is slow to load.
-            from cbsel.tuning.search import Tuned
-            from cbsel.tuning.storage import Destination
+        setup = Setup(dataset, summary, engine, scorer, reading_seconds, config.selector, config.selector)
+        yield _with_search(setup, config.tune, [] if journal is None else journal)
 
-            destination = Destination(study_file, config.tune.storage, config.tune.study_name)
-            selector = Tuned(config.selector, scorer, config.tune, destination)
-            repeated = Tuned(config.selector, scorer, config.tune)
-        yield Setup(dataset, engine, scorer, selector, repeated, reading_seconds)
+
+def _dataset(config: RunConfig, frame: pd.DataFrame | None) -> Dataset:
+    needs_target = config.selector.needs_target() or config.tune.method != "none" or bool(config.analyses)
+    options = config.evaluation
+    dataset = load_dataset(config.dataset, frame=frame, needs_target=needs_target, folds=options.folds)
+    return replace(dataset, table=replace(dataset.table, split=options.split))
+
+
+def _with_search(setup: Setup, tune: TuneOptions, journal: Path | list[dict[str, Any]]) -> Setup:
+    if setup.scorer is None or tune.method == "none":
+        return setup
+    # Imported here, since Optuna is slow to load.
+    from cbsel.tuning.search import Tuned
+    from cbsel.tuning.storage import Destination
+
+    tuned = Tuned(setup.selector, setup.scorer, tune)
+    with collected_warnings() as warnings:
+        tuned.space(setup.dataset.table).check(setup.dataset.table, setup.engine)
+    stored = replace(tuned, destination=Destination(journal, tune.storage, tune.study_name))
+    return replace(setup, selector=stored, fold_selector=tuned, space_warnings=warnings)
 
 
 def _scorer(config: RunConfig, dataset: Dataset, engine: Engine) -> Scorer | None:

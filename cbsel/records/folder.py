@@ -5,7 +5,7 @@ import math
 import re
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ TABLES, EARLIER = "tables", "earlier-runs"
 LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+# CSV keeps no types, so the columns that hold names of features are known by their own names.
+_NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?")
 
 
 @dataclass
@@ -43,6 +45,16 @@ class SavedRun:
             raise InputError(
                 f"{self.folder / CONFIG} is missing or damaged. Restore it, or run again."
             ) from None
+
+    def features(self) -> pd.DataFrame:
+        return _read_csv(self.folder / FEATURES)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: _read_csv(self.folder / table_name(name)) for name in self.result["tables"]}
+
+    def study(self) -> str:
+        path = self.folder / STUDY
+        return path.read_text("utf-8") if self.result["tuning"] and path.is_file() else ""
 
     @property
     def has_selection(self) -> bool:
@@ -113,6 +125,11 @@ def result_text(result: Mapping[str, Any]) -> str:
     return json.dumps(plain(result), indent=2, allow_nan=False) + "\n"
 
 
+def study_text(records: Sequence[Mapping[str, Any]]) -> str:
+    """As Optuna writes a journal."""
+    return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+
+
 def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.rename(columns=_as_text)
@@ -132,6 +149,27 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    """The reverse of `csv_text`. A name such as NA or 007 stays text."""
+    try:
+        header = pd.read_csv(path, nrows=0).columns
+        names = {name: object for name in header if _NAME_COLUMNS.fullmatch(name)}
+        frame = pd.read_csv(
+            path, dtype=names, keep_default_na=False, na_values=[""], float_precision="round_trip"
+        )
+    except pd.errors.EmptyDataError:
+        return pd.DataFrame()
+    except (OSError, ValueError):
+        raise InputError(f"{path} is missing or damaged. Restore it, or run again.") from None
+    for name in frame.columns.difference(frame.select_dtypes(["number", "bool"]).columns):
+        frame[name] = frame[name].map(_as_written)
+    return frame.rename(columns=_as_written)
+
+
+def _as_written(cell: Any) -> Any:
+    return cell[1:] if isinstance(cell, str) and _as_text(cell[1:]) == cell else cell
 
 
 def _as_text(cell: Any) -> Any:

@@ -44,11 +44,12 @@ _OPENINGS = {
 }
 
 
-def looks_ours(path: Path) -> bool:
+def looks_ours(path: Path, name: str | None = None) -> bool:
+    """`name` is the one that cbsel would have given it, if the file may have been renamed."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return bool(re.match(_OPENINGS[path.name], file.read(OPENING_BYTES), re.DOTALL))
+        return bool(re.match(_OPENINGS[name or path.name], file.read(OPENING_BYTES), re.DOTALL))
 
 
 def saved_run(folder: Path) -> SavedRun | None:

@@ -1,4 +1,4 @@
-"""Runs side by side, ranked by search score among those that met the same yardstick."""
+"""Runs side by side, ranked by search score among those that were scored in the same way."""
 
 import os
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from cbsel.core.files import write_atomically
 from cbsel.records.differences import membership
 from cbsel.records.folder import LEADERBOARD_CSV, LEADERBOARD_PAGE, REPORT, SavedRun, csv_text
 from cbsel.records.ownership import looks_ours, refuse_strangers
+from cbsel.records.result import config_warnings
 from cbsel.report.rendering import render
 
 MOST_FEATURE_ROWS = 300
@@ -28,7 +29,7 @@ def leaderboard(runs: Sequence[SavedRun]) -> pd.DataFrame:
     commands = [run.result["provenance"]["command"] for run in runs]
     shared = set.intersection(*map(set, commands)) if len(runs) > 1 else set()
     frame = pd.DataFrame([_row(run, base, shared) for run in runs])
-    frame["group"] = pd.Series(pd.factorize(frame.pop("yardstick"))[0] + 1, dtype="Int64").mask(
+    frame["group"] = pd.Series(pd.factorize(frame.pop("fingerprint"))[0] + 1, dtype="Int64").mask(
         frame["metric"].isna()
     )
     frame["merit"] = frame["search_score"].astype(float) * frame.pop("sign")
@@ -74,7 +75,6 @@ def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
     evaluation = (run.has_selection and result["evaluation"]) or {}
     scored = evaluation or (run.has_selection and result["tuning"]) or {}
     test = evaluation.get("test") or {}
-    no_effect = [text for text in result["warnings"] if "no effect" in text]
     return {
         "job": run.folder.absolute().relative_to(base).as_posix(),
         "overrides": " ".join(word for word in result["provenance"]["command"] if word not in shared),
@@ -85,7 +85,7 @@ def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
         "test_score": test.get("selected"),
         "test_score_all": test.get("all"),
         "verdict": evaluation.get("verdict", {}).get("outcome"),
-        "note": result.get("error") or " ".join(no_effect),
-        "yardstick": scored.get("yardstick"),
+        "note": result.get("error") or " ".join(config_warnings(result)),
+        "fingerprint": scored.get("yardstick"),
         "sign": 1 if scored.get("higher_is_better") else -1,
     }

@@ -1,15 +1,17 @@
 """What the terminal and the page both say about a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from cbsel.core.result import SELECTED, STATUSES
+from cbsel.core.result import SELECTED, STATUSES, Plot
 from cbsel.core.wording import counted, number
 
 # How many times the runner-up's importance makes a feature worth a second look.
 DOMINANCE = 2.5
+# The statistic under which a selector gives a model's importances.
+IMPORTANCE = "importance"
 
 
 def describe_dataset(dataset: Mapping[str, Any]) -> str:
@@ -72,16 +74,28 @@ def describe_tuning(tuning: Mapping[str, Any]) -> str:
     )
 
 
-def in_reading_order(features: pd.DataFrame) -> pd.DataFrame:
+def plots_of(result: Mapping[str, Any]) -> list[Plot]:
+    return [Plot(**plot) for plot in result["plots"]]
+
+
+def ranked_column(plot: Plot) -> str:
+    """The column of the features that a ranking draws. A chain prefixes a step's table and statistics alike."""
+    return (plot.table or "").removesuffix("features") + plot.x
+
+
+def importance_column(features: pd.DataFrame, plots: Sequence[Plot]) -> str | None:
+    names = [IMPORTANCE, *(ranked_column(plot) for plot in plots if plot.x == IMPORTANCE)]
+    return next((name for name in names if name in features.select_dtypes("number")), None)
+
+
+def in_reading_order(features: pd.DataFrame, strength: str | None) -> pd.DataFrame:
     """By status, and the most important first where the selector says."""
-    strength = _importance_column(features)
     ordered = features.sort_values(strength, ascending=False, kind="stable") if strength else features
     return ordered.sort_values("status", key=lambda column: column.map(STATUSES.index), kind="stable")
 
 
-def dominance_note(features: pd.DataFrame) -> str:
+def dominance_note(features: pd.DataFrame, strength: str | None) -> str:
     """A leak that does not give the target away still tends to tower over the other features."""
-    strength = _importance_column(features)
     if strength is None:
         return ""
     top = features[features["status"] == SELECTED].dropna(subset=strength).nlargest(2, strength)
@@ -91,8 +105,3 @@ def dominance_note(features: pd.DataFrame) -> str:
         f"{top['feature'].iloc[0]!r} is {top[strength].iloc[0] / top[strength].iloc[1]:.1f} times as important as "
         "any other feature. If it is not known at prediction time, it is a leak: list it in dataset.drop."
     )
-
-
-def _importance_column(features: pd.DataFrame) -> str | None:
-    numeric = features.select_dtypes("number")
-    return next((name for name in numeric if name.endswith("importance")), None)

@@ -10,10 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.storages.journal import (
+    BaseJournalBackend,
+    JournalFileBackend,
+    JournalFileOpenLock,
+    JournalStorage,
+)
 from optuna.trial import FrozenTrial
 
 from cbsel.core.errors import InputError
@@ -26,7 +31,8 @@ Directions = list[Literal["minimize", "maximize"]]
 
 @dataclass(frozen=True)
 class Destination:
-    journal: Path
+    # A file, or a list that takes the records which the file would hold.
+    journal: Path | list[dict[str, Any]]
     url: str | None = None
     name: str | None = None
 
@@ -41,8 +47,7 @@ class StoredStudies:
             with _opening_errors(self._url):
                 self._database = _open_database(self._url, name, directions)
                 _check_fingerprint(self._database, fingerprint)
-        path = str(destination.journal.absolute())
-        journal = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
+        journal = JournalStorage(_backend(destination.journal))
         self._journal = optuna.create_study(storage=journal, study_name=name, directions=directions)
 
     def add(self, trial: FrozenTrial) -> None:
@@ -52,6 +57,24 @@ class StoredStudies:
                 self._database.add_trial(trial)
         except Exception as error:  # Each driver has its own types.
             raise _unwritable(error, self._url) from None
+
+
+@dataclass
+class _ListBackend(BaseJournalBackend):
+    records: list[dict[str, Any]]
+
+    def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
+        return self.records[log_number_from:]
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        self.records.extend(logs)
+
+
+def _backend(journal: Path | list[dict[str, Any]]) -> BaseJournalBackend:
+    if isinstance(journal, list):
+        return _ListBackend(journal)
+    path = str(journal.absolute())
+    return JournalFileBackend(path, JournalFileOpenLock(path))
 
 
 def _open_database(url: str, name: str, directions: Directions) -> optuna.Study:

@@ -28,7 +28,7 @@ def test_a_sweep_ranks_by_search_score_and_outlives_a_failed_job(run, cli):
 
 
 def test_a_job_that_fails_after_scoring_takes_no_rank(run, monkeypatch):
-    monkeypatch.setattr("cbsel.job.running.run_page", Mock(side_effect=[OSError("No space left"), "A page"]))
+    monkeypatch.setattr("cbsel.job.run.run_page", Mock(side_effect=[OSError("No space left"), "A page"]))
     run("-m", "selector=rfe", "selector.n_features_to_select=3,1", "hydra.sweep.dir=s", status=1)
     board = pd.read_csv("s/leaderboard.csv")
     assert board["status"].tolist() == ["complete", "failed"] and board["rank"][0] == 1

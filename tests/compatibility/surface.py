@@ -1,14 +1,16 @@
 """Lists the public surface. Run it to add what is new to surface.json."""
 
 import argparse
+import dataclasses
 import inspect
 import json
 from pathlib import Path
 
 import cbsel
-from cbsel.cli.presets import presets
 from cbsel.cli.verbs import parser
 from cbsel.job.config import defaults
+from cbsel.job.presets import presets
+from cbsel.job.run import Verdict
 from cbsel.selectors.registry import BUILT_IN, registry
 from cbsel.testing import check_selector
 
@@ -19,6 +21,7 @@ METHODS = {
     "CatBoostVIF": "fit fit_eliminate get_retained_features",
     "SelectionResult": "from_columns",
     "Engine": "run seed",
+    "Run": "transform estimator save",
     "Table": "values is_categorical with_features take",
 }
 
@@ -29,6 +32,11 @@ def parameters(name, function):
         where = "keyword" if parameter.kind == parameter.KEYWORD_ONLY else place
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
         yield f"{name}({where}: {parameter.name}{default})"
+
+
+def members(name, kind):
+    names = [*vars(kind), *(field.name for field in dataclasses.fields(kind))]
+    return (f"{name}.{member}" for member in names if not member.startswith("_"))
 
 
 def keys(prefix, values):
@@ -45,10 +53,12 @@ def surface():
     for name in cbsel.__all__:
         item = getattr(cbsel, name)
         # cbsel makes these and hands them over, so their constructors are not public.
-        made_inside = name in ("Engine", "Table", "InputError", "CbselWarning")
+        made_inside = name in ("Engine", "Table", "Run", "InputError", "CbselWarning")
         yield from [name] if made_inside else parameters(name, item)
         for method in METHODS.get(name, "").split():
             yield from parameters(f"{name}.{method}", getattr(item, method))
+    yield from members("Run", cbsel.Run)
+    yield from members("Run.verdict", Verdict)
     yield from keys("config ", defaults())
     for kind in BUILT_IN:
         yield from keys(f"config selector={kind.name} ", registry().complete({"name": kind.name}))

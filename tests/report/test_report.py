@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import small_frame
 
-from cbsel import Plot
+from cbsel import CatBoostVIF, Plot, load_run
 from cbsel.report.charts import Axis, chart
+from cbsel.report.selection import fitted_selector_html
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = {
@@ -54,6 +55,37 @@ def test_in_a_browser_the_table_sorts_and_filters_and_nothing_is_fetched(hostile
         assert column(1) == ["@SUM(A1)"]
         assert page.title() == "cbsel: data.csv"
     assert (requests, errors) == ([address], [])
+
+
+@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Needs Chromium.")
+def test_two_reports_on_one_page_leave_it_and_each_other_alone(hostile):
+    output, errors = load_run(hostile.folder)._repr_html_(), []
+    own = '<h1 id="own">Mine</h1><table><td class="n" id="cell">1</td></table>'
+    styles = (
+        "[document.body, own, cell].map(e => getComputedStyle(e)).map(s => s.font + s.margin + s.textAlign)"
+    )
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page(offline=True)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.set_content(own)
+        before = page.evaluate(styles)
+        page.set_content(own + output + output)
+        assert page.evaluate(styles) == before
+        first, second = (report.locator(".sortable").first for report in page.locator(".cbsel").all())
+        page.locator("input").nth(1).fill("@sum")
+        assert [table.locator("tbody tr:visible").count() for table in (first, second)] == [5, 1]
+        first.locator("th").first.click()
+        assert first.locator("th").first.get_attribute("aria-sort") == "ascending"
+        assert page.locator("svg.ranking").count() == 4 and page.locator("img").count() == 0
+    assert errors == []
+
+
+def test_a_fitted_selector_shows_its_table_and_plot():
+    X = small_frame(60).drop(columns="y").rename(columns=HOSTILE)
+    result = CatBoostVIF(model="linear").fit_eliminate(X)
+    html = fitted_selector_html("CatBoostVIF", result)
+    assert "CatBoostVIF kept 4 of 5 features." in html and "<svg" in html
+    assert "&lt;img" in html and "<img" not in html
 
 
 def test_axes():

@@ -1,21 +1,11 @@
-"""The YAML files: where the built-in ones are, and the mistakes that Hydra would pass over in a user's."""
+"""The mistakes that Hydra would pass over in a user's YAML files."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cbsel.core.errors import InputError
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# The wheel holds conf/ inside the package; a checkout has it alongside.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-
-
-def presets() -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for path in sorted(CONF.glob("*/*.yaml")):
-        found.setdefault(path.parent.name, []).append(path.stem)
-    return found
+from cbsel.job.presets import CONF
 
 
 def check_user_folder(words: Sequence[str]) -> None:

@@ -1,0 +1,140 @@
+"""`cbsel.run`: Python's keywords become the config that the command line would compose."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.core.progress import Progress
+from cbsel.job.config import defaults
+from cbsel.job.frames import as_pandas
+from cbsel.job.instances import OBJECT, described, seeded_copy, shared_settings
+from cbsel.job.observers import Observer, Reporter
+from cbsel.job.presets import preset
+from cbsel.job.run import Run
+from cbsel.job.running import Job, perform
+from cbsel.selectors.base import Selector
+
+Group = str | Mapping[str, Any] | None
+
+
+def run(
+    data: Any = None,
+    target: str | None = None,
+    *,
+    selector: Group | Selector = None,
+    dataset: Group = None,
+    correction: Group = None,
+    catboost: Group = None,
+    scorer: Group = None,
+    tune: Group = None,
+    evaluation: Group = None,
+    analysis: str | Sequence[str] | None = None,
+    calibration: Group = None,
+    compute: Group = None,
+    seed: int | None = None,
+    verbose: bool = True,
+) -> Run:
+    """Select among a table's columns, and test the selection on unseen rows, as the command line does.
+
+    Nothing is written to disk, unless `compute` names a `cache_dir` or the result is saved.
+
+    Parameters
+    ----------
+    data : a pandas or Polars frame, or the path of a file. Leave it out for a built-in `dataset`.
+    target : the name of the column to predict.
+    selector : a name such as "boruta" (the default), a dict of settings with a `name`, or a selector object.
+    dataset, correction, catboost, scorer, tune, evaluation, calibration, compute : the config groups. Each
+        takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
+    analysis : any of "calibration", "interactions" and "oof".
+    seed : the seed of every random choice; 42 if not given.
+    verbose : whether to show progress and the time left. Warnings are `CbselWarning`s either way.
+
+    >>> X, y = demo_data(rows=300)
+    >>> found = run(X.join(y), y.name, selector=CatBoostVIF(model="linear"), evaluation="none", verbose=False)
+    >>> found.verdict.outcome, set(found.selected_features) < set(X)
+    ('not_tested', True)
+    """
+    groups = {
+        "dataset": dataset,
+        "correction": correction,
+        "catboost": catboost,
+        "scorer": scorer,
+        "tune": tune,
+        "evaluation": evaluation,
+        "calibration": calibration,
+        "compute": compute,
+    }
+    job = _job(data, target, selector, groups, analysis, seed)
+    if not verbose:
+        return perform(job, Observer())
+    with Progress() as show:
+        return perform(job, Reporter(show))
+
+
+def _job(
+    data: Any, target: Any, selector: Any, groups: Mapping[str, Group], analysis: Any, seed: int | None
+) -> Job:
+    usual = defaults()
+    usual["compute"]["cache_dir"] = None
+    shared = shared_settings(selector) if isinstance(selector, Selector) else {}
+    values = {name: _group(name, given, usual[name], shared.get(name, {})) for name, given in groups.items()}
+    if values["compute"]["dry_run"]:
+        raise InputError("compute.dry_run is for the command line. Remove it, or set compute.max_seconds.")
+    is_file = isinstance(data, str | os.PathLike)
+    values["dataset"] |= _table_keys(values["dataset"], data if is_file else None, target)
+    seed = shared.get("seed", usual["seed"]) if seed is None else seed
+    settings, instance = _selector(selector, seed)
+    frame = None if is_file or data is None else as_pandas(data)
+    rest = {"selector": settings, "analysis": analysis, "seed": seed}
+    return Job(_plain(values | rest), frame, instance)
+
+
+def _group(name: str, given: Group, usual: dict[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
+    keys = _keys(name, given)
+    option = preset(name, keys.pop("name")) if "name" in keys else {}
+    return {**usual, **option, **shared, **keys}
+
+
+def _keys(name: str, given: Any) -> dict[str, Any]:
+    if isinstance(given, str):
+        return {"name": given}
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name} takes an option's name or a dict of settings; got {given!r}.")
+    return dict(given or {})
+
+
+def _table_keys(dataset: Mapping[str, Any], path: Any, target: Any) -> dict[str, Any]:
+    if np.ndim(target):
+        raise InputError('target is the name of a column. Put y in the table: cbsel.run(X.assign(y=y), "y").')
+    given = {key: value for key, value in {"path": path, "target": target}.items() if value is not None}
+    for key, value in given.items():
+        if dataset[key] is not None and str(dataset[key]) != str(value):
+            raise InputError(f"The {key} is given twice, as {value!r} and {dataset[key]!r}. Remove one.")
+    return given
+
+
+def _selector(given: Any, seed: int) -> tuple[dict[str, Any], Selector | None]:
+    if not isinstance(given, Selector):
+        return {"name": "boruta"} | _keys("selector", given), None
+    if settings := described(given):
+        return settings, None
+    return {"name": given.name or type(given).__name__, OBJECT: repr(given)}, seeded_copy(given, seed)
+
+
+def _plain(value: Any) -> Any:
+    """In the types that YAML can save."""
+    if isinstance(value, np.generic | np.ndarray | pd.Index | pd.Series):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | set | frozenset):
+        return [_plain(item) for item in (sorted(value) if isinstance(value, set | frozenset) else value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not isinstance(value, str | int | float | None):
+        raise InputError(f"A config cannot hold {value!r}. Give text, numbers, lists and dicts.")
+    return value

@@ -1,0 +1,46 @@
+"""A job that holds its folder from the start, so that whatever stops it is recorded there."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+from cbsel.core.errors import InputError, explain
+from cbsel.job.config import RunConfig, input_paths
+from cbsel.job.observers import Reporter, collected_warnings
+from cbsel.job.preparation import Setup
+from cbsel.job.run import Run, write_run
+from cbsel.job.running import Job, perform
+from cbsel.records.claim import claim
+from cbsel.records.folder import CONFIG, RESULT, STUDY, config_text, result_text
+from cbsel.records.result import Result
+
+
+def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
+    """An error is recorded in result.json and then raised, but a refusal displaces no finished run."""
+    unfinished = Result(status="failed", provenance=job.provenance())
+
+    def begin(config: RunConfig, setup: Setup) -> None:
+        nonlocal unfinished
+        claimed.write(CONFIG, config_text(config.values))
+        unfinished = replace(unfinished, dataset=setup.summary, fits=setup.engine.counts.fits)
+
+    with (
+        claim(folder, input_paths(job.values), reporter.note) as claimed,
+        collected_warnings(reporter.warning) as warnings,
+    ):
+        try:
+            run = perform(job, reporter, folder / STUDY, begin)
+            write_run(run, claimed)
+        except (Exception, KeyboardInterrupt) as error:
+            if not (isinstance(error, InputError) and claimed.found_finished_run):
+                # The first error is the one to raise, as on a full disk.
+                with contextlib.suppress(OSError, InputError):
+                    claimed.write(RESULT, _failure_text(replace(unfinished, warnings=warnings), error))
+            raise
+    return run
+
+
+def _failure_text(result: Result, error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        result = replace(result, status="interrupted")
+    return result_text(result.as_json() | {"error": explain(error), "refused": isinstance(error, InputError)})
