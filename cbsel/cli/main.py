@@ -25,7 +25,7 @@ def main() -> None:
             signal.signal(stop, signal.SIG_IGN)
         _complain(f"\n{INTERRUPTED}")
         end_children()
-        # A fit in a worker thread cannot be stopped, and finished ones are already stored.
+        # Finished fits are already stored, and an orderly exit would wait for launchers and clusters.
         os._exit(FAILED)
 
 

@@ -1,6 +1,7 @@
 """The `compute` settings, and the workers and cache that they describe."""
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,8 +37,10 @@ def resources(options: ComputeOptions) -> Iterator[tuple[Workers, Cache]]:
     try:
         yield workers, cache
     finally:
-        # After Ctrl-C the process ends at once, and workers end with it. An orderly close takes seconds.
-        if not isinstance(sys.exception(), KeyboardInterrupt):
+        if isinstance(sys.exception(), KeyboardInterrupt):
+            # Closing a cluster takes seconds, and whoever interrupts should not wait for that.
+            threading.Thread(target=workers.close, daemon=True).start()
+        else:
             workers.close()
     if options.cache_max_gb is not None:
         cache.shrink_to(options.cache_max_gb * 1e9)

@@ -8,12 +8,14 @@ this process starts fitting at once, a helper joins when it is ready, and it end
 
 import contextlib
 import functools
+import operator
 import os
 import pickle
 import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from typing import IO, Any, cast
 
 from cbsel.core.errors import FitError, OutOfTime
@@ -61,6 +63,10 @@ class Helper:
                 self._process.communicate()
             return None
 
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
     @property
     def exit_status(self) -> int | None:
         return self._process.returncode
@@ -72,6 +78,8 @@ class Processes:
         self._free: queue.PriorityQueue[tuple[int, Helper | None]] = queue.PriorityQueue()
         self._free.put((0, None))
         self._count = 1
+        self._helpers: dict[int, Helper] = {}
+        self._starting, self._stopped = threading.Lock(), False
         # Why a helper could not start, if one could not.
         self.start_failure: str | None = None
 
@@ -80,12 +88,19 @@ class Processes:
             threading.Thread(target=self._start_helper, args=(number,), daemon=True).start()
         self._count = max(self._count, count)
 
-    def run(self, fit: Fit, threads: int, deadline: float | None) -> Outcome:
-        """Wait for a free process and run the fit there."""
+    def run(
+        self,
+        fit: Fit,
+        threads: int,
+        deadline: float | None,
+        here: Callable[[Callable[[], Outcome]], Outcome] = operator.call,
+    ) -> Outcome:
+        """Wait for a free process and run the fit there. `here` does the work that falls to this process."""
+        work = functools.partial(attempt, fit, threads, deadline)
         number, helper = self._free.get()
         if helper is None:
             try:
-                return attempt(fit, threads, deadline)
+                return here(work)
             finally:
                 self._free.put((number, None))
         outcome = None
@@ -97,11 +112,22 @@ class Processes:
             else:
                 self._free.put((number, helper))
         # If the helper died of an error in the fit, running it here shows that error.
-        return attempt(fit, threads, deadline) if outcome is None else outcome
+        return here(work) if outcome is None else outcome
+
+    def stop(self) -> None:
+        """End the helpers in the middle of their fits. The next batch starts others."""
+        processes_of.cache_clear()
+        with self._starting:
+            self._stopped = True
+        for helper in self._helpers.values():
+            helper.kill()
 
     def _start_helper(self, number: int) -> None:
         try:
-            helper = Helper()
+            with self._starting:
+                if self._stopped:
+                    return
+                helper = self._helpers[number] = Helper()
         except OSError as error:
             self.start_failure = str(error)
             return

@@ -1,12 +1,14 @@
 """Where fits run. This is the local way: side by side on this machine."""
 
 import os
+import queue
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
 
 import joblib
 
-from cbsel.core.errors import warn
+from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.memory import free_bytes
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.processes import Outcome, processes_of
@@ -38,6 +40,32 @@ def usable_cores(n_jobs: int | None = None) -> int:
     return max(1, min(available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
 
 
+class _Caller:
+    """The thread that asked for a batch runs this process's fits, as only there can an interrupt stop CatBoost."""
+
+    def __init__(self) -> None:
+        self._inbox: queue.SimpleQueue[Future | Callable[[], None]] = queue.SimpleQueue()
+        self._left: Future = Future()
+
+    def do(self, work: Callable[[], Outcome]) -> Outcome:
+        """Called from another thread, which waits."""
+        done: Future = Future()
+        self._inbox.put(lambda: done.set_result(work()))
+        wait([done, self._left], return_when=FIRST_COMPLETED)
+        return done.result() if done.done() else OutOfTime()
+
+    def results(self, futures: list[Future]) -> Iterator[tuple[str, Outcome]]:
+        for future in futures:
+            future.add_done_callback(self._inbox.put)
+        for _ in futures:
+            while not isinstance(message := self._inbox.get(), Future):
+                message()
+            yield message.result()
+
+    def leave(self) -> None:
+        self._left.set_result(None)
+
+
 class LocalWorkers:
     def __init__(self, n_jobs: int | None = None) -> None:
         self.cores = usable_cores(n_jobs)
@@ -58,15 +86,24 @@ class LocalWorkers:
         # The last fits of a batch get the cores that would otherwise idle.
         last_wave = len(fits) % at_once
 
+        caller = _Caller()
+
         def run_one(place: int, key: str) -> tuple[str, Outcome]:
             sharing = last_wave if place >= len(fits) - last_wave else at_once
-            outcome = processes.run(fits[key], self.cores // sharing, deadline)
+            outcome = processes.run(fits[key], self.cores // sharing, deadline, caller.do)
             if isinstance(outcome, dict):
                 store(key, outcome)
             return key, outcome
 
-        parallel = joblib.Parallel(at_once, backend="threading", return_as="generator_unordered")
-        yield from parallel(joblib.delayed(run_one)(place, key) for place, key in enumerate(fits))
+        threads = ThreadPoolExecutor(at_once)
+        try:
+            yield from caller.results([threads.submit(run_one, *item) for item in enumerate(fits)])
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            caller.leave()
+            processes.stop()
+            raise
+        threads.shutdown()
         if processes.start_failure and at_once > 1:
             warn(
                 f"A helper process could not start ({processes.start_failure}), so fewer fits run at once. The "
