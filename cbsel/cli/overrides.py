@@ -12,6 +12,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.settings import check_keys
 from cbsel.core.wording import suggestion
 from cbsel.datasets.options import LIST_KEYS, TEXT_KEYS
+from cbsel.datasets.roles import ROLES
 
 _AS_TYPED = {
     *(f"dataset.{key}" for key in TEXT_KEYS),
@@ -20,7 +21,7 @@ _AS_TYPED = {
 _FOLDERS = {"hydra.run.dir", "hydra.sweep.dir"}
 _LISTS = {f"dataset.{key}" for key in LIST_KEYS}
 # These may hold a column that is really called null.
-_COLUMNS = {f"dataset.{key}" for key in ("target", "weight", "group", "time")}
+_COLUMNS = {f"dataset.{key}" for key in ROLES}
 # Which keys these take is known only once the selector or CatBoost sees them.
 _OPEN = ("selector.", "catboost.", "scorer.", "tune.space")
 _FLAGS_WITH_VALUE = {

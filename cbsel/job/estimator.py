@@ -32,7 +32,7 @@ class RunModel(CatBoostModel):
     def _read(self, X: Any) -> pd.DataFrame:
         frame = as_pandas(X)
         frame = frame.set_axis(names_as_read(frame.columns), axis=1)
-        names = [name for name in self.features or () if name in frame]
+        names = [name for name in (*(self.features or ()), self.exposure) if name and name in frame]
         options, levels = DatasetOptions(**self.dataset), set(self.cat_features or ())
         # A few rows may not show that a column holds numbers, so it is said. Only a kept one may hold dates.
         numeric = [name for name in names if name not in levels and name not in options.keep]
@@ -47,19 +47,26 @@ class RunModel(CatBoostModel):
 
 def model_for(result: Mapping[str, Any], config: Mapping[str, Any]) -> RunModel:
     features, dataset, seed = result["selected_features"], result["dataset"], config["evaluation"]["seed"]
+    options = DatasetOptions(**config["dataset"])
     return RunModel(
         dict(config["scorer"]),
         features=list(features),
         cat_features=[name for name in dataset["categorical"] if name in features],
         task_type=dataset["task"] or "auto",
+        objective=options.objective,
+        quantile=options.quantile,
+        tweedie_power=options.tweedie_power,
+        exposure=dataset.get("exposure"),
         random_state=config["seed"] if seed is None else seed,
         n_jobs=config["compute"]["n_jobs"],
-        dataset={key: config["dataset"][key] for key in _CELL_KEYS if config["dataset"][key]},
+        dataset={key: value for key in _CELL_KEYS if (value := getattr(options, key))},
     )
 
 
 def _seconds(cells: pd.Series, name: str, options: DatasetOptions) -> pd.Series:
+    if cells.isna().all():
+        return pd.Series(float("nan"), cells.index)
     if cells.dtype.kind == "m":
         return cells.dt.total_seconds()
-    moments = pd.to_datetime(parse_dates(cells, name, options.time_format), utc=True)
+    moments = parse_dates(cells, name, options.time_format)
     return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()

@@ -11,25 +11,25 @@ from cbsel.selectors.registry import configurable, registry
 
 # The key of a saved selector that only its Python object describes.
 OBJECT = "python_object"
-_KEYS = {
-    "cat_features": ("dataset", "categorical"),
-    "keep": ("dataset", "keep"),
-    "task_type": ("dataset", "task"),
-    "n_jobs": ("compute", "n_jobs"),
-    "cache_dir": ("compute", "cache_dir"),
-}
 
 
 def shared_settings(selector: Selector) -> dict[str, Any]:
     """The config that its shared parameters stand for, where they are not at their defaults."""
     check_settings(selector)
-    groups: dict[str, Any] = {"catboost": dict(selector.catboost_params or {})}
-    if _is_set(selector, "random_state"):
-        groups["seed"] = selector.random_state
-    for name, (group, key) in _KEYS.items():
-        if _is_set(selector, name):
-            groups.setdefault(group, {})[key] = _as_setting(name, getattr(selector, name))
-    return groups
+    dataset: dict[str, Any] = {
+        "categorical": _columns(selector, "cat_features"),
+        "keep": _columns(selector, "keep"),
+    }
+    if _is_set(selector, "task_type") and selector.task_type != "classification":
+        dataset["task"] = selector.task_type
+    groups = {
+        "dataset": dataset,
+        "catboost": dict(selector.catboost_params or {}),
+        "compute": {
+            name: getattr(selector, name) for name in ("n_jobs", "cache_dir") if _is_set(selector, name)
+        },
+    }
+    return groups | {"seed": selector.random_state} if _is_set(selector, "random_state") else groups
 
 
 def described(selector: Selector) -> dict[str, Any] | None:
@@ -46,13 +46,10 @@ def described(selector: Selector) -> dict[str, Any] | None:
     return {"name": selector.name, **parts.pop(selector.name), **parts}
 
 
-def seeded_copy(selector: Selector, seed: int) -> Selector:
-    """A copy that takes its seed and its CatBoost parameters from the config, as a built selector does."""
+def wired_copy(selector: Selector) -> Selector:
+    """A copy that leaves its seed and its CatBoost parameters to the config, which now holds them."""
     copy = clone(selector)
-    copy.catboost_params = None
-    for part in copy.walk():
-        if part is copy or not _is_set(part, "random_state"):
-            part.random_state = seed
+    copy.catboost_params = copy.random_state = None
     return copy
 
 
@@ -60,15 +57,15 @@ def _is_set(selector: Selector, name: str) -> bool:
     declared, value = settings_of(type(selector)).get(name), getattr(selector, name)
     if declared is None or value is None:
         return False
-    return declared.default is None or value != declared.default
+    return value != declared.default
 
 
-def _as_setting(name: str, value: Any) -> Any:
-    if name == "task_type" and value == "classification":
-        return "auto"
-    if name in ("cat_features", "keep") and not all(isinstance(column, str) for column in value):
-        raise InputError(f"In cbsel.run, {name} takes names and not positions; got {value!r}.")
-    return value
+def _columns(selector: Selector, parameter: str) -> list[str]:
+    given = [value for part in selector.walk() if (value := getattr(part, parameter)) is not None]
+    names = [name for value in given for name in ([value] if isinstance(value, str) else value)]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"In cbsel.run, {parameter} takes names and not positions; got {names!r}.")
+    return names
 
 
 def _by_name(value: Any) -> Any:

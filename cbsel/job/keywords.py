@@ -11,7 +11,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.progress import Progress
 from cbsel.job.config import defaults
 from cbsel.job.frames import as_pandas
-from cbsel.job.instances import OBJECT, described, seeded_copy, shared_settings
+from cbsel.job.instances import OBJECT, described, shared_settings, wired_copy
 from cbsel.job.observers import Observer, Reporter
 from cbsel.job.presets import preset
 from cbsel.job.run import Run
@@ -87,7 +87,7 @@ def _job(
     is_file = isinstance(data, str | os.PathLike)
     values["dataset"] |= _table_keys(values["dataset"], data if is_file else None, target)
     seed = shared.get("seed", usual["seed"]) if seed is None else seed
-    settings, instance = _selector(selector, seed)
+    settings, instance = _selector(selector)
     frame = None if is_file or data is None else as_pandas(data)
     rest = {"selector": settings, "analysis": analysis, "seed": seed}
     return Job(_plain(values | rest), frame, instance)
@@ -117,12 +117,12 @@ def _table_keys(dataset: Mapping[str, Any], path: Any, target: Any) -> dict[str,
     return given
 
 
-def _selector(given: Any, seed: int) -> tuple[dict[str, Any], Selector | None]:
+def _selector(given: Any) -> tuple[dict[str, Any], Selector | None]:
     if not isinstance(given, Selector):
         return {"name": "boruta"} | _keys("selector", given), None
     if settings := described(given):
         return settings, None
-    return {"name": given.name or type(given).__name__, OBJECT: repr(given)}, seeded_copy(given, seed)
+    return {"name": given.name or type(given).__name__, OBJECT: repr(given)}, wired_copy(given)
 
 
 def _plain(value: Any) -> Any:

@@ -156,9 +156,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
     try:
         header = pd.read_csv(path, nrows=0).columns
         names = {name: object for name in header if _NAME_COLUMNS.fullmatch(name)}
-        frame = pd.read_csv(
-            path, dtype=names, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
     except (OSError, ValueError):

@@ -10,6 +10,7 @@ from cbsel.core.wording import counted, number
 
 # How many times the runner-up's importance makes a feature worth a second look.
 DOMINANCE = 2.5
+ROLES = ("weight", "group", "time", "exposure")
 # The statistic under which a selector gives a model's importances.
 IMPORTANCE = "importance"
 
@@ -23,11 +24,7 @@ def describe_dataset(dataset: Mapping[str, Any]) -> str:
         text += f" (positive class {dataset['classes'][1]!r})"
     elif dataset["classes"]:
         text += f" ({len(dataset['classes'])} classes)"
-    return (
-        text
-        + "".join(f"; {role} {dataset[role]!r}" for role in ("weight", "group", "time") if dataset[role])
-        + "."
-    )
+    return text + "".join(f"; {role} {dataset[role]!r}" for role in ROLES if dataset.get(role)) + "."
 
 
 def headline(result: Mapping[str, Any]) -> str:

@@ -21,6 +21,7 @@ METHODS = {
     "CatBoostVIF": "fit fit_eliminate get_retained_features",
     "SelectionResult": "from_columns",
     "Engine": "run seed",
+    "CatBoostModel": "fit predict predict_proba score",
     "Run": "transform estimator save",
     "Table": "values is_categorical with_features take",
 }

@@ -56,7 +56,13 @@ def test_a_run_of_the_first_release_does_it_all(cli):
 
 def test_a_saved_config_keeps_its_meaning_under_hydras_flags(cli):
     shutil.copytree(FIRST_RELEASE, "old")
-    words = ["dataset.path=old/table.csv", "tune.method=none", "tune.space=null", "hydra.run.dir=out"]
+    words = [
+        "dataset.path=old/table.csv",
+        "tune.method=none",
+        "tune.space=null",
+        "catboost.iterations=3",
+        "hydra.run.dir=out",
+    ]
     ran = cli("--config-path", Path("old/run").absolute(), *words)
     assert ran.status == 0, ran.err
     assert "repeated_rows: apart" in Path("out/config.yaml").read_text("utf-8")
