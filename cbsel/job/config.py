@@ -112,14 +112,15 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
 def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
     """A saved config, with each key that it lacks at the value that gives the behaviour of its day."""
 
-    def former(kind: type) -> dict[str, Any]:
-        return {name: s.formerly for name, s in settings_of(kind).items() if s.formerly is not None}
+    def filled(saved: Mapping[str, Any], kind: type | None) -> dict[str, Any]:
+        lacking = [s for s in settings_of(kind).values() if s.name not in saved] if kind else []
+        # The saved keys stay first, as a config.yaml is known for cbsel's by its opening.
+        return dict(saved) | {s.name: s.formerly for s in lacking if s.formerly is not None}
 
-    full = dict(values) | {name: former(kind) | values.get(name, {}) for name, kind in GROUPS.items()}
+    groups = {name: filled(values.get(name, {}), kind) for name, kind in GROUPS.items()}
     selector, known = values["selector"], registry().selectors
-    held = {name: former(known[name]) | selector[name] for name in selector.keys() & known.keys()}
-    own = former(known[selector["name"]]) if selector["name"] in known else {}
-    return full | {"selector": own | selector | held}
+    held = {name: filled(selector[name], known[name]) for name in selector.keys() & known.keys()}
+    return dict(values) | groups | {"selector": filled(selector, known.get(selector["name"])) | held}
 
 
 def input_paths(values: Mapping[str, Any]) -> list[Path]:

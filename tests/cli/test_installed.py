@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support import QUICK, ROOT
 
-from cbsel import registry
+from cbsel.selectors import registry
 
 PLUGIN_PAGE = (ROOT / "docs" / "plugins.md").read_text("utf-8")
 

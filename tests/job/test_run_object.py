@@ -50,6 +50,7 @@ def test_a_run_of_the_first_release_does_it_all(cli):
     assert old.config["dataset"]["repeated_rows"] == "apart" and "<svg" in old._repr_html_()
     assert list(old.transform(table)) == [*old.selected_features, "y"]
     assert old.estimator().fit(table, table["y"]).score(table, table["y"]) > 0.7
+    old.save("again")
     assert cbsel.load_run(old.save("again")).result == old.result
     assert config_warnings({"warnings": ["A leak.", "x has no effect."]}) == ["x has no effect."]
 
