@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cbsel.core.errors import InputError, explain
 from cbsel.job.config import RunConfig, input_paths
@@ -19,6 +20,8 @@ def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
     """An error is recorded in result.json and then raised, but a refusal displaces no finished run."""
     unfinished = Result(status="failed", provenance=job.provenance())
 
+    run: Run | None = None
+
     def begin(config: RunConfig, setup: Setup) -> None:
         nonlocal unfinished
         claimed.write(CONFIG, config_text(config.values))
@@ -33,14 +36,15 @@ def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
             write_run(run, claimed)
         except (Exception, KeyboardInterrupt) as error:
             if not (isinstance(error, InputError) and claimed.found_finished_run):
+                # A run that stops while saving lists its tables, so that those written are known as cbsel's.
+                result = run.result if run else replace(unfinished, warnings=warnings).as_json()
                 # The first error is the one to raise, as on a full disk.
                 with contextlib.suppress(OSError, InputError):
-                    claimed.write(RESULT, _failure_text(replace(unfinished, warnings=warnings), error))
+                    claimed.write(RESULT, result_text(result | _failure(error)))
             raise
     return run
 
 
-def _failure_text(result: Result, error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        result = replace(result, status="interrupted")
-    return result_text(result.as_json() | {"error": explain(error), "refused": isinstance(error, InputError)})
+def _failure(error: BaseException) -> dict[str, Any]:
+    status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+    return {"status": status, "error": explain(error), "refused": isinstance(error, InputError)}

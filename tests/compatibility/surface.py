@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import inspect
 import json
+import re
 from pathlib import Path
 
 import cbsel
@@ -27,10 +28,18 @@ METHODS = {
 }
 
 
+def recorded_place(function, parameter, otherwise):
+    found = re.search(rf'"{re.escape(function)}\((\d+): {parameter}\)"', RECORD.read_text("utf-8"))
+    return found[1] if found else otherwise
+
+
 def parameters(name, function):
     yield name
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         where = "keyword" if parameter.kind == parameter.KEYWORD_ONLY else place
+        if parameter.kind == parameter.VAR_KEYWORD:
+            # A new keyword moves **settings along, which no caller can notice.
+            where = recorded_place(name, parameter.name, place)
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
         yield f"{name}({where}: {parameter.name}{default})"
 
