@@ -208,3 +208,10 @@ def test_a_gpu_takes_a_bagging_temperature():
 def test_a_target_that_squared_error_suits_badly_gets_a_hint(run_on, y, hint):
     hints = [text for text in run_on(y, "evaluation=none").result["warnings"] if "dataset.objective" in text]
     assert [hint in text for text in hints] == ([True] if hint else [])
+
+
+def test_a_loss_works_as_typed_and_makes_small_counts_a_regression(run_on):
+    ran = run_on(
+        COUNTS.clip(max=5), "catboost.loss_function=Tweedie:variance_power=1.5", "selector.alpha=0.005"
+    )
+    assert (ran.result["dataset"]["task"], ran.result["selected_features"]) == ("regression", ["a", "b"])

@@ -92,6 +92,9 @@ def _value(key: str, value: str, sweeping: bool) -> str:
             and not (key == "dataset.path" and Path(value).expanduser().exists())
         )
         return ",".join(_text(choice) for choice in (_items(value) if several else [value]))
+    if key.endswith(("loss_function", "eval_metric")) and "=" in value and not value.startswith(("[", "{")):
+        # CatBoost writes a loss's options with an equals sign.
+        return ",".join(map(_text, _items(value)))
     if key == "analysis" and not sweeping and not value.startswith("["):
         return f"[{value}]"
     return value

@@ -127,10 +127,13 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         _boost(
             model, (unbagged if len(table) < FEWEST_ROWS_TO_BAG else params) | managed, validation, deadline
         )
-    except FitError:
+    except FitError as first:
         if (len(table) if weight is None else weight.sum() ** 2 / (weight @ weight)) > _SAFE_ROWS_TO_BAG:
             raise
-        _boost(model, unbagged | managed, validation, deadline)
+        try:
+            _boost(model, unbagged | managed, validation, deadline)
+        except FitError:
+            raise first from None
     if prior is not None and model.booster is not None:
         model.booster.set_scale_and_bias(1.0, prior.tolist())
         model.pool.set_baseline(np.zeros((len(table), len(prior))))

@@ -17,6 +17,7 @@ from cbsel.evaluation.scoring import Scorer
 from cbsel.job.config import RunConfig
 from cbsel.job.observers import Observer, collected_warnings
 from cbsel.metrics.metric import metric_for
+from cbsel.metrics.objectives import implied_task
 from cbsel.selectors.base import Selector
 from cbsel.tuning.options import TuneOptions
 
@@ -68,7 +69,9 @@ def prepared(
 def _dataset(config: RunConfig, frame: pd.DataFrame | None) -> Dataset:
     needs_target = config.selector.needs_target() or config.tune.method != "none" or bool(config.analyses)
     options = config.evaluation
-    dataset = load_dataset(config.dataset, frame=frame, needs_target=needs_target, folds=options.folds)
+    task: Any = implied_task(config.dataset.task, config.catboost, config.scorer)
+    reading = replace(config.dataset, task=task)
+    dataset = load_dataset(reading, frame=frame, needs_target=needs_target, folds=options.folds)
     return replace(dataset, table=replace(dataset.table, split=options.split))
 
 

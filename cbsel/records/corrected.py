@@ -4,6 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 Config = Mapping[str, Any]
+_OF_THE_TARGET = {
+    "loss_function",
+    "objective",
+    "eval_metric",
+    "class_weights",
+    "auto_class_weights",
+    "scale_pos_weight",
+}
 
 
 def _uses(config: Config, selector: str) -> bool:
@@ -29,6 +37,11 @@ CORRECTIONS: list[tuple[Callable[[Config], object], str]] = [
     (
         lambda config: _uses(config, "null_importance"),
         "Null importance's p-values were too small beside strong features and for rarely set ones.",
+    ),
+    (
+        lambda config: {*config["catboost"], *config["scorer"]} & _OF_THE_TARGET,
+        "A named loss could start far from the target or be scored on another scale, and class weights could "
+        "go to the wrong labels and leave signal in the residuals.",
     ),
 ]
 

@@ -20,6 +20,8 @@ def describe_dataset(dataset: Mapping[str, Any]) -> str:
     text = f"{dataset['name']}: {counted(dataset['rows'], 'row')}, {kinds}"
     if dataset["task"]:
         text += f"; target {dataset['target']!r}, read as {dataset['task']}"
+    if dataset.get("objective", "auto") != "auto":
+        text += f" with the objective {dataset['objective']}"
     if dataset["task"] == "binary":
         text += f" (positive class {dataset['classes'][1]!r})"
     elif dataset["classes"]:

@@ -1,5 +1,6 @@
 """`Selector`: the contract with scikit-learn's face on top. pandas, Polars and NumPy in, frames out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -115,6 +116,20 @@ class Selector(SelectorContract, BaseEstimator):
             # scikit-learn's clone carries this attribute along.
             self._sklearn_output_config = {"transform": transform}
         return self
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fitted selector's table and plots, and scikit-learn's diagram until then."""
+        if not hasattr(self, "result_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if not hasattr(self, "result_"):
+            return super()._repr_html_
+        from cbsel.report.selection import fitted_selector_html
+
+        return lambda: fitted_selector_html(type(self).__name__, self.result_)
 
     def _table(self, X: Any, y: Any, **roles: Any) -> Table:
         names = column_names(as_frame(X))

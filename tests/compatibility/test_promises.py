@@ -6,6 +6,7 @@ from pathlib import Path
 import optuna
 import pandas as pd
 import pytest
+import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from cbsel.records.provenance import versions
@@ -45,9 +46,14 @@ def test_replay_of_format_1_gives_the_same_answer(cli, saved):
     same_libraries = all(
         versions()[name] == saved["provenance"]["versions"][name] for name in ("catboost", "numpy")
     )
-    assert ran.result["evaluation"]["cv"] == pytest.approx(
-        saved["evaluation"]["cv"], abs=1e-6 if same_libraries else 0.05
-    )
+    then, now = saved["evaluation"], ran.result["evaluation"]
+    for side in ("selected", "all"):
+        assert now["test"][side] == pytest.approx(then["test"][side], abs=1e-6 if same_libraries else 0.05)
+        # Format 1's CV scores were too good, as each fold's own rows stopped its trees.
+        assert now["cv"][side] == pytest.approx(then["cv"][side], abs=0.05)
+    assert "Corrected since that run: CV scores were too good" in ran.out
+    config = yaml.safe_load((ran.folder / "config.yaml").read_bytes())
+    assert (config["selector"]["boruta"]["stumps"], config["dataset"]["repeated_rows"]) == (False, "apart")
 
 
 @pytest.mark.parametrize("verb", ["compare run", "replay run", "apply run table.csv -o out.csv"])

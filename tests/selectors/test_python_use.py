@@ -115,3 +115,9 @@ def test_a_selector_pickled_before_a_setting_existed_keeps_its_behaviour():
     restored = pickle.loads(pickle.dumps(old))
     assert (clone(restored).stumps, restored.stop_early, restored.verbose) == (False, False, True)
     assert restored.get_feature_names_out() == restored.result_.selected_features
+
+
+def test_a_notebook_shows_the_table_of_a_fitted_selector():
+    selector = rfe()
+    assert "Ranked" not in selector._repr_mimebundle_()["text/html"]
+    assert "Ranked 1 of" in selector.fit(*small_xy())._repr_mimebundle_()["text/html"]

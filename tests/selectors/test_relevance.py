@@ -55,7 +55,8 @@ def test_weights_decide_which_rows_speak():
     X, rng = columns()
     heavy = np.arange(600) < 300
     y = np.where(heavy, X.x0, X.x1) + 0.5 * rng.normal(size=600)
-    assert set(reasons(X, y, {"sample_weight": np.where(heavy, 1000, 1)})) == {"x0"}
+    assert {"x0", "x1"} <= set(reasons(X, y))
+    assert {"x0", "x1"} & set(reasons(X, y, {"sample_weight": np.where(heavy, 1000, 1)})) == {"x0"}
 
 
 def test_false_discoveries_stay_under_alpha_over_all_rounds():
