@@ -12,6 +12,13 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from cbsel.records.provenance import versions
 
 HERE = Path(__file__).parent
+# A name and its position are for good. A default may improve, since saved configs hold their own.
+CHANGED_DEFAULTS = {
+    "sample_fraction=0.6": (
+        "sample_fraction=0.85",
+        "On short tables, drawing 60% of the rows cost Boruta much power.",
+    ),
+}
 
 
 @pytest.fixture
@@ -23,6 +30,8 @@ def saved(cli):
 def test_the_public_surface_is_the_recorded_one():
     now = set(runpy.run_path(str(HERE / "surface.py"))["surface"]())
     recorded = set(json.loads((HERE / "surface.json").read_bytes()))
+    for released, (current, _reason) in CHANGED_DEFAULTS.items():
+        recorded = {entry.replace(released, current) for entry in recorded}
     assert recorded - now == set(), "These were released, and must keep working."
     assert now - recorded == set(), "If these are meant to be public for good, run surface.py."
 
