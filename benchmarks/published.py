@@ -14,16 +14,16 @@ from catboost import CatBoostClassifier
 from public_tables import load
 from sklearn.metrics import roc_auc_score
 
-from cbsel import BorutaCatBoost, CatBoostRFE, NullImportance
+from cbsel import BorutaCatBoost, CatBoostRFE, NullImportance, RelevanceTest
 
 SEEDS = range(1000, 1005)
 
 
 def madelon(folder: Path) -> None:
     problem = load("madelon", folder)
-    for kind in (BorutaCatBoost, NullImportance):
+    for kind, seeds in ((RelevanceTest, SEEDS), (BorutaCatBoost, SEEDS), (NullImportance, range(1000, 1010))):
         sets = [
-            set(kind(random_state=seed).fit(problem.X, problem.y).get_feature_names_out()) for seed in SEEDS
+            set(kind(random_state=seed).fit(problem.X, problem.y).get_feature_names_out()) for seed in seeds
         ]
         counts = [(len(found & problem.relevant), len(found - problem.relevant)) for found in sets]
         print(f"Madelon, {kind.name}: (found of 20, false) by seed: {counts}")
@@ -42,7 +42,7 @@ def ozone(folder: Path) -> None:
 
 def colon(folder: Path) -> None:
     problem = load("colon", folder)
-    for kind in (BorutaCatBoost, NullImportance):
+    for kind in (RelevanceTest, BorutaCatBoost, NullImportance):
         shuffled = (np.random.default_rng(seed).permutation(problem.y) for seed in SEEDS[:3])
         counts = [int(kind().fit(problem.X, y).support_.sum()) for y in shuffled]
         print(f"Colon with shuffled labels, {kind.name}: features selected by seed: {counts}")

@@ -75,7 +75,7 @@ def large(folder: str) -> None:
     # The last three effects of the tall table show what drawing 100,000 rows per fit can miss.
     for rows, columns, effects in ((1_000_000, 50, [*EFFECTS, 0.1, 0.05, 0.02]), (500, 20_000, EFFECTS)):
         generate(rows, columns, effects).to_parquet(Path(folder, "t.parquet"))
-        for selector in ("boruta", "null_importance"):
+        for selector in ("relevance", "boruta"):
             seconds, peak, result = measure(folder, f"selector={selector}")
             size = f"{rows:,} × {columns:,} ({8 * rows * columns / 1e9:.2f} GB)"
             print(

@@ -79,6 +79,8 @@ class Table:
     group: Array | None = field(default=None, repr=False)
     time: Array | None = field(default=None, repr=False)
     keep: frozenset[str] = frozenset()
+    # Whether these rows are one of many random draws, whose selections a caller will pool.
+    resampled: bool = field(default=False, repr=False)
     exposure: Array | None = field(default=None, repr=False)
     copies: Array | None = field(default=None, repr=False)
     split: Split = "both"

@@ -91,6 +91,9 @@ class Contest:
 
     def _share(self, cautious: bool) -> float:
         wanted = self.sample_fraction * (CAUTIOUS_SHARE if cautious else 1)
+        if self.stumps and self.table.resampled:
+            # The caller's many subsamples already keep luck in check.
+            wanted = 1.0
         return row_share(
             self.table, self.max_rows, wanted if len(self.table) >= FEWEST_ROWS_TO_SAMPLE else 1.0
         )

@@ -1,6 +1,7 @@
 """Stability selection: keep what a selector keeps again and again on different rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -101,7 +102,7 @@ class StabilitySelection(SharedParameters, Selector):
         rows = []
         for number in range(1, self.n_subsamples + 1):
             rng = np.random.default_rng(engine.seed("stability", number))
-            part = table.take(subsample(table, self.sample_fraction, rng))
+            part = replace(table.take(subsample(table, self.sample_fraction, rng)), resampled=True)
             stage = f"Subsample {number} of {self.n_subsamples}"
             result = self.parts()[0].run(part, engine.within(stage))
             if result.partial:
