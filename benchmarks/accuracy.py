@@ -49,12 +49,12 @@ def theirs(select: Callable[..., set[str]]) -> Method:
 # Each method, with how many seeds of each suite's tables its speed allows.
 METHODS: dict[str, tuple[Method, tuple[int, ...]]] = {
     "relevance": (ours(lambda problem: cbsel.RelevanceTest()), (5, 10, 10, 5, 20)),
-    "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), (3, 2, 4, 2, 10)),
-    "null_importance": (ours(lambda problem: cbsel.NullImportance()), (1, 0, 4, 1, 6)),
+    "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), (3, 2, 3, 2, 8)),
+    "null_importance": (ours(lambda problem: cbsel.NullImportance()), (1, 0, 3, 1, 4)),
     "stability": (ours(lambda problem: cbsel.StabilitySelection()), (1, 0, 0, 0, 0)),
     "permutation": (ours(lambda problem: cbsel.PermutationImportance()), (1, 0, 0, 0, 4)),
     "rfe, told the count": (ours(lambda p: cbsel.CatBoostRFE(len(p.relevant), step=0.1)), (1, 0, 0, 0, 0)),
-    "IPSS": (theirs(peers.ipss), (0, 2, 0, 0, 0)),
+    "IPSS": (theirs(peers.ipss), (0, 1, 0, 0, 0)),
     "BorutaPy": (theirs(peers.boruta_py), (1, 1, 0, 0, 1)),
     "catboost-utility": (theirs(peers.catboost_utility), (1, 0, 0, 0, 1)),
     "LightGBM recipe": (theirs(peers.lightgbm_recipe), (1, 0, 0, 0, 1)),

@@ -20,12 +20,13 @@ from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.boruta_tally import Tally
 from cbsel.selectors.parameters import row_share
 
-FEWEST_SHADOWS, FEWEST_STUMP_SHADOWS = 5, 40
+FEWEST_SHADOWS, FEWEST_STUMP_SHADOWS = 5, 60
 # A column that follows the groups or the dates has much luck, and only its like can show how much.
 WANDERING_SHADOWS = 40
 # On a short table shadows are cheap, so the stumps meet many. On a long one rows are, so fits draw fewer.
 SHORT_TABLE_ROWS, SHORT_TABLE_SHADOWS = 5000, 250
-CAUTIOUS_SHARE = 0.7
+# Shares of `sample_fraction`. The deep model meets fewer shadows than the stumps, so it always draws fewer rows.
+CAUTIOUS_SHARE, DEEP_SHARE = 0.7, 0.85
 # On fewer rows than this, a subsample leaves too little to learn from.
 FEWEST_ROWS_TO_SAMPLE = 20
 # The stumps choose among this many columns beside the leading features, so their shadows cost little.
@@ -61,7 +62,8 @@ class Contest:
         short, leaders = len(self.table) <= SHORT_TABLE_ROWS, self.tally.leaders()
         # With groups or time there are far fewer independent rows than it seems.
         trusted = 1 if self.table.is_dependent else max(1, leaders)
-        share = self._share(cautious=self.stumps and not (short and trusted > 1))
+        deep_share = DEEP_SHARE if short and trusted > 1 else CAUTIOUS_SHARE
+        share = self._share(deep_share if self.stumps else 1.0)
         shadows = _cycled(names, count) + self._wandering_shadows
         deep = Fit(self._remaining, (self.importance,), ("boruta", iteration), sample=share, shadows=shadows)
         if not self.stumps:
@@ -71,7 +73,7 @@ class Contest:
             self._remaining,
             (self.importance,),
             ("stumps", iteration),
-            sample=self._share(cautious=not short),
+            sample=self._share(1.0 if short else CAUTIOUS_SHARE),
             shadows=_cycled(names, max(floor, count, min(len(names), 2 * count))),
             params=STUMP_PARAMS,
             shortlist=SHORTLIST + leaders,
@@ -89,8 +91,8 @@ class Contest:
         wandering = [name for name in undecided if table.is_dependent and wanders(table, table.values(name))]
         return _cycled(wandering, WANDERING_SHADOWS - len(wandering))
 
-    def _share(self, cautious: bool) -> float:
-        wanted = self.sample_fraction * (CAUTIOUS_SHARE if cautious else 1)
+    def _share(self, part: float) -> float:
+        wanted = self.sample_fraction * part
         if self.stumps and self.table.resampled:
             # The caller's many subsamples already keep luck in check.
             wanted = 1.0
