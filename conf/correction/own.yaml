@@ -1,2 +1,2 @@
-# The selector's own: bonferroni for Boruta, bh for null importance.
+# The selector's own: bonferroni for Boruta, bh for relevance and null importance.
 method: null
