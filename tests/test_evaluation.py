@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -139,6 +140,8 @@ def test_a_holdout_of_later_rows_of_new_groups_gives_its_true_shares():
 
 @pytest.mark.parametrize(("rows", "heaviest"), [(12, 1), (13, 1), (16, 1), (200, 1e12)])
 def test_few_rows_or_one_huge_weight_give_a_result(rows, heaviest):
-    X, _ = small_xy(rows)
+    X, y = small_xy(rows)
     weight = np.where(np.arange(rows) == 0, heaviest, 1)
     assert np.isfinite(assessed(table_from_frame(X, X["twin"], sample_weight=weight)).summary["cv"]["all"])
+    with pytest.warns(CbselWarning, match="holds 100% of the weight") if heaviest > 1 else nullcontext():
+        assert CatBoostRFE(2, n_jobs=1).fit(X, y, sample_weight=weight).support_.sum() == 2

@@ -106,6 +106,7 @@ def test_predictions_are_proportional_to_the_exposure():
         (X.a > 0, ["dataset.objective=poisson"], "read as classes"),
         (LARGE, ["scorer.loss_function=MultiQuantile"], "one number per row"),
         (LARGE, ["dataset.objective=poisson", "scorer.eval_metric=RMSE"], "log scale"),
+        (X.a, ["scorer.eval_metric=MSLE"], "CatBoost refuses the scorer settings"),
         (LARGE, ["scorer.monotone_constraints={aa:1}"], "Did you mean 'a'"),
         (COUNTS > 0, ["catboost.class_weights={maybe:2}"], "not a class"),
     ],

@@ -75,6 +75,11 @@ def warn_of_hazards(table: Table, folds: int) -> None:
     sample = thinned(table)
     _warn_of_duplicates(table, sample)
     hint_at_sentinels(sample)
+    if table.weight is not None and (share := table.weight.max() / table.weight.sum()) > 0.5:
+        row = table.rows[table.weight.argmax()] + 1
+        warn(
+            f"Data row {row:,} holds {share:.0%} of the weight, so the others hardly count. Check or cap the weights."
+        )
     if table.target is None:
         return
     hint_at_objective(sample)

@@ -26,6 +26,8 @@ from cbsel.metrics.residuals import residuals
 
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
 FEWEST_ROWS_TO_BAG, _SAFE_ROWS_TO_BAG = 10, 50
+# In float32, a class with this share of the weight has it all, and its log odds are infinite.
+_ALL_THE_WEIGHT = 1 - 1e-7
 _NO_BAGGING = {"bootstrap_type": "No", "bagging_temperature": None}
 # Two fits in one process can crash it; processes.py says why.
 _ONE_FIT_AT_A_TIME = threading.Lock()
@@ -104,7 +106,8 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     params = without_target_params(fit.params) if table.y.derived else dict(fit.params)
     model = _untrained(table, design.values.shape[1], threads, params)
     labels = rates(table)
-    if (labels == labels[0]).all() or all(map(is_constant, design.values.T)):
+    outweighed = model.classes is not None and model.constant.max() > _ALL_THE_WEIGHT
+    if outweighed or (labels == labels[0]).all() or all(map(is_constant, design.values.T)):
         return model
 
     weight = _training_weight(table, model.objective)

@@ -77,18 +77,18 @@ class Engine:
             table.target if for_target else None,
         )
         check_constraints(self.params, table, key)
-        mark = digest(dict(self.params), target and [target.classes, target.objective.name])
-        if mark not in self.counts.checked_params:
-            from cbsel.engine.trial_fit import try_params
-
-            try_params(self.params, target, key)
-            self.counts.checked_params.add(mark)
         if target and "loss_function" in self.params:
             check_target(
                 table,
                 objective_of(target, self.params),
                 f"{key}.loss_function={self.params['loss_function']}",
             )
+        mark = digest(dict(self.params), target and [target.classes, target.objective.name])
+        if mark not in self.counts.checked_params:
+            from cbsel.engine.trial_fit import try_params
+
+            try_params(self.params, target, key)
+            self.counts.checked_params.add(mark)
 
     def settled(self, fit: Fit) -> Fit:
         """The fit as it will run, with this engine's seed and parameters."""
