@@ -23,8 +23,8 @@ from cbsel.selectors.parameters import row_share
 FEWEST_SHADOWS, FEWEST_STUMP_SHADOWS = 5, 60
 # A column that follows the groups or the dates has much luck, and only its like can show how much.
 WANDERING_SHADOWS = 40
-# On a short table shadows are cheap, so the stumps meet many. On a long one rows are, so fits draw fewer.
-SHORT_TABLE_ROWS, SHORT_TABLE_SHADOWS = 5000, 250
+# On a short table shadows are cheap, so features meet many. On a long one rows are, so fits draw fewer.
+SHORT_TABLE_ROWS, SHORT_DEEP_SHADOWS, SHORT_STUMP_SHADOWS = 5000, 24, 250
 # Shares of `sample_fraction`. The deep model meets fewer shadows than the stumps, so it always draws fewer rows.
 CAUTIOUS_SHARE, DEEP_SHARE = 0.7, 0.85
 # On fewer rows than this, a subsample leaves too little to learn from.
@@ -64,11 +64,14 @@ class Contest:
         trusted = 1 if self.table.is_dependent else max(1, leaders)
         deep_share = DEEP_SHARE if short and trusted > 1 else CAUTIOUS_SHARE
         share = self._share(deep_share if self.stumps else 1.0)
-        shadows = _cycled(names, count) + self._wandering_shadows
+        shadows = (
+            _cycled(names, max(count, SHORT_DEEP_SHADOWS if self.stumps and short else 0))
+            + self._wandering_shadows
+        )
         deep = Fit(self._remaining, (self.importance,), ("boruta", iteration), sample=share, shadows=shadows)
         if not self.stumps:
             return [deep]
-        floor = max(FEWEST_STUMP_SHADOWS, SHORT_TABLE_SHADOWS // trusted if short else 0)
+        floor = max(FEWEST_STUMP_SHADOWS, SHORT_STUMP_SHADOWS // trusted if short else 0)
         stumps = Fit(
             self._remaining,
             (self.importance,),
