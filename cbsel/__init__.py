@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cbsel.selectors.base import Selector
     from cbsel.selectors.boruta import BorutaCatBoost
     from cbsel.selectors.chain import Chain
+    from cbsel.selectors.drift import DriftScreen
     from cbsel.selectors.null_importance import NullImportance
     from cbsel.selectors.permutation import PermutationImportance
     from cbsel.selectors.relevance import RelevanceTest
@@ -31,6 +32,7 @@ __all__ = [
     "CatBoostVIF",
     "CbselWarning",
     "Chain",
+    "DriftScreen",
     "Engine",
     "Fit",
     "InputError",
@@ -58,6 +60,7 @@ _HOMES = {
     "CatBoostVIF": "selectors.vif",
     "CbselWarning": "core.errors",
     "Chain": "selectors.chain",
+    "DriftScreen": "selectors.drift",
     "Engine": "engine",
     "Fit": "engine",
     "InputError": "core.errors",

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from cbsel.cli import terminal
+from cbsel.cli.explain import explain
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.progress import Progress
@@ -64,6 +65,10 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "-o", "--output", type=_path, help="a folder for leaderboard.csv and leaderboard.html"
     )
+
+    explaining = verb("explain", explain)
+    explaining.add_argument("run", type=_path, metavar="RUN_OR_SWEEP")
+    explaining.add_argument("feature", help="a column's name")
 
     verb("list", _list).add_argument("selector", nargs="?", help="show only this one")
 

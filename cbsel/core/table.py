@@ -84,6 +84,9 @@ class Table:
     exposure: Array | None = field(default=None, repr=False)
     copies: Array | None = field(default=None, repr=False)
     split: Split = "both"
+    # Features that stay or go together, by the block's name; and the price of a block or of a feature in none.
+    blocks: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    costs: Mapping[str, float] = field(default_factory=dict, repr=False)
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:

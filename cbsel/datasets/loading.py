@@ -22,6 +22,7 @@ from cbsel.datasets.numbers import MISSING_WORDS
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.roles import ROLES, with_checked_roles
 from cbsel.datasets.screening import reason_to_exclude, totals_row, warn_of_hazards
+from cbsel.datasets.units import with_units
 from cbsel.metrics.objectives import check_target, objective_of
 
 FEWEST_ROWS = 6
@@ -95,6 +96,7 @@ def load_dataset(
             f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
         )
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
+    table = with_units(table, options, list(kinds))
     table = with_repeated_rows(table, options.repeated_rows)
     warn_of_hazards(table, folds)
     levels = {name: _level_digest(parsed[name].values) for name in columns if columns[name].categorical}

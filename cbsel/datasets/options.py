@@ -1,8 +1,8 @@
 """The `dataset` settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
@@ -44,6 +44,12 @@ class DatasetOptions:
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
     drop: Sequence[str] = setting((), "Columns to leave out.")
     keep: Sequence[str] = setting((), "Columns that are always selected.")
+    blocks: Mapping[str, Any] | None = setting(
+        None, "Columns that stay or go together, as in {bureau:[score_*,n_loans]}."
+    )
+    costs: Mapping[str, Any] | None = setting(
+        None, "The price of a block or a column, as in {bureau:2.5}; 0 if not given."
+    )
     weight: str | None = setting(None, "The column of row weights.")
     group: str | None = setting(None, "The column of entities, such as customers, that no split may part.")
     time: str | None = setting(None, "The column of dates or numbers that splits must follow.")

@@ -1,5 +1,8 @@
 """Checks the keys that name columns against the columns that there are."""
 
+import fnmatch
+import glob
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +34,10 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
     for key in ("categorical", "numeric", "drop", "keep"):
         listed = getattr(options, key)
-        changes[key] = [column(name, key) for name in listed if name != "null" or name in names]
+        changes[key] = [name for name in listed if name != "null" or name in names]
+        changes[key] = matching(
+            changes[key], names, f"dataset.{key}", spared=[changes[role] for role in ROLES]
+        )
     if changes["target"] is None and needs_target:
         raise InputError(
             f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
@@ -51,6 +57,30 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
                 f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
             )
     return replace(options, **changes)
+
+
+def matching(
+    patterns: Iterable[str], names: Sequence[str], key: str, spared: Collection[str] = ()
+) -> list[str]:
+    """The columns that a list names. `*` matches any text, unless a column has exactly that name.
+
+    No pattern matches a `spared` column, such as the target.
+    """
+    found, known = [], set(names)
+    for pattern in map(layout.clean_name, patterns):
+        if pattern in known:
+            found.append(pattern)
+        elif "*" not in pattern:
+            raise InputError(f"{key} names {pattern!r}, which is not a column. {suggestion(pattern, names)}")
+        elif matches := fnmatch.filter(
+            [n for n in names if n not in spared], glob.escape(pattern).replace("[*]", "*")
+        ):
+            found += matches
+        else:
+            raise InputError(
+                f"{key} has the pattern {pattern!r}, which matches no column. {suggestion(pattern, names)}"
+            )
+    return list(dict.fromkeys(found))
 
 
 def _where_the_target_may_be(name: str, frame: pd.DataFrame, options: DatasetOptions) -> str:

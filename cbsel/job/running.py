@@ -21,6 +21,7 @@ from cbsel.records.folder import study_text
 from cbsel.records.result import Provenance, Result
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SHARED_PARAMETERS
+from cbsel.selectors.stand_ins import with_stand_ins
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def perform(
             if before_fitting:
                 before_fitting(config, setup)
             findings = _find(config, setup)
-    features, tables = _features(setup.dataset, findings.assessment.selection.metrics), _tables(findings)
+    metrics = with_stand_ins(findings.assessment.selection, setup.dataset.table)
+    features, tables = _features(setup.dataset, metrics), _tables(findings)
     timings = {
         "reading": setup.reading_seconds,
         "fitting": findings.seconds,

@@ -13,6 +13,7 @@ from cbsel.core.wording import suggestion
 from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta import BorutaCatBoost
 from cbsel.selectors.chain import BorutaThenVIF, Chain
+from cbsel.selectors.drift import DriftScreen
 from cbsel.selectors.null_importance import NullImportance
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.permutation import PermutationImportance
@@ -24,7 +25,7 @@ from cbsel.selectors.vif import CatBoostVIF
 ENTRY_POINT_GROUP = "cbsel.selectors"
 BUILT_IN: tuple[type[Selector], ...] = (
     *(BorutaCatBoost, RelevanceTest, NullImportance, CatBoostVIF, BorutaThenVIF),
-    *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection),
+    *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection, DriftScreen),
 )
 
 
