@@ -162,16 +162,16 @@ def with_objective(table: Table, choice: ObjectiveChoice, exposure: pd.Series | 
 
 
 def encode_group(series: pd.Series, name: str) -> Array:
-    _require_complete(series, f"The group {name!r}")
+    require_complete(series, f"The group {name!r}")
     if series.nunique() < 2:
         raise InputError(f"The group {name!r} has one value, so no split can respect it. Choose another.")
     return level_codes(series)
 
 
-def encode_time(series: pd.Series, name: str) -> Array:
+def encode_time(series: pd.Series, name: str, fewest: int = 2) -> Array:
     """Only the order of times matters, so they become ranks."""
-    _require_complete(series, f"The time {name!r}")
-    if kind_of(series) not in ("numeric", "date") or series.nunique() < 2:
+    require_complete(series, f"The time {name!r}")
+    if kind_of(series) not in ("numeric", "date") or series.nunique() < fewest:
         raise InputError(f"The time {name!r} must hold at least two different dates or numbers.")
     return pd.factorize(series, sort=True)[0].astype(np.int64)
 
@@ -225,7 +225,7 @@ def column_names(frame: pd.DataFrame) -> list[str]:
     return names
 
 
-def _require_complete(series: pd.Series, subject: str) -> None:
+def require_complete(series: pd.Series, subject: str) -> None:
     missing = series.isna().to_numpy()
     if missing.any():
         raise InputError(

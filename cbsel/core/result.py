@@ -17,7 +17,8 @@ class Plot:
 
     `ranking` draws a row per `y` with a dot at `x`, a whisker over the two `interval` columns and a
     grey band over the two `band` columns. `line` and `scatter` draw `y` against `x`, a colour per
-    value of `series`. `rule` marks a threshold on the statistic.
+    value of `series`, with any `interval` around `y`; they mark the rows where a column `chosen` is true.
+    `rule` marks a threshold on the statistic, and `log` puts it on a log scale.
     """
 
     title: str

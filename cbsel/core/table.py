@@ -87,7 +87,13 @@ class Table:
     # Features that stay or go together, by the block's name; and the price of a block or of a feature in none.
     blocks: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)
+    # The rows of a second table, given only where a selector is meant to look at them.
+    second: "Table | None" = field(default=None, repr=False)
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No fit reads the second table, so it does not travel to workers."""
+        return self.__dict__ | {"second": None}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,6 +138,34 @@ class Table:
             time=pick(self.time),
             exposure=pick(self.exposure),
             copies=pick(self.copies),
+            _column_digests={},
+        )
+
+    def followed_by(self, second: "Table") -> "Table":
+        """These rows and then those of a second table, whose columns hold both."""
+
+        def joined(mine: Array | None, theirs: Array | None) -> Array | None:
+            return None if mine is None or theirs is None else np.append(mine, theirs)
+
+        def apart(mine: Array | None, theirs: Array | None) -> Array:
+            first, rest = (np.arange(len(t)) if r is None else r for t, r in ((self, mine), (second, theirs)))
+            return np.append(first, rest + first.max() + 1)
+
+        group = joined(self.group, second.group)
+        second_time = np.zeros(len(second), dtype=np.int64) if second.time is None else second.time
+        return replace(
+            self,
+            columns=second.columns,
+            rows=np.append(self.rows, second.rows),
+            target=replace(self.y, values=np.append(self.y.values, second.y.values)),
+            weight=joined(self.weight, second.weight),
+            group=apart(self.group, second.copies) if group is None and self.group is not None else group,
+            time=None if self.time is None else apart(self.time, second_time),
+            exposure=joined(self.exposure, second.exposure),
+            copies=None
+            if self.copies is None and second.copies is None
+            else apart(self.copies, second.copies),
+            second=None,
             _column_digests={},
         )
 

@@ -1,13 +1,75 @@
 """Drops the features that do not hold over time, or in a second table."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.table import Table
+from cbsel.engine import Engine
+from cbsel.profiles.drift import ALPHA, LARGE_PSI, drift_between, drift_over_time, findings
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
 
 
 @selector_class()
 class DriftScreen(SharedParameters, Selector):
-    """Drops the features that do not hold over time, or in a second table."""
+    """Drops the features that do not hold over time, or in a second table.
+
+    >>> X, y = demo_data(rows=2000)
+    >>> X.loc[1000:, "annual_income"] *= 2
+    >>> DriftScreen().fit(X, y, time=X.index // 200).get_selection_result().rejected_features
+    ['annual_income']
+    """
 
     name: ClassVar[str] = "drift"
+    # The job then hands it the second table, and labels the verdict on that table as optimistic.
+    reads_second_table: ClassVar[bool] = True
+
+    alpha: float = setting(
+        ALPHA, "The chance of dropping any feature when none has drifted.", above=0, below=1
+    )
+    min_psi: float = setting(LARGE_PSI, "A sure shift counts from this PSI on.", at_least=0)
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        return {"min_psi": [0.05, 0.1, 0.25, 0.5]}
+
+    def expected_fits(self, table: Table) -> int:
+        return 0
+
+    def check(self, table: Table) -> None:
+        if table.second is None and table.time is None:
+            raise InputError(
+                "selector=drift needs later rows to compare with. Set dataset.time or dataset.test_path; "
+                "in Python, pass time= to fit."
+            )
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        if table.second is not None:
+            found = drift_between(table, table.second, self.alpha, self.min_psi)
+        elif table.has_dates:
+            found = drift_over_time(table, self.alpha, self.min_psi)
+        else:
+            raise InputError(
+                "selector=drift is left with rows of one date, as the later ones are held out. "
+                "Set evaluation=cv, or give the later rows as dataset.test_path."
+            )
+        columns = found.set_index("feature")[
+            ["psi", "adjusted_p", "effect_left", "effect_adjusted_p"]
+        ].assign(
+            status=np.where(found["drifted"], REJECTED, SELECTED),
+            reason=[findings(row) or _why_kept(row) for row in found.itertuples()],
+        )
+        caption = (
+            "A feature is dropped if its shift is sure and reaches the line, or if it has lost its effect."
+        )
+        plot = Plot("Shift in each feature", "psi", rule=self.min_psi, log=True, caption=caption)
+        return SelectionResult.from_columns(table, columns, plots=[plot])
+
+
+def _why_kept(row: Any) -> str:
+    effect = "" if pd.isna(row.effect_left) else ", and no sure loss of its effect"
+    return f"No shift that is both sure and large (PSI {row.psi:.2f}){effect}."
