@@ -14,7 +14,9 @@ Usage
   cbsel KEY=VALUE...                   one run, saved under runs/
   cbsel -m KEY=A,B KEY=C,D...          a sweep over every combination, with a leaderboard
   cbsel apply RUN FILE -o OUT          keep a run's selected columns of another file
-  cbsel replay RUN                     run again from the saved config and report any difference
+  cbsel check RUN TABLE [-o FOLDER]    a run's list, frozen, on a later table: drift and the verdict
+  cbsel explain RUN_OR_SWEEP FEATURE   what became of one column, and why
+  cbsel replay RUN_OR_SWEEP [--strict] run again from the saved config and report any difference
   cbsel compare RUN_OR_SWEEP...        leaderboard, and how the feature sets differ
   cbsel list [SELECTOR]                selectors, their settings, and presets
   cbsel cache [--max-gb N]             see or shrink the cache of fits
@@ -22,16 +24,19 @@ Usage
 The table
   dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
   dataset.drop=[a,b]  dataset.keep=[a,b]  dataset.categorical=[a,b]  dataset.na_values=[-999]
-  dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN
+  dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.protected=[a,b]
+  dataset.test_path=FILE               a second table, for the verdict and the drift
+  dataset.objective=auto | rmse | log_rmse | mae | quantile | poisson | gamma | tweedie
 
 Choices (the default is first)
-  selector=    boruta | relevance | null_importance | vif | boruta_vif | chain | rfe | permutation | stability
+  selector=    boruta | relevance | smallest | null_importance | vif | boruta_vif | chain | rfe
+               | permutation | stability | drift | fixed
   correction=  own | bonferroni | holm | bh | by | storey | max_t | none
   tune=        none | grid | tpe | pareto
   evaluation=  holdout | nested | cv | none
   catboost=    fast | thorough | gpu
   compute=     local | dask
-  analysis=[calibration,interactions,oof]
+  analysis=[calibration,interactions,oof,worth]
   seed=42
 
 Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_trials=50.

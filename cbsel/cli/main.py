@@ -49,7 +49,7 @@ def _dispatch(arguments: list[str]) -> int:
     elif arguments[0] in VERBS:
         from cbsel.cli.verbs import run_verb
 
-        run_verb(arguments)
+        return run_verb(arguments)
     elif {"-h", "--help"} & set(arguments) or arguments == ["help"]:
         print(HELP)
     elif "--version" in arguments:

@@ -15,8 +15,8 @@ from cbsel.core.result import STATUSES
 from cbsel.core.wording import counted, number
 from cbsel.job.dry_run import Estimate
 from cbsel.job.run import Run
-from cbsel.records.folder import FEATURES, REPORT, RESULT
-from cbsel.report import leaderboard, summary
+from cbsel.records.folder import FEATURES, REPORT, RESULT, table_name
+from cbsel.report import column_sections, leaderboard, summary
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
 TITLES = {
@@ -60,8 +60,8 @@ def show_first(rows: Sequence[Sequence[object]], most: int, where: str, header: 
 
 def show_run(run: Run, folder: Path) -> None:
     result = run.result
-    importance = summary.importance_column(run.features, summary.plots_of(result))
-    features = summary.in_reading_order(run.features, importance)
+    plots = summary.plots_of(result)
+    features = summary.in_reading_order(run.features, summary.strength_column(run.features, plots))
     for status in STATUSES:
         rows = features.loc[features["status"] == status, ["feature", "reason"]]
         if len(rows):
@@ -76,8 +76,15 @@ def show_run(run: Run, folder: Path) -> None:
         header, *scores = summary.score_table(result["evaluation"])
         show_table(scores, header)
     say(summary.verdict_text(result), "bold")
-    if note := summary.dominance_note(features, importance):
+    if note := summary.dominance_note(features, summary.importance_column(features, plots)):
         say(note)
+    for section in column_sections.drift_sections(result, features, run.tables):
+        say(section["text"], "bold" if section["alarm"] else "")
+        if kept := section["rows"].query("status == 'selected'")[["feature", "finding"]].to_numpy().tolist():
+            show_first(kept, MOST_ROWS["tentative"], f"See {table_name(section['name'])}.")
+    for row in column_sections.protected_rows(run.tables):
+        explained = f"the kept features explain {row['explained']}"
+        say(f"Protected {row['name']!r}: {explained}. Stand-ins: {row['by'] or 'none'}.")
     for name, analysis in result["analyses"].items():
         say(f"{name}: {analysis['text']}")
     fitted, cached = (sum(count[source] for count in result["fits"].values()) for source in ("run", "cached"))

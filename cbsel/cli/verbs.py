@@ -1,7 +1,9 @@
-"""The verbs: apply, replay, compare, list and cache."""
+"""The verbs: apply, check, explain, replay, compare, list and cache."""
 
 import argparse
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +11,21 @@ import yaml
 
 from cbsel.cli import terminal
 from cbsel.cli.explain import explain
+from cbsel.cli.replay import replay
+from cbsel.cli.vocabulary import DONE
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.job.applying import Reduction
-from cbsel.job.config import as_saved, input_paths
+from cbsel.job.checking import Check, config_to_check, config_to_repeat
+from cbsel.job.config import input_paths
 from cbsel.job.observers import Reporter, collected_warnings
 from cbsel.job.presets import presets
 from cbsel.job.recording import perform_into
 from cbsel.job.running import Job
-from cbsel.records.corrected import corrections_since
-from cbsel.records.differences import changed_inputs, changed_results
-from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
+from cbsel.records.folder import find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
 from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
 from cbsel.selectors.registry import config_default, configurable, registry
@@ -48,17 +51,27 @@ def parser() -> argparse.ArgumentParser:
     )
     apply.add_argument("--id", action="append", default=[], metavar="COLUMN", help="carry this column along")
     apply.add_argument("--tentative", action="store_true", help="keep the undecided features too")
-    for key in ("encoding", "separator", "decimal", "sheet"):
-        apply.add_argument(f"--{key}", help=f"dataset.{key} for this file")
-    apply.add_argument("--header-row", type=int, help="dataset.header_row for this file")
-    apply.add_argument(
-        "--transpose", action=argparse.BooleanOptionalAction, help="dataset.transpose for this file"
-    )
+    _add_layout_flags(apply)
 
-    replay = verb("replay", _replay)
-    replay.add_argument("run", type=_path, help="a run folder")
-    replay.add_argument("--data", type=_path, help="where the table is now, if it has moved")
-    replay.add_argument("--no-cache", action="store_true", help="fit everything again")
+    check = verb("check", _check)
+    check.add_argument("run", type=_path, help="a run folder")
+    check.add_argument(
+        "table", type=_path, help="a later table with the selected columns; the target is optional"
+    )
+    check.add_argument(
+        "-o", "--output", type=_path, help="the folder to write (default: a new one under runs/)"
+    )
+    check.add_argument("--data", type=_path, help="where the run's own table is now, if it has moved")
+    _add_layout_flags(check)
+
+    replaying = verb("replay", replay)
+    replaying.add_argument("run", type=_path, metavar="RUN_OR_SWEEP")
+    replaying.add_argument("--data", type=_path, help="where the table is now, if it has moved")
+    replaying.add_argument("--test-data", type=_path, help="where the second table is now, if it has moved")
+    replaying.add_argument("--no-cache", action="store_true", help="fit everything again")
+    replaying.add_argument(
+        "--strict", action="store_true", help="exit with 1 if the data or the result differs"
+    )
 
     compare = verb("compare", _compare)
     compare.add_argument("runs", type=_path, nargs="+", metavar="RUN_OR_SWEEP")
@@ -80,9 +93,30 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def run_verb(arguments: list[str]) -> None:
+def run_verb(arguments: list[str]) -> int:
     options = parser().parse_args(arguments)
-    options.action(options)
+    return options.action(options) or DONE
+
+
+def _add_layout_flags(verb: argparse.ArgumentParser) -> None:
+    for key in ("encoding", "separator", "decimal", "sheet"):
+        verb.add_argument(f"--{key}", help=f"dataset.{key} for this file")
+    verb.add_argument("--header-row", type=int, help="dataset.header_row for this file")
+    verb.add_argument(
+        "--transpose", action=argparse.BooleanOptionalAction, help="dataset.transpose for this file"
+    )
+
+
+@contextmanager
+def _layout_flags(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """The `dataset` keys that flags give. An error inside names the flags, and not the keys."""
+    try:
+        yield {key: value for key in LAYOUT_KEYS if (value := getattr(options, key)) is not None}
+    except InputError as error:
+        message = str(error).replace("dataset.transpose=true", "--transpose")
+        for key in LAYOUT_KEYS:
+            message = message.replace(f"dataset.{key}", f"--{key.replace('_', '-')}")
+        raise InputError(message) from None
 
 
 def _path(text: str) -> Path:
@@ -98,56 +132,27 @@ def _apply(options: argparse.Namespace) -> None:
     inputs = [*input_paths(saved.config), *run_files(saved.folder)]
     refuse_inputs([options.output], inputs, "Give -o another name.")
     replaces = options.output.exists()
-    layout = {key: value for key in LAYOUT_KEYS if (value := getattr(options, key)) is not None}
     reduction = Reduction(saved.result, saved.config, options.id, options.tentative)
-    with Progress() as show, collected_warnings(Reporter(show).warning):
-        try:
-            frame = reduction.write(options.file, options.output, layout)
-        except InputError as error:
-            message = str(error).replace("dataset.transpose=true", "--transpose")
-            for key in LAYOUT_KEYS:
-                message = message.replace(f"dataset.{key}", f"--{key.replace('_', '-')}")
-            raise InputError(message) from None
+    with Progress() as show, collected_warnings(Reporter(show).warning), _layout_flags(options) as layout:
+        frame = reduction.write(options.file, options.output, layout)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     ending = ", replacing the file that was there" if replaces else ""
     terminal.say(f"Wrote {size} to {options.output}{ending}.")
 
 
-def _replay(options: argparse.Namespace) -> None:
-    """Run again from a saved config, into a new folder, and report any difference."""
-    saved = open_run(options.run)
+def _check(options: argparse.Namespace) -> None:
+    """Try a run's list, frozen, on a later table: its drift and, if it has the target, the verdict."""
+    saved, folder = open_run(options.run), options.output or Path("runs", new_run_name())
     saved.require_selection()
-    config, folder = _config_to_replay(saved, options), Path("runs", new_run_name())
-    with Progress() as show:
-        run = perform_into(folder, Job(config, command=["replay", str(options.run)]), Reporter(show))
+    if folder.resolve() == saved.folder.resolve():
+        raise InputError(f"{folder} holds the run that is being checked. Give -o another folder.")
+    config = config_to_repeat(saved.config, options.data)
+    values = config_to_check(config, saved.result["dataset"]["target"], options.table)
+    command = ["check", str(options.run), str(options.table)]
+    with Progress() as show, _layout_flags(options) as layout:
+        job = Job(values, command=command, check=Check.of(saved.result, layout))
+        run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
-    terminal.say()
-    inputs, results = changed_inputs(saved.result, run.result), changed_results(saved.result, run.result)
-    if saved.result["status"] == "partial":
-        terminal.say("The saved run was partial, and this one ran to the end.")
-    for line in inputs or ["The data and the library versions are the same."]:
-        terminal.say(line)
-    terminal.say(
-        "The result differs:" if results else "The result is identical: same features, same scores.", "bold"
-    )
-    for line in results:
-        terminal.say(f"  {line}")
-    for correction in corrections_since(saved.result, config) if results else ():
-        terminal.say(f"Corrected since that run: {correction}")
-
-
-def _config_to_replay(saved: SavedRun, options: argparse.Namespace) -> dict[str, Any]:
-    config = as_saved(saved.config)
-    config["tune"] |= {"storage": None, "study_name": None}
-    config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
-    path = config["dataset"]["path"]
-    if options.data:
-        config["dataset"]["path"] = str(options.data)
-    elif path and not Path(path).exists():
-        raise InputError(f"The run's table, {path}, does not exist. Name it with --data FILE.")
-    elif not path and config["dataset"]["name"] == "file":
-        raise InputError("The run's table was a frame. Save it to a file, and name that with --data FILE.")
-    return config
 
 
 def _compare(options: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """One `dataset` config to one table: read, give columns their roles, screen."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,11 @@ class Dataset:
     kinds: dict[str, str]
     excluded: dict[str, str]
     file_rows: int
-    # The table holds only codes, so its digest cannot show that levels changed their names.
-    level_digests: dict[str, str]
+    # The table holds only codes and ranks. These are their cells: levels or dates by feature, groups and times.
+    distinct: dict[str, Parsed]
+    groups: Collection[Any]
+    dates: pd.Series | None
+    protected: dict[str, Column]
 
     def summary(self) -> dict[str, Any]:
         table, target = self.table, self.table.target
@@ -53,7 +57,12 @@ class Dataset:
             "numeric": [name for name in features if not table.is_categorical(name)],
             **{role: getattr(self.options, role) for role in ROLES[1:]},
             "digest": digest(table.digest, table.features),
-            "level_digests": self.level_digests,
+            # The digest cannot show that levels changed their names.
+            "level_digests": {
+                name: _level_digest(self.distinct[name].values)
+                for name in features
+                if table.is_categorical(name)
+            },
         }
 
 
@@ -72,14 +81,14 @@ def load_dataset(
     roles = [name for role in ROLES if (name := getattr(options, role))]
     names = list(raw.frame.columns)
     as_levels = [*options.categorical, *filter(None, [options.group])]
-    wanted = [name for name in names if name in roles or name not in options.drop]
+    wanted = [name for name in names if name in (*roles, *options.protected) or name not in options.drop]
     parsed = CellReader(raw, options).read(wanted, as_levels)
     if options.time and options.time_format:
         # Dates such as 01.2015 look like numbers.
         parsed[options.time] = Parsed(raw.frame[options.time], "date")
     del raw
-    parsed = _without_totals(parsed)
-    table = _rows_and_roles(parsed, options)
+    parsed = without_totals(parsed)
+    table, dates = _rows_and_roles(parsed, options)
 
     columns: dict[str, Column] = {}
     kinds, excluded = {}, {}
@@ -99,15 +108,24 @@ def load_dataset(
     table = with_units(table, options, list(kinds))
     table = with_repeated_rows(table, options.repeated_rows)
     warn_of_hazards(table, folds)
-    levels = {name: _level_digest(parsed[name].values) for name in columns if columns[name].categorical}
-    return Dataset(table, options, kinds, excluded, len(next(iter(columns.values())).values), levels)
+    distinct = {
+        name: Parsed(parsed[name].values.dropna().drop_duplicates(), parsed[name].kind)
+        for name in columns
+        if parsed[name].kind != "numeric"
+    }
+    groups = parsed[options.group].values.iloc[table.rows].unique() if options.group else ()
+    protected = {
+        n: _encoded(n, parsed[n], options) for n in options.protected if parsed[n].kind != "unsupported"
+    }
+    rows = len(next(iter(columns.values())).values)
+    return Dataset(table, options, kinds, excluded, rows, distinct, groups, dates, protected)
 
 
 def _level_digest(values: pd.Series) -> str:
-    return digest([encoding.label_text(level).casefold() for level in values.dropna().unique()])[:8]
+    return digest([encoding.label_text(level).casefold() for level in values])[:8]
 
 
-def _without_totals(parsed: dict[str, Parsed]) -> dict[str, Parsed]:
+def without_totals(parsed: dict[str, Parsed]) -> dict[str, Parsed]:
     numeric = [name for name, column in parsed.items() if column.kind == "numeric"]
     row = totals_row({name: column.values for name, column in parsed.items()}, numeric)
     if row is None:
@@ -146,8 +164,8 @@ def _open(options: DatasetOptions, frame: pd.DataFrame | None) -> tuple[RawTable
     )
 
 
-def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> Table:
-    """A table with no features yet."""
+def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> tuple[Table, pd.Series | None]:
+    """A table with no features yet, and the cell of each rank of its time."""
     count = len(next(iter(parsed.values())).values) if parsed else 0
     labels = parsed[options.target].values if options.target else None
     labelled = encoding.usable_rows(labels, None, count)
@@ -163,22 +181,27 @@ def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> Table
         raise InputError(
             f"Only {counted(len(rows), 'row')} can be used. The table needs at least {FEWEST_ROWS}."
         )
-    group = time = None
+    group = time = dates = None
     if options.group:
         group = encoding.encode_group(parsed[options.group].values.iloc[rows], options.group)
     if options.time:
-        times = parsed[options.time]
-        values = times_in_order(
-            times.values.iloc[rows], times.kind == "numeric", options.time, options.time_format
-        )
-        time = encoding.encode_time(values, options.time)
+        time, dates = encoded_times(parsed[options.time], rows, options)
     table = Table({}, (), rows, target, None if weight is None else weight[rows], group, time)
     choice = ObjectiveChoice(options.objective, options.quantile, options.tweedie_power)
     exposure = parsed[options.exposure].values.rename(options.exposure) if options.exposure else None
     table = encoding.with_objective(table, choice, exposure)
     if target is not None:
         check_target(table, objective_of(table.y), f"dataset.objective={options.objective}")
-    return table
+    return table, dates
+
+
+def encoded_times(
+    times: Parsed, rows: np.ndarray, options: DatasetOptions, fewest: int = 2
+) -> tuple[np.ndarray, pd.Series]:
+    name, cells = str(options.time), times.values.iloc[rows]
+    ordered = times_in_order(cells, times.kind == "numeric", name, options.time_format)
+    time = encoding.encode_time(ordered, name, fewest)
+    return time, cells.iloc[np.unique(time, return_index=True)[1]]
 
 
 def _target(parsed: Parsed, rows: np.ndarray, options: DatasetOptions) -> Target:
@@ -222,6 +245,8 @@ def _feature(
     """The encoded column, or the reason why there is none."""
     if parsed is None:
         return None, "Listed in dataset.drop."
+    if name in options.protected:
+        return None, "Listed in dataset.protected."
     kept, values = name in options.keep, parsed.values
     if parsed.kind == "unsupported":
         if kept:
@@ -229,11 +254,19 @@ def _feature(
                 f"dataset.keep names {name!r}, whose type ({values.dtype}) no model can use. Remove it."
             )
         return None, f"Its type, {values.dtype}, is not numbers or levels."
-    if parsed.kind == "date":
-        if not kept:
-            return None, "Date or time: derive features from it, or give it as dataset.time."
-        moments = values if values.dtype.kind == "m" else parse_dates(values, name, options.time_format)
-        values = pd.Series(moments.rank(method="dense"), dtype=float)
-    column = encoding.encode_column(values, parsed.kind == "categorical")
+    if parsed.kind == "date" and not kept:
+        return None, "Date or time: derive features from it, or give it as dataset.time."
+    column = _encoded(name, parsed, options)
     reason = None if kept else reason_to_exclude(name, column, table)
     return (None, reason) if reason else (column, "")
+
+
+def _encoded(name: str, parsed: Parsed, options: DatasetOptions) -> Column:
+    values = parsed.values
+    if parsed.kind == "date":
+        values = pd.Series(moments_of(values, name, options).rank(method="dense"), dtype=float)
+    return encoding.encode_column(values, parsed.kind == "categorical")
+
+
+def moments_of(cells: pd.Series, name: str, options: DatasetOptions) -> pd.Series:
+    return cells if cells.dtype.kind == "m" else parse_dates(cells, name, options.time_format)

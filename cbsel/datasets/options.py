@@ -9,9 +9,10 @@ from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 from cbsel.core.table import ObjectiveName
 
-LIST_KEYS = ("categorical", "numeric", "drop", "keep", "na_values")
+LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "na_values")
 TEXT_KEYS = (
     "path",
+    "test_path",
     "target",
     "weight",
     "group",
@@ -31,6 +32,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "p
 class DatasetOptions:
     name: Literal["file", "demo", "breast_cancer", "diabetes"] = "file"
     path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata or JSON Lines file.")
+    test_path: str | None = setting(None, "A second table, which gives the verdict and the drift.")
     target: str | None = setting(None, "The column to predict.")
     task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
     objective: ObjectiveName = setting("auto", "A regression's loss, for the selectors and the scorer alike.")
@@ -44,6 +46,9 @@ class DatasetOptions:
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
     drop: Sequence[str] = setting((), "Columns to leave out.")
     keep: Sequence[str] = setting((), "Columns that are always selected.")
+    protected: Sequence[str] = setting(
+        (), "Never features; the report says which kept ones stand in for them."
+    )
     blocks: Mapping[str, Any] | None = setting(
         None, "Columns that stay or go together, as in {bureau:[score_*,n_loans]}."
     )

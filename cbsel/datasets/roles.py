@@ -32,7 +32,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         name = getattr(options, key)
         # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
         changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
-    for key in ("categorical", "numeric", "drop", "keep"):
+    for key in ("categorical", "numeric", "drop", "keep", "protected"):
         listed = getattr(options, key)
         changes[key] = [name for name in listed if name != "null" or name in names]
         changes[key] = matching(
@@ -46,12 +46,13 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
     clashes = [
         ("categorical", "numeric"),
         ("drop", "keep"),
+        ("protected", "keep"),
         ("weight", "group"),
         ("weight", "time"),
         ("group", "time"),
         ("group", "exposure"),
     ]
-    for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", *ROLES[1:]))]:
+    for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", "protected", *ROLES[1:]))]:
         if both := claims[first] & claims[second]:
             raise InputError(
                 f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."

@@ -29,8 +29,8 @@ FEWEST_MINORITY_ROWS = 10
 FEWEST_GROUPS = 5
 FEWEST_DATES = 4
 MODELS = ["selected", "all", "constant"]
-# The differences between them that get an interval: selected − all, then each model − the constant.
-CONTRASTS = np.array([[1, -1, 0], [1, 0, -1], [0, 1, -1]])
+# What gets an interval: selected − all, then each model − the constant, then each score on its own.
+CONTRASTS = np.array([[1, -1, 0], [1, 0, -1], [0, 1, -1], *np.eye(len(MODELS))])
 
 
 @dataclass
@@ -51,9 +51,22 @@ class EvaluationOptions:
     )
 
 
+@dataclass(frozen=True)
+class Unseen:
+    """A second table with a target. `caveat` says why a verdict from it is too good, if it is."""
+
+    name: str
+    table: Table
+    caveat: str
+    # How many of the first table's features it does not have.
+    lacking: int
+
+
 @dataclass
 class Assessment:
     selection: SelectionResult
+    # The rows that `holdout` indexes: with a second table, those of both.
+    table: Table
     holdout: Fold | None
     # The `evaluation` object of result.json.
     summary: dict[str, Any] | None = None
@@ -73,17 +86,21 @@ def assess(
     scorer: Scorer | None,
     options: EvaluationOptions,
     in_folds: Selector | None = None,
+    second: Unseen | None = None,
 ) -> Assessment:
     """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
     if scorer is None or options.method == "none":
-        return Assessment(selector.run(table, engine), None)
-    holdout = None
-    if options.method == "holdout":
+        return Assessment(selector.run(table, engine), table, None)
+    holdout, seen = None, table
+    if second:
+        table = seen.followed_by(second.table)
+        holdout = Fold(np.arange(len(seen)), np.arange(len(seen), len(table)))
+    elif options.method == "holdout":
         holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
         _warn_of_unused_rows(table, holdout)
-    seen = table.take(holdout.train) if holdout else table
+        seen = table.take(holdout.train)
     folds = scorer.folds_of(seen)
-    assessment = Assessment(selector.run(seen, engine), holdout)
+    assessment = Assessment(selector.run(seen, engine), table, holdout)
     if assessment.partial:
         return assessment
     selected = assessment.selection.selected_features
@@ -91,7 +108,7 @@ def assess(
         scores = scorer.cross_validate(seen, [selected, table.features])
         comparison = None
         if holdout:
-            comparison = _on_holdout(table, holdout, selected, scores, scorer)
+            comparison = _on_holdout(table, holdout, selected, scores, scorer, second is not None)
         elif options.method == "nested":
             comparison = _nested(in_folds or selector, table, engine, scorer, assessment)
     except OutOfTime:
@@ -99,7 +116,7 @@ def assess(
     by_fold = {"fold": range(1, len(folds) + 1), "selected": scores[0].by_fold, "all": scores[1].by_fold}
     assessment.tables["cv_folds"] = pd.DataFrame(by_fold)
     assessment.summary = {
-        "method": options.method,
+        "method": "holdout" if second else options.method,
         "metric": scorer.metric.name,
         "higher_is_better": scorer.metric.sign > 0,
         "selection_rows": len(seen),
@@ -110,14 +127,25 @@ def assess(
             "all_std": scores[1].std,
         },
         "test": comparison and comparison.summary(),
-        "verdict": verdict(comparison, scorer.metric, len(selected), len(table.features), options.tolerance),
+        "verdict": verdict(
+            comparison,
+            scorer.metric,
+            len(selected),
+            len(table.features),
+            options.tolerance,
+            second.lacking if second else 0,
+        ),
         "yardstick": scorer.fingerprint(seen),
     }
+    if second:
+        found = assessment.summary["verdict"]
+        assessment.summary["test"] |= {"table": second.name, "optimistic": bool(second.caveat)}
+        found["text"] = f"{found['text']} {second.caveat}".strip()
     return assessment
 
 
 def _on_holdout(
-    table: Table, holdout: Fold, selected: list[str], cv: list[CVScore], scorer: Scorer
+    table: Table, holdout: Fold, selected: list[str], cv: list[CVScore], scorer: Scorer, is_second: bool
 ) -> Comparison:
     jobs = [(table.with_features(selected), holdout), (table, holdout)]
     predictions = scorer.predict(jobs, [score.trees for score in cv])
@@ -128,14 +156,18 @@ def _on_holdout(
         part = test.take(rows)
         return np.array([metric(part, predicted[rows]) for predicted in predictions])
 
-    partitions = _partitions(test, scorer.engine.seed("jackknife"))
+    partitions = _partitions(test, scorer.engine.seed("jackknife"), is_second)
     margins = [jackknife_margin(lambda rows: CONTRASTS @ scores(rows), parts) for parts in partitions]
     if not _is_enough(test):
-        warn("The holdout is too small for a verdict. evaluation=nested tests on every row.")
+        warn(
+            "The second table is too small for a verdict. Give it more rows."
+            if is_second
+            else "The holdout is too small for a verdict. evaluation=nested tests on every row."
+        )
     return _compared(scores(np.arange(len(test))), np.fmax.reduce(margins), test, metric)
 
 
-def _partitions(test: Table, seed: int) -> list[Array]:
+def _partitions(test: Table, seed: int, is_second: bool) -> list[Array]:
     """The ways to cut the rows into independent parts. The one that gives the widest interval counts."""
     partitions = [independent_parts(test, JACKKNIFE_PARTS, seed)]
     if test.time is not None:
@@ -144,17 +176,16 @@ def _partitions(test: Table, seed: int) -> list[Array]:
             return [*partitions, parts]
         warn(
             f"The unseen rows span too few dates ({parts.max() + 1}) to show how scores vary over time, so the "
-            "interval speaks for those dates alone. evaluation=nested tests on more of them."
+            f"interval speaks for those dates alone.{'' if is_second else ' evaluation=nested tests on more of them.'}"
         )
     return partitions
 
 
 def _compared(scores: Array, margins: Array, test: Table, metric: Metric) -> Comparison:
-    leads = metric.sign * (CONTRASTS @ scores)[1:] - margins[1:]
+    leads = metric.sign * (CONTRASTS @ scores)[1:3] - margins[1:3]
     selected, every, constant = map(float, scores)
-    return Comparison(
-        selected, every, float(margins[0]), len(test), _is_enough(test), constant, bool((leads > 0).any())
-    )
+    own, beats = dict(zip(MODELS, map(float, margins[3:]), strict=True)), bool((leads > 0).any())
+    return Comparison(selected, every, float(margins[0]), len(test), _is_enough(test), constant, beats, own)
 
 
 def _nested(selector: Selector, table: Table, engine: Engine, scorer: Scorer, into: Assessment) -> Comparison:

@@ -1,7 +1,8 @@
 """The comparison with all features, in plain words."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from cbsel.core.wording import counted, number
@@ -20,6 +21,8 @@ class Comparison:
     constant: float
     # Whether either model surely scores better than the constant, by the same kind of interval.
     beats_constant: bool
+    # The like margin of each score on its own, by the name of its field.
+    margins: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def difference(self) -> float:
@@ -28,20 +31,33 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         interval = [self.difference - self.margin, self.difference + self.margin]
         scores = {"selected": self.selected, "all": self.all, "difference": self.difference}
-        return {**scores, "interval": interval, "rows": self.rows, "constant": self.constant}
+        each = {name: [getattr(self, name) - m, getattr(self, name) + m] for name, m in self.margins.items()}
+        return {
+            **scores,
+            "interval": interval,
+            "rows": self.rows,
+            "constant": self.constant,
+            "intervals": each,
+        }
 
 
 def verdict(
-    found: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float
+    found: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float, lacking: int = 0
 ) -> dict[str, Any]:
+    """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them."""
     outcome, text = _decide(found, metric, kept, total, tolerance)
+    if lacking and kept == total:
+        outcome, text = (
+            "not_tested",
+            "The later table has only the kept features, so no other model is compared.",
+        )
     opening = [] if kept else ["No feature was selected."]
     if found is not None and not found.beats_constant and math.isfinite(found.all):
         opening.insert(
             0, f"Neither model surely beats a constant, which scores {number(found.constant)} {metric.name}."
         )
         # Between two models that predict nothing, one that is "better" has only overfitted less.
-        if outcome != "all_kept" and found.enough_rows:
+        if kept != total and found.enough_rows:
             outcome, text = (
                 "unclear",
                 "The comparison says little: check the target, or add rows or other columns.",

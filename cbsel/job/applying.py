@@ -56,16 +56,22 @@ class Reduction:
     def _reading(self, file: Path | None, layout: Mapping[str, Any]) -> DatasetOptions:
         then = DatasetOptions(**self.config["dataset"])
         options = replace(then, numeric=(), categorical=self.result["dataset"]["categorical"])
-        if not (then.path and file and Path(then.path).resolve() == file.resolve()):
-            # Another file may be saved differently, so all that can be detected is detected afresh.
-            options = replace(
-                options,
-                separator="whitespace" if then.separator == "whitespace" else None,
-                header_row=0 if then.header_row == 0 else None,
-                sheet=None,
-            )
-        return from_mapping(DatasetOptions, asdict(options) | dict(layout), "dataset.")
+        return for_another_table(options, file, layout)
 
     def _warn_of_absent_ids(self, table: str, names: Collection[str]) -> None:
         if absent := [name for name in self.ids if name not in names]:
             warn(f"{table} has no column {listing(absent)} to carry along.")
+
+
+def for_another_table(
+    options: DatasetOptions, file: Path | None, layout: Mapping[str, Any]
+) -> DatasetOptions:
+    """It may be saved differently, so all that can be detected is detected afresh. `layout` has the last word."""
+    if not (options.path and file and Path(options.path).resolve() == file.resolve()):
+        options = replace(
+            options,
+            separator="whitespace" if options.separator == "whitespace" else None,
+            header_row=0 if options.header_row == 0 else None,
+            sheet=None,
+        )
+    return from_mapping(DatasetOptions, asdict(options) | dict(layout), "dataset.")

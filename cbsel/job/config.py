@@ -73,8 +73,9 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
     groups: dict[str, Any] = {
         name: from_mapping(kind, values[name], f"{name}.") for name, kind in GROUPS.items()
     }
-    if groups["dataset"].path:
-        groups["dataset"].path = str(Path(groups["dataset"].path).expanduser().absolute())
+    for key in ("path", "test_path"):
+        if path := getattr(groups["dataset"], key):
+            setattr(groups["dataset"], key, str(Path(path).expanduser().absolute()))
     values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
     if groups["tune"].storage:
         values["tune"]["storage"] = safe_url(groups["tune"].storage).text

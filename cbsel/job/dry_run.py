@@ -39,7 +39,8 @@ def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
         for part in config.selector.walk():
             part.check(table)
         setup.engine.check_params(table, config.selector.needs_target())
-        rows = len(table) * (1 - options.holdout_fraction if options.method == "holdout" else 1)
+        held_out = options.method == "holdout" and setup.unseen is None
+        rows = len(table) * (1 - options.holdout_fraction if held_out else 1)
         selector_fits, scorer_fits = _counts(config, setup)
         limit = min(getattr(part, "max_rows", None) or rows for part in config.selector.walk())
         trees = setup.engine.params.get("iterations", 1000)
@@ -55,6 +56,7 @@ def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
 
 def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
     table, folds, method = setup.dataset.table, config.evaluation.folds, config.evaluation.method
+    method = "holdout" if setup.unseen and method != "none" else method
     selector_fits, searched = config.selector.expected_fits(table), 0
     if config.tune.method != "none":
         from cbsel.tuning.search import Tuned

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.progress import Progress
 from cbsel.job.config import defaults
 from cbsel.job.frames import as_pandas
 from cbsel.job.instances import OBJECT, described, shared_settings, wired_copy
-from cbsel.job.observers import Observer, Reporter
+from cbsel.job.observers import observing
 from cbsel.job.presets import preset
-from cbsel.job.run import Run
-from cbsel.job.running import Job, perform
+from cbsel.job.run import Run, perform
+from cbsel.job.running import Job
 from cbsel.selectors.base import Selector
 
 Group = str | Mapping[str, Any] | None
@@ -69,10 +68,8 @@ def run(
         "compute": compute,
     }
     job = _job(data, target, selector, groups, analysis, seed)
-    if not verbose:
-        return perform(job, Observer())
-    with Progress() as show:
-        return perform(job, Reporter(show))
+    with observing(verbose) as observer:
+        return perform(job, observer)
 
 
 def _job(

@@ -44,6 +44,16 @@ class Reporter(Observer):
 
 
 @contextlib.contextmanager
+def observing(verbose: bool) -> Iterator[Observer]:
+    """For a call from Python."""
+    if not verbose:
+        yield Observer()
+        return
+    with Progress() as show:
+        yield Reporter(show)
+
+
+@contextlib.contextmanager
 def collected_warnings(tell: Callable[[str], None] | None = None) -> Iterator[list[str]]:
     """List each of cbsel's warnings once, and pass it on: to `tell`, or else as the warning that it was."""
     found: list[str] = []

@@ -9,8 +9,8 @@ from cbsel.core.errors import InputError, explain
 from cbsel.job.config import RunConfig, input_paths
 from cbsel.job.observers import Reporter, collected_warnings
 from cbsel.job.preparation import Setup
-from cbsel.job.run import Run, write_run
-from cbsel.job.running import Job, perform
+from cbsel.job.run import Run, perform, write_run
+from cbsel.job.running import Job
 from cbsel.records.claim import claim
 from cbsel.records.folder import CONFIG, RESULT, STUDY, config_text, result_text
 from cbsel.records.result import Result

@@ -1,16 +1,22 @@
 """What a job returns, and its way to and from a run folder."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from cbsel.core.errors import InputError
 from cbsel.job.applying import Reduction
-from cbsel.job.config import as_saved, input_paths
+from cbsel.job.checking import Check, config_to_check, config_to_repeat
+from cbsel.job.config import RunConfig, as_saved, input_paths
 from cbsel.job.estimator import RunModel, model_for
+from cbsel.job.frames import as_pandas
+from cbsel.job.observers import Observer, observing
+from cbsel.job.preparation import Setup
+from cbsel.job.running import Job, contents_of
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.report import summary
@@ -43,6 +49,12 @@ class Run:
     tables: dict[str, pd.DataFrame]
     # The text of study.log.
     _study: str = ""
+    # The table, if it was a frame, for `check` to train on.
+    _frame: pd.DataFrame | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled run, like a saved one, holds none of its table's rows."""
+        return self.__dict__ | {"_frame": None}
 
     @property
     def selected_features(self) -> list[str]:
@@ -72,6 +84,24 @@ class Run:
         reduction = Reduction(self.result, self.config, [ids] if isinstance(ids, str) else ids, tentative)
         return reduction.of(data, dataset or {})
 
+    def check(
+        self, later: Any, *, data: Any = None, dataset: Mapping[str, Any] | None = None, verbose: bool = True
+    ) -> "Run":
+        """What `cbsel check` does: the drift in a later frame or file and, if that has the target, a verdict.
+
+        The models train on all of this run's table. `data` gives that table if it has moved, or if it was a
+        frame and the run has been saved since. `dataset` says how to read a later file, as in `transform`.
+        """
+        if later is None:
+            raise InputError("check needs a later table. Give a frame or the path of a file.")
+        (path, frame), (later_path, later_frame) = _path_or_frame(data), _path_or_frame(later)
+        frame = self._frame if data is None else frame
+        config = config_to_repeat(self.config, path, frame is not None)
+        values = config_to_check(config, self.result["dataset"]["target"], later_path)
+        job = Job(values, frame, check=Check.of(self.result, dataset or {}), later=later_frame)
+        with observing(verbose) as observer:
+            return perform(job, observer)
+
     def estimator(self) -> RunModel:
         """An unfitted `CatBoostModel` on the selected columns of the raw table, with the scorer's settings."""
         return model_for(self.result, self.config)
@@ -87,7 +117,22 @@ class Run:
         return f"<Run: {summary.headline(self.result)} {self.verdict.text}>"
 
     def _repr_html_(self) -> str:
-        return run_output(self.result, self.features, self.tables, records.config_text(self.config))
+        return run_output(self.result, self.features, self.tables, self.config)
+
+
+def perform(
+    job: Job,
+    observer: Observer,
+    study_file: Path | None = None,
+    before_fitting: Callable[[RunConfig, Setup], None] | None = None,
+) -> Run:
+    return Run(*contents_of(job, observer, study_file, before_fitting), _frame=job.frame)
+
+
+def _path_or_frame(data: Any) -> tuple[Path | None, pd.DataFrame | None]:
+    if isinstance(data, str | os.PathLike):
+        return Path(data).expanduser(), None
+    return None, None if data is None else as_pandas(data)
 
 
 def load_run(folder: str | os.PathLike[str]) -> Run:
@@ -99,13 +144,12 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
 
 def write_run(run: Run, claimed: Claim) -> None:
     """In this order, a folder is known as cbsel's at every step, and is whole once it has a result."""
-    config_text = records.config_text(run.config)
     if records.CONFIG not in claimed.written:
-        claimed.write(records.CONFIG, config_text)
+        claimed.write(records.CONFIG, records.config_text(run.config))
     if run._study:
         claimed.write(records.STUDY, run._study)
     claimed.write(records.FEATURES, records.csv_text(run.features))
     for name, table in run.tables.items():
         claimed.write(records.table_name(name), records.csv_text(table))
-    claimed.write(records.REPORT, run_page(run.result, run.features, run.tables, config_text))
+    claimed.write(records.REPORT, run_page(run.result, run.features, run.tables, run.config))
     claimed.write(records.RESULT, records.result_text(run.result))

@@ -1,10 +1,10 @@
-"""The job: one config in, one `Run` out. It writes no run folder, and knows no selector by name."""
+"""The job: one config in, all that a `Run` holds out. It writes no run folder, and knows no selector by name."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,10 +13,12 @@ from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import EXCLUDED, STATUSES
 from cbsel.datasets.loading import Dataset
 from cbsel.evaluation.assessment import Assessment, assess
+from cbsel.evaluation.proxies import proxies
+from cbsel.job.checking import Check, FrozenList
 from cbsel.job.config import RunConfig, parse_config
+from cbsel.job.describing import column_tables, splits
 from cbsel.job.observers import Observer, collected_warnings
 from cbsel.job.preparation import Setup, prepared
-from cbsel.job.run import Run
 from cbsel.records.folder import study_text
 from cbsel.records.result import Provenance, Result
 from cbsel.selectors.base import Selector
@@ -33,40 +35,55 @@ class Job:
     selector: Selector | None = None
     command: Sequence[str] = ()
     sweep: str | None = None
+    # A frozen list takes the selector's place, and a frame `later` that of `dataset.test_path`.
+    check: Check | None = None
+    later: pd.DataFrame | None = None
 
     def provenance(self) -> Provenance:
         return Provenance(self.command, self.sweep, self.values.get("seed"))
+
+
+class Contents(NamedTuple):
+    result: dict[str, Any]
+    config: dict[str, Any]
+    features: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    study: str
 
 
 @dataclass(frozen=True)
 class _Findings:
     assessment: Assessment
     analyses: dict[str, AnalysisResult]
+    protected: dict[str, pd.DataFrame]
     partial: bool
     seconds: float
 
 
-def perform(
+def contents_of(
     job: Job,
     observer: Observer,
     study_file: Path | None = None,
     before_fitting: Callable[[RunConfig, Setup], None] | None = None,
-) -> Run:
-    """A study's trials go to `study_file` as they end. Without one, the `Run` holds them."""
+) -> Contents:
+    """A study's trials go to `study_file` as they end. Without one, they are returned."""
     started, provenance = time.monotonic(), job.provenance()
     study: list[dict[str, Any]] = []
     with collected_warnings() as warnings:
         with collected_warnings() as of_settings:
-            config = parse_config(job.values, job.selector)
-        with prepared(config, observer, job.frame, study_file or study) as setup:
+            config = parse_config(job.values, FrozenList(job.check.features) if job.check else job.selector)
+        with prepared(config, observer, job.frame, study_file or study, job.check, job.later) as setup:
             if before_fitting:
                 before_fitting(config, setup)
             findings = _find(config, setup)
-    metrics = with_stand_ins(findings.assessment.selection, setup.dataset.table)
-    features, tables = _features(setup.dataset, metrics), _tables(findings)
+    selection = findings.assessment.selection
+    features = _features(setup.dataset, with_stand_ins(selection, setup.dataset.table))
+    described = time.monotonic()
+    tables = column_tables(setup.dataset, setup.second, selection.selected_features) | _tables(findings)
     timings = {
         "reading": setup.reading_seconds,
         "fitting": findings.seconds,
+        "profiling": time.monotonic() - described,
         "total": time.monotonic() - started,
     }
     result = Result(
@@ -74,36 +91,48 @@ def perform(
         **_lists(features),
         **_summaries(config, findings),
         dataset=setup.summary,
+        splits=splits(setup.dataset, setup.second, None if setup.unseen else findings.assessment.holdout),
+        check=asdict(job.check) if job.check else None,
         warnings=warnings,
         config_warnings=[*of_settings, *setup.space_warnings],
         tables=list(tables),
         fits=setup.engine.counts.fits,
         provenance=replace(provenance, timings=timings),
     )
-    return Run(result.as_json(), config.values, features, tables, study_text(study))
+    return Contents(result.as_json(), config.values, features, tables, study_text(study))
 
 
 def _find(config: RunConfig, setup: Setup) -> _Findings:
     started, table = time.monotonic(), setup.dataset.table
     assessment = assess(
-        setup.selector, table, setup.engine, setup.scorer, config.evaluation, setup.fold_selector
+        setup.selector,
+        table,
+        setup.engine,
+        setup.scorer,
+        config.evaluation,
+        setup.fold_selector,
+        setup.unseen,
     )
     analyses: dict[str, AnalysisResult] = {}
-    partial = assessment.partial
-    if setup.scorer and not partial:
-        kept = table.with_features(assessment.selection.selected_features)
-        subject = Subject(kept, setup.scorer, assessment.holdout, setup.dataset.file_rows)
-        try:
+    partial, selected, protected = assessment.partial, assessment.selection.selected_features, {}
+    try:
+        if setup.scorer and not partial:
+            rows = setup.dataset.file_rows + (setup.second.file_rows if setup.second and setup.unseen else 0)
+            subject = Subject(
+                assessment.table.with_features(selected), setup.scorer, assessment.holdout, rows
+            )
             for analysis in config.analyses:
                 analyses[analysis.name] = analysis.run(subject)
-        except OutOfTime:
-            partial = True
+        if setup.dataset.protected and not partial:
+            protected = proxies(table.with_features(selected), setup.dataset.protected, setup.engine)
+    except OutOfTime:
+        partial = True
     if partial:
         remedy = "Run the same command again to continue."
         if config.compute.cache_dir is None:
             remedy = "Allow more, or set compute.cache_dir so that each run continues the last."
         warn(f"The result is partial: compute.max_seconds ran out. {remedy}")
-    return _Findings(assessment, analyses, partial, time.monotonic() - started)
+    return _Findings(assessment, analyses, protected, partial, time.monotonic() - started)
 
 
 def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
@@ -126,6 +155,7 @@ def _tables(findings: _Findings) -> dict[str, pd.DataFrame]:
     sources = [
         assessment.selection.tables,
         assessment.tables,
+        findings.protected,
         *(a.tables for a in findings.analyses.values()),
     ]
     return {name: frame for tables in sources for name, frame in tables.items()}

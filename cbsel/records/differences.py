@@ -10,18 +10,19 @@ from cbsel.core.result import STATUSES
 from cbsel.core.wording import listing
 
 
-def changed_inputs(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    found = _changed_data(old, new)
+def changed_versions(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     then, now = old["provenance"]["versions"], new["provenance"]["versions"]
-    if changed := [f"{name} {then[name]} to {now.get(name)}" for name in then if then[name] != now.get(name)]:
-        found.append(f"Library versions have changed: {', '.join(changed)}.")
-    return found
+    changed = [f"{name} {then[name]} to {now.get(name)}" for name in then if then[name] != now.get(name)]
+    return [f"Library versions have changed: {', '.join(changed)}."] if changed else []
 
 
-def _changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+def changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     found, then, now = [], old["dataset"], new["dataset"]
     if then["digest"] != now["digest"]:
         found.append(f"The data has changed ({then['rows']:,} rows then, {now['rows']:,} now).")
+    if "second" in then and then["second"]["digest"] != now["second"]["digest"]:
+        rows = f"{then['second']['rows']:,} rows then, {now['second']['rows']:,} now"
+        found.append(f"The second table has changed ({rows}).")
     if then["classes"] != now["classes"]:
         found.append(f"The target's classes were {then['classes']} and are {now['classes']}.")
     # The first release did not record the levels.

@@ -28,8 +28,8 @@ TABLES, EARLIER = "tables", "earlier-runs"
 LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
-# CSV keeps no types, so the columns that hold names of features are known by their own names.
-_NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?")
+# CSV keeps no types, so the columns that hold names or labels are known by their own names.
+_NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?|block|stand_in|unit|bin|class|since")
 
 
 @dataclass

@@ -38,6 +38,10 @@ class Result:
     dataset: Summary | None = None
     selector: Summary | None = None
     evaluation: Summary | None = None
+    # The rows, classes and period of what selection saw, and of what it did not.
+    splits: Sequence[Summary] = ()
+    # For a check: the frozen list, and where it came from.
+    check: Summary | None = None
     tuning: Summary | None = None
     analyses: Mapping[str, Summary] = field(default_factory=dict)
     warnings: Sequence[str] = ()

@@ -1,6 +1,7 @@
 """Lays out a `Plot` as positions in percent, which the template draws."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,11 @@ from cbsel.core.result import REJECTED, STATUSES, Plot
 from cbsel.core.wording import number
 
 # A ranking shows this many kept features, and the strongest few of the others.
-MOST_KEPT, MOST_OTHERS = 60, 20
+MOST_KEPT, MOST_OTHERS = 30, 10
 # A log axis reaches this far below the largest value that is shown in full.
 LOG_DEPTH = 1e-4
+# Counts that span more than this factor get a log axis.
+WIDE_COUNTS = 30
 
 
 @dataclass
@@ -41,15 +44,43 @@ class Axis:
     def span(self, low: float, high: float) -> tuple[float, float] | None:
         return None if np.isnan([low, high]).any() else (self.at(low), round(self.at(high) - self.at(low), 2))
 
-    def ticks(self) -> list[tuple[float, str]]:
-        rough = (self.high - self.low) / 7
+    def ticks(self, about: int = 7) -> list[tuple[float, str]]:
+        rough = (self.high - self.low) / about
         unit = 10.0 ** math.floor(math.log10(rough))
         step = math.ceil(rough) if self.log else next(k * unit for k in (1, 2, 5, 10) if k * unit >= rough)
         marks = np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1) * step
         values = [10.0**mark if self.log else float(mark) for mark in marks]
+        if self.log and len(values) < 3:
+            decades = range(math.floor(self.low), math.ceil(self.high))
+            values = [
+                k * 10.0**d for d in decades for k in (1, 2, 5) if self.low <= d + math.log10(k) <= self.high
+            ]
         return [
             (self.at(value), f"{value:,.10g}" if abs(value) < 1e7 else f"{value:.3g}") for value in values
         ]
+
+
+def score_bars(test: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The unseen rows' scores, and their difference, with such intervals as the run recorded."""
+    ends = test.get("intervals", {}) | {"difference": test["interval"]}
+
+    def panel(title: str, names: list[str], rule: float | None) -> dict[str, Any]:
+        rows = {
+            n: np.array([test[n], *ends.get(n, (None, None))], float)
+            for n in names
+            if test.get(n) is not None
+        }
+        axis = Axis.over([*(value for row in rows.values() for value in row), rule], False)
+        drawn = [
+            {"label": n, "at": axis.at(row[0]), "interval": axis.span(*row[1:])} for n, row in rows.items()
+        ]
+        return {"title": title, "x": axis, "rows": drawn, "rule": None if rule is None else axis.at(rule)}
+
+    panels = [
+        panel("Scores, with 95% intervals", ["selected", "all", "constant"], None),
+        panel("Selected minus all, on the same rows", ["difference"], 0),
+    ]
+    return [panel for panel in panels if panel["rows"]]
 
 
 def chart(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
@@ -84,13 +115,34 @@ def _ranking(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
 
 def _points(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
     frame = frame[frame[plot.y].notna()].sort_values(plot.x, kind="stable")
-    x, y = Axis.over(frame[plot.x], False), Axis.over([*frame[plot.y], plot.rule], plot.log)
+    counts = frame[plot.x].astype(float)
+    wide = (
+        plot.kind == "line"
+        and (counts % 1 == 0).all()
+        and counts.max() > WIDE_COUNTS * counts[counts > 0].min()
+    )
+    x = Axis.over(counts, bool(wide and counts.min() >= 0))
+    y = Axis.over(
+        [*frame[[plot.y, *(plot.interval or ())]].astype(float).to_numpy().ravel(), plot.rule], plot.log
+    )
     series = []
     for name, part in frame.groupby(frame[plot.series].astype(str)) if plot.series else [("", frame)]:
-        labels = part[plot.label] if plot.label else [name] * len(part)
-        points = [
-            {"x": x.at(a), "y": round(100 - y.at(b), 2), "tip": f"{label} ({number(a)}, {number(b)})".strip()}
-            for a, b, label in zip(part[plot.x], part[plot.y], labels, strict=True)
+        points = [_point(plot, row, name, x, y) for row in part.to_dict("records")]
+        ranged = [point for point in points if point["ends"]] if plot.kind == "line" else []
+        outline = [f"{p['x']},{p['ends'][0]}" for p in ranged] + [
+            f"{p['x']},{p['ends'][1]}" for p in ranged[::-1]
         ]
-        series.append({"name": name, "points": points, "joined": plot.kind == "line"})
+        band = " ".join(outline) if len(ranged) > 1 else ""
+        series.append({"name": name, "points": points, "joined": plot.kind == "line", "band": band})
     return {"series": series, "x": x, "y": y}
+
+
+def _point(plot: Plot, row: Mapping[str, Any], series: str, x: Axis, y: Axis) -> dict[str, Any]:
+    a, b, ends = row[plot.x], row[plot.y], [row[name] for name in plot.interval or ()]
+    return {
+        "x": x.at(a),
+        "y": round(100 - y.at(b), 2),
+        "tip": f"{row[plot.label] if plot.label else series} ({number(a)}, {number(b)})".strip(),
+        "ends": [] if pd.isna(ends).any() else [round(100 - y.at(end), 2) for end in ends],
+        "chosen": number(a) if row.get("chosen") is True else "",
+    }

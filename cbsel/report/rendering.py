@@ -1,15 +1,34 @@
 """The template environment. Everything is escaped, so names from the data stay text."""
 
+import re
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from cbsel.core.wording import number
+
+# A longer run of characters may wrap, but only between its words.
+LONGEST_UNBROKEN = 24
+_BETWEEN_WORDS = re.compile(r"(?<=[_./,=:])(?=[^\W\d])|(?<=[a-z])(?=[A-Z])|(?<=[^\W_]{32})(?=[^\W_]{8})")
+_ACRONYMS = {"iv", "psi", "vif"}
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(**values)
+
+
+def heading(name: object) -> str:
+    """A column's name as words. A chain's prefix that repeats the statistic is said once."""
+    words = (word for word, _ in groupby(str(name).split("_")))
+    return " ".join(word.upper() if word in _ACRONYMS else word for word in words)
+
+
+def breakable(text: str) -> Markup:
+    pieces = (_BETWEEN_WORDS.split(w) if len(w) > LONGEST_UNBROKEN else [w] for w in str(text).split(" "))
+    return Markup(" ").join(map(Markup("<wbr>").join, pieces))
 
 
 @cache
@@ -21,5 +40,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["number"] = number
+    environment.filters |= {"number": number, "heading": heading, "breakable": breakable}
     return environment

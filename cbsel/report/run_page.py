@@ -5,7 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from cbsel.report import summary
+from cbsel.records.folder import config_text
+from cbsel.report import column_sections, method, summary
+from cbsel.report.charts import score_bars
+from cbsel.report.column_sections import Tables
+from cbsel.report.method import Values
 from cbsel.report.rendering import render
 from cbsel.report.selection import selection_view
 
@@ -13,29 +17,30 @@ from cbsel.report.selection import selection_view
 MOST_PREVIEW_ROWS, MOST_PREVIEW_COLUMNS = 12, 10
 
 
-def run_page(
-    result: Mapping[str, Any], features: pd.DataFrame, tables: Mapping[str, pd.DataFrame], config_text: str
-) -> str:
-    return render("run.html", frame="base.html", **_content(result, features, tables, config_text))
+def run_page(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> str:
+    return render("run.html", frame="base.html", **_content(result, features, tables, config))
 
 
-def run_output(
-    result: Mapping[str, Any], features: pd.DataFrame, tables: Mapping[str, pd.DataFrame], config_text: str
-) -> str:
+def run_output(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> str:
     """The same report as a part of a notebook's page."""
-    return render("run.html", frame="notebook.html", **_content(result, features, tables, config_text))
+    return render("run.html", frame="notebook.html", **_content(result, features, tables, config))
 
 
-def _content(
-    result: Mapping[str, Any], features: pd.DataFrame, tables: Mapping[str, pd.DataFrame], config_text: str
-) -> dict[str, Any]:
+def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> Mapping[str, Any]:
+    test = (result["evaluation"] or {}).get("test")
     return {
         "result": result,
+        "config": config,
         "summary": summary,
+        "method": method,
+        "bars": score_bars(test) if test else [],
+        "drift": column_sections.drift_sections(result, features, tables),
+        "protected": column_sections.protected_rows(tables),
+        "small_plots": column_sections.small_plots(tables),
         **selection_view(features, tables, summary.plots_of(result)),
         "previews": {
             name: (frame.iloc[:MOST_PREVIEW_ROWS, :MOST_PREVIEW_COLUMNS], frame.shape)
             for name, frame in tables.items()
         },
-        "config_text": config_text,
+        "config_text": config_text(config),
     }

@@ -11,8 +11,8 @@ from cbsel.core.wording import counted, number
 # How many times the runner-up's importance makes a feature worth a second look.
 DOMINANCE = 2.5
 ROLES = ("weight", "group", "time", "exposure")
-# The statistic under which a selector gives a model's importances.
-IMPORTANCE = "importance"
+# The statistic under which a selector gives a model's importances, and that for a test's strength.
+IMPORTANCE, EVIDENCE = "importance", "evidence"
 
 
 def describe_dataset(dataset: Mapping[str, Any]) -> str:
@@ -32,6 +32,8 @@ def describe_dataset(dataset: Mapping[str, Any]) -> str:
 def headline(result: Mapping[str, Any]) -> str:
     kept = len(result["selected_features"])
     total = kept + len(result["tentative_features"]) + len(result["rejected_features"])
+    if result.get("check"):
+        return f"The frozen list has {kept:,} of {counted(total, 'feature')}."
     others = [
         f"{len(names):,} {status}" for status in STATUSES[1:] if (names := result[f"{status}_features"])
     ]
@@ -42,27 +44,27 @@ def headline(result: Mapping[str, Any]) -> str:
 def verdict_text(result: Mapping[str, Any]) -> str:
     if result["evaluation"]:
         return result["evaluation"]["verdict"]["text"]
+    if result["status"] == "partial":
+        return "No verdict: time ran out."
     return (
-        "No verdict: time ran out."
-        if result["status"] == "partial"
-        else "No verdict: the run was not scored."
+        f"No verdict: {'the later table has no target' if result.get('check') else 'the run was not scored'}."
     )
 
 
 def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
     """A header, then the unseen rows' scores and the CV's."""
-    direction = "higher" if evaluation["higher_is_better"] else "lower"
-    rows = [
-        [f"{evaluation['metric']} ({direction} is better)", "selected", "all", "difference", "95% interval"]
-    ]
-    if test := evaluation["test"]:
-        source = "Holdout" if evaluation["method"] == "holdout" else "Nested CV"
+    direction, test = "higher" if evaluation["higher_is_better"] else "lower", evaluation["test"]
+    models = ["selected", "all", *(["constant"] if "constant" in (test or ()) else [])]
+    rows = [[f"{evaluation['metric']} ({direction} is better)", *models, "difference", "95% interval"]]
+    if test:
+        source = test.get("table") or ("Holdout" if evaluation["method"] == "holdout" else "Nested CV")
+        kind = "rows (optimistic)" if test.get("optimistic") else "unseen rows"
         interval = " to ".join(number(end, 2, signed=True) for end in test["interval"] if end is not None)
-        scores = [number(test["selected"]), number(test["all"]), number(test["difference"], 2, signed=True)]
-        rows.append([f"{source}, {test['rows']:,} unseen rows", *scores, interval])
+        scores = [*(number(test[model]) for model in models), number(test["difference"], 2, signed=True)]
+        rows.append([f"{source}, {test['rows']:,} {kind}", *scores, interval])
     cv = evaluation["cv"]
     scores = [f"{number(cv[side])} ± {number(cv[side + '_std'], digits=2)}" for side in ("selected", "all")]
-    return [*rows, ["CV on the selection's rows (optimistic)", *scores, "", ""]]
+    return [*rows, ["CV on the selection's rows (optimistic)", *scores, *[""] * len(models)]]
 
 
 def describe_tuning(tuning: Mapping[str, Any]) -> str:
@@ -82,9 +84,15 @@ def ranked_column(plot: Plot) -> str:
     return (plot.table or "").removesuffix("features") + plot.x
 
 
-def importance_column(features: pd.DataFrame, plots: Sequence[Plot]) -> str | None:
-    names = [IMPORTANCE, *(ranked_column(plot) for plot in plots if plot.x == IMPORTANCE)]
+def importance_column(
+    features: pd.DataFrame, plots: Sequence[Plot], statistic: str = IMPORTANCE
+) -> str | None:
+    names = [statistic, *(ranked_column(plot) for plot in plots if plot.x == statistic)]
     return next((name for name in names if name in features.select_dtypes("number")), None)
+
+
+def strength_column(features: pd.DataFrame, plots: Sequence[Plot]) -> str | None:
+    return importance_column(features, plots) or importance_column(features, plots, EVIDENCE)
 
 
 def in_reading_order(features: pd.DataFrame, strength: str | None) -> pd.DataFrame:

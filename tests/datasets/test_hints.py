@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cbsel import CbselWarning, InputError
-from cbsel.records.differences import changed_inputs, changed_results
+from cbsel.records.differences import changed_data, changed_results
 
 ROWS = 300
 
@@ -120,9 +120,9 @@ def test_a_replay_names_renamed_levels_and_removed_columns(read, shops):
 
     old, narrower = result(shops), result(shops.drop(columns="trend"))
     swapped = result(shops.replace({"north": "south", "south": "north"}))
-    assert changed_inputs(old, old) == []
-    assert changed_inputs(old, swapped) == ["Columns whose levels have other names or another order: 'shop'."]
-    assert "Columns that are gone: 'trend'." in changed_inputs(old, narrower)
+    assert changed_data(old, old) == []
+    assert changed_data(old, swapped) == ["Columns whose levels have other names or another order: 'shop'."]
+    assert "Columns that are gone: 'trend'." in changed_data(old, narrower)
     assert changed_results(old, narrower) == []
     del old["dataset"]["level_digests"]
-    assert changed_inputs(old, swapped) == []
+    assert changed_data(old, swapped) == []

@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
-from support import small_frame
+from support import ROOT, small_frame
 
 from cbsel import CatBoostVIF, Plot, load_run
 from cbsel.report.charts import Axis, chart
-from cbsel.report.selection import fitted_selector_html
+from cbsel.report.rendering import breakable, heading
+from cbsel.report.run_page import run_page
+from cbsel.report.selection import fitted_selector_html, selection_view
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = {
@@ -53,7 +55,13 @@ def test_in_a_browser_the_table_sorts_and_filters_and_nothing_is_fetched(hostile
             assert numbers == sorted(numbers, reverse=descending) and len(set(numbers)) > 2
         page.fill("input[type=search]", "@sum")
         assert column(1) == ["@SUM(A1)"]
-        assert page.title() == "cbsel: data.csv"
+        assert page.title() == "cbsel: Feature selection for y in data.csv"
+        boxes = "[...document.querySelectorAll('main *')].filter(e => /auto|scroll/.test(getComputedStyle(e).overflow))"
+        assert page.evaluate(f"{boxes}.length") == 0
+        page.fill("input[type=search]", "")
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 690, "height": 1000})
+        assert page.evaluate("document.body.scrollWidth") <= 690
     assert (requests, errors) == ([address], [])
 
 
@@ -106,5 +114,56 @@ def test_a_ranking_of_2000_features_shows_the_top_of_each_side():
         {"feature": range(2000), "x": np.arange(2000.0), "status": ["selected"] * 5 + ["rejected"] * 1995}
     )
     drawn = chart(Plot("title", "x"), frame)
-    assert [row["label"] for row in drawn["rows"]] == [*range(1999, 1979, -1), 4, 3, 2, 1, 0]
-    assert drawn["hidden"] == 1975
+    assert [row["label"] for row in drawn["rows"]] == [*range(1999, 1989, -1), 4, 3, 2, 1, 0]
+    assert drawn["hidden"] == 1985
+
+
+def test_a_curve_has_its_interval_its_choice_and_a_log_axis_for_wide_counts():
+    frame = pd.DataFrame({"n": [1, 10, 100], "y": [-0.2, -0.01, 0.0], "chosen": [False, True, False]})
+    frame = frame.assign(low=frame["y"] - 0.1, high=frame["y"] + 0.1)
+    plot = Plot("Curve", "n", "y", kind="line", interval=("low", "high"), rule=-0.02)
+    drawn = chart(plot, frame)
+    (series,) = drawn["series"]
+    assert [(point["x"] == 50, point["chosen"]) for point in series["points"]][:2] == [
+        (False, ""),
+        (True, "10"),
+    ]
+    assert len(series["band"].split()) == 6 and drawn["y"].low < -0.3
+    assert not chart(plot, frame.assign(n=[1, 10, 30]))["x"].log
+
+
+def test_the_table_shows_blocks_and_stand_ins_only_where_filled_and_leads_with_the_evidence():
+    features = pd.DataFrame(
+        {"feature": list("abc"), "status": ["selected", "selected", "rejected"], "reason": ""}
+    )
+    features = features.assign(
+        stand_in_similarity=0.9, evidence=[2, 9, 0], block=np.nan, stand_in=[None, None, "b"]
+    )
+    shown = selection_view(features, {}, [])["features"]
+    assert list(shown) == ["feature", "status", "reason", "evidence", "stand_in"]
+    assert list(shown["feature"]) == ["b", "a", "c"]
+
+
+def test_headings_are_words_and_long_names_wrap_only_between_theirs():
+    assert [heading(name) for name in ("vif_vif", "boruta_adjusted_p")] == ["VIF", "boruta adjusted p"]
+    assert breakable("debt_to_income") == "debt_to_income"
+    assert breakable("<months_sinceLastDelinquency>") == "&lt;months_<wbr>since<wbr>Last<wbr>Delinquency&gt;"
+
+
+def test_the_page_explains_a_log_scale_and_colours_each_step_by_its_own_decisions(run):
+    frame = small_frame()
+    frame.assign(y=np.exp(frame["strong"])).to_csv("data.csv", index=False)
+    ran = run(
+        "selector=chain", "selector.steps=[relevance,vif]", "dataset.objective=log_rmse", "evaluation.folds=2"
+    )
+    page = (ran.folder / "report.html").read_text("utf-8")
+    assert "on the log scale" in page and "geometric mean of" in page and page.count('class="bar ') == 4
+    first, second = (svg.split("</figure>")[0] for svg in page.split('<svg class="ranking"')[1:3])
+    (dropped,) = {"strong", "twin"} - set(ran.result["selected_features"])
+    assert f'"selected"><title>{dropped}:' in first and f'"rejected"><title>{dropped}:' in second
+
+
+def test_a_first_release_run_is_drawn():
+    saved = load_run(ROOT / "tests/compatibility/format_1/run")
+    page = run_page(saved.result, saved.features, saved.tables, saved.config)
+    assert "Feature selection for y in table.csv" in page and "vif_vif" not in page

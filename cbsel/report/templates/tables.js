@@ -6,6 +6,7 @@ for (const root of document.querySelectorAll(".cbsel:not([data-ready])")) {
   for (const heading of root.querySelectorAll("table.sortable th")) {
     heading.addEventListener("click", () => {
       const table = heading.closest("table");
+      table.parentElement.classList.remove("folded");
       const sign = heading.ariaSort === "ascending" ? -1 : 1;
       for (const other of table.querySelectorAll("th")) other.ariaSort = null;
       heading.ariaSort = sign > 0 ? "ascending" : "descending";
@@ -18,10 +19,16 @@ for (const root of document.querySelectorAll(".cbsel:not([data-ready])")) {
     });
   }
 
+  for (const button of root.querySelectorAll(".more button")) {
+    button.addEventListener("click", () => button.closest(".folded").classList.remove("folded"));
+  }
+
   for (const box of root.querySelectorAll("h2 input")) {
     box.addEventListener("input", () => {
       const wanted = box.value.toLowerCase();
-      for (const row of box.closest("h2").nextElementSibling.querySelector("table").tBodies[0].rows) {
+      const holder = box.closest("h2").nextElementSibling;
+      holder.classList.remove("folded");
+      for (const row of holder.querySelector("table").tBodies[0].rows) {
         row.hidden = !row.textContent.toLowerCase().includes(wanted);
       }
     });

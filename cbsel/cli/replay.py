@@ -1,0 +1,88 @@
+"""The verb `replay`."""
+
+import argparse
+from pathlib import Path
+
+from cbsel.cli import terminal
+from cbsel.cli.vocabulary import DONE, FAILED
+from cbsel.core.errors import InputError
+from cbsel.core.progress import Progress
+from cbsel.core.wording import counted, listing
+from cbsel.job.checking import Check, config_to_repeat
+from cbsel.job.observers import Reporter
+from cbsel.job.recording import perform_into
+from cbsel.job.running import Job
+from cbsel.records.corrected import corrections_since
+from cbsel.records.differences import changed_data, changed_results, changed_versions
+from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
+from cbsel.report.leaderboard import leaderboard, write_leaderboard
+
+
+def replay(options: argparse.Namespace) -> int:
+    """Run again from a saved config, or from each of a sweep's, into a new folder, and report any difference."""
+    runs, folder = find_runs(options.run), Path("runs", new_run_name())
+    if runs[0].folder in (options.run, options.run.parent):
+        differs = _replay(runs[0], _job(runs[0], options, None), folder)
+    else:
+        differs = _replay_sweep(runs, options, folder)
+    return FAILED if differs and options.strict else DONE
+
+
+def _replay_sweep(runs: list[SavedRun], options: argparse.Namespace, folder: Path) -> bool:
+    finished = [saved for saved in runs if saved.has_selection] or runs
+    jobs = [_job(saved, options, folder.name) for saved in finished]
+    places, differing = [saved.folder.relative_to(options.run) for saved in finished], []
+    for saved, job, place in zip(finished, jobs, places, strict=True):
+        terminal.say(f"Job {place}", "bold")
+        if _replay(saved, job, folder / place):
+            differing.append(place)
+    replayed = [open_run(folder / place) for place in places]
+    board = leaderboard(replayed)
+    write_leaderboard(folder, board, replayed)
+    terminal.show_leaderboard(board, folder)
+    if unfinished := [saved.folder.name for saved in runs if not saved.has_selection]:
+        terminal.say(f"Not replayed, as they had failed: {listing(unfinished, 20)}.")
+    ending = f"These differ: {listing(differing, 20)}." if differing else "Each is identical."
+    terminal.say(f"Replayed {counted(len(jobs), 'job')}. {ending}", "bold")
+    return bool(differing)
+
+
+def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:
+    saved.require_selection()
+    config, check = config_to_repeat(saved.config, options.data), saved.result.get("check")
+    if options.no_cache:
+        config["compute"]["cache_dir"] = None
+    second = options.test_data or config["dataset"].get("test_path")
+    if saved.result["dataset"].get("second"):
+        if not (second and Path(second).exists()):
+            state = f", {second}, does not exist" if second else " was a frame"
+            raise InputError(f"The run's second table{state}. Name its file with --test-data FILE.")
+        config["dataset"]["test_path"] = str(second)
+    elif options.test_data:
+        raise InputError("The run has no second table. Remove --test-data, or use `cbsel check`.")
+    # A sweep's leaderboard tells its jobs apart by their commands.
+    command = ["replay", str(options.run), *(saved.result["provenance"]["command"] if sweep else ())]
+    return Job(config, command=command, sweep=sweep, check=Check(**check) if check else None)
+
+
+def _replay(saved: SavedRun, job: Job, folder: Path) -> bool:
+    """Whether the data or the result differs."""
+    with Progress() as show:
+        run = perform_into(folder, job, Reporter(show))
+    if job.sweep is None:
+        terminal.show_run(run, folder)
+        terminal.say()
+    data, results = changed_data(saved.result, run.result), changed_results(saved.result, run.result)
+    if saved.result["status"] == "partial":
+        terminal.say("The saved run was partial, and this one ran to the end.")
+    inputs = [*data, *changed_versions(saved.result, run.result)]
+    for line in inputs or ["The data and the library versions are the same."]:
+        terminal.say(line)
+    terminal.say(
+        "The result differs:" if results else "The result is identical: same features, same scores.", "bold"
+    )
+    for line in results:
+        terminal.say(f"  {line}")
+    for correction in corrections_since(saved.result, job.values) if results else ():
+        terminal.say(f"Corrected since that run: {correction}")
+    return bool(data or results)

@@ -1,0 +1,73 @@
+"""What a run says of its data without a fit: the splits, each column's profile, and drift."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.encoding import label_text
+from cbsel.core.splits import Fold
+from cbsel.core.table import Table
+from cbsel.datasets.loading import Dataset
+from cbsel.job.second_table import SecondTable
+from cbsel.metrics.objectives import rates
+from cbsel.profiles.drift import drift_between, drift_over_time
+from cbsel.profiles.profile import profile, target_by_bin
+
+MOST_BINNED_FEATURES = 100
+
+
+def column_tables(
+    dataset: Dataset, second: SecondTable | None, kept: Sequence[str]
+) -> dict[str, pd.DataFrame]:
+    table = dataset.table
+    tables = {"profile": profile(table)}
+    if table.target and kept:
+        strength = tables["profile"].set_index("feature")["iv" if table.y.task == "binary" else "explained"]
+        strongest = list(strength[list(kept)].nlargest(MOST_BINNED_FEATURES).index)
+        levels = {
+            name: [label_text(level) for level in dataset.distinct[name].values]
+            for name in filter(table.is_categorical, strongest)
+        }
+        tables["target_by_bin"] = target_by_bin(table, strongest, levels)
+    if second:
+        tables["drift"] = drift_between(table, second.table)
+    if table.has_dates and dataset.dates is not None:
+        found = drift_over_time(table)
+        found["since"] = [_date_text(dataset.dates.iloc[rank]) for rank in found["since"]]
+        tables["drift_over_time" if second else "drift"] = found
+    return tables
+
+
+def splits(dataset: Dataset, second: SecondTable | None, holdout: Fold | None) -> list[dict[str, Any]]:
+    """The rows that selection saw, then any that it did not. `holdout` is one within the first table."""
+    table, dates = dataset.table, dataset.dates
+    parts = [("selection", table.take(holdout.train) if holdout else table, dates)]
+    if holdout:
+        parts.append(("holdout", table.take(holdout.test), dates))
+    if second:
+        parts.append(("second", second.table, second.dates))
+    return [{"name": name, **_counts(part, dates)} for name, part, dates in parts]
+
+
+def _counts(table: Table, dates: pd.Series | None) -> dict[str, Any]:
+    counts: dict[str, Any] = {"rows": len(table)}
+    if table.target and table.target.is_classes:
+        counts["classes"] = np.bincount(table.y.values, minlength=len(table.y.classes)).tolist()
+    elif table.target:
+        weight = np.ones(len(table)) if table.weight is None else table.weight
+        counts["mean"] = np.average(
+            rates(table), weights=weight * (1 if table.exposure is None else table.exposure)
+        )
+    if table.exposure is not None:
+        counts["exposure"] = table.exposure.sum()
+    if table.group is not None:
+        counts["groups"] = len(np.unique(table.group))
+    if table.time is not None and dates is not None:
+        counts["period"] = [_date_text(dates.iloc[rank]) for rank in (table.time.min(), table.time.max())]
+    return counts
+
+
+def _date_text(cell: Any) -> str:
+    return label_text(cell).removesuffix(" 00:00:00")

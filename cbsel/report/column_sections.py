@@ -1,0 +1,118 @@
+"""The report's sections on single columns: drift, protected columns, and the target by bin."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.result import SELECTED
+from cbsel.core.wording import counted, listing, number
+from cbsel.profiles.drift import findings
+from cbsel.report.charts import Axis
+
+Tables = Mapping[str, pd.DataFrame]
+
+MOST_DRIFTED, MOST_STAND_INS, MOST_SMALL_PLOTS = 30, 5, 24
+THIN_SHARE = 0.01
+
+
+def drift_sections(result: Mapping[str, Any], features: pd.DataFrame, tables: Tables) -> list[dict[str, Any]]:
+    dataset = result["dataset"]
+    places = {"drift": f"over {dataset.get('time')!r}"}
+    if "second" in dataset:
+        places = {"drift": f"in {dataset['second']['name']}", "drift_over_time": places["drift"]}
+    status = features.set_index("feature")["status"]
+    # A plugin's table in an older run may have one of these names.
+    found = {name: tables[name] for name in places if "shifted" in tables.get(name, ())}
+    return [_drift(name, frame, status, places[name]) for name, frame in found.items()]
+
+
+def _drift(name: str, frame: pd.DataFrame, status: pd.Series, place: str) -> dict[str, Any]:
+    frame = frame.assign(status=frame["feature"].map(status), kept=lambda rows: rows["status"] == SELECTED)
+    drifted = frame[frame["drifted"]].sort_values(["kept", "psi"], ascending=False, kind="stable")
+    kept = drifted.loc[drifted["kept"], "feature"]
+    text = f"Drift {place}: none of the {counted(len(frame), 'feature')} has surely drifted."
+    if len(drifted):
+        among = f"{len(kept):,} of them kept: {listing(kept)}" if len(kept) else "none of them kept"
+        text = f"Drift {place}: {len(drifted):,} of {counted(len(frame), 'feature')}, {among}."
+    shown = drifted.head(MOST_DRIFTED).assign(
+        finding=lambda rows: [findings(row) for row in rows.itertuples()]
+    )
+    if "since" in shown:
+        shown["since"] = shown["since"].where(shown["shifted"])
+    shown = shown.filter(["feature", "status", "psi", "adjusted_p", "since", "finding"])
+    shown = shown.assign(psi=shown["psi"].round(3)).rename(columns={"adjusted_p": "adjusted_p_of_shift"})
+    return {
+        "name": name,
+        "text": text,
+        "rows": shown,
+        "hidden": len(drifted) - len(shown),
+        "alarm": len(kept) > 0,
+    }
+
+
+def protected_rows(tables: Tables) -> list[dict[str, str]]:
+    if "protected_stand_ins" not in tables:
+        return []
+    pairs, rows = tables["protected_stand_ins"], []
+    for row in tables["protected"].itertuples():
+        own = pairs[(pairs["protected_feature"] == row.protected_feature) & pairs["stands_in"].astype(bool)]
+        named = [f"{p.feature} ({p.explained_alone:.0%})" for p in own.head(MOST_STAND_INS).itertuples()]
+        rest = f" and {len(own) - len(named)} more" if len(own) > len(named) else ""
+        explained = "an unknown share (too few values)" if pd.isna(row.explained) else f"{row.explained:.0%}"
+        auc = "" if pd.isna(row.roc_auc) else f" (AUC {row.roc_auc:.2f})"
+        rows.append(
+            {"name": row.protected_feature, "explained": explained + auc, "by": ", ".join(named) + rest}
+        )
+    return rows
+
+
+def small_plots(tables: Tables) -> list[dict[str, Any]]:
+    """The strongest kept features, all on one scale so that they can be compared."""
+    if "target_by_bin" not in tables:
+        return []
+    bins, profile = tables["target_by_bin"], tables["profile"].set_index("feature")
+    bins = bins[bins["feature"].isin(bins["feature"].unique()[:MOST_SMALL_PLOTS])]
+    # A thin bin's mean is mostly luck, so it does not stretch the scale.
+    axis = Axis.over(bins.loc[bins["share"] >= THIN_SHARE, "target"], log=False)
+    return [
+        _small_plot(name, rows, profile.loc[name], axis) for name, rows in bins.groupby("feature", sort=False)
+    ]
+
+
+def _small_plot(name: str, rows: pd.DataFrame, profile: pd.Series, axis: Axis) -> dict[str, Any]:
+    series = [part for _, part in rows.groupby(rows["class"].fillna(""), sort=False)]
+    bins, width = series[0], 100 / len(series[0])
+    places = ((np.arange(len(bins)) + 0.5) * width).round(2)
+    strength = f"explains {profile['explained']:.1%}" if "explained" in profile else f"IV {profile['iv']:.2f}"
+    facts = [
+        strength,
+        profile["direction"],
+        f"{profile['missing']:.0%} missing" if profile["missing"] else None,
+    ]
+    return {
+        "name": name,
+        "facts": ", ".join(fact for fact in facts if isinstance(fact, str)),
+        "ticks": axis.ticks(5),
+        "width": round(0.8 * width, 2),
+        "bins": [
+            {"x": x, "label": str(label), "height": round(100 * share / max(bins["share"].max(), 0.3), 1)}
+            for x, label, share in zip(places, bins["bin"], bins["share"], strict=True)
+        ],
+        "series": [
+            [
+                {
+                    "x": x,
+                    "y": round(100 - axis.at(value), 2),
+                    "tip": f"{label}: {number(value)}",
+                    "thin": thin,
+                }
+                for x, label, value, thin in zip(
+                    places, part["bin"], part["target"], part["share"] < THIN_SHARE, strict=True
+                )
+            ]
+            for part in series
+        ],
+        "classes": [part["class"].iloc[0] for part in series] if len(series) > 1 else [],
+    }

@@ -1,0 +1,161 @@
+"""For a reader who did not make the run: its rows, its method and its metric, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cbsel.core.wording import counted, number
+
+Values = Mapping[str, Any]
+
+_SELECTORS = {
+    "boruta": "keeps the features that are more important to CatBoost than shuffled copies of them, time after time",
+    "relevance": "tests each feature directly for a relation to the target, and corrects for the number of tests",
+    "null_importance": "keeps the features that are more important to CatBoost than when the target is shuffled",
+    "vif": "drops, one at a time, the features that the others predict too well",
+    "rfe": "drops the features least important to CatBoost, a few at a time",
+    "permutation": "keeps the features whose shuffling harms the score on held-out rows",
+    "stability": "repeats another selector on subsamples, and keeps what that picks often",
+    "smallest": "looks for the smallest set that predicts nearly as well as all features",
+    "fixed": "takes a given list",
+    "drift": "drops the features whose values shift, or whose effect fades, in later rows",
+}
+_METRICS = {
+    "roc_auc": "the chance that a positive row is ranked above a negative one: 0.5 is guessing and 1 is perfect",
+    "gini": "twice the area under the ROC curve, less 1: 0 is guessing and 1 is perfect",
+    "ks": "the widest gap between the two classes' cumulative shares: 0 is guessing and 1 is perfect",
+    "log_loss": "the mean of minus the logarithm of the probability given to the true class",
+    "rmse": "the root of the mean squared error, in the target's unit",
+    "log_rmse": "the root of the mean squared error on the log scale, not in the target's unit: 0.1 is about 10%",
+    "mae": "the mean absolute error, in the target's unit",
+    "pinball": "the mean loss of a prediction of the {quantile:g} quantile, in the target's unit",
+    "poisson_deviance": "the mean Poisson deviance, an error for counts",
+    "gamma_deviance": "the mean gamma deviance, a relative error for positive amounts",
+    "tweedie_deviance": "the mean Tweedie deviance at power {tweedie_power:g}, an error for amounts with zeros",
+}
+_CENTRES = {"log_rmse": "geometric mean", "mae": "median", "quantile": "{quantile:g} quantile"}
+_CHOICES = {"quantile": 0.5, "tweedie_power": 1.5}
+
+
+def title(result: Values) -> str:
+    dataset = result["dataset"]
+    target = f" for {dataset['target']}" if dataset["target"] else ""
+    if result.get("check"):
+        return f"The features{target} from {dataset['name']}, checked on {dataset['second']['name']}"
+    return f"Feature selection{target} in {dataset['name']}"
+
+
+def centre(dataset: Values, config: Values) -> str:
+    """What the best constant is, such as `median of 'price'`."""
+    if dataset["task"] == "binary":
+        return f"share of {dataset['classes'][1]!r}"
+    if dataset["task"] == "multiclass":
+        return "share of each class"
+    kind = _CENTRES.get(dataset.get("objective", ""), "mean").format_map(_CHOICES | config["dataset"])
+    per = f" per unit of {dataset['exposure']!r}" if dataset.get("exposure") else ""
+    return f"{kind} of {dataset['target']!r}{per}"
+
+
+def metric(result: Values, config: Values) -> str:
+    evaluation = result["evaluation"]
+    name, direction = evaluation["metric"], "Higher" if evaluation["higher_is_better"] else "Lower"
+    meaning = _METRICS.get(name, "scikit-learn's scorer of that name").format_map(
+        _CHOICES | config["dataset"]
+    )
+    text = f"{name} is {meaning}. {direction} is better."
+    if "constant" in (evaluation["test"] or ()):
+        text += f" The constant uses no feature: it predicts the training rows' {centre(result['dataset'], config)}."
+    return text
+
+
+def paragraph(result: Values, config: Values) -> str:
+    return " ".join(
+        filter(None, [_selection(result, config), _testing(result, config), _roles(result["dataset"])])
+    )
+
+
+def split_table(result: Values) -> list[list[str]]:
+    """A header, then a row for each split. Empty for a run that recorded none."""
+    dataset = result["dataset"]
+    names = {
+        "selection": "Training" if result.get("check") else "Selection",
+        "holdout": "Holdout",
+        "second": f"Second table, {dataset.get('second', {}).get('name')}",
+    }
+    rows = [{"split": names[split["name"]], **_cells(split, dataset)} for split in result.get("splits", ())]
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    return [header, *([row.get(key, "") for key in header] for row in rows)] if rows else []
+
+
+def _cells(split: Values, dataset: Values) -> dict[str, str]:
+    cells = {key: number(split[key]) for key in ("rows", "groups", "exposure") if key in split}
+    counts = dict(zip(dataset["classes"], split.get("classes", ()), strict=False))
+    if counts and dataset["task"] == "binary":
+        positive = dataset["classes"][1]
+        cells |= {
+            f"events ({positive})": f"{counts[positive]:,}",
+            "rate": f"{counts[positive] / split['rows']:.1%}",
+        }
+    elif counts:
+        shown = [f"{label}: {count:,}" for label, count in counts.items()]
+        cells["classes"] = ", ".join(shown[:8]) + (", …" if len(shown) > 8 else "")
+    if "mean" in split:
+        cells["target per exposure" if "exposure" in split else "mean target"] = number(split["mean"])
+    if "period" in split:
+        cells["period"] = " to ".join(dict.fromkeys(split["period"]))
+    return cells
+
+
+def _selection(result: Values, config: Values) -> str:
+    if check := result.get("check"):
+        return f"The list comes from an earlier run of the selector {check['selector']}, and nothing was selected anew."
+    name, steps = result["selector"]["name"], config["selector"].get("steps")
+    text = f"The features were chosen by {_described(name)}."
+    if steps:
+        text = f"The features were chosen in steps: by {'; then by '.join(map(_described, steps))}."
+    if result["tuning"]:
+        text += f" Its settings were the best of {counted(result['tuning']['trials'], 'trial')} by cross-validation."
+    return text
+
+
+def _described(name: str) -> str:
+    return f"the selector {name}" + (f", which {_SELECTORS[name]}" if name in _SELECTORS else "")
+
+
+def _testing(result: Values, config: Values) -> str:
+    evaluation, dataset = result["evaluation"], result["dataset"]
+    if not evaluation:
+        return "No model was scored."
+    test, folds = evaluation["test"], config["evaluation"]["folds"]
+    models = "One CatBoost model with the kept features and one with all features"
+    if not test:
+        return f"{models} were cross-validated in {folds} folds of the rows that selection saw, which flatters them."
+    if evaluation["method"] == "nested":
+        return (
+            f"The whole selection was then repeated inside each of up to {folds} folds. {models} were scored on "
+            "each fold's other rows. The intervals are 95% t intervals over the folds, widened for their overlap."
+        )
+    by_time = dataset.get("time") and not (
+        dataset.get("group") and config["evaluation"].get("split") == "group"
+    )
+    rows = (
+        f"the {test['rows']:,} rows of {test['table']}"
+        if "table" in test
+        else f"{test['rows']:,} held-out rows"
+    )
+    how = "" if "table" in test else " from the end of the period" if by_time else " drawn at random"
+    unseen = "" if test.get("optimistic") else " Those took no part in selecting, tuning or stopping."
+    return (
+        f"{models} were trained on the {evaluation['selection_rows']:,} rows that selection saw, and scored on "
+        f"{rows}{how}.{unseen} The 95% intervals, by jackknife, cover the luck of the scored rows and not of the "
+        "training."
+    )
+
+
+def _roles(dataset: Values) -> str:
+    sentences = {
+        "group": "No split of the first table parts the rows of one {!r}.",
+        "time": "Time is {!r}.",
+        "weight": "Rows are weighted by {!r}.",
+        "exposure": "The target is taken to be proportional to {!r}.",
+    }
+    return " ".join(text.format(dataset[role]) for role, text in sentences.items() if dataset.get(role))
