@@ -50,8 +50,7 @@ def _replay_sweep(runs: list[SavedRun], options: argparse.Namespace, folder: Pat
 def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:
     saved.require_selection()
     config, check = config_to_repeat(saved.config, options.data), saved.result.get("check")
-    if options.no_cache:
-        config["compute"]["cache_dir"] = None
+    config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     second = options.test_data or config["dataset"].get("test_path")
     if saved.result["dataset"].get("second"):
         if not (second and Path(second).exists()):

@@ -32,7 +32,7 @@ class Check:
         if earlier := result.get("check"):
             return cls(**earlier | {"layout": layout})
         second = result["dataset"].get("second") or {}
-        steering = second["digest"] if second.get("steered") else None
+        steering = second["feature_digest"] if second.get("steered") else None
         name, digest = result["selector"]["name"], result["dataset"]["digest"]
         return cls(result["selected_features"], name, digest, steering, layout)
 

@@ -68,7 +68,7 @@ def prepared(
         second = read_second_table(dataset, source, layout, needed)
         steers = any(getattr(part, "reads_second_table", False) for part in config.selector.walk())
         dataset, found = _beside(dataset, second, steers), second.summary()
-        steered = steers or bool(check and check.steering_digest == found["digest"])
+        steered = steers or bool(check and check.steering_digest == found["feature_digest"])
         summary["second"], unseen = found | {"steered": steered}, _unseen(config, second, steered, check)
     reading_seconds = time.monotonic() - started
     observer.dataset(summary, dataset.excluded)

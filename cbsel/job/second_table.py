@@ -41,12 +41,16 @@ class SecondTable:
     shared_groups: int
 
     def summary(self) -> dict[str, Any]:
-        counts = {
-            "rows": len(self.table),
+        table = self.table
+        return {
+            "name": self.name,
+            "rows": len(table),
             "shared_rows": self.shared_rows,
             "shared_groups": self.shared_groups,
+            "digest": digest(table.digest, table.features),
+            # The same rows are known by this once their targets have come in.
+            "feature_digest": digest([table.column_digest(name) for name in table.features]),
         }
-        return {"name": self.name, **counts, "digest": digest(self.table.digest, self.table.features)}
 
 
 def read_second_table(
@@ -187,11 +191,14 @@ def _rows_and_roles(parsed: Mapping[str, Parsed], first: Dataset) -> tuple[Table
     cells = {name: column.values.rename(name) for name, column in parsed.items()}
     labels = cells.get(options.target or "")
     labels = labels if labels is not None and labels.notna().any() else None
-    for role in ("weight", "group", "time", "exposure") if labels is not None else ("weight", "group"):
+    for role in ("weight", "group", "time", "exposure"):
         if (name := getattr(options, role)) and name not in cells:
             if labels is not None and role in ("weight", "exposure"):
                 raise InputError(f"The {role} {name!r} is not a column, and the scores need it. Add it.")
-            warn(f"The {role} {name!r} is not a column, so its rows are taken to be equal and independent.")
+            if role != "exposure":
+                warn(
+                    f"The {role} {name!r} is not a column, so no test allows for it and drift may be overstated."
+                )
     rows, weight = encoding.usable_rows(labels, None, count), None
     if options.weight and options.weight in cells:
         weight = encoding.encode_weight(cells[options.weight].iloc[rows], options.weight)

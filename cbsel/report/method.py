@@ -92,7 +92,7 @@ def _cells(split: Values, dataset: Values) -> dict[str, str]:
     if counts and dataset["task"] == "binary":
         positive = dataset["classes"][1]
         cells |= {
-            f"events ({positive})": f"{counts[positive]:,}",
+            f"events (class {positive})": f"{counts[positive]:,}",
             "rate": f"{counts[positive] / split['rows']:.1%}",
         }
     elif counts:
