@@ -12,7 +12,7 @@ from cbsel.core.result import REJECTED, STATUSES, Plot
 from cbsel.core.wording import number
 
 # A ranking shows this many kept features, and the strongest few of the others.
-MOST_KEPT, MOST_OTHERS = 40, 10
+MOST_KEPT, MOST_OTHERS = 30, 10
 # A log axis reaches this far below the largest value that is shown in full.
 LOG_DEPTH = 1e-4
 # Counts that span more than this factor get a log axis.

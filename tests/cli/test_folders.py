@@ -105,7 +105,7 @@ def test_an_earlier_run_is_moved_aside_whole_and_the_command_says_where(run, cli
     assert files(aside) == finished and str(aside) in said
     assert {path.name for path in files() if "earlier-runs" not in path.parts} == {
         *("config.yaml", "features.csv", "report.html", "result.json"),
-        *("initial_vif.csv", "elimination_history.csv", "notes.txt"),
+        *("initial_vif.csv", "elimination_history.csv", "profile.csv", "target_by_bin.csv", "notes.txt"),
     }
     assert cli("compare", aside, OUT).status == 0
 

@@ -43,10 +43,12 @@ def outcome(result):
 def test_a_frame_gives_the_command_lines_result_and_writes_nothing(quick, run, tmp_path, name, tune):
     frame, settings = small_frame(100), FEW_FITS.get(name, {})
     frame.to_csv("data.csv", index=False)
-    found = quick(frame, selector={"name": name, **settings}, tune=tune)
+    roles = {"time": "noise"} if name == "drift" else {}
+    found = quick(frame, selector={"name": name, **settings}, tune=tune, dataset=roles)
     assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
     trials = ["tune.n_trials=2"] if "n_trials" in tune else []
-    ran = run(*TINY, f"selector={name}", *overrides("selector", settings), f"tune={tune['name']}", *trials)
+    keys = [*overrides("selector", settings), *overrides("dataset", roles)]
+    ran = run(*TINY, f"selector={name}", *keys, f"tune={tune['name']}", *trials)
     assert outcome(found.result) == outcome(ran.result)
     assert found.verdict.text in ran.out and found.selected_features == ran.result["selected_features"]
 
