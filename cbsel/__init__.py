@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cbsel.selectors.permutation import PermutationImportance
     from cbsel.selectors.relevance import RelevanceTest
     from cbsel.selectors.rfe import CatBoostRFE
+    from cbsel.selectors.smallest import SmallestSet
     from cbsel.selectors.stability import StabilitySelection
     from cbsel.selectors.vif import CatBoostVIF
 
@@ -43,6 +44,7 @@ __all__ = [
     "Run",
     "SelectionResult",
     "Selector",
+    "SmallestSet",
     "StabilitySelection",
     "Table",
     "analyze",
@@ -71,6 +73,7 @@ _HOMES = {
     "Run": "job.run",
     "SelectionResult": "core.result",
     "Selector": "selectors.base",
+    "SmallestSet": "selectors.smallest",
     "StabilitySelection": "selectors.stability",
     "Table": "core.table",
     "analyze": "analyses",

@@ -7,6 +7,7 @@ from cbsel.analyses.base import Analysis, AnalysisResult, Subject
 from cbsel.analyses.calibration import Calibration
 from cbsel.analyses.interactions import Interactions
 from cbsel.analyses.oof import OutOfFold
+from cbsel.analyses.worth import Worth
 from cbsel.core.copies import with_repeated_rows
 from cbsel.core.errors import InputError
 from cbsel.core.frames import table_from_frame
@@ -20,7 +21,9 @@ from cbsel.evaluation.scoring import Scorer
 from cbsel.metrics.metric import metric_for
 from cbsel.metrics.objectives import implied_task
 
-ANALYSES: dict[str, type[Analysis]] = {kind.name: kind for kind in (Calibration, Interactions, OutOfFold)}
+ANALYSES: dict[str, type[Analysis]] = {
+    kind.name: kind for kind in (Calibration, Interactions, OutOfFold, Worth)
+}
 
 
 def build_analysis(name: object, settings: Mapping[str, Any]) -> Analysis:
@@ -45,7 +48,7 @@ def analyze(
     n_jobs: int | None = None,
     **settings: Any,
 ) -> AnalysisResult:
-    """Run `calibration`, `interactions` or `oof` on all the columns of `X`.
+    """Run `calibration`, `interactions`, `oof` or `worth` on all the columns of `X`.
 
     The result has `text`, `summary` and `tables`. `settings` are the analysis's own.
 

@@ -1,7 +1,44 @@
 """The verb `explain`."""
 
 import argparse
+from collections.abc import Sequence
+
+from cbsel.cli import terminal
+from cbsel.core.wording import counted
+from cbsel.records.folder import SavedRun, find_runs
+from cbsel.report.leaderboard import leaderboard
+from cbsel.report.story import fate, over_seeds, require_column, story
 
 
 def explain(options: argparse.Namespace) -> None:
     """Tell what became of one column in a run or a sweep, and why."""
+    runs, feature = find_runs(options.run), options.feature
+    finished = [run for run in runs if run.has_selection]
+    if not finished:
+        runs[0].require_selection()
+    require_column(finished, feature)
+    if len(runs) == 1:
+        _tell(runs[0], feature, "")
+    else:
+        _tell_sweep(runs, feature)
+
+
+def _tell_sweep(runs: Sequence[SavedRun], feature: str) -> None:
+    jobs = leaderboard(runs).sort_index()
+    done = [place for place, run in enumerate(runs) if run.has_selection]
+    kept = sum(feature in runs[place].result["selected_features"] for place in done)
+    terminal.say(f"{feature} was kept by {kept} of {counted(len(done), 'finished job')}.", "bold")
+    terminal.show_table(over_seeds([runs[place] for place in done], list(jobs["overrides"][done]), feature))
+    for run, job in zip(runs, jobs.itertuples(), strict=True):
+        terminal.say()
+        _tell(run, feature, f"Job {job.job} ({job.overrides}): " if job.overrides else f"Job {job.job}: ")
+
+
+def _tell(run: SavedRun, feature: str, opening: str) -> None:
+    if not run.has_selection:
+        terminal.say(f"{opening}{run.result['status']}, so it judged no column.", "bold")
+        return
+    partial = " The run is partial, so that may change." if run.result["status"] == "partial" else ""
+    terminal.say(f"{opening}{feature} was {fate(run, feature) or 'not in the table'}.{partial}", "bold")
+    if lines := story(run, feature):
+        terminal.show_table(lines)

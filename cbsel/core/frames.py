@@ -1,5 +1,7 @@
 """From the arguments of a scikit-learn `fit` to a `Table`."""
 
+import fnmatch
+import glob
 import numbers
 from collections.abc import Iterable
 from typing import Any
@@ -76,18 +78,24 @@ def _encode_features(frame: pd.DataFrame, names: list[str], declared: set[str]) 
 
 
 def named_columns(chosen: Iterable[str | int] | None, names: list[str], parameter: str) -> list[str]:
-    """Columns given by name or by position, as names."""
+    """Columns given by name, pattern or position, as names."""
     found = []
     for item in [] if chosen is None else [chosen] if isinstance(chosen, str) else chosen:
         if isinstance(item, numbers.Integral) and not isinstance(item, bool):
             if not 0 <= int(item) < len(names):
                 raise InputError(f"{parameter} position {item} is out of range for {len(names)} columns.")
             found.append(names[int(item)])
-        elif str(item) in names:
-            found.append(str(item))
+        elif matches := columns_like(str(item), names):
+            found += matches
         else:
-            raise InputError(f"{parameter} names {item!r}, which is not a column. {suggestion(item, names)}")
+            problem = "matches no column" if "*" in str(item) else "is not a column"
+            raise InputError(f"{parameter} names {item!r}, which {problem}. {suggestion(item, names)}")
     return found
+
+
+def columns_like(pattern: str, names: list[str]) -> list[str]:
+    """`*` matches any text, unless a column has exactly that name."""
+    return [pattern] if pattern in names else fnmatch.filter(names, glob.escape(pattern).replace("[*]", "*"))
 
 
 def _aligned(values: Any, X: Any, role: str) -> pd.Series:

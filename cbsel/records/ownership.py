@@ -28,7 +28,8 @@ from cbsel.records.folder import (
 # Hydra writes this while a sweep runs.
 SWEEP_CONFIG = "multirun.yaml"
 STUDY_LOCK = f"{STUDY}.lock"
-SWEEP_NAMES = (LEADERBOARD_CSV, LEADERBOARD_PAGE, SWEEP_CONFIG)
+POOLED_CSV = "leaderboard_pooled.csv"
+SWEEP_NAMES = (LEADERBOARD_CSV, POOLED_CSV, LEADERBOARD_PAGE, SWEEP_CONFIG)
 
 OPENING_BYTES = 1_000_000
 _PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
@@ -39,6 +40,7 @@ _OPENINGS = {
     STUDY: rb'\{"op_code"|\Z',
     STUDY_LOCK: rb"\Z",
     LEADERBOARD_CSV: rb"group,rank,job,overrides,",
+    POOLED_CSV: rb"group,rank,overrides,seeds,",
     LEADERBOARD_PAGE: _PAGE,
     SWEEP_CONFIG: rb"hydra:.*cbsel\.cli\.sweep",
 }

@@ -11,8 +11,9 @@ import pandas as pd
 from cbsel.core.files import write_atomically
 from cbsel.records.differences import membership
 from cbsel.records.folder import LEADERBOARD_CSV, LEADERBOARD_PAGE, REPORT, SavedRun, csv_text
-from cbsel.records.ownership import looks_ours, refuse_strangers
+from cbsel.records.ownership import POOLED_CSV, looks_ours, refuse_strangers
 from cbsel.records.result import config_warnings
+from cbsel.report.pooling import POOLING_NOTE, findings, pooled
 from cbsel.report.rendering import render
 
 MOST_FEATURE_ROWS = 300
@@ -52,9 +53,11 @@ def feature_sets(board: pd.DataFrame, runs: Sequence[SavedRun]) -> pd.DataFrame:
 
 
 def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun]) -> None:
-    names = [folder / LEADERBOARD_CSV, folder / LEADERBOARD_PAGE]
+    names = [folder / LEADERBOARD_CSV, folder / POOLED_CSV, folder / LEADERBOARD_PAGE]
     refuse_strangers(names, ours=filter(looks_ours, names))
     write_atomically(folder / LEADERBOARD_CSV, csv_text(board))
+    pools = pooled(board, runs)
+    write_atomically(folder / POOLED_CSV, csv_text(pools))
     reports = {board.loc[place, "job"]: run.folder / REPORT for place, run in enumerate(runs)}
     links = {
         job: quote(Path(os.path.relpath(path, folder)).as_posix())
@@ -64,7 +67,15 @@ def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun
     sets = feature_sets(board, runs)
     table = sets.head(MOST_FEATURE_ROWS).map({True: "●", False: ""}.get).rename_axis("feature").reset_index()
     page = render(
-        "leaderboard.html", board=board, links=links, notes=notes(board), sets=table, set_count=len(sets)
+        "leaderboard.html",
+        board=board,
+        links=links,
+        notes=notes(board),
+        sets=table,
+        set_count=len(sets),
+        pools=pools,
+        findings=findings(pools),
+        pooling_note=POOLING_NOTE,
     )
     write_atomically(folder / LEADERBOARD_PAGE, page)
 

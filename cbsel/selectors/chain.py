@@ -28,6 +28,11 @@ class Chain(SharedParameters, Selector):
     name: ClassVar[str] = "chain"
 
     steps: Sequence[Selector] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
+    compare_twins: bool = setting(
+        True,
+        "Of two near copies, a vif step keeps the cheaper, or else the better predictor.",
+        formerly=False,
+    )
 
     def parts(self) -> Sequence[Selector]:
         if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
@@ -48,10 +53,11 @@ class Chain(SharedParameters, Selector):
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         columns = pd.DataFrame({"status": SELECTED, "reason": "", "step": ""}, index=list(table.features))
         tables, plots, summary, remaining = {}, [], [], table
+        compare_twins = self.compare_twins and self.needs_target()
         for number, step in enumerate(self.steps, start=1):
             name = step.name or type(step).__name__
             label = f"{name}_{number}" if sum(other.name == step.name for other in self.steps) > 1 else name
-            result = step.run(remaining, engine)
+            result = (step.comparing_twins() if compare_twins else step).run(remaining, engine)
             judged = result.by_feature()
             columns.loc[judged.index, "status"] = judged["status"]
             columns.loc[judged.index, "step"] = label

@@ -1,14 +1,15 @@
 """The selector contract: from a table and an engine to a result. It knows nothing of scikit-learn."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cbsel.core.errors import OutOfTime
-from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
+from cbsel.core.result import SELECTED, STATUSES, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
 from cbsel.core.table import Table
+from cbsel.core.units import units_of
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED
 
@@ -42,6 +43,10 @@ class SelectorContract:
 
     def check(self, table: Table) -> None:
         """Raise `InputError` for settings that cannot work on this table. Runs before any fit."""
+
+    def comparing_twins(self) -> Self:
+        """This selector as a chain's step. One that ignores the target may use it there to choose between twins."""
+        return self
 
     def nested_search_space(self, table: Table) -> dict[str, list[Any]]:
         """The search space as a selector that holds this one names it."""
@@ -83,7 +88,7 @@ class SelectorContract:
         result.config = {**self.settings(), "catboost_params": dict(engine.params), **result.config}
         result.random_state = engine.root_seed
         result.partial = engine.counts.abandoned_batches > abandoned
-        return _with_kept(result, table)
+        return _with_whole_blocks(_with_kept(result, table), table)
 
 
 def _seed(random_state: Any) -> int | None:
@@ -100,4 +105,21 @@ def _with_kept(result: SelectionResult, table: Table) -> SelectionResult:
         return result
     columns.loc[overruled, "status"] = SELECTED
     columns.loc[overruled, "reason"] = "Kept on request. The selector's view: " + columns["reason"]
+    return result.revised(table, columns)
+
+
+def _with_whole_blocks(result: SelectionResult, table: Table) -> SelectionResult:
+    """A block shares the fate of its best member."""
+    if not table.blocks:
+        return result
+    columns = result.by_feature()
+    status = columns["status"].to_dict()
+    for block, members in units_of(table).items():
+        best = min(members, key=lambda name: STATUSES.index(status[name]))
+        if others := [name for name in members if status[name] != status[best]]:
+            fate = "Kept" if status[best] == SELECTED else "Undecided"
+            columns.loc[others, "status"] = status[best]
+            columns.loc[others, "reason"] = (
+                f"{fate} with {best}, in the block {block}. On its own: " + columns.loc[others, "reason"]
+            )
     return result.revised(table, columns)

@@ -14,18 +14,20 @@ from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta import BorutaCatBoost
 from cbsel.selectors.chain import BorutaThenVIF, Chain
 from cbsel.selectors.drift import DriftScreen
+from cbsel.selectors.fixed import FixedList
 from cbsel.selectors.null_importance import NullImportance
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.permutation import PermutationImportance
 from cbsel.selectors.relevance import RelevanceTest
 from cbsel.selectors.rfe import CatBoostRFE
+from cbsel.selectors.smallest import SmallestSet
 from cbsel.selectors.stability import StabilitySelection
 from cbsel.selectors.vif import CatBoostVIF
 
 ENTRY_POINT_GROUP = "cbsel.selectors"
 BUILT_IN: tuple[type[Selector], ...] = (
-    *(BorutaCatBoost, RelevanceTest, NullImportance, CatBoostVIF, BorutaThenVIF),
-    *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection, DriftScreen),
+    *(BorutaCatBoost, SmallestSet, RelevanceTest, NullImportance, CatBoostVIF, BorutaThenVIF),
+    *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection, DriftScreen, FixedList),
 )
 
 

@@ -1,14 +1,18 @@
 """Recursive feature elimination: drop the least important, refit, repeat."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.errors import InputError, OutOfTime, warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Array, Table
+from cbsel.core.units import required, units_of
+from cbsel.core.wording import counted
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
@@ -46,7 +50,9 @@ class CatBoostRFE(SharedParameters, Selector):
     _result_attributes: ClassVar[tuple[str, ...]] = ("importance_history",)
 
     n_features_to_select: int | float | None = setting(None, "A count or a fraction; null is half.", above=0)
-    step: int | float = setting(1, "Dropped per fit: a count, or a fraction of those left.", above=0)
+    step: int | float = setting(
+        1, "Features or blocks dropped per fit: a count, or a fraction of those left.", above=0
+    )
     importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
     max_rows: int | None = max_rows_setting()
 
@@ -56,7 +62,10 @@ class CatBoostRFE(SharedParameters, Selector):
         return {"n_features_to_select": sorted({round(count) for count in counts}, reverse=True)}
 
     def expected_fits(self, table: Table) -> int:
-        return len(self._sizes(table))
+        units, goal, fits = list(units_of(table).values()), self._goal(table), 1
+        while sum(map(len, units := self._survivors(units, goal))) > goal and len(units) > 1:
+            fits += 1
+        return fits
 
     def check(self, table: Table) -> None:
         for name in ("n_features_to_select", "step"):
@@ -65,60 +74,90 @@ class CatBoostRFE(SharedParameters, Selector):
                 raise InputError(f"{name} must be a whole number or a fraction up to 1; got {value}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        remaining = list(table.features)
+        if isinstance(self.n_features_to_select, int) and self.n_features_to_select > len(table.features):
+            warn(
+                f"n_features_to_select={self.n_features_to_select} is more than the "
+                f"{counted(len(table.features), 'feature')} to choose from, so all are kept. Lower it to drop some."
+            )
         steps: list[pd.DataFrame] = []
-        sizes, share = self._sizes(table), row_share(table, self.max_rows)
         finished = True
         try:
-            for iteration, size in enumerate(sizes, start=1):
-                fit = Fit(
-                    table.with_features(remaining), (self.importance_type,), ("rfe", iteration), sample=share
-                )
-                importance = engine.run([fit], "RFE", upcoming=len(sizes) - iteration)[0][
-                    self.importance_type
-                ]
-                step = pd.DataFrame({"iteration": iteration, "feature": remaining, "importance": importance})
-                # Ties, which are mostly zeros, go to the feature that has mattered more so far.
-                earlier = steps[-1].set_index("feature")["rank"][remaining] if steps else np.zeros(len(step))
-                order = np.lexsort((earlier, -importance, ~step["feature"].isin(table.keep)))
-                step["rank"] = np.argsort(order) + 1
-                steps.append(step.assign(selected=step["rank"] <= size))
-                remaining = step.loc[step["rank"] <= size, "feature"].tolist()
+            for step in self._steps(table, engine):
+                steps.append(step)
         except OutOfTime:
             if not steps:
                 raise
             finished = False
         history = pd.concat(steps, ignore_index=True)
         last = history.drop_duplicates("feature", keep="last").set_index("feature")
+        forced = len(units_of(table, required(table)))
+        among = [step["rank"].max() for step in steps]
         columns = last[["importance"]].assign(
             ranking=np.where(last["selected"], 1, len(steps) + 2 - last["iteration"]),
             status=np.where(last["selected"], SELECTED if finished else TENTATIVE, REJECTED),
-            reason=[_reason(row, len(steps[row.iteration - 1]), table) for row in last.itertuples()],
+            reason=[_reason(row, among[row.iteration - 1], forced, table) for row in last.itertuples()],
         )
-        config = {"n_features_selected": len(remaining)}
+        config = {"n_features_selected": int(last["selected"].sum())}
         tables = {"importance_history": history}
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
 
-    def _sizes(self, table: Table) -> list[int]:
-        """How many features remain after each fit. A smaller goal only lengthens the same path."""
+    def _steps(self, table: Table, engine: Engine) -> Iterator[pd.DataFrame]:
+        """Each fit's ranking. A smaller goal only lengthens the same path."""
+        goal, share, fits = self._goal(table), row_share(table, self.max_rows), self.expected_fits(table)
+        units = list(units_of(table).values())
+        for iteration in itertools.count(1):
+            view = table.with_features(name for unit in units for name in unit)
+            fit = Fit(view, (self.importance_type,), ("rfe", iteration), sample=share)
+            answer = engine.run([fit], "RFE", upcoming=max(0, fits - iteration))[0]
+            importance = dict(zip(view.features, answer[self.importance_type], strict=True))
+            ranked = _ranked(units, importance, table, goal)
+            units = self._survivors(ranked, goal)
+            rank = {name: place for place, unit in enumerate(ranked, start=1) for name in unit}
+            step = pd.DataFrame(importance.items(), columns=["feature", "importance"])
+            step.insert(0, "iteration", iteration)
+            step["rank"] = step["feature"].map(rank)
+            yield step.assign(selected=step["rank"] <= len(units))
+            if sum(map(len, units)) <= goal or len(units) == 1:
+                return
+
+    def _goal(self, table: Table) -> int:
         size, goal = len(table.features), self.n_features_to_select
         wanted = size // 2 if goal is None else int(goal * size) if isinstance(goal, float) else goal
-        wanted = min(size, max(1, wanted, len(table.keep.intersection(table.features))))
-        sizes: list[int] = []
-        while size > wanted or not sizes:
-            step = max(1, int(self.step * size)) if isinstance(self.step, float) else self.step
-            size = max(wanted, size - step)
-            sizes.append(size)
-        return sizes
+        return min(size, max(1, wanted, len(required(table))))
+
+    def _survivors(self, ranked: list[list[str]], goal: int) -> list[list[str]]:
+        """All but a step's worth of units, and at least those that fit within `goal` columns."""
+        step = max(1, int(self.step * len(ranked))) if isinstance(self.step, float) else self.step
+        fitting = sum(columns <= goal for columns in itertools.accumulate(map(len, ranked)))
+        return ranked[: max(1, fitting, len(ranked) - step)]
 
     def _ranking(self) -> Array:
         return self.result_.metrics["ranking"].to_numpy()
 
 
-def _reason(row: Any, among: int, table: Table) -> str:
-    if row.Index in table.keep:
-        return "Kept on request."
-    # Kept features stand first whatever their importance, so they are no part of this ranking.
-    kept = len(table.keep.intersection(table.features))
-    place = f"Ranked {row.rank - kept} of {among - kept} by importance"
+def _ranked(units: list[list[str]], importance: dict[str, float], table: Table, goal: int) -> list[list[str]]:
+    """What is kept on request comes first, and a block too large to stay comes last.
+
+    Ties, which are mostly zeros, keep their order, so they go to the unit that has mattered more so far.
+    """
+    room = goal - len(required(table))
+    return sorted(
+        units,
+        key=lambda unit: (
+            table.keep.isdisjoint(unit),
+            len(unit) > room,
+            -sum(importance[name] for name in unit),
+        ),
+    )
+
+
+def _reason(row: Any, among: int, forced: int, table: Table) -> str:
+    """The `forced` units stand first whatever their importance, so they are no part of the ranking."""
+    if row.rank <= forced:
+        return (
+            "Kept on request."
+            if row.Index in table.keep
+            else "In a block with a column that is kept on request."
+        )
+    place = f"Ranked {row.rank - forced} of {among - forced} by importance"
     return f"{place} in the last fit." if row.selected else f"{place}, and dropped at step {row.iteration}."

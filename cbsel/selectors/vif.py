@@ -1,15 +1,18 @@
 """Variance inflation: drop the features that the others can predict."""
 
-from typing import Any, ClassVar, Literal
+import copy
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from cbsel.core.association import TWIN_SIMILARITY, closest, smoothly_explained, thinned
 from cbsel.core.errors import InputError, OutOfTime, warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
 from cbsel.core.table import Table
+from cbsel.core.units import block_names, cost_of
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
@@ -41,6 +44,7 @@ class CatBoostVIF(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "vif"
+    _compares_twins = False
 
     threshold: float = setting(5.0, "Drop until no VIF is above this: 2.5 is strict, 10 lenient.", above=0)
     scoring_method: Literal["oof", "holdout"] = setting("oof", "Where the unseen rows come from.")
@@ -68,6 +72,11 @@ class CatBoostVIF(SharedParameters, Selector):
 
     def needs_target(self) -> bool:
         return False
+
+    def comparing_twins(self) -> Self:
+        step = copy.copy(self)
+        step._compares_twins = True
+        return step
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"threshold": [1.5, 2.0, 2.5, 3.5, 5.0, 7.5, 10.0, 20.0]}
@@ -104,19 +113,47 @@ class CatBoostVIF(SharedParameters, Selector):
         try:
             # Dropping a feature can hardly raise another's VIF, so an old value is an upper bound
             # and only the leader needs measuring again.
-            while leader := self._leader(latest, remaining, table.keep):
+            while leader := self._leader(latest, remaining, table):
+                if self._compares_twins:
+                    leader = self._weaker_twin(leader, latest, remaining, table)
                 if latest[leader].among != len(remaining):
                     latest |= model.measure([leader], remaining)
                     continue
                 remaining.remove(leader)
                 history.append((len(history), leader, latest[leader].vif, len(remaining)))
+            # A feature that is kept on request never leads, though the one that inflated it may be gone.
+            spared = [name for name in remaining if name in table.keep and latest[name].vif > self.threshold]
+            latest |= model.measure(
+                [name for name in spared if latest[name].among != len(remaining)], remaining
+            )
         except OutOfTime:
             pass
         return self._result(table, initial, latest, pd.DataFrame(history, columns=HISTORY_COLUMNS))
 
-    def _leader(self, latest: dict[str, Inflation], remaining: list[str], keep: frozenset[str]) -> str | None:
-        over = [name for name in remaining if name not in keep and latest[name].vif > self.threshold]
+    def _leader(self, latest: dict[str, Inflation], remaining: list[str], table: Table) -> str | None:
+        over = self._droppable(latest, remaining, table)
         return max(over, key=lambda name: latest[name].vif) if over and len(remaining) > 1 else None
+
+    def _droppable(self, latest: dict[str, Inflation], remaining: list[str], table: Table) -> list[str]:
+        """A block's members come last, since one that stays brings the others back."""
+        over = [name for name in remaining if name not in table.keep and latest[name].vif > self.threshold]
+        in_blocks = block_names(table)
+        return [name for name in over if name not in in_blocks] or over
+
+    def _weaker_twin(
+        self, leader: str, latest: dict[str, Inflation], remaining: list[str], table: Table
+    ) -> str:
+        """The leader, unless it has a near copy that costs more, or costs the same and predicts worse."""
+        over, rows = self._droppable(latest, remaining, table), thinned(table)
+
+        def merit(name: str) -> tuple[float, float]:
+            return -cost_of(table, [name]), smoothly_explained(rows, name)
+
+        while True:
+            twins = closest(table, [name for name in over if name != leader], [leader], TWIN_SIMILARITY)
+            if (weakest := min([leader, *twins], key=merit)) == leader:
+                return leader
+            leader = weakest
 
     def _result(
         self, table: Table, initial: dict[str, Inflation], latest: dict[str, Inflation], history: pd.DataFrame

@@ -17,6 +17,7 @@ class Candidates:
     table: Table
     scorer: Scorer
     prune: bool
+    max_features: int | None = None
     scores: dict[FeatureSet, CVScore] = field(default_factory=dict)
     # These were scored on their first folds only.
     pruned: set[FeatureSet] = field(default_factory=set)
@@ -24,7 +25,7 @@ class Candidates:
     def score(self, features: FeatureSet) -> CVScore:
         if features in self.scores:
             return self.scores[features]
-        if self.prune and self.scores and len(self.scores[self.best()].by_fold) > FOLDS_BEFORE_PRUNING:
+        if self.prune and self.contenders() and len(self.scores[self.best()].by_fold) > FOLDS_BEFORE_PRUNING:
             (early,) = self.scorer.cross_validate(self.table, [features], first=FOLDS_BEFORE_PRUNING)
             best = self.scores[self.best()]
             behind = self.scorer.metric.sign * (best.by_fold[:FOLDS_BEFORE_PRUNING] - early.by_fold)
@@ -36,13 +37,19 @@ class Candidates:
         (self.scores[features],) = self.scorer.cross_validate(self.table, [features])
         return self.scores[features]
 
+    def is_allowed(self, features: FeatureSet) -> bool:
+        return self.max_features is None or len(features) <= self.max_features
+
+    def contenders(self) -> list[FeatureSet]:
+        return list(filter(self.is_allowed, self._complete()))
+
     def best(self) -> FeatureSet:
-        return max(self._complete(), key=lambda features: (self._merit(features), -len(features)))
+        return max(self.contenders(), key=lambda features: (self._merit(features), -len(features)))
 
     def within_one_se(self) -> FeatureSet:
         best = self.best()
         floor = self._merit(best) - self.scores[best].standard_error
-        close = [features for features in self._complete() if self._merit(features) >= floor]
+        close = [features for features in self.contenders() if self._merit(features) >= floor]
         return min(close, key=lambda features: (len(features), -self._merit(features)))
 
     def front(self) -> set[FeatureSet]:

@@ -19,6 +19,8 @@ class TuneOptions:
     pick: Literal["best", "one_se"] = setting(
         "best", "one_se takes the smallest set within a standard error."
     )
+    max_features: int | None = setting(None, "No larger set can win, not even all features.", at_least=1)
+    repeat_points: bool = setting(False, "Let a trial repeat a point that was already tried.", formerly=True)
     prune: bool = setting(True, "Stop scoring a set that is far behind after three folds. Not for pareto.")
     storage: str | None = setting(None, "A database URL that also receives the study.")
     study_name: str | None = setting(None, "Its name there; null derives one from the run's settings.")

@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 import optuna
 import pandas as pd
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from cbsel.core.digests import digest
-from cbsel.core.errors import OutOfTime, warn
+from cbsel.core.errors import InputError, OutOfTime, warn
 from cbsel.core.result import SELECTED, Plot, SelectionResult
 from cbsel.core.settings import settings_of
 from cbsel.core.table import Table
+from cbsel.core.units import check_cap
 from cbsel.engine import Engine
 from cbsel.evaluation.scoring import Scorer
 from cbsel.selectors.base import Selector
 from cbsel.tuning.candidates import Candidates, FeatureSet
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
+from cbsel.tuning.proposals import Proposals
 from cbsel.tuning.space import Space
 from cbsel.tuning.storage import Destination, Directions, StoredStudies
 
@@ -38,6 +40,9 @@ class Tuned(Selector):
     def settings(self) -> dict[str, Any]:
         return {}
 
+    def check(self, table: Table) -> None:
+        check_cap(table, self.options.max_features, "tune.max_features")
+
     def space(self, table: Table) -> Space:
         return Space.build(self.selector, table, self.options.space, self.options.method == "grid")
 
@@ -49,17 +54,24 @@ class Tuned(Selector):
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         space = self.space(table)
         space.check(table, engine)
-        candidates = Candidates(table, self.scorer, self.options.prune and self.options.method != "pareto")
+        prune = self.options.prune and self.options.method != "pareto"
+        candidates = Candidates(table, self.scorer, prune, self.options.max_features)
         trials: Trials = []
         latest: list[SelectionResult] = []
         try:
             for trial in self._search(space, candidates, engine, latest):
                 trials.append(trial)
         except OutOfTime:
-            if not trials:
-                if not latest:
+            if not trials or not candidates.contenders():
+                if not latest or not candidates.is_allowed(frozenset(latest[0].selected_features)):
                     raise
                 return latest[0]
+        if not candidates.contenders():
+            raise InputError(
+                f"No trial kept at most tune.max_features={self.options.max_features} features; the fewest was "
+                f"{min(len(features) for _, features in trials)}. Raise it, widen tune.space, or use "
+                "selector=smallest with selector.max_features."
+            )
         chosen = candidates.within_one_se() if self.options.pick == "one_se" else candidates.best()
         winner = next((values for values, features in trials if features == chosen), None)
         selector, configured = space.apply(winner or max(trials, key=lambda trial: len(trial[1]))[0], engine)
@@ -92,15 +104,18 @@ class Tuned(Selector):
         self, space: Space, candidates: Candidates, engine: Engine, latest: list[SelectionResult]
     ) -> Iterator[tuple[dict[str, Any], FeatureSet]]:
         """Yields each trial once it is scored. `latest` holds the last selection, scored or not."""
-        table, pareto = candidates.table, self.options.method == "pareto"
+        table = candidates.table
         directions: Directions = ["maximize" if self.scorer.metric.sign > 0 else "minimize"]
-        if pareto:
+        if self.options.method == "pareto":
             directions.append("minimize")
         count = self.trial_count(space)
         study = self._study(space, directions, engine)
         stored = self._stored(space, table, engine, directions)
+        repeats = stored.repeat_points if stored else self.options.repeat_points
+        proposals = Proposals(study, space, repeats, np.random.default_rng(engine.seed("untried points")))
         for number in range(1, count + 1):
-            trial = study.ask(space.distributions)
+            if (trial := proposals.next()) is None:
+                return
             stage = f"Trial {number} of {count}"
             selector, configured = space.apply(trial.params, engine.within(stage))
             latest[:] = [selector.run(table, configured)]
@@ -111,14 +126,7 @@ class Tuned(Selector):
                 self.scorer.engine.within(stage), self.scorer.metric, self.scorer.folds
             )
             candidates.score(frozenset(table.features))
-            score = candidates.score(features)
-            trial.set_user_attr("n_features", len(features))
-            trial.set_user_attr("features", table.in_file_order(features))
-            if features in candidates.pruned:
-                trial.report(score.mean, len(score.by_fold))
-                finished = study.tell(trial, state=TrialState.PRUNED)
-            else:
-                finished = study.tell(trial, [score.mean, len(features)] if pareto else score.mean)
+            finished = _scored(trial, features, candidates)
             if stored:
                 stored.add(finished)
             yield trial.params, features
@@ -152,12 +160,29 @@ class Tuned(Selector):
                 self.scorer.folds,
             ],
         )
+        if self.options.max_features:
+            settings = digest(settings, self.options.max_features)
         ranges = {key: optuna.distributions.distribution_to_json(d) for key, d in space.distributions.items()}
         data = digest(table.digest, table.features, sorted(table.keep))
+        if table.blocks or table.costs:
+            data = digest(data, sorted(table.blocks.items()), sorted(table.costs.items()))
         fingerprint = {"data": data, "space": digest(list(ranges.items())), "settings": settings}
-        return StoredStudies(
-            self.destination, f"{self.selector.name}-{settings[:8]}", directions, fingerprint
-        )
+        name = f"{self.selector.name}-{settings[:8]}"
+        return StoredStudies(self.destination, name, directions, fingerprint, self.options.repeat_points)
+
+
+def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -> FrozenTrial:
+    """A set over the cap is pruned without a fit, which also steers the sampler away from it."""
+    study = trial.study
+    trial.set_user_attr("n_features", len(features))
+    trial.set_user_attr("features", candidates.table.in_file_order(features))
+    if not candidates.is_allowed(features):
+        return study.tell(trial, state=TrialState.PRUNED)
+    score = candidates.score(features)
+    if features in candidates.pruned:
+        trial.report(score.mean, len(score.by_fold))
+        return study.tell(trial, state=TrialState.PRUNED)
+    return study.tell(trial, [score.mean, len(features)][: len(study.directions)])
 
 
 def _study_settings(selector: Selector) -> dict[str, Any]:
@@ -179,14 +204,17 @@ def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) ->
     front, numbers = candidates.front(), {features: k for k, features in enumerate(dict.fromkeys(sets))}
     frame = pd.DataFrame(rows).add_prefix("params_").rename(columns={"params_trial": "trial"})
     frame["n_features"] = [len(features) for features in sets]
-    frame["score"] = [candidates.scores[features].mean for features in sets]
-    frame["score_std"] = [candidates.scores[features].std for features in sets]
-    frame["state"] = ["pruned" if features in candidates.pruned else "complete" for features in sets]
+    scores = [candidates.scores.get(features) for features in sets]
+    frame["score"] = [score.mean if score else np.nan for score in scores]
+    frame["score_std"] = [score.std if score else np.nan for score in scores]
+    cut_short = [features in candidates.pruned or features not in candidates.scores for features in sets]
+    frame["state"] = np.where(cut_short, "pruned", "complete")
     frame["set"] = [numbers[features] for features in sets]
     frame["pareto"] = [features in front for features in sets]
     frame["chosen"] = frame.index == sets.index(chosen)
-    marks = [frame["set"] == numbers[chosen], frame["pareto"], frame["state"] == "pruned"]
-    frame["standing"] = np.select(marks, ["chosen", "Pareto front", "pruned"], "other")
+    too_large = [not candidates.is_allowed(features) for features in sets]
+    marks = [frame["set"] == numbers[chosen], too_large, frame["pareto"], cut_short]
+    frame["standing"] = np.select(marks, ["chosen", "too large", "Pareto front", "pruned"], "other")
     return frame
 
 

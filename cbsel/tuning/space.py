@@ -2,12 +2,13 @@
 
 import copy
 import itertools
+import math
 import numbers
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from cbsel.core.errors import InputError, warn
@@ -75,9 +76,20 @@ class Space:
                 part.check(table)
             configured.check_params(table, selector.needs_target())
 
+    @cached_property
+    def size(self) -> float:
+        """How many points there are. A range without a step has no end of them."""
+        if any(getattr(distribution, "step", 1) is None for distribution in self.distributions.values()):
+            return math.inf
+        return math.prod(len(_grid_axis(key, entry)) for key, entry in self.distributions.items())
+
+    @property
+    def is_listable(self) -> bool:
+        return self.size <= MOST_GRID_POINTS
+
     def grid(self) -> list[dict[str, Any]]:
         axes = [_grid_axis(key, distribution) for key, distribution in self.distributions.items()]
-        if np.prod([float(len(axis)) for axis in axes]) > MOST_GRID_POINTS:
+        if not self.is_listable:
             raise InputError(
                 f"The grid has over {MOST_GRID_POINTS:,} points. Narrow tune.space or use tune=tpe."
             )

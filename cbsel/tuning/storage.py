@@ -39,21 +39,29 @@ class Destination:
 
 class StoredStudies:
     def __init__(
-        self, destination: Destination, name: str, directions: Directions, fingerprint: dict[str, str]
+        self,
+        destination: Destination,
+        name: str,
+        directions: Directions,
+        fingerprint: dict[str, str],
+        repeat_points: bool,
     ) -> None:
+        self.repeat_points, self._added = repeat_points, 0
         name = destination.name or name
         self._url, self._database = destination.url or "", None
         if self._url:
             with _opening_errors(self._url):
                 self._database = _open_database(self._url, name, directions)
                 _check_fingerprint(self._database, fingerprint)
+                self.repeat_points = _as_it_began(self._database, repeat_points)
         journal = JournalStorage(_backend(destination.journal))
         self._journal = optuna.create_study(storage=journal, study_name=name, directions=directions)
 
     def add(self, trial: FrozenTrial) -> None:
         self._journal.add_trial(trial)
+        self._added += 1
         try:
-            if self._database and trial.number >= len(self._database.get_trials(deepcopy=False)):
+            if self._database and self._added > len(self._database.get_trials(deepcopy=False)):
                 self._database.add_trial(trial)
         except Exception as error:  # Each driver has its own types.
             raise _unwritable(error, self._url) from None
@@ -100,6 +108,13 @@ def _check_fingerprint(study: optuna.Study, fingerprint: dict[str, str]) -> None
             f"The study {study.study_name!r} in tune.storage differs from this run in its {changed}, and "
             "studies are never mixed. Set another tune.study_name or tune.storage."
         )
+
+
+def _as_it_began(study: optuna.Study, repeat_points: bool) -> bool:
+    """Whether the study repeats points. One that has trials and does not say is from when all did."""
+    if "repeat_points" not in study.user_attrs:
+        study.set_user_attr("repeat_points", repeat_points or bool(study.get_trials(deepcopy=False)))
+    return bool(study.user_attrs["repeat_points"])
 
 
 @contextmanager

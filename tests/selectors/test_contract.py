@@ -21,8 +21,10 @@ from cbsel import (
     RelevanceTest,
     SelectionResult,
     Selector,
+    SmallestSet,
     StabilitySelection,
 )
+from cbsel.selectors.fixed import FixedList
 from cbsel.selectors.registry import BUILT_IN
 from cbsel.testing import check_selector
 
@@ -36,6 +38,8 @@ SELECTORS = [
     StabilitySelection(CatBoostRFE(step=0.5), n_subsamples=2, threshold=0.5, **TINY),
     Chain([CatBoostRFE(step=0.5), CatBoostVIF(model="linear")], **TINY),
     RelevanceTest(alpha=0.9, correction_method="none", max_rounds=2, **TINY),
+    SmallestSet(cv_folds=2, **TINY),
+    FixedList(["*"], **TINY),
 ]
 each_selector = pytest.mark.parametrize("selector", SELECTORS, ids=lambda selector: selector.name)
 

@@ -1,0 +1,58 @@
+"""A list that a person or another tool made, to be scored like any selection."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from cbsel.core.errors import InputError
+from cbsel.core.frames import columns_like
+from cbsel.core.result import REJECTED, SELECTED, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.table import Table
+from cbsel.core.wording import suggestion
+from cbsel.engine import Engine
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, selector_class
+
+
+@selector_class()
+class FixedList(SharedParameters, Selector):
+    """Keeps the features that you list, so that the list gets a verdict and a report.
+
+    >>> X, y = demo_data(rows=100)
+    >>> FixedList(["*_income"]).fit(X, y).get_feature_names_out()
+    ['annual_income', 'monthly_income']
+    """
+
+    name: ClassVar[str] = "fixed"
+
+    features: Sequence[str] | str = setting((), "The columns to keep; * matches any text.")
+
+    def expected_fits(self, table: Table) -> int:
+        return 0
+
+    def check(self, table: Table) -> None:
+        self._listed(table)
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        listed = self._listed(table)
+        is_listed = [name in listed for name in table.features]
+        columns = {
+            "status": np.where(is_listed, SELECTED, REJECTED),
+            "reason": np.where(is_listed, "On the given list.", "Not on the given list."),
+        }
+        return SelectionResult.from_columns(table, columns)
+
+    def _listed(self, table: Table) -> set[str]:
+        if not self.features:
+            raise InputError("selector=fixed has no list. Give one, as in selector.features=[age,income].")
+        listed, names = set(), list(table.columns)
+        for item in map(str, [self.features] if isinstance(self.features, str) else self.features):
+            if not (matches := columns_like(item, names)):
+                raise InputError(
+                    f"selector.features has {item!r}, which matches no usable column. {suggestion(item, names)} "
+                    "The target and excluded columns, such as constants, cannot be listed."
+                )
+            listed.update(matches)
+        return listed

@@ -1,0 +1,86 @@
+"""The curve of score against size, and the rule that picks a size from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbsel.core.splits import Fold
+from cbsel.core.table import Array, Table
+from cbsel.metrics.intervals import fold_margin
+from cbsel.metrics.metric import ROOTS, loss_for
+from cbsel.metrics.objectives import constant_predictions
+
+# The curve's top is the best mean of this many neighbouring sizes, as the best single one is luck.
+PLATEAU_SIZES = 3
+# Keeps the cushion finite for a tolerance of 0.
+LEAST_TOLERANCE = 0.001
+
+
+@dataclass(frozen=True)
+class Skill:
+    """Turns scores, with a column per fold, into the loss that a model saves over a constant."""
+
+    folds: list[Fold]
+    constant: Array
+    power: int
+
+    @classmethod
+    def on(cls, table: Table, folds: list[Fold]) -> "Skill":
+        metric, parts = loss_for(table.y), [(table.take(f.train), table.take(f.test)) for f in folds]
+        constant = [metric(test, constant_predictions(train, test)) for train, test in parts]
+        return cls(folds, np.array(constant), 2 if metric.name in ROOTS else 1)
+
+    def __call__(self, scores: Array) -> Array:
+        return self.constant**self.power - scores**self.power
+
+    def is_sure(self, lead: Array) -> bool:
+        """Whether the 95% interval of a mean over the folds lies above zero."""
+        return bool(lead.mean() > fold_margin(lead, self.folds))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Places on the curve, which starts at all features."""
+
+    # The smallest size that seems to keep the skill.
+    enough: int
+    # That size, with a cushion for what the rows cannot tell.
+    safe: int
+    # The standard error of a size's skill, as a share of the best; infinite if there is no skill to share.
+    noise: float
+
+
+def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choice:
+    """`skills` has a row for each of `sizes`."""
+    mean, lead = skills.mean(axis=1), skills - skills[0]
+    width = min(PLATEAU_SIZES, len(sizes))
+    top = max(mean[0], np.convolve(mean, np.ones(width) / width, "valid").max())
+    if len(sizes) == 1:
+        return Choice(0, 0, 0.0)
+    # A few folds now and then agree by chance, so each size's error is pooled with its neighbour's.
+    variance = standard_error(lead[1:]) ** 2
+    error = np.sqrt(np.append(0, variance + _next_larger(variance)) / 2)
+    if not np.any(mean > standard_error(skills)) or top <= 0:
+        return Choice(0, 0, np.inf)
+    # Noise costs a lean model more than a full one, so a set must also come near the top of the curve.
+    near_top = np.minimum(mean, (mean + _next_larger(mean)) / 2) >= top - np.maximum(tolerance * top, error)
+    # The error eats into the tolerance. Beyond that it is the cushion's business.
+    keeps = near_top & (mean - mean[0] >= np.minimum(0, error - tolerance * mean[0]))
+    enough = int(np.flatnonzero(keeps).max(initial=0))
+    noise = float(np.median(error[1 : max(enough, 1) + 1]) / top)
+    below = skills[enough + 1] if enough + 1 < len(sizes) else 0
+    if skill.is_sure(skills[enough] - below - tolerance * top):
+        return Choice(enough, enough, noise)
+    # The curve levels off gradually, so the next columns are probably weak and not useless.
+    cushioned = sizes[enough] * np.sqrt(1 + 2 * noise / max(tolerance, LEAST_TOLERANCE))
+    return Choice(enough, int(np.abs(np.log(sizes / cushioned)).argmin()), noise)
+
+
+def standard_error(by_fold: Array) -> Array:
+    """Of the mean along the last axis. One fold leaves it unknown, and so infinite."""
+    folds = by_fold.shape[-1]
+    return by_fold.std(axis=-1, ddof=1) / np.sqrt(folds) if folds > 1 else np.full(by_fold.shape[:-1], np.inf)
+
+
+def _next_larger(by_size: Array) -> Array:
+    return np.append(by_size[0], by_size[:-1])

@@ -1,0 +1,146 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import scripted_engine, table_of
+
+from cbsel import CbselWarning, InputError, SmallestSet
+from cbsel.core.frames import table_from_frame
+from cbsel.core.splits import make_folds
+from cbsel.selectors.smallest_curve import Skill, choose
+
+STRONG = {"a": 0.3, "b": 0.2, "c": 0.1}
+
+
+def engine_where(saved, **options):
+    """Each feature saves this much of a constant's log loss, and has it as its importance."""
+
+    def script(fit):
+        worth = [saved.get(name, 0.0) for name in fit.table.features]
+        loss = np.log(2) - (saved["total"](fit.table.features) if "total" in saved else sum(worth))
+        return {q: np.array([[1, loss]] if q == "learning_curve" else worth) for q in fit.ask}
+
+    return scripted_engine(script, **options)
+
+
+def table(names="abcdef", **units):
+    return replace(table_of(names, rows=80), **units)
+
+
+def test_it_stops_where_the_next_column_would_cost_more_than_the_tolerance():
+    assert SmallestSet().run(table(), engine_where(STRONG)).selected_features == ["a", "b", "c"]
+    assert SmallestSet(tolerance=0.2).run(table(), engine_where(STRONG)).selected_features == ["a", "b"]
+
+
+def test_a_cap_binds_and_the_curve_runs_on_to_all_features():
+    result = SmallestSet(2).run(table(), engine_where(STRONG))
+    curve = result.tables["curve"]
+    assert result.selected_features == ["a", "b"]
+    assert curve["n_features"].tolist() == [1, 2, 3, 4, 5, 6]
+    assert curve["chosen"].tolist() == [False, True, *[False] * 4]
+    assert curve["difference"].tolist() == pytest.approx([0.3, 0.1, 0, 0, 0, 0])
+    assert curve["skill_kept"].tolist() == pytest.approx([0.5, 5 / 6, 1, 1, 1, 1])
+    assert result.plots[0].table == "curve" and "the cap decided" in result.plots[0].caption
+
+
+def test_each_fold_scores_a_set_that_it_ranked_without_its_test_rows():
+    def script(fit):
+        # Only a model that sees the first row takes `f` for the best.
+        best = "f" if fit.fold is None or 0 in fit.fold.train else "a"
+        ranks = [float(name == best) for name in fit.table.features]
+        return {q: np.array([[1, 0.1]] if q == "learning_curve" else ranks) for q in fit.ask}
+
+    engine = scripted_engine(script)
+    assert SmallestSet().run(table(), engine).selected_features == ["f"]
+    singles = [fit for fit in engine.workers.fits if fit.fold and len(fit.table.features) == 1]
+    assert [fit.table.features for fit in singles if 0 in fit.fold.test] == [("a",)]
+
+
+def test_required_columns_and_whole_blocks_count_towards_the_cap():
+    units = table(blocks={"pair": ("b", "e")}, keep=frozenset("f"))
+    assert SmallestSet(4).run(units, engine_where(STRONG)).selected_features == ["a", "b", "e", "f"]
+    assert SmallestSet(3).run(units, engine_where(STRONG)).selected_features == ["a", "c", "f"]
+
+
+@pytest.mark.parametrize(
+    ("units", "cause"),
+    [
+        ({"keep": frozenset("abc")}, "below the 3 columns that dataset.keep requires: 'a'"),
+        ({"keep": frozenset("a"), "blocks": {"x": tuple("abc")}}, "with their blocks"),
+        ({"blocks": {"x": tuple("abc"), "y": tuple("def")}}, "room for no block"),
+    ],
+)
+def test_an_impossible_cap_is_refused(units, cause):
+    with pytest.raises(InputError, match=cause):
+        SmallestSet(2).run(table(**units), engine_where(STRONG))
+
+
+@pytest.mark.parametrize(("cheap_saves", "kept", "cost"), [(0.299, "cheap", 1), (0.25, "dear", 5)])
+def test_a_cheap_twin_wins_only_if_it_is_as_good(cheap_saves, kept, cost):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["dear", "noise"])
+    twins = table_from_frame(X.assign(cheap=X["dear"] + 0.1 * X["noise"]), np.arange(80) % 2)
+    saved = {
+        "dear": 0.3,
+        "total": lambda names: max(0.3 * ("dear" in names), cheap_saves * ("cheap" in names)),
+    }
+    result = SmallestSet().run(replace(twins, costs={"dear": 5, "cheap": 1}), engine_where(saved))
+    assert result.selected_features == [kept]
+    assert result.tables["curve"].query("chosen")["cost"].tolist() == [cost]
+
+
+def test_the_weaker_twin_goes_before_a_weak_column_that_is_like_no_other():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=["a", "weak", "noise"])
+    twins = table_from_frame(X.assign(twin=X["a"] + 0.1 * X["noise"]), np.arange(80) % 2)
+    saved = {
+        "a": 0.2,
+        "twin": 0.1,
+        "weak": 0.05,
+        "total": lambda names: 0.3 * ("a" in names) + 0.05 * ("weak" in names),
+    }
+    assert SmallestSet().run(twins, engine_where(saved)).selected_features == ["a", "weak"]
+
+
+def test_the_noisier_a_gradual_curve_the_more_columns_stay():
+    sizes = np.array([160, 80, 56, 40, 28, 20, 14, 10, 5])
+    skill = Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
+    mean = np.array([1, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.015])[:, None]
+    wobble = np.outer(sizes < 160, [1, -1, 1, -1])
+    wobble[-1] *= -1
+    choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.01, 0.05)]
+    assert [sizes[choice.enough] for choice in choices] == [10, 10, 10]
+    assert [sizes[choice.safe] for choice in choices] == [10, 14, 28]
+
+
+def test_with_no_skill_it_keeps_all_that_it_may_and_says_so():
+    with pytest.warns(CbselWarning, match="cannot tell"):
+        result = SmallestSet(4).run(table(), engine_where({"total": lambda names: -0.01 * len(names)}))
+    assert len(result.selected_features) == 4
+    assert result.plots[0].y == "difference"
+
+
+def test_out_of_time_nothing_is_decided():
+    result = SmallestSet().run(table(), engine_where(STRONG, budget=12))
+    assert result.partial and len(result.tentative_features) == 6
+
+
+def test_from_the_command_line_with_a_price_and_the_worth_of_each_column(run, cli):
+    ran = run("selector=smallest", "selector.max_features=2", "dataset.costs={strong:5}", "analysis=[worth]")
+    assert ran.result["selected_features"] == ["twin", "kind"]
+    strong = ran.csv("features.csv").set_index("feature").loc["strong"]
+    assert strong["stand_in"] == "twin" and strong["stand_in_similarity"] > 0.99
+    assert ",".join(ran.csv("tables/curve.csv")).startswith(
+        "n_features,cost,score,difference,low,high,chosen"
+    )
+    assert "twin adds" in cli("explain", ran.folder, "twin").out
+
+
+def test_it_follows_time_groups_and_the_objective(run):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["rate", "n1", "n2"])
+    frame = frame.assign(day=np.arange(400) // 10, shop=np.arange(400) % 37, years=rng.uniform(1, 3, 400))
+    frame.assign(y=rng.poisson(np.exp(frame["rate"]) * frame["years"])).to_csv("data.csv", index=False)
+    roles = ("time=day", "group=shop", "objective=poisson", "exposure=years")
+    ran = run("selector=smallest", "evaluation=none", *(f"dataset.{role}" for role in roles))
+    assert "rate" in ran.result["selected_features"]
+    assert ran.csv("tables/curve.csv")["skill_kept"].fillna(1).min() > 0.9
