@@ -186,12 +186,13 @@ def summarise(rows: pd.DataFrame) -> None:
     """A table's skill kept is a ratio of means over its splits, so that a weak split cannot blow it up."""
     figures = ["skill", "skill_of_all", "columns", "share", "seconds"]
     tables = rows.groupby(["size", "method", "table"])[figures].mean()
-    tables["kept"] = 100 * tables["skill"] / tables["skill_of_all"]
+    # Where all features lose to a constant, there is no skill to keep.
+    tables["kept"] = 100 * tables["skill"] / tables["skill_of_all"].where(tables["skill_of_all"] > 0)
     own = tables.query("size == 'own'").droplevel("size")[["kept", "columns", "seconds"]]
     print(own.unstack("method").round(1).to_string(), end="\n\n")
     print(tables.query("size != 'own'")["kept"].unstack(["size", "method"]).round(1).to_string(), end="\n\n")
     summary = tables.groupby(["size", "method"]).agg(
-        tables=("kept", "size"),
+        tables=("kept", "count"),
         mean_kept=("kept", "mean"),
         least_kept=("kept", "min"),
         median_share=("share", "median"),
@@ -206,19 +207,23 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--splits", type=int, default=3, help="0 only prints what is stored")
+    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--stored", action="store_true", help="run nothing, and print what is stored")
     options = parser.parse_args()
     warnings.simplefilter("ignore", cbsel.CbselWarning)
     options.results.mkdir(parents=True, exist_ok=True)
-    for name in options.tables if options.splits else ():
+    for name in () if options.stored else options.tables:
         table = load(name, options.data)
         for split in range(options.splits):
             judge = Judge(table, split, options.results)
             for method in options.methods:
                 if not (path := options.results / f"{name}-{method}-{split}.json").exists():
                     path.write_text(json.dumps(measure(name, method, split, judge)), encoding="utf-8")
-    stored = [row for path in options.results.glob("*.json") for row in json.loads(path.read_bytes())]
-    summarise(pd.DataFrame(stored))
+    stored = pd.DataFrame(
+        row for path in options.results.glob("*.json") for row in json.loads(path.read_bytes())
+    )
+    asked = stored["table"].isin(options.tables) & stored["method"].isin(options.methods)
+    summarise(stored[asked & (stored["split"] < options.splits)])
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ def similarities(table: Table, features: Sequence[str], among: Sequence[str]) ->
     categories = [_unit_indicators(table, name) for name in compress(features, is_level)]
     widths = np.array([category.shape[1] for category in categories], dtype=int)
     stacked = sparse.hstack(categories, format="csr") if categories else None
-    for place in np.flatnonzero(by_level | is_level.any()):
+    for place in np.flatnonzero(by_level | is_level.any()).tolist():
         levels = _unit_indicators(table, among[place]).T
         if by_level[place]:
             alike[~is_level, place] = _beyond_chance(((levels @ ranks) ** 2).sum(axis=0), *levels.shape)

@@ -168,12 +168,15 @@ class _Outcome:
             for step in steps[: self.place + 1]
             for name, share in zip(step.features, _shares(step.importance), strict=True)
         }
-        reasons = {name: self._reason(place) for name, place in last.items()} | self._trade_reasons()
+        chosen = set(steps[self.place].features)
+        reasons = {
+            name: self._reason(last[name], name in chosen) for name in features
+        } | self._trade_reasons()
         reasons |= dict.fromkeys(
             required(self.path.table), "In a block with a column that is kept on request."
         )
         reasons |= dict.fromkeys(self.path.table.keep, "Kept on request.")
-        by_fold = [pd.Index(features).isin(chosen) for chosen in steps[self.place].fold_features]
+        by_fold = [pd.Index(features).isin(own) for own in steps[self.place].fold_features]
         columns = {
             "status": [SELECTED if name in self.bargain.features else REJECTED for name in features],
             "reason": pd.Series(reasons),
@@ -183,18 +186,18 @@ class _Outcome:
         }
         return pd.DataFrame(columns, index=features)
 
-    def _reason(self, last_place: int) -> str:
+    def _reason(self, last_place: int, chosen: bool) -> str:
         size = self.size(last_place)
         among = "The best single column" if size == 1 else f"Among the best {size:,} columns"
-        if last_place >= max(self.place, self.choice.enough) and np.isfinite(self.choice.noise):
+        if chosen and last_place >= self.choice.enough and np.isfinite(self.choice.noise):
             return f"{among}."
-        if last_place >= self.place:
+        if chosen:
             return f"{among}. Kept to be safe: the rows cannot tell whether it is needed."
         why = "is all that the cap allows" if self.place > self.choice.enough else "is as good"
         return f"Not in the best set of {counted(self.size(self.place), 'column')}, which {why}."
 
     def _trade_reasons(self) -> dict[str, str]:
-        table, reasons = self.path.table, {}
+        table, reasons = self.path.table, dict[str, str]()
         for unit, added in self.bargain.trades.items():
             instead = f"with {listing(added)} in its place" if added else "without it"
             price = f"{unit} costs {number(table.costs[unit])}, and the set is as good {instead}."

@@ -24,3 +24,8 @@ class TuneOptions:
     prune: bool = setting(True, "Stop scoring a set that is far behind after three folds. Not for pareto.")
     storage: str | None = setting(None, "A database URL that also receives the study.")
     study_name: str | None = setting(None, "Its name there; null derives one from the run's settings.")
+
+    def __post_init__(self) -> None:
+        # A replay sets this for every run of the first release, which must not earn those without a study a warning.
+        if self.method == "none" and self.repeat_points is True:
+            self.repeat_points = False

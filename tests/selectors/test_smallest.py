@@ -104,7 +104,7 @@ def test_the_weaker_twin_goes_before_a_weak_column_that_is_like_no_other():
 def test_the_noisier_a_gradual_curve_the_more_columns_stay():
     sizes = np.array([160, 80, 56, 40, 28, 20, 14, 10, 5])
     skill = Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
-    mean = np.array([1, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.015])[:, None]
+    mean = np.array([1, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 0.995])[:, None]
     wobble = np.outer(sizes < 160, [1, -1, 1, -1])
     wobble[-1] *= -1
     choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.01, 0.05)]
@@ -125,7 +125,8 @@ def test_out_of_time_nothing_is_decided():
 
 
 def test_from_the_command_line_with_a_price_and_the_worth_of_each_column(run, cli):
-    ran = run("selector=smallest", "selector.max_features=2", "dataset.costs={strong:5}", "analysis=[worth]")
+    words = ("selector.max_features=2", "dataset.costs={strong:5}", "catboost.iterations=60")
+    ran = run("selector=smallest", *words, "analysis=[worth]")
     assert ran.result["selected_features"] == ["twin", "kind"]
     strong = ran.csv("features.csv").set_index("feature").loc["strong"]
     assert strong["stand_in"] == "twin" and strong["stand_in_similarity"] > 0.99
