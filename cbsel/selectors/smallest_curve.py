@@ -14,6 +14,8 @@ from cbsel.metrics.objectives import constant_predictions
 PLATEAU_SIZES = 3
 # Keeps the cushion finite for a tolerance of 0.
 LEAST_TOLERANCE = 0.001
+# A size that falls short of the cushion by under this share will do.
+SHORTFALL = 0.1
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,15 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
     keeps = near_top & (mean - mean[0] >= np.minimum(0, error - tolerance * mean[0]))
     enough = int(np.flatnonzero(keeps).max(initial=0))
     noise = float(np.median(error[1 : max(enough, 1) + 1]) / top)
-    below = skills[enough + 1] if enough + 1 < len(sizes) else 0
-    if skill.is_sure(skills[enough] - below - tolerance * top):
+    gap, below = -np.diff(sizes, append=0)[enough], skills[enough + 1] if enough + 1 < len(sizes) else 0
+    if skill.is_sure((skills[enough] - below) / gap - tolerance * top):
         return Choice(enough, enough, noise)
     # The curve levels off gradually, so the next columns are probably weak and not useless.
-    cushioned = sizes[enough] * np.sqrt(1 + 2 * noise / max(tolerance, LEAST_TOLERANCE))
-    return Choice(enough, int(np.abs(np.log(sizes / cushioned)).argmin()), noise)
+    unit = max(tolerance, LEAST_TOLERANCE)
+    # On a short table a handful of columns can top the curve by luck, which their own error gives away.
+    cushion = max(np.sqrt(1 + 2 * noise / unit), error[enough] / top / unit)
+    large_enough = sizes * (1 + SHORTFALL) >= sizes[enough] * cushion
+    return Choice(enough, min(enough, int(np.flatnonzero(large_enough).max(initial=0))), noise)
 
 
 def standard_error(by_fold: Array) -> Array:

@@ -124,7 +124,7 @@ class Elimination:
         """Twins split their importance, but a refit misses only what the weaker one does not share."""
         if self._alike.empty:
             return np.ones(len(fitted))
-        place = np.argsort(np.lexsort((-importance, [name not in self.table.keep for name in fitted])))
+        place = np.argsort(np.lexsort((-importance, ~pd.Index(fitted).isin(self.table.keep))))
         alike = self._alike.loc[list(fitted), list(fitted)].to_numpy()
         nearest = np.where(place[None, :] < place[:, None], alike, 0).max(axis=1, initial=0)
         return np.minimum(1, (1 - nearest**2) / (1 - TWIN_SIMILARITY**2))
