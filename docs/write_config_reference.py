@@ -19,7 +19,7 @@ INTRODUCTION = """\
 
 Choose an option with `GROUP=OPTION` and set a key with `GROUP.KEY=VALUE`. `cbsel --cfg job` prints the result.
 An unknown key or a bad value stops the run before the first fit. Two keys belong to no group: `seed` (42) and
-`analysis`, a list of `calibration`, `interactions` and `oof`."""
+`analysis`, a list of `calibration`, `interactions`, `oof` and `worth`."""
 
 
 def table(header: list[str], rows: list[tuple[str, ...]]) -> str:

@@ -106,7 +106,7 @@ def _value(key: str, value: str, sweeping: bool, lists: set[str]) -> str:
         several = (
             sweeping
             and value.strip(", \t")
-            and not (key == "dataset.path" and Path(value).expanduser().exists())
+            and not (key in ("dataset.path", "dataset.test_path") and Path(value).expanduser().exists())
         )
         return ",".join(_text(choice) for choice in (_items(value) if several else [value]))
     if key.endswith(("loss_function", "eval_metric")) and "=" in value and not value.startswith(("[", "{")):

@@ -114,7 +114,7 @@ def show_leaderboard(board: pd.DataFrame, folder: Path | None = None) -> None:
     if metrics := ", ".join(board["metric"].dropna().unique()):
         say(f"Scores are {metrics}. {leaderboard.notes(board)}")
     if folder:
-        say(f"Files: {_short(folder)}{os.sep} (leaderboard.html, leaderboard.csv)")
+        say(f"Files: {_short(folder)}{os.sep} (leaderboard.html, leaderboard.csv, leaderboard_pooled.csv)")
 
 
 def show_estimate(estimate: Estimate, label: str) -> None:

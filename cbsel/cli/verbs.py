@@ -76,7 +76,7 @@ def parser() -> argparse.ArgumentParser:
     compare = verb("compare", _compare)
     compare.add_argument("runs", type=_path, nargs="+", metavar="RUN_OR_SWEEP")
     compare.add_argument(
-        "-o", "--output", type=_path, help="a folder for leaderboard.csv and leaderboard.html"
+        "-o", "--output", type=_path, help="a folder for the leaderboard's page and CSV files"
     )
 
     explaining = verb("explain", explain)

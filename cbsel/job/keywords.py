@@ -48,7 +48,7 @@ def run(
     selector : a name such as "boruta" (the default), a dict of settings with a `name`, or a selector object.
     dataset, correction, catboost, scorer, tune, evaluation, calibration, compute : the config groups. Each
         takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
-    analysis : any of "calibration", "interactions" and "oof".
+    analysis : any of "calibration", "interactions", "oof" and "worth".
     seed : the seed of every random choice; 42 if not given.
     verbose : whether to show progress and the time left. Warnings are `CbselWarning`s either way.
 

@@ -21,6 +21,8 @@ FEW_FITS = {
     "vif": {"model": "linear"},
     "boruta_vif": {"boruta": {"max_iter": 8}, "vif": {"model": "linear"}},
     "chain": {"steps": ["rfe", "vif"], "vif": {"model": "linear"}},
+    "fixed": {"features": ["strong", "kind"]},
+    "smallest": {"cv_folds": 2},
     "stability": {"base": "rfe", "n_subsamples": 3},
 }
 OUTCOME = ("selected_features", "tentative_features", "excluded_features", "evaluation", "tuning", "selector")

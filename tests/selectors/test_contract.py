@@ -62,7 +62,11 @@ OWN_EXCEPTIONS = {
 
 
 def test_every_built_in_is_covered_here():
-    assert {selector.name for selector in SELECTORS} == {kind.name for kind in BUILT_IN} - {"boruta_vif"}
+    # drift refuses a table without a time, so it has tests of its own.
+    assert {selector.name for selector in SELECTORS} == {kind.name for kind in BUILT_IN} - {
+        "boruta_vif",
+        "drift",
+    }
 
 
 @each_selector
