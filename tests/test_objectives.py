@@ -7,7 +7,7 @@ from sklearn import metrics
 from cbsel import CatBoostModel
 from cbsel.core.frames import table_from_frame
 from cbsel.engine.params import merge_params
-from cbsel.metrics.objectives import objective_of
+from cbsel.metrics.objectives import constant_predictions, objective_of
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(800, 3)), columns=["a", "b", "noise"]).assign(
@@ -216,3 +216,14 @@ def test_a_loss_works_as_typed_and_makes_small_counts_a_regression(run_on):
         COUNTS.clip(max=5), "catboost.loss_function=Tweedie:variance_power=1.5", "selector.alpha=0.005"
     )
     assert (ran.result["dataset"]["task"], ran.result["selected_features"]) == ("regression", ["a", "b"])
+
+
+@pytest.mark.parametrize("objective", ["poisson", "tweedie"])
+def test_a_fold_that_trains_on_zeros_alone_predicts_half_an_event(run, objective):
+    X.assign(y=np.where(X.index < 400, 0, COUNTS), day=X.index).to_csv("data.csv", index=False)
+    done = run("selector=relevance", f"dataset.objective={objective}", "dataset.time=day")
+    assert done.result["status"] == "complete"
+    assert "a" in done.result["selected_features"]
+    zeros = table_from_frame(X, COUNTS).take(np.flatnonzero(COUNTS == 0)[:50])
+    named = objective_of(zeros.y, {"loss_function": objective.capitalize()})
+    assert constant_predictions(zeros, zeros, named) == pytest.approx(0.5 / 50)

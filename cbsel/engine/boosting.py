@@ -21,7 +21,7 @@ from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
 from cbsel.engine.params import merge_params, without_target_params
 from cbsel.engine.trees import Json, exported
-from cbsel.metrics.objectives import Objective, constant_rate, objective_of, rates
+from cbsel.metrics.objectives import Objective, objective_of, predicted_rate, rates
 from cbsel.metrics.residuals import residuals
 
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
@@ -166,7 +166,7 @@ def _training_rows(fit: Fit) -> tuple[Table, Design]:
 
 def _untrained(table: Table, width: int, threads: int, params: dict[str, Any]) -> Model:
     objective = objective_of(table.y, params)
-    model = Model(objective, constant_rate(table, objective), width, threads)
+    model = Model(objective, predicted_rate(table, objective), width, threads)
     if table.y.is_classes:
         model.classes = np.unique(table.y.values)
         if "class_weights" in params:

@@ -42,6 +42,10 @@ class Objective:
     def constant(self, values: Array, weight: Array) -> Any:
         return np.average(values, weights=weight, axis=0)
 
+    def predictable(self, rate: Any, total: float) -> Any:
+        """The nearest rate that this loss can score, where `total` rows or units of exposure gave `rate`."""
+        return rate
+
     def forward(self, values: Array) -> Array:
         return values
 
@@ -163,6 +167,10 @@ class Tweedie(_LogLink):
         loss = self.loss or f"Tweedie:variance_power={min(self.power, NEARLY_GAMMA)}"
         steps = max(LOG_LINK_STEPS, given.get("leaf_estimation_iterations", 10))
         return super().params(given) | {"loss_function": loss, "leaf_estimation_iterations": steps}
+
+    def predictable(self, rate: Any, total: float) -> Any:
+        # A rate of zero has an infinite deviance, so rows without an event count as having half of one.
+        return rate or 0.5 / total
 
     def row_loss(self, values: Array, predicted: Array) -> Array:
         y, mean, p = values, predicted, self.power
@@ -302,8 +310,13 @@ def constant_rate(training: Table, objective: Objective) -> Any:
     )
 
 
+def predicted_rate(training: Table, objective: Objective) -> Any:
+    total = len(training) if training.exposure is None else training.exposure.sum()
+    return objective.predictable(constant_rate(training, objective), total)
+
+
 def constant_predictions(training: Table, test: Table, objective: Objective | None = None) -> Array:
     """What a model with no features predicts: the class frequencies, or one rate times each row's exposure."""
-    rate = constant_rate(training, objective or objective_of(training.y))
+    rate = predicted_rate(training, objective or objective_of(training.y))
     repeated = np.repeat(np.array([rate]), len(test), axis=0)
     return repeated if test.exposure is None else repeated * test.exposure
