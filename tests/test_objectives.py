@@ -4,7 +4,7 @@ import pytest
 from scipy import optimize, stats
 from sklearn import metrics
 
-from cbsel import CatBoostModel
+from cbsel import CatBoostModel, InputError
 from cbsel.core.frames import table_from_frame
 from cbsel.engine.params import merge_params
 from cbsel.metrics.objectives import constant_predictions, objective_of
@@ -227,3 +227,9 @@ def test_a_fold_that_trains_on_zeros_alone_predicts_half_an_event(run, objective
     zeros = table_from_frame(X, COUNTS).take(np.flatnonzero(COUNTS == 0)[:50])
     named = objective_of(zeros.y, {"loss_function": objective.capitalize()})
     assert constant_predictions(zeros, zeros, named) == pytest.approx(0.5 / 50)
+
+
+@pytest.mark.parametrize("loss", ["Quantile:alpha=80", "Expectile:alpha=high", "Tweedie:variance_power=1,5"])
+def test_a_bad_option_of_a_loss_is_refused_by_name(loss):
+    with pytest.raises(InputError, match=f"loss_function={loss} has a bad option"):
+        model({"loss_function": loss}).fit(X, COSTS)

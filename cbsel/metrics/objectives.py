@@ -240,14 +240,21 @@ class _Expectile(Objective):
         return (values - predicted) * np.abs(self.level - (values < predicted))
 
 
+def _level(options: dict[str, str]) -> float:
+    level = float(options.get("alpha", 0.5))
+    if not 0 <= level <= 1:
+        raise ValueError("alpha must be from 0 to 1")
+    return level
+
+
 # CatBoost's regression losses that predict one number, each made from its whole text and its options.
 _NAMED: dict[str, Callable[[str, dict[str, str]], Objective]] = {
     "RMSE": lambda loss, options: Objective(loss),
     "MAE": lambda loss, options: AbsoluteError(loss),
     "Poisson": lambda loss, options: Poisson(loss),
-    "Quantile": lambda loss, options: Quantile(loss, float(options.get("alpha", 0.5))),
-    "LogLinQuantile": lambda loss, options: _LogLinkQuantile(loss, float(options.get("alpha", 0.5))),
-    "Expectile": lambda loss, options: _Expectile(loss, float(options.get("alpha", 0.5))),
+    "Quantile": lambda loss, options: Quantile(loss, _level(options)),
+    "LogLinQuantile": lambda loss, options: _LogLinkQuantile(loss, _level(options)),
+    "Expectile": lambda loss, options: _Expectile(loss, _level(options)),
     "Tweedie": lambda loss, options: Tweedie(loss, float(options.get("variance_power", 1.5))),
     **dict.fromkeys(("Huber", "Lq", "LogCosh"), lambda loss, options: _InTargetUnits(loss)),
     **dict.fromkeys(("MAPE", "RMSEWithUncertainty"), lambda loss, options: _Unscaled(loss)),
@@ -266,7 +273,10 @@ def objective_of(target: Target, params: Mapping[str, Any] | None = None) -> Obj
                 f"loss_function={loss} does not predict one number per row, which a regression is scored on. "
                 f"Set dataset.objective, or name one of {', '.join(_NAMED)}."
             )
-        return _NAMED[name](loss, dict(option.partition("=")[::2] for option in options.split(";")))
+        try:
+            return _NAMED[name](loss, dict(option.partition("=")[::2] for option in options.split(";")))
+        except ValueError as error:
+            raise InputError(f"loss_function={loss} has a bad option: {error}. Correct it.") from None
     choice = target.objective
     return {
         "log_rmse": LogSquaredError(shift=choice.log_shift),
