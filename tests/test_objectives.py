@@ -233,3 +233,18 @@ def test_a_fold_that_trains_on_zeros_alone_predicts_half_an_event(run, objective
 def test_a_bad_option_of_a_loss_is_refused_by_name(loss):
     with pytest.raises(InputError, match=f"loss_function={loss} has a bad option"):
         model({"loss_function": loss}).fit(X, COSTS)
+
+
+def test_a_column_that_tracks_the_exposure_is_no_partner_of_an_underfitted_feature(run):
+    rng = np.random.default_rng(1)
+    years = rng.lognormal(size=800)
+    X.assign(y=rng.poisson(20 * MEAN * years), years=years, tenure=years * rng.lognormal(0, 0.2, 800)).to_csv(
+        "data.csv", index=False
+    )
+    words = (
+        "dataset.objective=poisson",
+        "dataset.exposure=years",
+        "catboost.iterations=5",
+        "evaluation=none",
+    )
+    assert run("selector=relevance", *words).result["selected_features"] == ["a", "b"]

@@ -41,7 +41,14 @@ class Signal:
         spread = (times if table.weight is None else times * table.weight) ** 2
 
         def draws() -> Iterator[Array]:
-            return (output[self._sources] * times[:, None] for output in self.outputs.T)
+            products = (output[self._sources] * times[:, None] for output in self.outputs.T)
+            if partner is None or table.exposure is None:
+                return products
+            # What a model leaves of a partner's effect grows with the exposure, so the product follows it.
+            trend = _exposure_trend(table.exposure)
+            trend = np.column_stack([np.ones(len(table)), trend]).astype(np.float32)
+            inverse = np.linalg.pinv(trend, rcond=1e-5)
+            return (product - trend @ (inverse @ product) for product in products)
 
         found = self._tests.test(draws(), table.is_dependent, spread)
         if not table.is_dependent:
@@ -52,10 +59,14 @@ class Signal:
         return Evidence(log_p, np.where((inside.log_p < found.log_p)[:, None], inside.shape, found.shape))
 
 
+def _exposure_trend(exposure: Array) -> Array:
+    return legendre.legvander(2 * rank_scores(exposure) - 1, EXPOSURE_ORDERS)[:, 1:]
+
+
 def _outputs(table: Table, values: Array, given: Array | None) -> Array:
     if table.exposure is not None:
         # Whatever follows the exposure is no news, even if the target is not quite proportional to it.
-        trend = legendre.legvander(2 * rank_scores(table.exposure) - 1, EXPOSURE_ORDERS)[:, 1:]
+        trend = _exposure_trend(table.exposure)
         given = trend if given is None else np.column_stack([trend, given])
     elif not table.y.is_classes:
         # Normal scores, so that no outlier decides a test. The ranks of counts would follow their exposure.
