@@ -49,6 +49,13 @@ def wanders(table: Table, values: Array) -> bool:
     return any(differs_by(labels, scores) for labels in _levels(table))
 
 
+def independent_values(table: Table, values: Array) -> int:
+    """The count of the groups or periods that decide most of a column, or else of the rows."""
+    scores = rank_scores(values)
+    deciding = [by for by in _levels(table) if means_by(by, scores)[by].var() > scores.var() / 2]
+    return min((int(by.max()) + 1 for by in deciding), default=len(values))
+
+
 def rank_scores(values: Array) -> Array:
     """Ranks between 0 and 1, with ties kept and missing values last."""
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)

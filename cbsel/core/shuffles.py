@@ -1,10 +1,10 @@
-"""Shuffles that cut a column's tie to the others and keep its group and time structure."""
+"""Shuffles that cut a column's tie to the others and keep its group, time and exposure structure."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from cbsel.core.dependence import dense, differs_by, means_by, periods, rank_scores
+from cbsel.core.dependence import dense, differs_by, independent_values, means_by, periods, rank_scores
 from cbsel.core.table import Array, Table
 
 # Draws, for each row, the position of the row whose value it takes.
@@ -20,16 +20,26 @@ PANEL_PERIOD_ROWS = 20
 
 def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuffle:
     """A shuffle of `values` whose results could be another column of the same kind."""
+    values = values.reshape(len(table), -1)[:, 0]
+    if table.exposure is None:
+        return _by_roles(table, values, categorical)
+    count = np.clip(independent_values(table, table.exposure) // ROWS_PER_EXPOSURE_BAND, 1, EXPOSURE_BANDS)
+    band = dense((rank_scores(table.exposure) * count).astype(int))
+    if not table.is_dependent:
+        return _by_exposure(band)
+    scores = rank_scores(values)
+    return (
+        _kept_in_bands(table, band, scores)
+        if differs_by(band, scores)
+        else _by_roles(table, values, categorical)
+    )
+
+
+def _by_roles(table: Table, values: Array, categorical: bool) -> Shuffle:
     group = None if table.group is None else dense(table.group)
     if table.time is None or not table.has_dates:
-        if group is not None:
-            return _by_group(group, None)
-        return (
-            _by_exposure(table.exposure)
-            if table.exposure is not None
-            else lambda rng: rng.permutation(len(table))
-        )
-    scores = rank_scores(values.reshape(len(table), -1)[:, 0])
+        return (lambda rng: rng.permutation(len(table))) if group is None else _by_group(group, None)
+    scores = rank_scores(values)
     if group is None:
         return _by_time(table.time, scores)
     if categorical and np.allclose(means_by(group, scores)[group], scores):
@@ -44,16 +54,26 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
     return _by_period(period, scores, lambda rng: standing[by_group(rng)])
 
 
-def _by_exposure(exposure: Array) -> Shuffle:
+def _by_exposure(band: Array) -> Shuffle:
     """Rows swap with rows of about their exposure, so that a column that tracks it still does."""
-    band = (
-        rank_scores(exposure) * np.clip(len(exposure) // ROWS_PER_EXPOSURE_BAND, 1, EXPOSURE_BANDS)
-    ).astype(int)
     lined_up = np.argsort(band, kind="stable")
 
     def draw(rng: np.random.Generator) -> Array:
         source = np.empty_like(lined_up)
         source[lined_up] = np.argsort(band + rng.random(len(band)))
+        return source
+
+    return draw
+
+
+def _kept_in_bands(table: Table, band: Array, scores: Array) -> Shuffle:
+    """Each band keeps its own values, and a shuffle by group and time decides which of its rows get the high ones."""
+    departures, rising = scores - means_by(band, scores)[band], np.lexsort((scores, band))
+    shuffle = _by_roles(table, departures, categorical=False)
+
+    def draw(rng: np.random.Generator) -> Array:
+        source = np.empty_like(rising)
+        source[np.lexsort((rng.random(len(band)), departures[shuffle(rng)], band))] = rising
         return source
 
     return draw

@@ -9,6 +9,7 @@ from support import table_of
 
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.splits import make_folds, make_holdout, subsample
+from cbsel.core.table import Table
 
 SEEDS = st.integers(0, 10**6)
 
@@ -124,3 +125,17 @@ def test_a_shuffle_keeps_a_column_tracking_the_exposure():
     source = shuffle_for(replace(table_of("a", 1000), exposure=exposure), exposure)(rng)
     assert sorted(source) == list(range(1000)) and (source != np.arange(1000)).mean() > 0.9
     assert np.corrcoef(exposure, exposure[source])[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("roles", [("group",), ("time",), ("group", "time")])
+def test_a_shuffle_keeps_the_tie_to_the_exposure_beside_groups_and_dates(roles):
+    rng, rows = np.random.default_rng(0), np.arange(1200)
+    labels, exposure = {"group": rows // 20, "time": rows % 20}, rng.lognormal(size=1200)
+    own = 0.5 * rng.normal(size=60)[labels["group"]]
+    table = Table({}, (), rows, exposure=exposure, **{role: labels[role] for role in roles})
+    values = np.log(exposure) + own
+    moved = values[shuffle_for(table, values)(rng)]
+    left = moved - np.log(exposure)
+    assert np.corrcoef(moved, np.log(exposure))[0, 1] > 0.8
+    assert abs(np.corrcoef(left, own)[0, 1]) < 0.4
+    assert "group" not in roles or left.reshape(60, 20).mean(axis=1).var() > 0.4 * own.var()
