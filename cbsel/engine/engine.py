@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+import numpy as np
+
 from cbsel.core.digests import derive_seed, digest
 from cbsel.core.errors import FitError, OutOfTime
 from cbsel.core.table import Table
@@ -24,6 +26,12 @@ DEFAULT_SEED = 42
 
 # Told the stage's label, how many fits just ended, and how many the stage may still need.
 OnProgress = Callable[[str, int, int], None]
+
+
+def seed_from(random_state: int | np.random.RandomState | None) -> int | None:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    return random_state
 
 
 @dataclass

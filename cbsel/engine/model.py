@@ -1,8 +1,8 @@
 """CatBoost on a raw table, as a scikit-learn estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,15 @@ from cbsel.core.encoding import (
     label_text,
     with_objective,
 )
-from cbsel.core.errors import InputError
+from cbsel.core.errors import InputError, warn
 from cbsel.core.frames import named_columns, table_from_frame
+from cbsel.core.settings import check_settings, setting
 from cbsel.core.splits import make_holdout
 from cbsel.core.table import MISSING_LEVEL, Array, Column, ObjectiveChoice, Table
 from cbsel.core.wording import listing
 from cbsel.engine.boosting import train
 from cbsel.engine.design import design_of
-from cbsel.engine.engine import DEFAULT_SEED, Engine
+from cbsel.engine.engine import DEFAULT_SEED, Engine, seed_from
 from cbsel.engine.fit import Fit
 from cbsel.engine.params import SCORER_PARAMS, STOPPING_SHARE, fixed_size
 from cbsel.engine.workers import usable_cores
@@ -47,7 +48,7 @@ class CatBoostModel(BaseEstimator):
     catboost_params : CatBoost parameters, added to the scorer's defaults.
     features : the columns to use; None is all but the exposure.
     cat_features : numeric columns to read as categories.
-    task_type : auto, classification or regression.
+    task_type : auto, classification or regression. scikit-learn stratifies its folds only for classification.
     objective, quantile, tweedie_power, exposure : as the `dataset` keys of the same names.
     random_state, n_jobs : the seed, and the cores to use.
 
@@ -57,34 +58,39 @@ class CatBoostModel(BaseEstimator):
     """
 
     catboost_params: Mapping[str, Any] | None = field(default=None, kw_only=False)
-    features: Sequence[str] | None = None
+    features: Any = None
     cat_features: Any = None
-    task_type: str = "auto"
+    task_type: Literal["auto", "classification", "binary", "multiclass", "regression"] = "auto"
     objective: str | None = None
-    quantile: float = 0.5
-    tweedie_power: float = 1.5
+    quantile: float = setting(0.5, "For objective=quantile.", above=0, below=1)
+    tweedie_power: float = setting(1.5, "For objective=tweedie.", above=1, below=2)
     exposure: str | None = None
-    random_state: int | None = DEFAULT_SEED
+    random_state: int | np.random.RandomState | None = DEFAULT_SEED
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """`groups` and `time` govern which rows choose the tree count."""
+        check_settings(self)
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         frame = as_frame(X)
         self.n_features_in_, self._names = frame.shape[1], column_names(frame)
         used = (
             [name for name in self._names if name != self.exposure]
             if self.features is None
-            else list(self.features)
+            else _as_list(self.features)
         )
+        y, sample_weight, groups, time = paired_with(X, y, sample_weight, groups, time)
         table = self._training_table(X, y, used, sample_weight=sample_weight, groups=groups, time=time)
         engine = Engine(params=SCORER_PARAMS, role="catboost_params").configured(
-            self.catboost_params, self.random_state
+            self.catboost_params, seed_from(self.random_state)
         )
         # A set that lacks a constrained column needs no constraint on it.
         constraints = engine.params.get("monotone_constraints")
-        if isinstance(constraints, Mapping) and self.features is not None:
+        if isinstance(constraints, Mapping):
+            named = self._at_hand(constraints, "monotone_constraints")
             engine = engine.configured(
-                {"monotone_constraints": {k: v for k, v in constraints.items() if k in used}}
+                {"monotone_constraints": {k: constraints[k] for k in named if k in used}}
             )
         engine.check_params(table)
         cores, size = usable_cores(self.n_jobs), {}
@@ -117,11 +123,12 @@ class CatBoostModel(BaseEstimator):
             ObjectiveChoice(self.objective or "auto", self.quantile, self.tweedie_power),
         )
         task = "regression" if self._asks_for_numbers else implied_task(self.task_type, self.catboost_params)
-        declared = named_columns(self.cat_features, self._names, "cat_features")
+        declared = named_columns(
+            self._at_hand(self.cat_features, "cat_features"), self._names, "cat_features"
+        )
         # A model of no features predicts a constant, but a table needs a column.
         given = frame if used else frame.assign(constant=0)
-        labels = y if isinstance(X, pd.DataFrame) else np.asarray(y)
-        table = table_from_frame(given, labels, task=task, cat_features=set(declared) & set(used), **roles)
+        table = table_from_frame(given, y, task=task, cat_features=set(declared) & set(used), **roles)
         table = with_objective(table.with_features(used), choice, self._exposure(X))
         check_target(table, objective_of(table.y), f"objective={choice.name}")
         self._origins = {name: table.columns[name].origin for name in table.features}
@@ -131,9 +138,21 @@ class CatBoostModel(BaseEstimator):
             self.classes_ = np.asarray(y).ravel()[table.rows[np.unique(table.y.values, return_index=True)[1]]]
         return table
 
+    def _at_hand(self, given: Any, parameter: str) -> list[Any]:
+        """Without the names that X lacks: in a pipeline, a selector may have dropped those columns."""
+        items = _as_list(given)
+        absent = [item for item in items if isinstance(item, str) and item not in self._names]
+        if absent and self.features is None:
+            warn(
+                f"{parameter} has no effect on {listing(absent)}, which X lacks. Unless a selector dropped it, check the spelling."
+            )
+        return [item for item in items if item not in absent]
+
     def _predictions(self, X: Any) -> Array:
         check_is_fitted(self, "model_")
         frame, columns = self._columns(X, list(self._origins)), {}
+        if not len(frame):
+            raise InputError("X has no rows to predict. Pass at least one.")
         for name, cells in frame.items():
             if name in self._levels:
                 columns[name] = Column(_codes(cells, self._levels[name]), True)
@@ -151,7 +170,12 @@ class CatBoostModel(BaseEstimator):
 
     def _columns(self, X: Any, wanted: list[str]) -> pd.DataFrame:
         frame = as_frame(X)
-        unnamed = isinstance(X, np.ndarray) and frame.shape[1] == self.n_features_in_
+        unnamed = isinstance(X, np.ndarray | list | tuple)
+        if unnamed and frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
         frame = frame.set_axis(self._names if unnamed else column_names(frame), axis=1)
         if missing := [name for name in wanted if name not in frame]:
             raise InputError(f"X is missing columns that the model uses: {listing(missing, most=20)}.")
@@ -181,6 +205,19 @@ class CatBoostModel(BaseEstimator):
         tags.regressor_tags = RegressorTags() if self._kind == "regressor" else None
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def paired_with(X: Any, *roles: Any) -> list[Any]:
+    """Only a pandas frame has an index, so the rows of any other X pair with its roles by position."""
+    by_position = not isinstance(X, pd.DataFrame)
+    return [
+        role.reset_index(drop=True) if by_position and isinstance(role, pd.Series | pd.DataFrame) else role
+        for role in roles
+    ]
+
+
+def _as_list(given: Iterable[Any] | None) -> list[Any]:
+    return [] if given is None else [given] if isinstance(given, str) else list(given)
 
 
 def _levels(cells: pd.Series) -> dict[str, int]:

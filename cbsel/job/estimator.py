@@ -11,7 +11,7 @@ from cbsel.datasets.cells import CellReader
 from cbsel.datasets.dates import parse_dates
 from cbsel.datasets.files import RawTable
 from cbsel.datasets.options import DatasetOptions
-from cbsel.engine.model import CatBoostModel
+from cbsel.engine.model import CatBoostModel, paired_with
 from cbsel.job.frames import as_pandas, names_as_read
 
 _CELL_KEYS = ("na_values", "decimal", "time_format", "numeric", "keep")
@@ -24,7 +24,7 @@ class RunModel(CatBoostModel):
     dataset: Mapping[str, Any] = field(default_factory=dict)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
-        return super().fit(self._read(X), y, sample_weight, groups, time)
+        return super().fit(self._read(X), *paired_with(X, y, sample_weight, groups, time))
 
     def _predictions(self, X: Any) -> Array:
         return super()._predictions(self._read(X))

@@ -12,6 +12,7 @@ from support import QUICK_PARAMS, small_xy
 
 from cbsel import BorutaCatBoost, CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
 from cbsel.core.settings import settings_of
+from cbsel.job.estimator import RunModel
 from cbsel.selectors.registry import BUILT_IN
 
 QUICK = {"catboost_params": QUICK_PARAMS, "n_jobs": 1}
@@ -121,3 +122,51 @@ def test_a_notebook_shows_the_table_of_a_fitted_selector():
     selector = rfe()
     assert "Ranked" not in selector._repr_mimebundle_()["text/html"]
     assert "Ranked 1 of" in selector.fit(*small_xy())._repr_mimebundle_()["text/html"]
+
+
+def small_model(params=None, **settings):
+    return CatBoostModel({"iterations": 10} | (params or {}), n_jobs=1, **settings)
+
+
+def test_a_model_follows_a_selector_that_dropped_columns_that_it_names():
+    X, y = small_xy()
+    model = small_model({"monotone_constraints": {"strong": -1, "noise": 1}}, cat_features=["kind"])
+    with pytest.warns(CbselWarning) as caught:
+        pipeline = make_pipeline(rfe(1), model).fit(X[["strong", "noise"]], y)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "monotone_constraints has no effect on 'noise'" in said
+    assert "cat_features has no effect on 'kind'" in said
+    assert (np.diff(pipeline.predict_proba(X.sort_values("strong"))[:, 1]) <= 0).all()
+
+
+@pytest.mark.parametrize("kind", [CatBoostModel, RunModel])
+def test_a_polars_frame_pairs_with_pandas_labels_by_position(kind):
+    X, y = small_xy()
+    X, y = X[NUMBERS].iloc[::-1], y.iloc[::-1]
+    model, weight = kind({"iterations": 10}, features=NUMBERS, n_jobs=1), 1 + X["noise"].abs()
+    expected = clone(model).fit(X, y, weight).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(pl.from_pandas(X), y, weight).predict_proba(X), expected)
+
+
+def test_a_model_takes_a_random_state_one_name_and_a_list_with_missing_labels():
+    X, y = small_xy()
+    labels = [np.nan, *np.where(y == y.iloc[0], "no", "yes")[1:].tolist()]
+    model = small_model(random_state=np.random.RandomState(0), features="strong")
+    with pytest.warns(CbselWarning, match="Dropped 1 row with a missing target"):
+        assert list(model.fit(pl.from_pandas(X), labels).classes_) == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda X, y: small_model(objective="quantile", quantile=80).fit(X, y), "quantile must be"),
+        (lambda X, y: small_model(task_type="regresion").fit(X, y), "task_type must be"),
+        (lambda X, y: small_model().fit(X, None), "requires y"),
+        (lambda X, y: small_model().fit(X[:, :2], y).predict(X), "expecting 2 features"),
+        (lambda X, y: small_model().fit(X, y).predict(X[:0]), "no rows"),
+    ],
+)
+def test_a_model_refuses_what_it_cannot_use(use, message):
+    X, y = small_xy()
+    with pytest.raises(InputError, match=message):
+        use(X[NUMBERS].to_numpy(), y)
