@@ -248,3 +248,12 @@ def test_a_column_that_tracks_the_exposure_is_no_partner_of_an_underfitted_featu
         "evaluation=none",
     )
     assert run("selector=relevance", *words).result["selected_features"] == ["a", "b"]
+
+
+def test_many_classes_start_from_their_weighted_frequencies():
+    y, barely = np.repeat([0, 1, 2], [560, 160, 80]), {"iterations": 1, "learning_rate": 1e-6}
+    for weights, shares in [
+        ({"auto_class_weights": "None"}, [0.7, 0.2, 0.1]),
+        ({"class_weights": {0: 0}}, [0, 2 / 3, 1 / 3]),
+    ]:
+        assert model(barely | weights).fit(X, y).predict_proba(X)[0] == pytest.approx(shares, abs=1e-3)

@@ -217,9 +217,12 @@ def _start_from_class_frequencies(
     # Balanced classes already start where they should.
     if not loss.startswith("MultiClass") or params.get("auto_class_weights") == "Balanced":
         return None
-    shares = model.constant[model.classes] ** (0.5 if "auto_class_weights" in params else 1)
+    shares = model.constant[model.classes] ** (
+        0.5 if params.get("auto_class_weights") == "SqrtBalanced" else 1
+    )
     shares = shares * params.get("class_weights", 1)
-    shares = shares / shares.sum()
+    # A class may have a weight of zero, and no start is infinite.
+    shares = np.clip(shares / shares.sum(), 1 - _ALL_THE_WEIGHT, _ALL_THE_WEIGHT)
     prior = np.log(shares if loss == "MultiClass" else shares / (1 - shares))
     for pool in (model.pool, validation):
         if pool is not None:
