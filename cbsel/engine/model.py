@@ -144,7 +144,8 @@ class CatBoostModel(BaseEstimator):
         absent = [item for item in items if isinstance(item, str) and item not in self._names]
         if absent and self.features is None:
             warn(
-                f"{parameter} has no effect on {listing(absent)}, which X lacks. Unless a selector dropped it, check the spelling."
+                f"{parameter} has no effect on {listing(absent)}, which X lacks. "
+                "Unless a selector dropped it, check the spelling."
             )
         return [item for item in items if item not in absent]
 

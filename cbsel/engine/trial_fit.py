@@ -29,8 +29,8 @@ def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None
         raise InputError(f"{key}.iterations must be a whole number, at least 1; got {trees!r}.")
     rows = np.arange(FEWEST_ROWS_TO_BAG * max(classes, 2))
     # Over the real target's range, since an eval_metric such as MSLE fails on some values.
-    ends = (like.values.min(), like.values.max()) if like else (0, 1)
-    labels = rows % classes if classes else np.linspace(*ends, len(rows))
+    low, high = (like.values.min(), like.values.max()) if like else (0, 1)
+    labels = rows % classes if classes else np.linspace(low, high, len(rows))
     target = replace(like, values=labels) if like else Target(labels, "regression", derived=True)
     number = next(iter(params.get("monotone_constraints") or ["number"]))
     columns = {number: Column(rows.astype(float), False), f"{number} level": Column(rows % 3, True)}
