@@ -257,3 +257,17 @@ def test_many_classes_start_from_their_weighted_frequencies():
         ({"class_weights": {0: 0}}, [0, 2 / 3, 1 / 3]),
     ]:
         assert model(barely | weights).fit(X, y).predict_proba(X)[0] == pytest.approx(shares, abs=1e-3)
+
+
+def test_a_wild_tail_hides_no_feature_from_the_median(run_on):
+    y = X.a + X.b + np.random.default_rng(2).standard_cauchy(800)
+    words = (
+        "selector=null_importance",
+        "selector.n_permutations=30",
+        "selector.n_actual=4",
+        "selector.max_rounds=1",
+    )
+    assert run_on(y, *words, "dataset.objective=mae", "evaluation=none").result["selected_features"] == [
+        "a",
+        "b",
+    ]

@@ -122,6 +122,8 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     params = model.objective.params(params) | {
         "random_seed": derive_seed(fit.seed, params.get("random_seed"))
     }
+    if fit.ask and fit.fold is None and "loss_function" not in fit.params:
+        params = {**model.objective.ranking_params, **params}
     prior = _start_from_class_frequencies(model, params, validation)
     if labels.ndim > 1:
         params["loss_function"] = "MultiRMSE"

@@ -29,6 +29,8 @@ class Objective:
     # A model learns the target per unit of exposure, each row weighted by its exposure to this power.
     exposure_power: ClassVar[float] = 2
     needs: ClassVar[str] = "numbers"
+    # For a model that is asked only for its importances.
+    ranking_params: ClassVar[Mapping[str, Any]] = {}
     # Whether only `scaling` gives the loss a good start, so that a user's eval_metric cannot switch it off.
     has_own_start: ClassVar[bool] = False
 
@@ -107,10 +109,16 @@ class LogSquaredError(Objective):
 class Quantile(Objective):
     level: float = 0.5
     metric: ClassVar[str] = "pinball"
+    # A small leaf's exact quantile is as wild as the target's tail, and would hand importance to noise.
+    ranking_params: ClassVar[Mapping[str, Any]] = {"leaf_estimation_method": "Gradient"}
     exposure_power: ClassVar[float] = 1
 
     def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
         return {**given, "loss_function": self.loss or f"Quantile:alpha={self.level}"}
+
+    def scaling(self, values: Array, weight: Array) -> tuple[Any, float]:
+        low, middle, high = np.quantile(values, [0.15, 0.5, 0.85])
+        return middle, float((high - low) / 2 or values.std())
 
     def constant(self, values: Array, weight: Array) -> Any:
         order = np.argsort(values)

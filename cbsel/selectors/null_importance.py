@@ -69,7 +69,9 @@ class NullImportance(SharedParameters, Selector):
     max_rows: int | None = max_rows_setting()
     _: KW_ONLY
     with_found: bool = setting(
-        True, "Later rounds' models also see the features found, to find their partners.", formerly=False
+        True,
+        "End with a round whose models also see the features found, to find their partners.",
+        formerly=False,
     )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
@@ -96,11 +98,17 @@ class NullImportance(SharedParameters, Selector):
         samples = [self._sample(table, engine, 1, table.features)]
         columns = self._judge(samples[0], number=1)
         try:
-            while self._wants_another_round(table, columns, len(samples)):
-                samples.append(self._residual_round(table, engine, columns, len(samples) + 1))
+            kind = "rest" if (columns["status"] == SELECTED).any() or table.has_dates else None
+            while kind and self._has_another_round(columns, len(samples)):
+                samples.append(
+                    self._residual_round(table, engine, columns, len(samples) + 1, kind == "partners")
+                )
                 judged = self._judge(samples[-1], len(samples))
                 found = judged[judged["status"] == SELECTED]
                 columns.loc[found.index] = found
+                # The found features draw splits away from weak ones, so they join in only once those are exhausted.
+                partners = self.with_found and kind == "rest" and (columns["status"] == SELECTED).any()
+                kind = "rest" if len(found) else "partners" if partners else None
         except OutOfTime:
             columns.loc[columns["status"] == REJECTED, "status"] = TENTATIVE
         columns["reason"] = [self._reason(row, len(samples)) for row in columns.itertuples()]
@@ -126,12 +134,12 @@ class NullImportance(SharedParameters, Selector):
                 f"{self.correction_method}. Use at least {for_one} permutations."
             )
 
-    def _wants_another_round(self, table: Table, columns: pd.DataFrame, done: int) -> bool:
-        selected = columns["status"] == SELECTED
-        found_new = (selected & (columns["round"] == done)).any() or (done == 1 and table.has_dates)
-        return self.score == "p_value" and done < self.max_rounds and found_new and not selected.all()
+    def _has_another_round(self, columns: pd.DataFrame, done: int) -> bool:
+        return self.score == "p_value" and done < self.max_rounds and (columns["status"] != SELECTED).any()
 
-    def _residual_round(self, table: Table, engine: Engine, columns: pd.DataFrame, number: int) -> Sample:
+    def _residual_round(
+        self, table: Table, engine: Engine, columns: pd.DataFrame, number: int, partners: bool
+    ) -> Sample:
         """Test the features not yet found against what those found leave unexplained."""
         selected = columns["status"] == SELECTED
         found, share = table.with_features(columns.index[selected]), row_share(table, self.max_rows)
@@ -141,7 +149,7 @@ class NullImportance(SharedParameters, Selector):
             {"iterations": ceil(RESIDUAL_TREE_SHARE * engine.params.get("iterations", 1000))}
         )
         rest = tuple(columns.index[~selected])
-        return self._sample(tested if self.with_found else tested.with_features(rest), smaller, number, rest)
+        return self._sample(tested if partners else tested.with_features(rest), smaller, number, rest)
 
     def _sample(self, table: Table, engine: Engine, number: int, tested: tuple[str, ...]) -> Sample:
         question = QUESTIONS[self.importance]

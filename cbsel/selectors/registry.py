@@ -89,8 +89,11 @@ class Registry:
         return configurable(self.get(name))
 
     def _with_defaults(self, name: object, given: Mapping[str, Any]) -> dict[str, Any]:
+        """In Python, None stands for the usual held selector."""
         return {
-            key: given.get(key, config_default(declared))
+            key: config_default(declared)
+            if declared.selectors and given.get(key) is None
+            else given.get(key, config_default(declared))
             for key, declared in self._configurable(name).items()
         }
 

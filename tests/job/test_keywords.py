@@ -44,6 +44,10 @@ def outcome(result):
 @pytest.mark.parametrize("name", [kind.name for kind in BUILT_IN])
 def test_a_frame_gives_the_command_lines_result_and_writes_nothing(quick, run, tmp_path, name, tune):
     frame, settings = small_frame(100), FEW_FITS.get(name, {})
+    if name == "fixed" and "n_trials" in tune:
+        with pytest.raises(cbsel.InputError, match="no search space"):
+            quick(frame, selector={"name": name, **settings}, tune=tune)
+        return
     frame.to_csv("data.csv", index=False)
     roles = {"time": "noise"} if name == "drift" else {}
     found = quick(frame, selector={"name": name, **settings}, tune=tune, dataset=roles)
@@ -125,3 +129,8 @@ def test_a_selector_of_ones_own_runs_and_saves_but_does_not_replay(quick, cli):
 def test_a_mistake_names_its_remedy(quick, keywords, message):
     with pytest.raises(cbsel.InputError, match=message):
         quick(**{"data": small_frame(100)} | keywords)
+
+
+def test_stability_as_an_object_holds_boruta_by_default(quick):
+    found = quick(small_frame(60), selector=cbsel.StabilitySelection(n_subsamples=2), evaluation="none")
+    assert found.config["selector"]["base"] == "boruta"

@@ -45,7 +45,7 @@ def test_other_settings_reuse_the_first_round_and_more_permutations_extend_it():
 
 def test_a_hopeless_residual_round_stops_early():
     engine = scripted_engine(script)
-    NullImportance().run(table_of(["real", "wide", "plain"]), engine)
+    NullImportance(with_found=False).run(table_of(["real", "wide", "plain"]), engine)
     assert sum(fit.shuffle_target and fit.table.y.derived for fit in engine.workers.fits) == 20
 
 
