@@ -13,6 +13,8 @@ from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.params import STOPPING_SHARE, fixed_size
 from cbsel.metrics.metric import Metric
 
+# Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
+SCORING_METHOD = 2
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
 
@@ -51,7 +53,7 @@ class Scorer:
         """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
         return digest(
             [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
-            [dict(self.engine.params), self.engine.root_seed],
+            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD],
         )
 
     def cross_validate(

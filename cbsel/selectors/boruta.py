@@ -145,10 +145,13 @@ class BorutaCatBoost(SharedParameters, Selector):
 
 
 def _reason(row: Any) -> str:
-    record = f"Beat the best shadow in {row.hits} of {row.iterations} iterations"
+    record = f"beat the best shuffled copy in {row.hits} of {row.iterations} iterations"
     if row.rough_fix:
         side = "above" if row.status == SELECTED else "not above"
-        return f"{record}; settled by the rough fix, as its median importance is {side} the best shadow's."
+        return f"Settled by the rough fix: it {record}, and its median importance is {side} that copy's."
     if row.status == TENTATIVE:
-        return f"{record}, too near half to decide."
-    return f"{record} (adjusted p = {row.adjusted_p:.2g})."
+        return f"Too close to call: it {record}."
+    # The p-value of a rejection would read as a sign that the feature matters.
+    if row.status == REJECTED:
+        return f"No better than noise: it {record}."
+    return f"Better than noise: it {record} (adjusted p = {row.adjusted_p:.2g})."

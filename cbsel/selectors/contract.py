@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from cbsel.core.errors import OutOfTime
 from cbsel.core.result import SELECTED, STATUSES, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
 from cbsel.core.table import Table
 from cbsel.core.units import units_of
 from cbsel.engine import Engine
-from cbsel.engine.engine import DEFAULT_SEED
+from cbsel.engine.engine import DEFAULT_SEED, seed_from
 
 
 class SelectorContract:
@@ -93,9 +91,7 @@ class SelectorContract:
 
 def _seed(random_state: Any) -> int | None:
     """None follows the engine's seed, which is the default until a config or an outer selector sets it."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    return None if random_state == DEFAULT_SEED else random_state
+    return None if random_state == DEFAULT_SEED else seed_from(random_state)
 
 
 def _with_kept(result: SelectionResult, table: Table) -> SelectionResult:

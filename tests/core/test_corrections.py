@@ -41,9 +41,11 @@ def test_pooled_p_values_count_ties_against_the_feature():
 
 
 def test_max_t_steps_down():
-    null = np.array([[1.0, 0.0], [3.0, 0.0], [0.0, 2.5], [6.0, 0.0]])
-    # 5 meets the row maxima (1, 3, 2.5, 6); 2 meets only its own column.
-    assert max_t(np.array([5.0, 2.0]), null) == pytest.approx([2 / 5, 2 / 5])
+    null = np.array([[3.0, 0.0], [3.0, 0.0], [0.0, 2.5], [4.0, 0.0]])
+    # 5 meets the row maxima (3, 3, 2.5, 4), and 2 only its own column: a single step would give it 5 / 5.
+    assert max_t(np.array([5.0, 2.0]), null) == pytest.approx([1 / 5, 2 / 5])
+    # A weaker feature never gets a smaller p-value than a stronger one.
+    assert max_t(np.array([2.8, 2.6]), null) == pytest.approx([4 / 5, 4 / 5])
 
 
 @pytest.mark.parametrize("method", ["bh", "max_t"])

@@ -1,7 +1,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from support import quick_engine, small_xy, table_of
 from cbsel import CbselWarning, Engine, Fit, InputError
 from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
+from cbsel.core.table import ObjectiveChoice
 from cbsel.engine import processes, workers
 from cbsel.engine.boosting import train
 from cbsel.engine.cache import Cache
@@ -36,6 +37,16 @@ def test_the_key_covers_what_changes_the_answer(table):
         {"shuffle_target": True},
         {"shadows": ("noise",)},
         {"params": {"depth": 2}},
+        {"stop_early": True},
+        {"metric": "roc_auc"},
+        {"repeats": 2},
+        {"shortlist": 2},
+        {"within": True},
+        {"fold": make_holdout(table, 0.2, 1)},
+        {"fold": replace(make_holdout(table, 0.2, 0), test=np.arange(3))},
+        {"table": replace(table, exposure=np.arange(1.0, 241))},
+        {"table": table.with_target(replace(table.y, objective=ObjectiveChoice(quantile=0.9)))},
+        {"table": table.with_target(replace(table.y, derived=True))},
         {"fold": make_holdout(table, 0.2, 0)},
         {"table": table.with_features(["strong"])},
         {"table": table_from_frame(X.assign(noise=X["noise"].mask(X.index == 7)), y)},
@@ -46,6 +57,7 @@ def test_the_key_covers_what_changes_the_answer(table):
             for role in ("sample_weight", "groups", "time")
         ),
     ]
+    assert {name for change in changes for name in change} == {field.name for field in fields(Fit)}
     assert len({fit.key(), *(replace(fit, **change).key() for change in changes)}) == len(changes) + 1
     assert replace(fit, table=table_from_frame(X.iloc[:, ::-1], y)).key() == fit.key()
 

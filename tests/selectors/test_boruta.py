@@ -29,6 +29,7 @@ def test_decisions_come_when_the_corrected_binomial_allows():
         ["tied"],
         ["coin"],
     )
+    assert "p =" not in result.by_feature().loc["tied", "reason"]
     # 3 / 2**6 is the first value under 0.05.
     assert result.by_feature().loc[["good", "tied"], "iterations"].tolist() == [6, 6]
 
