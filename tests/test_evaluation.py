@@ -145,3 +145,16 @@ def test_few_rows_or_one_huge_weight_give_a_result(rows, heaviest):
     assert np.isfinite(assessed(table_from_frame(X, X["twin"], sample_weight=weight)).summary["cv"]["all"])
     with pytest.warns(CbselWarning, match="holds 100% of the weight") if heaviest > 1 else nullcontext():
         assert CatBoostRFE(2, n_jobs=1).fit(X, y, sample_weight=weight).support_.sum() == 2
+
+
+def test_a_shock_that_a_date_shares_widens_the_interval():
+    rng, date = np.random.default_rng(0), np.arange(2000) // 50
+    X = pd.DataFrame(
+        {"a": rng.normal(size=2000), "b": rng.normal(size=2000), "rate": rng.normal(size=40)[date]}
+    )
+    y = 3 * X.a + 3 * X.b + X.rate + rng.normal(size=40)[date]
+    by_row, by_date = (
+        np.ptp(assessed(table_from_frame(X, y, time=time)).summary["test"]["interval"])
+        for time in (None, date)
+    )
+    assert by_date > 2 * by_row

@@ -62,6 +62,14 @@ def test_the_key_covers_what_changes_the_answer(table):
     assert replace(fit, table=table_from_frame(X.iloc[:, ::-1], y)).key() == fit.key()
 
 
+def test_the_key_covers_a_columns_origin_and_the_software(table, monkeypatch):
+    key = Fit(table, ("gain",)).key()
+    moved = {**table.columns, "noise": replace(table.columns["noise"], origin=1e9)}
+    assert Fit(replace(table, columns=moved, _column_digests={}), ("gain",)).key() != key
+    monkeypatch.setattr("cbsel.engine.fit.software_versions", lambda: {"catboost": "another"})
+    assert Fit(table, ("gain",)).key() != key
+
+
 def test_a_fit_is_run_once_and_then_read_from_disk(table, tmp_path):
     engines = [replace(quick_engine(), cache=Cache(tmp_path)) for _ in range(2)]
     answers = [engine.run([Fit(table, ("gain",))] * 2)[1]["gain"] for engine in engines]
