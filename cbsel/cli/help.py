@@ -25,6 +25,8 @@ The table
   dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
   dataset.drop=[a,b]  dataset.keep=[a,b]  dataset.categorical=[a,b]  dataset.na_values=[-999]
   dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.protected=[a,b]
+  'dataset.blocks={bureau:[a,b]}'      columns that stay or go together
+  'dataset.costs={bureau:2.5,c:0.1}'   the price of a block or a column
   dataset.test_path=FILE               a second table, for the verdict and the drift
   dataset.objective=auto | rmse | log_rmse | mae | quantile | poisson | gamma | tweedie
 
@@ -46,8 +48,10 @@ Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_
   --hydra-help                         Hydra's other flags
 
 Examples
-  cbsel dataset.path=train.csv dataset.target=default selector=null_importance tune=grid
-  cbsel -m dataset=demo selector=boruta,null_importance correction=bonferroni,bh
+  cbsel dataset=demo selector=relevance   what is related to the target
+  cbsel dataset=demo selector=smallest    the fewest columns that predict as well as all
+  cbsel dataset=demo selector=vif         what is redundant
+  cbsel -m dataset=demo selector=smallest,rfe selector.rfe.step=0.3 seed=0,1,2
 
 Fits are cached, so the same command continues an interrupted run.
 Exit status: 0 done; 2 a mistake in the config or the data; 1 anything else."""

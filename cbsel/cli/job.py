@@ -17,6 +17,7 @@ from cbsel.cli import terminal
 from cbsel.cli.overrides import escaped
 from cbsel.cli.passwords import withheld_url
 from cbsel.cli.process import forgiving_output
+from cbsel.cli.selector_settings import for_this_job
 from cbsel.core.errors import FitError, InputError, explain
 from cbsel.core.progress import Progress
 from cbsel.engine.workers import usable_cores
@@ -48,6 +49,9 @@ def job(config: DictConfig, sweep: str) -> None:
         forget_storage(config)
     if _is_saved_config(hydra):
         values = as_saved(values)
+    unused: list[str] = []
+    if isinstance(values.get("selector"), dict):
+        values["selector"], unused = for_this_job(values["selector"], hydra.mode == RunMode.MULTIRUN)
     folder, command = Path(hydra.runtime.output_dir), [_as_typed(word) for word in hydra.overrides.task]
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
@@ -57,7 +61,7 @@ def job(config: DictConfig, sweep: str) -> None:
         with forgiving_output(), _share_of_cores(hydra) as cores:
             if cores and compute.get("n_jobs") is None:
                 compute["n_jobs"] = cores
-            _sweep_job(values, folder, command, hydra.job.num, sweep)
+            _sweep_job(values, folder, command, hydra.job.num, sweep, unused)
     else:
         with Progress() as show:
             run = perform_into(folder, Job(values, command=command), Reporter(show))
@@ -79,10 +83,14 @@ def forget_storage(config: DictConfig) -> None:
             config.tune.storage = None
 
 
-def _sweep_job(values: dict[str, Any], folder: Path, command: list[str], number: int, sweep: str) -> None:
+def _sweep_job(
+    values: dict[str, Any], folder: Path, command: list[str], number: int, sweep: str, unused: list[str]
+) -> None:
     """A failure is recorded in the job's folder and not raised, so that the sweep goes on."""
     with Progress(f"[job {number}] ") as show:
         show.say(" ".join(command))
+        for name in unused:
+            show.say(f"selector.{name} is left out, as this job does not use {name}.")
         try:
             run = perform_into(folder, Job(values, command=command, sweep=sweep), _SweepReporter(show))
             show.say(terminal.one_line(run))

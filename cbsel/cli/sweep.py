@@ -1,7 +1,7 @@
 """A sweep's folder: claimed before the first job, and given a leaderboard after the last."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from cbsel.cli import terminal
 from cbsel.cli.job import UnrecordedFailure, forget_storage
 from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
+from cbsel.core.wording import listing
 from cbsel.job.config import input_paths
 from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import SavedRun, run_folders
@@ -84,8 +85,19 @@ class Sweep:
         board = leaderboard(runs)
         write_leaderboard(claimed.folder, board, runs)
         terminal.show_leaderboard(board, claimed.folder)
+        _warn_of_crossed_targets([run.result for run in runs if run.has_selection])
         if not all(run.has_selection for run in runs):
             self.status = FAILED
+
+
+def _warn_of_crossed_targets(results: Sequence[Mapping[str, Any]]) -> None:
+    targets = {result["dataset"]["target"] for result in results}
+    features = {name for r in results for kind in ("numeric", "categorical") for name in r["dataset"][kind]}
+    if crossed := sorted(targets & features):
+        terminal.note(
+            f"Warning: one job's target was another's feature: {listing(crossed)}. If that is a leak, list every "
+            "target in dataset.drop; each job still reads its own."
+        )
 
 
 def _inputs(config: DictConfig) -> list[Path]:

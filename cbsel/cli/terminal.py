@@ -17,6 +17,7 @@ from cbsel.job.dry_run import Estimate
 from cbsel.job.run import Run
 from cbsel.records.folder import FEATURES, REPORT, RESULT, table_name
 from cbsel.report import column_sections, leaderboard, summary
+from cbsel.report.names import FIGURE_NAMES
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
 TITLES = {
@@ -70,12 +71,15 @@ def show_run(run: Run, folder: Path) -> None:
             show_first(rows.to_numpy().tolist(), MOST_ROWS[status], f"See {FEATURES}.")
     say()
     say(summary.headline(result), "bold")
+    if cost := summary.cost_text(result):
+        say(cost)
     if result["tuning"]:
         say(summary.describe_tuning(result["tuning"]))
     if result["evaluation"]:
         header, *scores = summary.score_table(result["evaluation"])
         show_table(scores, header)
     say(summary.verdict_text(result), "bold")
+    say(f"Next: {run.verdict.next_step}")
     if note := summary.dominance_note(features, summary.importance_column(features, plots)):
         say(note)
     for section in column_sections.drift_sections(result, features, run.tables):
@@ -99,14 +103,8 @@ def one_line(run: Run) -> str:
 
 
 def show_leaderboard(board: pd.DataFrame, folder: Path | None = None) -> None:
-    names = {
-        "n_features": "features",
-        "search_score": "search",
-        "test_score": "test",
-        "test_score_all": "test, all",
-    }
     unshown = ["note", "metric"] if board["group"].nunique() > 1 else ["note", "metric", "group"]
-    shown = board.drop(columns=unshown).rename(columns=names)
+    shown = board.drop(columns=unshown).rename(columns=FIGURE_NAMES)
     say()
     show_table(([number(cell) for cell in row.values()] for row in shown.to_dict("records")), list(shown))
     for note, jobs in board[board["note"] != ""].groupby("note", sort=False)["job"]:

@@ -16,7 +16,7 @@ from cbsel.core.memory import bytes_to_read, check_fits_in_memory, refusing_when
 from cbsel.core.wording import suggestion
 from cbsel.datasets import layout
 from cbsel.datasets.delimited import read_delimited
-from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.options import DatasetOptions, literal_hint
 from cbsel.datasets.text import PACKED_SUFFIXES, as_utf8
 from cbsel.datasets.workbooks import read_workbook
 
@@ -93,7 +93,8 @@ def _format_of(path: Path) -> str | None:
         )
     if not path.is_file():
         siblings = [other.name for other in path.parent.glob("*")]
-        raise InputError(f"{path} does not exist. {suggestion(path.name, siblings, 'Check the path.')}")
+        hint = literal_hint(str(path)) or suggestion(path.name, siblings, "Check the path.")
+        raise InputError(f"{path} does not exist. {hint}")
     if path.suffix.lower() not in PACKED_SUFFIXES:
         return _FORMATS.get(path.suffix.lower())
     name = _FORMATS.get(Path(path.stem).suffix.lower())

@@ -95,3 +95,10 @@ def _text(value: object, key: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise InputError(f"dataset.{key} needs text; got {value!r}. In YAML, put the name in quotes.")
     return str(value)
+
+
+def literal_hint(text: str) -> str:
+    """For a path or a name that was not found, if it looks like an interpolation."""
+    if "${" not in text:
+        return ""
+    return "Paths and names are read as typed: ${...} is filled in only in an experiment file, so set the key there."

@@ -11,7 +11,7 @@ import pandas as pd
 from cbsel.core.errors import InputError
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import layout
-from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.options import DatasetOptions, literal_hint
 
 ROLES = ("target", "weight", "group", "time", "exposure")
 
@@ -25,7 +25,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         if layout.clean_name(name) in names:
             return layout.clean_name(name)
         hint = _where_the_target_may_be(name, frame, options) if key == "target" else suggestion(name, names)
-        raise InputError(f"dataset.{key} names {name!r}, which is not a column. {hint}")
+        raise InputError(f"dataset.{key} names {name!r}, which is not a column. {literal_hint(name) or hint}")
 
     changes: dict[str, Any] = {}
     for key in ROLES:
@@ -42,6 +42,8 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         raise InputError(
             f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
         )
+    # A sweep over targets drops them all, so that none is a feature of another.
+    changes["drop"] = [name for name in changes["drop"] if name != changes["target"]]
     claims = {key: {changes[key]} - {None} if key in ROLES else set(changes[key]) for key in changes}
     clashes = [
         ("categorical", "numeric"),
@@ -52,7 +54,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         ("group", "time"),
         ("group", "exposure"),
     ]
-    for first, second in [*clashes, *(("target", key) for key in ("drop", "keep", "protected", *ROLES[1:]))]:
+    for first, second in [*clashes, *(("target", key) for key in ("keep", "protected", *ROLES[1:]))]:
         if both := claims[first] & claims[second]:
             raise InputError(
                 f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
@@ -72,7 +74,8 @@ def matching(
         if pattern in known:
             found.append(pattern)
         elif "*" not in pattern:
-            raise InputError(f"{key} names {pattern!r}, which is not a column. {suggestion(pattern, names)}")
+            hint = literal_hint(pattern) or suggestion(pattern, names)
+            raise InputError(f"{key} names {pattern!r}, which is not a column. {hint}")
         elif matches := fnmatch.filter(
             [n for n in names if n not in spared], glob.escape(pattern).replace("[*]", "*")
         ):

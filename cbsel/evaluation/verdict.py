@@ -60,7 +60,7 @@ def verdict(
         if kept != total and found.enough_rows:
             outcome, text = (
                 "unclear",
-                "The comparison says little: check the target, or add rows or other columns.",
+                "So the comparison says little.",
             )
     return {
         "outcome": outcome,
@@ -73,7 +73,7 @@ def _decide(
     found: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float
 ) -> tuple[str, str]:
     if kept == total:
-        return "all_kept", "Selection did not help: it kept every feature."
+        return "all_kept", "Every feature was kept, so there is nothing to compare."
     if found is None:
         return "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
     subject = f"the model with {kept:,} of {counted(total, 'feature')}" if kept else "a constant prediction"
@@ -93,7 +93,10 @@ def _decide(
             f"{tolerance * 100:g}% of its {metric.name}."
         )
     if gain + found.margin < 0:
-        return "worse", f"Selection did not help: {subject} is worse than the model with all features."
+        return "worse", (
+            f"Selection did harm: {subject} is worse than the model with all features, by about "
+            f"{number(-gain, 3)} {metric.name}."
+        )
     return "unclear", (
         f"Too few rows to tell: {subject} may be as good as the model with all features, or worse by up to "
         f"{number(found.margin - gain, 3)} {metric.name}."

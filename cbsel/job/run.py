@@ -20,6 +20,7 @@ from cbsel.job.running import Job, contents_of
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.report import summary
+from cbsel.report.advice import next_step
 from cbsel.report.run_page import run_output, run_page
 
 
@@ -29,6 +30,7 @@ class Verdict:
 
     outcome: str
     text: str
+    next_step: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,10 +65,10 @@ class Run:
 
     @property
     def verdict(self) -> Verdict:
-        """Its `outcome` is one word, such as `as_good`, and its `text` says it in full."""
+        """Its `outcome` is one word, such as `as_good`, its `text` says it in full, and `next_step` what to do."""
         evaluation = self.result["evaluation"]
         outcome = evaluation["verdict"]["outcome"] if evaluation else "not_tested"
-        return Verdict(outcome, summary.verdict_text(self.result))
+        return Verdict(outcome, summary.verdict_text(self.result), next_step(self.result, self.config))
 
     def transform(
         self,

@@ -11,6 +11,8 @@ import pandas as pd
 from cbsel.analyses.base import AnalysisResult, Subject
 from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import EXCLUDED, STATUSES
+from cbsel.core.table import Table
+from cbsel.core.units import cost_of
 from cbsel.datasets.loading import Dataset
 from cbsel.evaluation.assessment import Assessment, assess
 from cbsel.evaluation.proxies import proxies
@@ -90,7 +92,7 @@ def contents_of(
         status="partial" if findings.partial else "complete",
         **_lists(features),
         **_summaries(config, findings),
-        dataset=setup.summary,
+        dataset=setup.summary | _cost(setup.dataset.table, selection.selected_features),
         splits=splits(setup.dataset, setup.second, None if setup.unseen else findings.assessment.holdout),
         check=asdict(job.check) if job.check else None,
         warnings=warnings,
@@ -144,6 +146,11 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     frame.loc[list(dataset.excluded), "reason"] = list(dataset.excluded.values())
     frame.insert(2, "kind", list(dataset.kinds.values()))
     return frame.reset_index()
+
+
+def _cost(table: Table, selected: Sequence[str]) -> dict[str, Any]:
+    costs = {"selected": cost_of(table, selected), "all": cost_of(table, table.features)}
+    return {"cost": costs} if table.costs else {}
 
 
 def _lists(features: pd.DataFrame) -> dict[str, Any]:

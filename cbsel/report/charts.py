@@ -78,7 +78,7 @@ def score_bars(test: Mapping[str, Any]) -> list[dict[str, Any]]:
 
     panels = [
         panel("Scores, with 95% intervals", ["selected", "all", "constant"], None),
-        panel("Selected minus all, on the same rows", ["difference"], 0),
+        panel("Kept minus all, on the same rows", ["difference"], 0),
     ]
     return [panel for panel in panels if panel["rows"]]
 

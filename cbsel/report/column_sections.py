@@ -81,6 +81,12 @@ def small_plots(tables: Tables) -> list[dict[str, Any]]:
     ]
 
 
+def _missing(share: float) -> str | None:
+    if not share:
+        return None
+    return "under 1% missing" if share < 0.01 else f"{share:.0%} missing"
+
+
 def _small_plot(name: str, rows: pd.DataFrame, profile: pd.Series, axis: Axis) -> dict[str, Any]:
     series = [part for _, part in rows.groupby(rows["class"].fillna(""), sort=False)]
     bins, width = series[0], 100 / len(series[0])
@@ -89,7 +95,7 @@ def _small_plot(name: str, rows: pd.DataFrame, profile: pd.Series, axis: Axis) -
     facts = [
         strength,
         profile["direction"],
-        f"{profile['missing']:.0%} missing" if profile["missing"] else None,
+        _missing(profile["missing"]),
     ]
     return {
         "name": name,

@@ -1,4 +1,4 @@
-"""Runs side by side, ranked by search score among those that were scored in the same way."""
+"""Runs side by side, ranked by CV score among those that were scored in the same way."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from cbsel.report.rendering import render
 
 MOST_FEATURE_ROWS = 300
 RANKING_NOTE = (
-    "Runs are ranked by their search score, the CV score on the rows that selection saw, so the holdout "
+    "Runs are ranked by their CV score, on the rows that selection saw, so the unseen score "
     "never picks the winner. Only runs of one group met the same data, splits, metric and scorer."
 )
 GROUPS_NOTE = "If only the seed parts the groups, set evaluation.seed to rank them together."

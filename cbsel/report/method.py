@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cbsel.core.wording import counted, number
+from cbsel.core.wording import counted, listing, number
+from cbsel.report.summary import cost_text
 
 Values = Mapping[str, Any]
 
@@ -33,6 +34,7 @@ _METRICS = {
     "tweedie_deviance": "the mean Tweedie deviance at power {tweedie_power:g}, an error for amounts with zeros",
 }
 _CENTRES = {"log_rmse": "geometric mean", "mae": "median", "quantile": "{quantile:g} quantile"}
+MOST_NAMED = 20
 _CHOICES = {"quantile": 0.5, "tweedie_power": 1.5}
 
 
@@ -71,6 +73,25 @@ def paragraph(result: Values, config: Values) -> str:
     return " ".join(
         filter(None, [_selection(result, config), _testing(result, config), _roles(result["dataset"])])
     )
+
+
+def constraints(result: Values, config: Values) -> str:
+    """What the user laid down, which a reviewer must not take for findings."""
+    dataset, sentences = config["dataset"], []
+    caps = [
+        group.get("max_features")
+        for group in (result["selector"], result["tuning"] and config["tune"])
+        if group
+    ]
+    if cap := min(filter(None, caps), default=None):
+        sentences.append(f"At most {counted(cap, 'feature')} could be kept.")
+    if dataset.get("keep"):
+        sentences.append(f"Kept on request: {listing(dataset['keep'], MOST_NAMED)}.")
+    if dataset.get("blocks"):
+        sentences.append(
+            f"Blocks, whose columns stay or go together: {listing(dataset['blocks'], MOST_NAMED)}."
+        )
+    return " ".join(filter(None, [*sentences, cost_text(result)]))
 
 
 def split_table(result: Values) -> list[list[str]]:

@@ -21,8 +21,8 @@ COLUMNS = [
 ]
 POOLING_NOTE = (
     "Each row is the mean over seeds, with the standard deviation (std). Agreement is the share of their "
-    "features that two seeds have in common. Difference is the row's test score less that of the first row, "
-    "seed by seed (the search score, if there is no test), with a 95% interval from low to high. All seeds "
+    "features that two seeds have in common. Difference is the row's unseen score less that of the first row, "
+    "seed by seed (the CV score, if no row was unseen), with a 95% interval from low to high. All seeds "
     "reuse one table, so the interval covers the luck of the seeds, and not that of the table."
 )
 _SEED_OVERRIDE = re.compile(r"(?:^| )\+*(?:evaluation\.)?seed=\S*")
@@ -58,7 +58,7 @@ def findings(pools: pd.DataFrame) -> list[str]:
             lists = [
                 f"{k}: {'; '.join(others.loc[has, 'overrides'])}." for k, has in kinds.items() if has.any()
             ]
-            found.append(" ".join([f"The best search score is that of {winner['overrides']}.", *lists]))
+            found.append(" ".join([f"The best CV score is that of {winner['overrides']}.", *lists]))
     return list(dict.fromkeys(found))
 
 

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from cbsel.core.wording import number
+from cbsel.report.names import FIGURE_NAMES, status_word
 
 # A longer run of characters may wrap, but only between its words.
 LONGEST_UNBROKEN = 24
@@ -22,6 +23,8 @@ def render(template: str, **values: Any) -> str:
 
 def heading(name: object) -> str:
     """A column's name as words. A chain's prefix that repeats the statistic is said once."""
+    if str(name) in FIGURE_NAMES:
+        return FIGURE_NAMES[str(name)]
     words = (word for word, _ in groupby(str(name).split("_")))
     return " ".join(word.upper() if word in _ACRONYMS else word for word in words)
 
@@ -40,5 +43,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"number": number, "heading": heading, "breakable": breakable}
+    environment.filters |= {
+        "number": number,
+        "heading": heading,
+        "breakable": breakable,
+        "status_word": status_word,
+    }
     return environment

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cbsel.records.folder import config_text
 from cbsel.report import column_sections, method, summary
+from cbsel.report.advice import next_step
 from cbsel.report.charts import score_bars
 from cbsel.report.column_sections import Tables
 from cbsel.report.method import Values
@@ -33,6 +34,8 @@ def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Val
         "config": config,
         "summary": summary,
         "method": method,
+        "next_step": next_step(result, config),
+        "constraints": method.constraints(result, config),
         "bars": score_bars(test) if test else [],
         "drift": column_sections.drift_sections(result, features, tables),
         "protected": column_sections.protected_rows(tables),

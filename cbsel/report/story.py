@@ -43,6 +43,9 @@ def fate(run: SavedRun, feature: str) -> str | None:
 def require_column(runs: Sequence[SavedRun], feature: str) -> None:
     if any(fate(run, feature) for run in runs):
         return
+    for features in (run.features() for run in runs):
+        if "block" in features and len(members := features.loc[features["block"] == feature, "feature"]):
+            raise InputError(f"{feature!r} is a block. Name one of its columns: {listing(members)}.")
     names = {name for run in runs for status in STATUSES for name in run.result[f"{status}_features"]}
     typed = feature.casefold()
     nearest = sorted(

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from cbsel.core.result import SELECTED, STATUSES, Plot
+from cbsel.core.result import REJECTED, SELECTED, STATUSES, TENTATIVE, Plot
 from cbsel.core.wording import counted, number
+from cbsel.report.names import STATUS_WORDS
 
 # How many times the runner-up's importance makes a feature worth a second look.
 DOMINANCE = 2.5
@@ -35,10 +36,21 @@ def headline(result: Mapping[str, Any]) -> str:
     if result.get("check"):
         return f"The frozen list has {kept:,} of {counted(total, 'feature')}."
     others = [
-        f"{len(names):,} {status}" for status in STATUSES[1:] if (names := result[f"{status}_features"])
+        f"{len(names):,} {STATUS_WORDS[status]}"
+        for status in (TENTATIVE, REJECTED)
+        if (names := result[f"{status}_features"])
     ]
     rest = f" ({', '.join(others)})" if others else ""
-    return f"{result['selector']['name']} kept {kept:,} of {counted(total, 'feature')}{rest}."
+    text = f"{result['selector']['name']} kept {kept:,} of {counted(total, 'feature')}{rest}."
+    if excluded := len(result["excluded_features"]):
+        text += f" {counted(excluded, 'other column')} {'was' if excluded == 1 else 'were'} excluded first."
+    return text
+
+
+def cost_text(result: Mapping[str, Any]) -> str:
+    if not (cost := result["dataset"].get("cost")):
+        return ""
+    return f"The kept features cost {number(cost['selected'])}, and all features {number(cost['all'])}."
 
 
 def verdict_text(result: Mapping[str, Any]) -> str:
@@ -55,7 +67,9 @@ def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
     """A header, then the unseen rows' scores and the CV's."""
     direction, test = "higher" if evaluation["higher_is_better"] else "lower", evaluation["test"]
     models = ["selected", "all", *(["constant"] if "constant" in (test or ()) else [])]
-    rows = [[f"{evaluation['metric']} ({direction} is better)", *models, "difference", "95% interval"]]
+    rows = [
+        [f"{evaluation['metric']} ({direction} is better)", "kept", *models[1:], "difference", "95% interval"]
+    ]
     if test:
         source = test.get("table") or ("Holdout" if evaluation["method"] == "holdout" else "Nested CV")
         kind = "rows (optimistic)" if test.get("optimistic") else "unseen rows"
@@ -71,7 +85,7 @@ def describe_tuning(tuning: Mapping[str, Any]) -> str:
     best = ", ".join(f"{key}={value}" for key, value in tuning["best_params"].items()) or "all features"
     return (
         f"The search ran {counted(tuning['trials'], 'trial')} ({counted(tuning['distinct_sets'], 'distinct set')}) "
-        f"and picked {best}, with a search score of {number(tuning['best_score'])} {tuning['metric']} (optimistic)."
+        f"and picked {best}, with a CV score of {number(tuning['best_score'])} {tuning['metric']} (optimistic)."
     )
 
 

@@ -109,7 +109,7 @@ class SmallestSet(SharedParameters, Selector):
                 f"The rows cannot tell a loss of {tolerance} of the skill from luck, so the set errs towards more "
                 "columns. For fewer, set selector.max_features or raise selector.tolerance."
             )
-        found = f"The smallest size that seems to keep the skill within {tolerance} is {enough}."
+        found = f"The curve seems to level off, within {tolerance} of the skill, at {enough}."
         return found if enough == kept else f"{found} The rows cannot tell for sure, so {kept} stayed."
 
     def _plot(self, curve: pd.DataFrame, metric: str, summary: str) -> Plot:
@@ -193,7 +193,7 @@ class _Outcome:
             return f"{among}."
         if chosen:
             return f"{among}. Kept to be safe: the rows cannot tell whether it is needed."
-        why = "is all that the cap allows" if self.place > self.choice.enough else "is as good"
+        why = "is all that the cap allows" if self.place > self.choice.enough else "seems as good"
         return f"Not in the best set of {counted(self.size(self.place), 'column')}, which {why}."
 
     def _trade_reasons(self) -> dict[str, str]:

@@ -224,13 +224,13 @@ def _plots(frame: pd.DataFrame, keys: list[str], metric: str) -> list[Plot]:
     )
     shared: dict[str, Any] = {"y": "score", "table": "trials", "caption": caption}
     plots = [
-        Plot("Search score against feature count", "n_features", kind="scatter", series="standing", **shared)
+        Plot("CV score against feature count", "n_features", kind="scatter", series="standing", **shared)
     ]
     varied = [f"params_{key}" for key in keys if frame[f"params_{key}"].nunique() > 1]
     numeric = [name for name in varied if pd.api.types.is_numeric_dtype(frame[name])]
     series = next((name for name in varied if name not in numeric), None)
     kind: Any = "line" if len(numeric) == 1 and len(varied) <= 2 else "scatter"
     for name in numeric:
-        title = f"Search score against {name.removeprefix('params_')}"
+        title = f"CV score against {name.removeprefix('params_')}"
         plots.append(Plot(title, name, kind=kind, series=series, **shared))
     return plots

@@ -65,3 +65,28 @@ def test_studies_without_an_evaluation_are_ranked_too(run):
         "leaderboard.csv"
     )
     assert board["rank"][0] == 1 and board["search_score"].min() > 0.8
+
+
+def test_each_selector_of_a_sweep_takes_the_settings_under_its_name(run):
+    words = ["selector.rfe.n_features_to_select=1", "selector.fixed.features=[kind,noise]", "evaluation=none"]
+    ran = run("-m", "selector=rfe,fixed,chain", "selector.chain.steps=[rfe]", *words)
+    assert ran.csv("leaderboard.csv").sort_values("job")["n_features"].tolist() == [1, 2, 1]
+    assert "selector.rfe is left out" in ran.err
+    assert "selector.rfe" in run("selector=fixed", *words, status=2).err
+
+
+def test_targets_can_be_swept_with_neither_as_a_feature(run):
+    words = ["-m", "dataset.target=y,strong", "selector=relevance", "evaluation=none"]
+    assert "another's feature: 'strong', 'y'" in run(*words).err
+    ran = run(*words, "dataset.drop=[y,strong]")
+    assert "another's feature" not in ran.err
+    for job, other in enumerate(["strong", "y"]):
+        features = ran.csv(f"{job}/features.csv")
+        assert features.loc[features["status"] == "excluded", "feature"].tolist() == [other]
+
+
+@pytest.mark.parametrize(
+    "word", ["dataset.path=fold${seed}.csv", "dataset.group=g${seed}", "dataset.drop=[${seed}]"]
+)
+def test_an_interpolation_in_a_typed_name_points_to_experiment_files(run, word):
+    assert "only in an experiment file" in run(word, status=2).err

@@ -84,11 +84,11 @@ def test_overlapping_folds_widen_the_interval():
     [
         ("roc_auc", 0.83, 0.01, True, "better", "Selection helped"),
         ("roc_auc", 0.798, 0.001, True, "as_good", "as good"),
-        ("roc_auc", 0.75, 0.01, True, "worse", "did not help"),
+        ("roc_auc", 0.75, 0.01, True, "worse", "did harm"),
         ("roc_auc", 0.79, 0.05, True, "unclear", "Too few rows"),
         ("roc_auc", 0.8, 0.0, False, "unclear", "Too few rows"),
         ("rmse", 0.75, 0.01, True, "better", "Selection helped"),
-        ("rmse", 0.83, 0.01, True, "worse", "did not help"),
+        ("rmse", 0.83, 0.01, True, "worse", "by about 0.03 rmse"),
     ],
 )
 def test_verdicts(metric, selected, margin, enough, outcome, words):
