@@ -14,6 +14,8 @@ import cbsel
 import cbsel.testing
 from cbsel.cli.help import HELP
 from cbsel.cli.main import VERBS
+from cbsel.core.settings import settings_of
+from cbsel.job.config import GROUPS
 from cbsel.job.presets import presets
 from cbsel.selectors.registry import BUILT_IN
 
@@ -34,8 +36,9 @@ def test_examples_run(cli, page):
         if language == "python":
             exec(code, {})
         elif language == "yaml":
-            Path("my_conf/experiment").mkdir(parents=True)
-            Path("my_conf/experiment/churn.yaml").write_text(code, encoding="utf-8")
+            path = Path(code.splitlines()[1].removeprefix("# "))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(code, encoding="utf-8")
         for line in code.splitlines() if language == "bash" else []:
             program, *words = shlex.split(line, comments=True)
             assert program == "cbsel"
@@ -73,3 +76,20 @@ def test_help_names_every_option():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)\)", page.read_text("utf-8")):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (target or page.name)).read_text("utf-8"), re.MULTILINE
+        )
+        assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_upgrade_page_gives_the_old_value_of_every_changed_default():
+    rows = (ROOT / "docs" / "upgrading.md").read_text("utf-8")
+    settings = [s for kind in (*BUILT_IN, *GROUPS.values()) if kind for s in settings_of(kind).values()]
+    changed = {f"{s.name}` | `{str(s.formerly).lower()}`" for s in settings if s.formerly is not None}
+    assert changed and [row for row in changed if row not in rows] == []
