@@ -97,7 +97,10 @@ def warn_of_hazards(table: Table, folds: int) -> None:
             warn(
                 f"Classes with fewer rows than the {counted(folds, 'fold')}, so scores are unsteady: {listing(rare)}."
             )
-    if len(table) >= FEWEST_IDENTIFIER_ROWS:
+    if sample.group is not None and pd.Series(sample.y.values).groupby(sample.group).nunique().max() == 1:
+        # Any column that tells the groups apart would explain a target that is constant in each.
+        sample = sample.take(np.unique(sample.group, return_index=True)[1])
+    if len(sample) >= FEWEST_IDENTIFIER_ROWS:
         for name in table.features:
             if (share := explained_alone(sample, name)) >= GIVEAWAY_SHARE:
                 warn(

@@ -28,6 +28,8 @@ MOST_PARTNERS, NOMINATED_PAIRS = 8, 2
 CLEARED_ORDERS, CLEARED_SHARE, MOST_CLEARED = 4, 0.15, 300
 # With conditional=true, a round adds at most this many columns, and none that is this like another of them.
 ADDED_PER_ROUND, ALIKE = 6, 0.3
+# A step or a hinge has about three quarters of its effect in the straight line.
+STRAIGHT_SHARE = 0.6
 
 PLOT = Plot(
     "Evidence of a relation to the target",
@@ -188,15 +190,15 @@ def _shape(table: Table, name: str, z: Array) -> str:
     """What was seen, from the z scores of the polynomials and of being missing."""
     if table.is_categorical(name):
         return "The target differs between its levels"
-    # A curve that mostly climbs is best called rising, so the simpler shapes get a head start.
-    kind = np.argmax([2 * z[0] ** 2, z[1] ** 2, np.sum(z[2:-1] ** 2) / 2, z[-1] ** 2])
-    if kind == 3:
+    # Noise alone gives each square about 1.
+    *orders, missing = np.maximum(z**2 - 1, 0)
+    if missing > sum(orders):
         return "The target differs where it is missing"
     if table.y.task == "multiclass":
         return "Differs between the classes"
-    if kind == 0:
+    if orders[0] >= STRAIGHT_SHARE * sum(orders):
         return "Rises with the target" if z[0] > 0 else "Falls as the target rises"
-    if kind == 1:
+    if orders[1] > sum(orders[2:]):
         return f"U-shaped: the target is {'lowest' if z[1] > 0 else 'highest'} at its middle values"
     return "The target rises and falls along it"
 

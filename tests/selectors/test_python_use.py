@@ -170,3 +170,13 @@ def test_a_model_refuses_what_it_cannot_use(use, message):
     X, y = small_xy()
     with pytest.raises(InputError, match=message):
         use(X[NUMBERS].to_numpy(), y)
+
+
+@pytest.mark.filterwarnings("error:.*may be a leak")
+def test_a_trait_of_the_groups_is_no_leak_of_their_target():
+    rng, groups = np.random.default_rng(0), np.arange(400) // 10
+    X = pd.DataFrame({"trait": rng.normal(size=40)[groups], "noise": rng.normal(size=400)})
+    y = rng.integers(2, size=40)[groups]
+    assert rfe(1).fit(X, y, groups=groups).support_.sum() == 1
+    with pytest.warns(CbselWarning, match="'answer' alone explains"):
+        rfe(1).fit(X.assign(answer=y), y, groups=groups)
