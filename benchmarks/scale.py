@@ -66,16 +66,19 @@ def reading(folder: str) -> None:
 def growth(folder: str) -> None:
     for rows, columns in ((10_000, 50), (100_000, 50), (10_000, 500)):
         generate(rows, columns).to_parquet(Path(folder, "t.parquet"))
-        seconds, peak, result = measure(folder, "selector.max_iter=6", "compute.n_jobs=1")
+        seconds, peak, result = measure(
+            folder, "selector.max_iter=6", "selector.stumps=false", "compute.n_jobs=1"
+        )
         each = seconds / result["fits"]["selector"]["run"]
         print(f"{rows:,} × {columns}: {each:.2f} s per Boruta fit, peak {peak:.2f} GB", flush=True)
 
 
 def large(folder: str) -> None:
+    # Boruta takes many minutes on the wide table.
     # The last three effects of the tall table show what drawing 100,000 rows per fit can miss.
     for rows, columns, effects in ((1_000_000, 50, [*EFFECTS, 0.1, 0.05, 0.02]), (500, 20_000, EFFECTS)):
         generate(rows, columns, effects).to_parquet(Path(folder, "t.parquet"))
-        for selector in ("relevance", "boruta"):
+        for selector in ("relevance", "boruta") if rows > columns else ("relevance",):
             seconds, peak, result = measure(folder, f"selector={selector}")
             size = f"{rows:,} × {columns:,} ({8 * rows * columns / 1e9:.2f} GB)"
             print(

@@ -72,6 +72,8 @@ class Contest:
         if not self.stumps:
             return [deep]
         floor = max(FEWEST_STUMP_SHADOWS, SHORT_STUMP_SHADOWS // trusted if short else 0)
+        # A stump sees a lucky feature's whole luck in every iteration, so here the bar never falls far.
+        floor = max(floor, len(names) // 2)
         stumps = Fit(
             self._remaining,
             (self.importance,),

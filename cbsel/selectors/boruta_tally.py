@@ -11,6 +11,10 @@ from cbsel.core.corrections import adjust
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
 from cbsel.core.table import Array
 
+# It takes this many iterations, with under this many times the present features, to foretell the next.
+FORETELLING_ITERATIONS, SETTLED_SIZE = 16, 2
+LIKELY = 0.25
+
 
 class Tally:
     def __init__(self, features: Sequence[str], alpha: float, correction: str) -> None:
@@ -72,13 +76,20 @@ class Tally:
         return int(np.sum(2 * self.hits > self.trials))
 
     def is_hopeless(self, last: int) -> bool:
-        """Whether each undecided feature would more likely than not end iteration `last` unconfirmed."""
-        hits = self.hits[self.status == TENTATIVE]
-        needed = (
-            binom.isf(self.alpha / (1 if self.correction == "none" else max(1, len(hits))), last, 0.5) + 1
-        )
-        chance = betabinom.sf(needed - hits - 1, last - self.iteration, hits + 1, self.iteration - hits + 1)
-        return bool((chance < 0.5).all())
+        """Whether no undecided feature is likely to be confirmed by iteration `last`.
+
+        Hits come more easily once the noise has left the model, so only the iterations since then foretell them.
+        """
+        importances, undecided = np.array(self._importances), self.status == TENTATIVE
+        sizes = np.isfinite(importances).sum(axis=1)
+        recent = sizes < SETTLED_SIZE * sizes[-1]
+        if recent.sum() < FORETELLING_ITERATIONS:
+            return False
+        hits = (importances[:, undecided] > np.array(self._best_shadows)[:, None])[recent].sum(axis=0)
+        level = self.alpha / (1 if self.correction == "none" else max(1, len(hits)))
+        lacking = binom.isf(level, last, 0.5) - self.hits[undecided]
+        chance = betabinom.sf(lacking, last - self.iteration, hits + 1, recent.sum() - hits + 1)
+        return bool((chance < LIKELY).all())
 
     def summary(self) -> pd.DataFrame:
         importances = np.array(self._importances)

@@ -160,3 +160,14 @@ def test_a_rare_flag_and_a_rare_tail_that_decide_the_target_are_kept():
     )
     y = (X.a + rng.logistic(size=2000) > 2.5) | X.flag | (X.amount.rank() > 1980)
     assert BorutaCatBoost(n_jobs=1).fit(X, y).get_feature_names_out() == ["a", "amount", "flag"]
+
+
+def test_a_feature_that_wins_only_once_the_noise_is_gone_is_not_given_up():
+    turns = itertools.count()
+
+    def script(fit):
+        wins = len(fit.table.features) == 1 or next(turns) % 4 == 0
+        return [2 * wins * (name == "late") for name in fit.table.features] + [1] * len(fit.shadows)
+
+    table = table_of(["late", *(f"x{i}" for i in range(999))])
+    assert BorutaCatBoost(stumps=False).run(table, scripted_engine(script)).selected_features == ["late"]
