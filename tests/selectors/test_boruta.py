@@ -166,7 +166,7 @@ def test_a_feature_that_wins_only_once_the_noise_is_gone_is_not_given_up():
     turns = itertools.count()
 
     def script(fit):
-        wins = len(fit.table.features) == 1 or next(turns) % 4 == 0
+        wins = len(fit.table.features) == 1 or next(turns) % 3 == 0
         return [2 * wins * (name == "late") for name in fit.table.features] + [1] * len(fit.shadows)
 
     table = table_of(["late", *(f"x{i}" for i in range(999))])
