@@ -6,11 +6,19 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 from support import QUICK, small_frame
+from threadpoolctl import threadpool_limits
 
 from cbsel.cli.main import run_command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread_for_matrices():
+    """The test workers already fill the cores."""
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 @dataclass
