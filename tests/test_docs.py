@@ -29,8 +29,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples_run(cli, page):
+def test_examples_run(cli, page, monkeypatch):
     X, y = cbsel.demo_data(rows=300)
+    monkeypatch.setattr(cbsel.demo_data, "__defaults__", (400, 0))
     X.join(y).to_csv("train.csv", index=False)
     for language, code in blocks(page):
         if language == "python":
@@ -42,7 +43,10 @@ def test_examples_run(cli, page):
         for line in code.splitlines() if language == "bash" else []:
             program, *words = shlex.split(line, comments=True)
             assert program == "cbsel"
-            ran = cli(*words, *(() if words[0] in VERBS else (*QUICK, "catboost.iterations=5")))
+            small = (*QUICK, "catboost.iterations=3", "scorer.iterations=5", "evaluation.folds=2")
+            if re.search("selector=null_importance|=threshold_study|=corrections", line):
+                small += ("selector.n_permutations=10", "selector.n_actual=2")
+            ran = cli(*words, *(() if words[0] in VERBS else small))
             assert ran.status == 0, f"{line}\n{ran.err}"
 
 
