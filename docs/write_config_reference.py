@@ -7,7 +7,8 @@ from cbsel.core.settings import Setting, settings_of
 from cbsel.engine.params import UNSET_PARAMS
 from cbsel.job.config import GROUPS, defaults
 from cbsel.job.presets import CONF, presets
-from cbsel.selectors.registry import BUILT_IN, config_default, configurable
+from cbsel.selectors.parameters import own_settings
+from cbsel.selectors.registry import BUILT_IN, config_default
 from cbsel.selectors.vif_models import MODEL_PARAMS
 
 PAGE = Path(__file__).with_name("config.md")
@@ -57,7 +58,7 @@ def page() -> str:
         parts += [
             f"## selector={kind.name}",
             kind.__doc__.splitlines()[0],
-            keys("selector", configurable(kind)),
+            keys("selector", own_settings(kind)),
         ]
     selector, scorer = defaults()["catboost"] | UNSET_PARAMS, defaults()["scorer"]
     layers = (selector, selector | MODEL_PARAMS, scorer)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cbsel.selectors.registry import config_default, configurable, registry
+from cbsel.selectors.parameters import own_settings
+from cbsel.selectors.registry import config_default, registry
 
 
 def for_this_job(config: Mapping[str, Any], sweeping: bool) -> tuple[dict[str, Any], list[str]]:
@@ -11,7 +12,7 @@ def for_this_job(config: Mapping[str, Any], sweeping: bool) -> tuple[dict[str, A
     known, name = registry().selectors, config.get("name")
     if not isinstance(name, str) or name not in known:
         return dict(config), []
-    own = configurable(known[name])
+    own = own_settings(known[name])
     named = {k: v for k, v in config.items() if k in known and k not in own and isinstance(v, Mapping)}
     settings = {k: v for k, v in config.items() if k not in named} | dict(named.pop(name, {}))
     used = _held(name, settings, named, {name})
@@ -21,7 +22,7 @@ def for_this_job(config: Mapping[str, Any], sweeping: bool) -> tuple[dict[str, A
 
 def _held(name: str, settings: Mapping[str, Any], named: Mapping[str, Any], found: set[str]) -> set[str]:
     known = registry().selectors
-    for key, declared in configurable(known[name]).items():
+    for key, declared in own_settings(known[name]).items():
         parts = settings.get(key, config_default(declared)) if declared.selectors else []
         for part in map(str, parts if isinstance(parts, list) else [parts]):
             if part in known and part not in found:

@@ -28,7 +28,8 @@ from cbsel.job.running import Job
 from cbsel.records.folder import find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
 from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
-from cbsel.selectors.registry import config_default, configurable, registry
+from cbsel.selectors.parameters import own_settings
+from cbsel.selectors.registry import config_default, registry
 
 MOST_DIFFERENCES = 40
 LAYOUT_KEYS = ("encoding", "separator", "decimal", "sheet", "header_row", "transpose")
@@ -186,7 +187,7 @@ def _list(options: argparse.Namespace) -> None:
                 f"selector.{key}={yaml.safe_dump([config_default(s)], default_flow_style=True).strip()[1:-1]}",
                 s.help,
             )
-            for key, s in configurable(kind).items()
+            for key, s in own_settings(kind).items()
         ]
         terminal.show_table(rows or [("no settings",)])
         terminal.say()

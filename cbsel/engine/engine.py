@@ -80,10 +80,8 @@ class Engine:
 
     def check_params(self, table: Table, for_target: bool = True) -> None:
         """Raise `InputError` if this engine's parameters do not suit the table, or CatBoost would refuse them."""
-        key, target = (
-            "catboost" if self.role == "selector" else self.role,
-            table.target if for_target else None,
-        )
+        key = "catboost" if self.role == "selector" else self.role
+        target = table.target if for_target else None
         check_constraints(self.params, table, key)
         if target and "loss_function" in self.params:
             check_target(

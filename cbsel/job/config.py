@@ -18,7 +18,8 @@ from cbsel.engine.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
 from cbsel.evaluation.assessment import EvaluationOptions
 from cbsel.job.instances import OBJECT
 from cbsel.selectors.base import Selector
-from cbsel.selectors.registry import configurable, registry
+from cbsel.selectors.parameters import own_settings
+from cbsel.selectors.registry import registry
 from cbsel.tuning.options import TuneOptions
 
 GROUPS: dict[str, type] = {
@@ -161,6 +162,6 @@ def _warn_of_unused(selector: Selector, tune: TuneOptions) -> None:
             raise InputError("tune.space is set but tune=none. Add tune=grid, tune=tpe or tune=pareto.")
         warn(f"tune.{changed[0]} has no effect with tune=none.")
     for part in selector.walk():
-        for name, declared in configurable(type(part)).items():
+        for name, declared in own_settings(type(part)).items():
             if name in part.unused_settings() and getattr(part, name) != declared.default:
                 warn(f"The {part.name} setting {name} has no effect with its other settings.")

@@ -7,7 +7,8 @@ from sklearn.base import clone
 from cbsel.core.errors import InputError
 from cbsel.core.settings import check_settings, settings_of
 from cbsel.selectors.base import Selector
-from cbsel.selectors.registry import configurable, registry
+from cbsel.selectors.parameters import own_settings
+from cbsel.selectors.registry import registry
 
 # The key of a saved selector that only its Python object describes.
 OBJECT = "python_object"
@@ -40,7 +41,7 @@ def described(selector: Selector) -> dict[str, Any] | None:
             return None
         if part is not selector and (part.catboost_params or _is_set(part, "random_state")):
             return None
-        settings = {name: _by_name(getattr(part, name)) for name in configurable(type(part))}
+        settings = {name: _by_name(getattr(part, name)) for name in own_settings(type(part))}
         if parts.setdefault(part.name, settings) != settings:
             return None
     return {"name": selector.name, **parts.pop(selector.name), **parts}

@@ -86,7 +86,7 @@ class Registry:
         return make(config["name"], config, "selector.")
 
     def _configurable(self, name: object) -> dict[str, Setting]:
-        return configurable(self.get(name))
+        return own_settings(self.get(name))
 
     def _with_defaults(self, name: object, given: Mapping[str, Any]) -> dict[str, Any]:
         """In Python, None stands for the usual held selector."""
@@ -108,10 +108,6 @@ class Registry:
                     )
                 names += [self.get(part).name for part in held]
         return names
-
-
-def configurable(kind: type[Selector]) -> dict[str, Setting]:
-    return own_settings(kind)
 
 
 def config_default(declared: Setting) -> Any:
@@ -148,7 +144,7 @@ def _load(point: EntryPoint) -> type[Selector]:
     kind = point.load()
     if not (inspect.isclass(kind) and issubclass(kind, Selector)):
         raise TypeError("it must be a subclass of cbsel.Selector")
-    for name, declared in configurable(kind).items():
+    for name, declared in own_settings(kind).items():
         if name == "name" or not isinstance(config_default(declared), str | int | float | list | dict | None):
             raise TypeError(f"its parameter {name} needs a plain default, and none may be called name")
     # A subclass carries the name, as one class may be registered twice.
