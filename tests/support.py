@@ -1,7 +1,9 @@
 """Small tables, and an engine whose answers are scripted."""
 
 import sys
+from collections import deque
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -52,18 +54,22 @@ class Scripted:
     def __init__(self, script, budget=float("inf")):
         self.script, self.budget, self.fits = script, budget, []
 
-    def run(self, fits, store, deadline):
-        for key, fit in fits.items():
+    def open(self, store, deadline):
+        waiting = deque()
+
+        def take():
+            key, fit = waiting.popleft()
             if len(self.fits) >= self.budget:
-                yield key, OutOfTime()
-                continue
+                return key, OutOfTime()
             self.fits.append(fit)
             answer = self.script(fit)
             if not isinstance(answer, dict | Exception):
                 answer = {question: np.asarray(answer, dtype=float) for question in fit.ask}
             if isinstance(answer, dict):
                 store(key, answer)
-            yield key, answer
+            return key, answer
+
+        return SimpleNamespace(add=lambda fits: waiting.extend(fits.items()), next=take, close=waiting.clear)
 
 
 def scripted_engine(script, **options):

@@ -7,8 +7,6 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
-from sklearn.isotonic import IsotonicRegression
-from sklearn.linear_model import LogisticRegression
 
 from cbsel.analyses.base import HOLDOUT_FOLD, Analysis, AnalysisResult, Subject
 from cbsel.core.errors import InputError
@@ -148,6 +146,10 @@ class Calibration(Analysis):
 
 
 def _calibrators(rows: pd.DataFrame) -> dict[str, Calibrator]:
+    # Imported here, since only this analysis needs them and they are slow to load.
+    from sklearn.isotonic import IsotonicRegression
+    from sklearn.linear_model import LogisticRegression
+
     def log_odds(probability: Array) -> Array:
         return logit(np.clip(probability, 1e-9, 1 - 1e-9))[:, None]
 

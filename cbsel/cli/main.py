@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cbsel.cli.help import GUIDE, HELP
 from cbsel.cli.passwords import withhold_passwords
-from cbsel.cli.process import end_children, forgiving_output
+from cbsel.cli.process import end_children, forgiving_output, loading
 from cbsel.cli.vocabulary import DONE, FAILED, MISTAKE, VERBS
 from cbsel.core.errors import INTERRUPTED, FitError, InputError, explain
 
@@ -47,7 +47,8 @@ def _dispatch(arguments: list[str]) -> int:
     if not arguments:
         print(GUIDE)
     elif arguments[0] in VERBS:
-        from cbsel.cli.verbs import run_verb
+        with loading():
+            from cbsel.cli.verbs import run_verb
 
         return run_verb(arguments)
     elif {"-h", "--help"} & set(arguments) or arguments == ["help"]:
@@ -57,7 +58,8 @@ def _dispatch(arguments: list[str]) -> int:
 
         print(f"cbsel {version('cbsel')}")
     else:
-        from cbsel.cli.launch import launch
+        with loading():
+            from cbsel.cli.launch import launch
 
         return launch(arguments)
     return DONE

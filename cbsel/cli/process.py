@@ -1,6 +1,7 @@
 """What can happen to the process itself: its output closes, or it is told to stop."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -40,6 +41,17 @@ def forgiving_output() -> Iterator[None]:
         yield
     if out.error and not isinstance(out.error, BrokenPipeError):
         raise OSError(f"The command finished, but its output could not be written: {out.error.strerror}")
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """Libraries leave no garbage as they load, and searching them for some takes a fifth of the start-up."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def end_children() -> None:

@@ -1,7 +1,7 @@
 """What rows share through their group or their time, and what is left without it."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from cbsel.core.table import Array, Table
 
@@ -40,7 +40,8 @@ def differs_by(labels: Array, values: Array) -> bool:
     means = means_by(labels, values)[labels]
     if not between or not within:
         return False
-    return bool(means.var() / between > stats.f.isf(SURE, between, within) * (values - means).var() / within)
+    bar = special.fdtri(between, within, 1 - SURE)
+    return bool(means.var() / between > bar * (values - means).var() / within)
 
 
 def wanders(table: Table, values: Array) -> bool:

@@ -37,21 +37,25 @@ class Evidence:
 
 
 def bin_codes(values: Array) -> Array:
-    """The bin of each cell within its column, by its middle rank; `BINS` where it is missing."""
-    columns = np.ascontiguousarray(values.T)
-    order = np.argsort(columns, axis=1)
-    ordered = np.take_along_axis(columns, order, axis=1)
-    place = np.arange(len(values), dtype=np.int32)
-    changes = np.ones((len(columns), len(values) + 1), dtype=bool)
-    changes[:, 1:-1] = ordered[:, 1:] != ordered[:, :-1]
-    first = np.maximum.accumulate(place * changes[:, :-1], axis=1)
-    from_end = np.maximum.accumulate(place * changes[:, :0:-1], axis=1)[:, ::-1]
-    missing = np.isnan(ordered)
-    present = np.maximum(1, len(values) - missing.sum(axis=1, keepdims=True))
-    bins = np.where(missing, BINS, (first + len(values) - from_end) * (BINS / 2 / present))
-    codes = np.empty(columns.shape, dtype=np.int32)
-    np.put_along_axis(codes, order, bins.astype(np.int32), axis=1)
-    return codes.T
+    """The bin of each cell, by its middle rank; `BINS` where it is missing."""
+    values = values if values.dtype.kind == "f" else values.astype(float)
+    ordered = np.sort(values)
+    missing = ordered.dtype.type("nan")
+    ordered = ordered[: np.searchsorted(ordered, missing)]
+    if not len(ordered):
+        return np.full(len(values), BINS)
+    cuts = np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(ordered)]])
+    bins = ((cuts[:-1] + cuts[1:]) * (BINS / 2 / len(ordered))).astype(np.int32)
+    firsts = np.flatnonzero(bins[1:] != bins[:-1]) + 1
+    # A missing value sorts after every edge, the last of which is its own.
+    edges = np.append(ordered[cuts[firsts]], missing)
+    return np.concatenate([bins[:1], bins[firsts], [BINS]])[np.searchsorted(edges, values, "right")]
+
+
+def _level_codes(values: Array) -> Array:
+    """The levels that occur, numbered from 0 in their order."""
+    levels = (values - values.min()).astype(np.intp)
+    return (np.cumsum(np.bincount(levels) > 0) - 1)[levels]
 
 
 class ColumnTests:
@@ -63,10 +67,12 @@ class ColumnTests:
         self._width = 0
         columns = iter(columns)
         while part := list(islice(columns, max(1, min(COLUMNS_PER_BLOCK, CELLS_PER_BLOCK // rows)))):
-            by_level = np.array([flag and len(np.unique(v)) > MOST_LEVELS_AS_NUMBERS for v, flag in part])
+            by_level = np.array(
+                [flag and _level_codes(v).max() >= MOST_LEVELS_AS_NUMBERS for v, flag in part]
+            )
             for kind in np.unique(by_level):
                 places = np.flatnonzero(by_level == kind)
-                values = np.array([part[place][0] for place in places], dtype=float).T
+                values = [part[place][0] for place in places]
                 self._blocks.append((self._width + places, _Block(values, bool(kind))))
             self._width += len(part)
 
@@ -103,16 +109,12 @@ class ColumnTests:
 class _Block:
     """Some columns, all numbers or all categories, as sparse sums over their bins or levels."""
 
-    def __init__(self, values: Array, categorical: bool) -> None:
-        self.categorical = categorical
-        rows, self.width = values.shape
-        if categorical:
-            codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in values.T])
-            sizes = codes.max(axis=0) + 1
-        else:
-            codes, sizes = bin_codes(values), np.full(self.width, BINS + 1)
-        cells = (codes + (np.cumsum(sizes) - sizes)).astype(np.int32).ravel()
-        counts = np.bincount(cells, minlength=sizes.sum())
+    def __init__(self, columns: list[Array], categorical: bool) -> None:
+        self.categorical, self.width, rows = categorical, len(columns), len(columns[0])
+        codes = np.array(list(map(_level_codes if categorical else bin_codes, columns)), dtype=np.int32)
+        sizes = codes.max(axis=1) + 1 if categorical else np.full(self.width, BINS + 1)
+        codes += (np.cumsum(sizes) - sizes).astype(np.int32)[:, None]
+        cells, counts = codes.T.ravel(), np.bincount(codes.ravel(), minlength=sizes.sum())
         starts = np.arange(0, len(cells) + 1, self.width, dtype=np.int32)
         self._members = sparse.csc_array(
             (np.ones(len(cells), np.float32), cells, starts), (len(counts), rows)

@@ -1,6 +1,10 @@
 """What cbsel raises and warns with."""
 
 import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 INTERRUPTED = "Interrupted. Run the same command again to continue from the cached fits."
 
@@ -15,6 +19,14 @@ class FitError(RuntimeError):
 
 class OutOfTime(Exception):
     """The time budget ended before a batch of fits did."""
+
+
+def in_time(work: Callable[..., T], *arguments: Any) -> T | None:
+    """None if the time budget ends first."""
+    try:
+        return work(*arguments)
+    except OutOfTime:
+        return None
 
 
 class CbselWarning(UserWarning):

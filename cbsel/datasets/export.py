@@ -11,9 +11,6 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils.exceptions import IllegalCharacterError
 
 from cbsel.core.encoding import kind_of
 from cbsel.core.errors import InputError
@@ -126,6 +123,11 @@ def _dates_among(cells: pd.Series) -> pd.Series:
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
+    # Imported here, since openpyxl is slow to load.
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
     if len(frame) > EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
         raise InputError("The table is larger than an Excel sheet. Write .csv or .parquet.")
     book, content = Workbook(write_only=True), io.BytesIO()

@@ -67,12 +67,13 @@ def _acts_as_code(table: Table, name: str) -> bool:
     """Whether the target depends on the value, but neighbouring values have nothing in common."""
     values = table.values(name)
     present = np.isfinite(values)
-    distinct, rank = np.unique(values[present], return_inverse=True)
-    if not FEW_VALUES < len(distinct) <= len(rank) / 4 or (distinct % 1).any() or distinct[0] < 0:
+    distinct = np.unique(values[present])
+    if not FEW_VALUES < len(distinct) <= present.sum() / 4 or (distinct % 1).any() or distinct[0] < 0:
         return False
     # Counts, ages and scores are short, or leave few gaps.
     if (distinct[0] < 100 or np.median(np.diff(distinct)) < 3) and not _CODE_NAME.search(name):
         return False
+    rank = np.searchsorted(distinct, values[present])
     rows = replace(table.take(np.flatnonzero(present)), rows=np.arange(len(rank)))
     apart, in_threes = (
         explained_alone(replace(rows, columns={name: Column(codes, True)}), name)

@@ -105,7 +105,7 @@ def load_dataset(
             f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
         )
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
-    table = with_units(table, options, list(kinds))
+    table = with_units(replace(table, lean_encoding=options.lean_encoding), options, list(kinds))
     table = with_repeated_rows(table, options.repeated_rows)
     warn_of_hazards(table, folds)
     distinct = {

@@ -63,6 +63,9 @@ class DatasetOptions:
         "Whether identical rows count as one in splits and shuffles; auto if they are copies.",
         formerly="apart",
     )
+    lean_encoding: bool = setting(
+        True, "Give CatBoost flags, and categories under many classes, in its quickest forms.", formerly=False
+    )
     time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
     separator: str | None = setting(None, "One character, tab or whitespace; null detects it.")

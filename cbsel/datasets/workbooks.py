@@ -7,7 +7,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
-from openpyxl.utils import column_index_from_string
 from python_calamine import CalamineError, CalamineWorkbook
 
 from cbsel.core.encoding import label_text
@@ -81,6 +80,8 @@ def _check_sheet_size(path: Path, sheet: str) -> None:
     """A sheet takes memory for the whole rectangle that its cells span, however few they are."""
     if not zipfile.is_zipfile(path):
         return
+    from openpyxl.utils import column_index_from_string
+
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             return

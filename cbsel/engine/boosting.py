@@ -117,6 +117,9 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         # CatBoost would hash the levels even of a column that it ignores.
         design.categorical = sorted(set(design.categorical) - set(ignored))
         managed["ignored_features"] = ignored
+    if table.lean_encoding and params.get("task_type") != "GPU":
+        lean = design.lean_params(len(table.y.classes))
+        managed |= {name: value for name, value in lean.items() if name not in params}
     model.pool = design.pool(threads, model.label(table), weight)
     validation = _validation_pool(fit, model)
     params = model.objective.params(params) | {

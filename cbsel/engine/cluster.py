@@ -1,20 +1,21 @@
 """Runs fits on a Dask cluster. Answers come back to the client's cache, so workers need no disk."""
 
 import logging
+import queue
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from distributed import Client, Future, LocalCluster, as_completed, get_worker
+from distributed import Client, Future, LocalCluster, get_worker
 
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.table import Column, Table
 from cbsel.engine.fit import Fit, software_versions
 from cbsel.engine.processes import Outcome, attempt
-from cbsel.engine.workers import Store, usable_cores
+from cbsel.engine.workers import Line, Store, usable_cores
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -43,14 +44,15 @@ class DaskWorkers:
     def cores(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def run(
-        self, fits: Mapping[str, Fit], store: Store, deadline: float | None
-    ) -> Iterator[tuple[str, Outcome]]:
+    def open(self, store: Store, deadline: float | None) -> Line:
+        return _ClusterLine(self, store, deadline)
+
+    def start(self, fits: Mapping[str, Fit]) -> dict[Future, str]:
         views = {id(fit.table): fit.table for fit in fits.values()}
         sent = {
             mark: self._send(replace(table, columns={}, _column_digests={})) for mark, table in views.items()
         }
-        waiting = {
+        return {
             self._submit(
                 _run_fit,
                 self._columns(fit.table),
@@ -59,16 +61,6 @@ class DaskWorkers:
             ): key
             for key, fit in fits.items()
         }
-        timeout = None if deadline is None else max(0.001, deadline - time.monotonic())
-        try:
-            for future in as_completed(list(waiting), loop=self._client.loop, timeout=timeout):
-                outcome, key = future.result(), waiting.pop(future)
-                if isinstance(outcome, dict):
-                    store(key, outcome)
-                yield key, outcome
-        except TimeoutError:
-            self._client.cancel(list(waiting))
-            yield from ((key, OutOfTime()) for key in waiting.values())
 
     def close(self) -> None:
         self._client.close()
@@ -104,6 +96,38 @@ class DaskWorkers:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(*call, pure=False)
+
+
+class _ClusterLine:
+    def __init__(self, workers: DaskWorkers, store: Store, deadline: float | None) -> None:
+        self._workers, self._store, self._deadline = workers, store, deadline
+        self._waiting: dict[Future, str] = {}
+        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+
+    def add(self, fits: Mapping[str, Fit]) -> None:
+        started = self._workers.start(fits)
+        self._waiting |= started
+        for future in started:
+            future.add_done_callback(self._ended.put)
+
+    def next(self) -> tuple[str, Outcome]:
+        future = None
+        while future not in self._waiting:
+            try:
+                left = None if self._deadline is None else max(0, self._deadline - time.monotonic())
+                future = self._ended.get(timeout=left)
+            except queue.Empty:
+                future, key = self._waiting.popitem()
+                future.cancel()
+                return key, OutOfTime()
+        outcome, key = future.result(), self._waiting.pop(future)  # type: ignore[union-attr]
+        if isinstance(outcome, dict):
+            self._store(key, outcome)
+        return key, outcome
+
+    def close(self) -> None:
+        for future in self._waiting:
+            future.release()
 
 
 class _Parcel:

@@ -1,5 +1,6 @@
 """The `compute` settings, and the workers and cache that they describe."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,7 +11,8 @@ from typing import Literal
 from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
-from cbsel.engine.workers import LocalWorkers, Workers
+from cbsel.engine.processes import processes_of
+from cbsel.engine.workers import LocalWorkers, Workers, usable_cores
 
 
 @dataclass
@@ -28,6 +30,12 @@ class ComputeOptions:
             raise InputError("compute.n_jobs must be a count of cores, or null for all; got 0.")
         if self.address and self.backend != "dask":
             raise InputError("compute.address names a Dask scheduler. Add compute=dask, or remove it.")
+
+
+def warm_up(options: ComputeOptions) -> None:
+    """Let one helper process load CatBoost while this one reads the table."""
+    if options.backend == "local" and not options.dry_run:
+        processes_of(os.getpid()).grow_to(min(2, usable_cores(options.n_jobs)))
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The one door to CatBoost."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from cbsel.core.errors import FitError, OutOfTime
 from cbsel.core.table import Table
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.fit_queue import queue_for, while_leading
 from cbsel.engine.params import (
     SELECTOR_PARAMS,
     check_constraints,
     merge_params,
     positional_params,
+    sized_params,
     unset_params,
 )
 from cbsel.engine.processes import Outcome
@@ -23,6 +25,8 @@ from cbsel.engine.workers import LocalWorkers, Workers
 from cbsel.metrics.objectives import check_target, objective_of
 
 DEFAULT_SEED = 42
+
+T = TypeVar("T")
 
 # Told the stage's label, how many fits just ended, and how many the stage may still need.
 OnProgress = Callable[[str, int, int], None]
@@ -99,6 +103,7 @@ class Engine:
     def settled(self, fit: Fit) -> Fit:
         """The fit as it will run, with this engine's seed and parameters."""
         params = merge_params(unset_params(fit.width), self.params, fit.params)
+        params = sized_params(params, len(fit.fold.train if fit.fold else fit.table))
         params = positional_params(params, fit.table.target, [*fit.table.features, *fit.shadows])
         return replace(fit, seed=self.seed(fit.seed), params=params)
 
@@ -129,13 +134,22 @@ class Engine:
             raise OutOfTime
         return cast(list[Answer | FitError], [outcomes[key] for key in keys])
 
+    def side_by_side(self, works: Sequence[Callable[[], T]]) -> list[T]:
+        """As if each were called in turn, but their fits share one queue."""
+        with queue_for(self.workers, self.cache.put, self.deadline) as queue:
+            return queue.side_by_side(works)
+
     def _run_missing(self, fits: dict[str, Fit], label: str, upcoming: int) -> dict[str, Outcome]:
-        outcomes = {}
-        self.progress(label, 0, len(fits) + upcoming)
-        for key, outcome in self.workers.run(fits, self.cache.put, self.deadline):
-            outcomes[key] = outcome
+        left, progress = set(fits), while_leading(self.progress)
+
+        def heard(key: str, outcome: Outcome) -> None:
+            left.remove(key)
             if isinstance(outcome, dict):
                 self.counts.count(key, self.role, "run")
-                self.progress(label, 1, len(fits) - len(outcomes) + upcoming)
+                progress(label, 1, len(left) + upcoming)
+
+        progress(label, 0, len(fits) + upcoming)
+        with queue_for(self.workers, self.cache.put, self.deadline) as queue:
+            outcomes = queue.outcomes(fits, heard)
         self.cache.flush()
         return outcomes

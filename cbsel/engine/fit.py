@@ -69,7 +69,14 @@ class Fit:
             [self.table.column_digest(name) for name in self.shadows],
             [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
             [self.table.target and astuple(self.table.target.objective)],
-            [self.metric, self.repeats, dict(self.params), self.shortlist, self.within],
+            [
+                self.metric,
+                self.repeats,
+                dict(self.params),
+                self.shortlist,
+                self.within,
+                self.table.lean_encoding,
+            ],
         )
 
     def drawn(self) -> "Fit":

@@ -36,15 +36,18 @@ SELECTOR_PARAMS: dict[str, Any] = {
 }
 SCORER_PARAMS: dict[str, Any] = {
     "iterations": 2000,
-    "learning_rate": 0.1,
-    "early_stopping_rounds": 50,
+    "learning_rate": "auto",
+    "early_stopping_rounds": 30,
     "depth": 6,
-    "border_count": 128,
+    "border_count": 32,
+    "bootstrap_type": "MVS",
+    "subsample": "auto",
     "l2_leaf_reg": 3,
     "rsm": 1,
     **_LEAN,
 }
 
+SHORT_TABLE_ROWS = 3000
 # The share of a model's own training rows that decides its tree count, where no CV does.
 STOPPING_SHARE = 0.2
 
@@ -85,6 +88,15 @@ def unset_params(columns: int) -> dict[str, Any]:
     """Each split is offered about 3 to 300 columns, but no fewer than 2% of them. Offered none, a tree ends."""
     offered = min(300, max(3, UNSET_PARAMS["rsm"] * columns))
     return UNSET_PARAMS | {"rsm": round(min(1.0, max(0.02, offered / max(1, columns))), 6)}
+
+
+def sized_params(params: Mapping[str, Any], rows: int) -> dict[str, Any]:
+    """With a number for each `auto`. Only a long table loses nothing to larger steps and smaller draws."""
+    growth = max(1, rows / SHORT_TABLE_ROWS)
+    sized = {"learning_rate": min(0.2, 0.1 * growth**0.3), "subsample": max(0.3, 0.8 * growth**-0.4)}
+    return dict(params) | {
+        name: round(value, 3) for name, value in sized.items() if params.get(name) == "auto"
+    }
 
 
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ this process starts fitting at once, a helper joins when it is ready, and it end
 
 import contextlib
 import functools
+import gc
 import operator
 import os
 import pickle
@@ -24,7 +25,8 @@ from cbsel.engine.fit import Answer, Fit
 Outcome = Answer | FitError | OutOfTime
 
 _HELPER_PROGRAM = """
-import pickle, sys
+import gc, pickle, sys
+gc.disable()
 sys.path[:] = pickle.load(sys.stdin.buffer)
 from cbsel.engine.processes import serve
 serve()
@@ -152,6 +154,10 @@ def serve() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     import cbsel.engine.questions  # noqa: F401
+
+    # Garbage collection was off, as it only slows the loading of libraries.
+    gc.freeze()
+    gc.enable()
 
     def reply(message: object) -> None:
         pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)

@@ -14,7 +14,7 @@ from cbsel.core.table import Column, Table, Target
 from cbsel.core.wording import suggestion
 from cbsel.engine.boosting import FEWEST_ROWS_TO_BAG, train, without_source_path
 from cbsel.engine.fit import Fit
-from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params, positional_params
+from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params, positional_params, sized_params
 
 
 def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None:
@@ -37,7 +37,7 @@ def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None
     toy = Table(columns, tuple(columns), rows, target)
     settled = positional_params(merge_params(UNSET_PARAMS, params, {"iterations": 1}), target, toy.features)
     try:
-        train(Fit(toy, (), params=settled), threads=1)
+        train(Fit(toy, (), params=sized_params(settled, len(toy))), threads=1)
     except InputError:
         raise
     except (FitError, CatBoostError, TypeError, ValueError) as error:

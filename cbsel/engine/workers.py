@@ -2,7 +2,8 @@
 
 import os
 import queue
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
 
@@ -20,14 +21,23 @@ BYTES_PER_CELL = 24
 BYTES_PER_FIT = 200_000_000
 
 
+class Line(Protocol):
+    """Fits in progress. Each answer is stored as its fit ends."""
+
+    def add(self, fits: Mapping[str, Fit]) -> None: ...
+
+    def next(self) -> tuple[str, Outcome]:
+        """Wait for any one fit to end."""
+
+    def close(self) -> None:
+        """Drop the fits that have not ended."""
+
+
 class Workers(Protocol):
     @property
     def cores(self) -> int: ...
 
-    def run(
-        self, fits: Mapping[str, Fit], store: Store, deadline: float | None
-    ) -> Iterator[tuple[str, Outcome]]:
-        """Store each answer as its fit ends, and yield every outcome by key, in any order."""
+    def open(self, store: Store, deadline: float | None) -> Line: ...
 
     def close(self) -> None: ...
 
@@ -40,75 +50,86 @@ def usable_cores(n_jobs: int | None = None) -> int:
     return max(1, min(available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
 
 
-class _Caller:
-    """The thread that asked for a batch runs this process's fits, as only there can an interrupt stop CatBoost."""
-
-    def __init__(self) -> None:
-        self._inbox: queue.SimpleQueue[Future | Callable[[], None]] = queue.SimpleQueue()
-        self._left: Future = Future()
-
-    def do(self, work: Callable[[], Outcome]) -> Outcome:
-        """Called from another thread, which waits."""
-        done: Future = Future()
-        self._inbox.put(lambda: done.set_result(work()))
-        wait([done, self._left], return_when=FIRST_COMPLETED)
-        return done.result() if done.done() else OutOfTime()
-
-    def results(self, futures: list[Future]) -> Iterator[tuple[str, Outcome]]:
-        for future in futures:
-            future.add_done_callback(self._inbox.put)
-        for _ in futures:
-            while not isinstance(message := self._inbox.get(), Future):
-                message()
-            yield message.result()
-
-    def leave(self) -> None:
-        self._left.set_result(None)
-
-
 class LocalWorkers:
     def __init__(self, n_jobs: int | None = None) -> None:
         self.cores = usable_cores(n_jobs)
 
     def in_flight(self, fits: Mapping[str, Fit]) -> int:
-        """How many of these fits may run at once."""
+        """How many fits like these may run at once."""
         if any(fit.params.get("task_type") == "GPU" for fit in fits.values()):
             return 1
         largest = BYTES_PER_FIT + BYTES_PER_CELL * max(fit.cells for fit in fits.values())
-        return max(1, min(self.cores, len(fits), free_bytes() // largest))
+        return max(1, min(self.cores, free_bytes() // largest))
 
-    def run(
-        self, fits: Mapping[str, Fit], store: Store, deadline: float | None
-    ) -> Iterator[tuple[str, Outcome]]:
-        at_once = self.in_flight(fits)
-        processes = processes_of(os.getpid())
-        processes.grow_to(at_once)
-        # The last fits of a batch get the cores that would otherwise idle.
-        last_wave = len(fits) % at_once
-
-        caller = _Caller()
-
-        def run_one(place: int, key: str) -> tuple[str, Outcome]:
-            sharing = last_wave if place >= len(fits) - last_wave else at_once
-            outcome = processes.run(fits[key], self.cores // sharing, deadline, caller.do)
-            if isinstance(outcome, dict):
-                store(key, outcome)
-            return key, outcome
-
-        threads = ThreadPoolExecutor(at_once)
-        try:
-            yield from caller.results([threads.submit(run_one, *item) for item in enumerate(fits)])
-        except BaseException:
-            threads.shutdown(wait=False, cancel_futures=True)
-            caller.leave()
-            processes.stop()
-            raise
-        threads.shutdown()
-        if processes.start_failure and at_once > 1:
-            warn(
-                f"A helper process could not start ({processes.start_failure}), so fewer fits run at once. The "
-                "result is the same. Check the limits on memory and processes, or set compute.n_jobs=1."
-            )
+    def open(self, store: Store, deadline: float | None) -> Line:
+        return _LocalLine(self, store, deadline)
 
     def close(self) -> None:
         """Helpers stay for the next run, and end with this process."""
+
+
+class _LocalLine:
+    """A thread for each core hands fits to a process, and waits."""
+
+    def __init__(self, workers: LocalWorkers, store: Store, deadline: float | None) -> None:
+        self._workers, self._store, self._deadline = workers, store, deadline
+        self._processes, self._threads = processes_of(os.getpid()), ThreadPoolExecutor(workers.cores)
+        # Ended fits, and this process's own: the thread that reads the line runs those, as only there can an
+        # interrupt stop CatBoost.
+        self._inbox: queue.SimpleQueue[Future | Callable[[], None]] = queue.SimpleQueue()
+        self._closed: Future = Future()
+        self._room = threading.Condition()
+        self._running = self._unread = self._batches = self._widest = 0
+
+    def add(self, fits: Mapping[str, Fit]) -> None:
+        most, alone = self._workers.in_flight(fits), not self._unread
+        self._unread, self._batches = self._unread + len(fits), self._batches + 1
+        self._widest = max(self._widest, min(most, self._unread))
+        self._processes.grow_to(self._widest)
+        batch, last_wave = self._batches, len(fits) % most if alone else 0
+
+        def run(place: int, key: str) -> tuple[str, Outcome]:
+            with self._room:
+                self._room.wait_for(lambda: self._running < most)
+                self._running += 1
+            # The last fits get the cores that would otherwise idle.
+            is_last = batch == self._batches and place >= len(fits) - last_wave
+            threads = self._workers.cores // (last_wave if is_last else max(1, min(most, self._unread)))
+            try:
+                return key, self._outcome(key, fits[key], threads)
+            finally:
+                with self._room:
+                    self._running -= 1
+                    self._room.notify_all()
+
+        for item in enumerate(fits):
+            self._threads.submit(run, *item).add_done_callback(self._inbox.put)
+
+    def next(self) -> tuple[str, Outcome]:
+        while not isinstance(message := self._inbox.get(), Future):
+            message()
+        self._unread -= 1
+        return message.result()
+
+    def close(self) -> None:
+        self._closed.set_result(None)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._unread:
+            self._processes.stop()
+        elif self._processes.start_failure and self._widest > 1:
+            warn(
+                f"A helper process could not start ({self._processes.start_failure}), so fewer fits run at once. "
+                "The result is the same. Check the limits on memory and processes, or set compute.n_jobs=1."
+            )
+
+    def _outcome(self, key: str, fit: Fit, threads: int) -> Outcome:
+        outcome = self._processes.run(fit, threads, self._deadline, self._here)
+        if isinstance(outcome, dict):
+            self._store(key, outcome)
+        return outcome
+
+    def _here(self, work: Callable[[], Outcome]) -> Outcome:
+        done: Future = Future()
+        self._inbox.put(lambda: done.set_result(work()))
+        wait([done, self._closed], return_when=FIRST_COMPLETED)
+        return done.result() if done.done() else OutOfTime()

@@ -1,13 +1,15 @@
 """Select, then set the selected features beside all features on rows that the selection never saw."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from cbsel.core.dependence import stretches
-from cbsel.core.errors import OutOfTime, warn
+from cbsel.core.errors import OutOfTime, in_time, warn
 from cbsel.core.result import SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import Fold, independent_parts, make_folds, make_holdout
@@ -40,7 +42,9 @@ class EvaluationOptions:
         None,
         "Such as roc_auc, gini, ks, log_loss, rmse, pinball or a scikit-learn scorer; null suits the target.",
     )
-    folds: int = setting(5, "Folds for cross-validation, and outer folds for nested.", at_least=2)
+    folds: int | None = setting(
+        None, "Folds for cross-validation, and outer folds; null is 3 for holdout, or else 5.", at_least=2
+    )
     holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)
     split: Split = setting(
         "both", "With a group and a time, test on later rows of new groups, of any, or on new groups."
@@ -49,6 +53,11 @@ class EvaluationOptions:
     seed: int | None = setting(
         None, "Fixes the splits and the scorer across a sweep of seeds; null follows seed."
     )
+
+    @property
+    def fold_count(self) -> int:
+        """Beside a holdout the folds give no verdict, and three cost half as much as five."""
+        return self.folds or (3 if self.method == "holdout" else 5)
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,13 @@ class Assessment:
         return self.unscored or self.selection.partial
 
 
+@dataclass(frozen=True)
+class _Tested:
+    score: CVScore
+    # The predictions for the holdout, if there is one.
+    unseen: list[Array]
+
+
 def assess(
     selector: Selector,
     table: Table,
@@ -100,19 +116,33 @@ def assess(
         _warn_of_unused_rows(table, holdout)
         seen = table.take(holdout.train)
     folds = scorer.folds_of(seen)
-    assessment = Assessment(selector.run(seen, engine), table, holdout)
-    if assessment.partial:
-        return assessment
-    selected = assessment.selection.selected_features
-    try:
-        scores = scorer.cross_validate(seen, [selected, table.features])
-        comparison = None
-        if holdout:
-            comparison = _on_holdout(table, holdout, selected, scores, scorer, second is not None)
-        elif options.method == "nested":
-            comparison = _nested(in_folds or selector, table, engine, scorer, assessment)
-    except OutOfTime:
-        return replace(assessment, unscored=True)
+    nested = options.method == "nested" and not holdout
+    outer = make_folds(table, scorer.folds, scorer.engine.seed("outer folds")) if nested else []
+    # Under a time budget the selection has the cores to itself.
+    first = None if engine.deadline is None else selector.run(seen, engine)
+
+    def tested(features: Iterable[str]) -> _Tested:
+        (score,) = scorer.cross_validate(seen, [features])
+        jobs = [(table.with_features(features), holdout)] if holdout else []
+        return _Tested(score, scorer.predict(jobs, [score.trees] * len(jobs)))
+
+    def selected_and_tested() -> tuple[SelectionResult, _Tested | None]:
+        selection = selector.run(seen, engine) if first is None else first
+        return selection, None if selection.partial else in_time(tested, selection.selected_features)
+
+    in_fold = partial(_in_outer_fold, in_folds or selector, table, engine, scorer, outer)
+    works: list[Callable[[], Any]] = [selected_and_tested, partial(in_time, tested, table.features)]
+    (selection, chosen), every, *outcomes = engine.side_by_side(
+        works + [partial(in_time, in_fold, number) for number in range(1, len(outer) + 1)]
+    )
+    assessment, selected = Assessment(selection, table, holdout), selection.selected_features
+    if None in (chosen, every, *outcomes):
+        return replace(assessment, unscored=not selection.partial)
+    scores, comparison = [chosen.score, every.score], None
+    if holdout:
+        comparison = _on_holdout(table, holdout, chosen.unseen + every.unseen, scorer, second is not None)
+    elif outer:
+        comparison = _nested(table, outer, outcomes, scorer.metric, assessment)
     by_fold = {"fold": range(1, len(folds) + 1), "selected": scores[0].by_fold, "all": scores[1].by_fold}
     assessment.tables["cv_folds"] = pd.DataFrame(by_fold)
     assessment.summary = {
@@ -145,10 +175,8 @@ def assess(
 
 
 def _on_holdout(
-    table: Table, holdout: Fold, selected: list[str], cv: list[CVScore], scorer: Scorer, is_second: bool
+    table: Table, holdout: Fold, predictions: list[Array], scorer: Scorer, is_second: bool
 ) -> Comparison:
-    jobs = [(table.with_features(selected), holdout), (table, holdout)]
-    predictions = scorer.predict(jobs, [score.trees for score in cv])
     test, metric = table.take(holdout.test), scorer.metric
     predictions.append(constant_predictions(table.take(holdout.train), test))
 
@@ -188,26 +216,35 @@ def _compared(scores: Array, margins: Array, test: Table, metric: Metric) -> Com
     return Comparison(selected, every, float(margins[0]), len(test), _is_enough(test), constant, beats, own)
 
 
-def _nested(selector: Selector, table: Table, engine: Engine, scorer: Scorer, into: Assessment) -> Comparison:
-    folds = make_folds(table, scorer.folds, scorer.engine.seed("outer folds"))
-    rows, chosen = [], []
-    for number, fold in enumerate(folds, start=1):
-        stage = f"Outer fold {number} of {len(folds)}"
-        result = selector.run(table.take(fold.train), engine.within(stage))
-        if result.partial:
-            raise OutOfTime
-        selected = result.selected_features
-        jobs = [(table.with_features(selected), fold), (table, fold)]
-        predictions = replace(scorer, engine=scorer.engine.within(stage)).predict(jobs)
-        predictions.append(constant_predictions(table.take(fold.train), table.take(fold.test)))
-        rows.append((number, len(selected), *(scorer.metric(table.take(fold.test), p) for p in predictions)))
-        chosen.append(into.selection.metrics["feature"].isin(selected))
+def _in_outer_fold(
+    selector: Selector, table: Table, engine: Engine, scorer: Scorer, folds: list[Fold], number: int
+) -> tuple[list[str], list[float]]:
+    """What the selector keeps on the fold's training rows, and each model's score on its other rows."""
+    fold, stage = folds[number - 1], f"Outer fold {number} of {len(folds)}"
+    train, test = table.take(fold.train), table.take(fold.test)
+    result = selector.run(train, engine.within(stage))
+    if result.partial:
+        raise OutOfTime
+    jobs = [(table.with_features(result.selected_features), fold), (table, fold)]
+    predictions = [*scorer.within(stage).predict(jobs), constant_predictions(train, test)]
+    return result.selected_features, [scorer.metric(test, predicted) for predicted in predictions]
+
+
+def _nested(
+    table: Table,
+    folds: list[Fold],
+    outcomes: list[tuple[list[str], list[float]]],
+    metric: Metric,
+    into: Assessment,
+) -> Comparison:
+    chosen = [into.selection.metrics["feature"].isin(selected) for selected, _ in outcomes]
     into.selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
+    rows = [(number, len(selected), *scores) for number, (selected, scores) in enumerate(outcomes, start=1)]
     into.tables["outer_folds"] = pd.DataFrame(rows, columns=["fold", "n_features", *MODELS])
     scored = into.tables["outer_folds"][MODELS].dropna()
     margins = fold_margin(scored.to_numpy() @ CONTRASTS.T, folds)
     tested = table.take(np.concatenate([fold.test for fold in folds]))
-    return _compared(scored.mean().to_numpy(), margins, tested, scorer.metric)
+    return _compared(scored.mean().to_numpy(), margins, tested, metric)
 
 
 def _warn_of_unused_rows(table: Table, holdout: Fold) -> None:

@@ -1,7 +1,7 @@
 """How well CatBoost does with a set of features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class Scorer:
     metric: Metric
     folds: int
 
+    def within(self, stage: str) -> "Scorer":
+        return replace(self, engine=self.engine.within(stage))
+
     def folds_of(self, table: Table) -> list[Fold]:
         return make_folds(table, self.folds, self.engine.seed("scorer folds"))
 
@@ -53,7 +56,7 @@ class Scorer:
         """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
         return digest(
             [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
-            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD],
+            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD, table.lean_encoding],
         )
 
     def cross_validate(

@@ -77,6 +77,7 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
     for key in ("path", "test_path"):
         if path := getattr(groups["dataset"], key):
             setattr(groups["dataset"], key, str(Path(path).expanduser().absolute()))
+    groups["evaluation"].folds = groups["evaluation"].fold_count
     values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
     if groups["tune"].storage:
         values["tune"]["storage"] = safe_url(groups["tune"].storage).text

@@ -48,14 +48,14 @@ def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
         if setup.scorer:
             trees = min(TYPICAL_SCORER_TREES, setup.scorer.engine.params.get("iterations", 1000))
             seconds += scorer_fits * _seconds_per_fit(
-                table, setup.scorer.engine, rows * (1 - 1 / options.folds), trees
+                table, setup.scorer.engine, rows * (1 - 1 / options.fold_count), trees
             )
         cores = setup.engine.workers.cores
     return Estimate(selector_fits, scorer_fits, seconds / cores, cores)
 
 
 def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
-    table, folds, method = setup.dataset.table, config.evaluation.folds, config.evaluation.method
+    table, folds, method = setup.dataset.table, config.evaluation.fold_count, config.evaluation.method
     method = "holdout" if setup.unseen and method != "none" else method
     selector_fits, searched = config.selector.expected_fits(table), 0
     if config.tune.method != "none":

@@ -13,7 +13,7 @@ from cbsel.core.errors import warn
 from cbsel.core.wording import counted
 from cbsel.datasets.loading import Dataset, load_dataset
 from cbsel.engine import Engine
-from cbsel.engine.compute import resources
+from cbsel.engine.compute import resources, warm_up
 from cbsel.evaluation.assessment import Unseen
 from cbsel.evaluation.scoring import Scorer
 from cbsel.job.checking import Check
@@ -57,6 +57,7 @@ def prepared(
 ) -> Iterator[Setup]:
     """`journal` is the file or the list that receives a study's records. `later` stands for `test_path`."""
     started = time.monotonic()
+    warm_up(config.compute)
     dataset = _dataset(config, frame)
     summary = dataset.summary() | ({} if frame is None else {"name": "DataFrame"})
     if check:
@@ -91,7 +92,7 @@ def _dataset(config: RunConfig, frame: pd.DataFrame | None) -> Dataset:
     options = config.evaluation
     task: Any = implied_task(config.dataset.task, config.catboost, config.scorer)
     reading = replace(config.dataset, task=task)
-    dataset = load_dataset(reading, frame=frame, needs_target=needs_target, folds=options.folds)
+    dataset = load_dataset(reading, frame=frame, needs_target=needs_target, folds=options.fold_count)
     return replace(dataset, table=replace(dataset.table, split=options.split))
 
 
@@ -146,4 +147,4 @@ def _scorer(config: RunConfig, dataset: Dataset, engine: Engine) -> Scorer | Non
     seed = config.seed if options.seed is None else options.seed
     engine = replace(engine, params=config.scorer, root_seed=seed, role="scorer")
     engine.check_params(table)
-    return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.folds)
+    return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.fold_count)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,7 +12,6 @@ from cbsel.core.errors import InputError
 from cbsel.job.applying import Reduction
 from cbsel.job.checking import Check, config_to_check, config_to_repeat
 from cbsel.job.config import RunConfig, as_saved, input_paths
-from cbsel.job.estimator import RunModel, model_for
 from cbsel.job.frames import as_pandas
 from cbsel.job.observers import Observer, observing
 from cbsel.job.preparation import Setup
@@ -22,6 +21,9 @@ from cbsel.records.claim import Claim, claim
 from cbsel.report import summary
 from cbsel.report.advice import next_step
 from cbsel.report.run_page import run_output, run_page
+
+if TYPE_CHECKING:
+    from cbsel.job.estimator import RunModel
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,10 @@ class Run:
         with observing(verbose) as observer:
             return perform(job, observer)
 
-    def estimator(self) -> RunModel:
+    def estimator(self) -> "RunModel":
         """An unfitted `CatBoostModel` on the selected columns of the raw table, with the scorer's settings."""
+        from cbsel.job.estimator import model_for
+
         return model_for(self.result, self.config)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:

@@ -1,6 +1,7 @@
 """The selector contract: from a table and an engine to a result. It knows nothing of scikit-learn."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, ClassVar, Self
 
 from cbsel.core.errors import OutOfTime
@@ -10,6 +11,7 @@ from cbsel.core.table import Table
 from cbsel.core.units import units_of
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED, seed_from
+from cbsel.engine.fit_queue import is_side_by_side
 
 
 class SelectorContract:
@@ -73,7 +75,8 @@ class SelectorContract:
         engine.check_params(table, self.needs_target())
         abandoned = engine.counts.abandoned_batches
         try:
-            result = self.select(table.without_copies(), engine)
+            # A plugin may keep notes on itself, which runs that take turns must not share.
+            result = (copy(self) if is_side_by_side() else self).select(table.without_copies(), engine)
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -99,18 +100,18 @@ class StabilitySelection(SharedParameters, Selector):
 
     def _picks(self, table: Table, engine: Engine) -> pd.DataFrame:
         """A row per subsample that says which features the base selector kept."""
-        rows = []
-        for number in range(1, self.n_subsamples + 1):
+
+        def picked(number: int) -> Array | None:
             rng = np.random.default_rng(engine.seed("stability", number))
             part = replace(table.take(subsample(table, self.sample_fraction, rng)), resampled=True)
-            stage = f"Subsample {number} of {self.n_subsamples}"
-            result = self.parts()[0].run(part, engine.within(stage))
-            if result.partial:
-                break
-            rows.append(pd.Index(table.features).isin(result.selected_features))
+            result = self.parts()[0].run(part, engine.within(f"Subsample {number} of {self.n_subsamples}"))
+            return None if result.partial else pd.Index(table.features).isin(result.selected_features)
+
+        found = engine.side_by_side([partial(picked, number) for number in range(1, self.n_subsamples + 1)])
+        rows = {number: row for number, row in enumerate(found, start=1) if row is not None}
         if len(rows) < 2:
             raise OutOfTime
-        return pd.DataFrame(rows, index=range(1, len(rows) + 1), columns=table.features)
+        return pd.DataFrame.from_dict(rows, orient="index", columns=table.features)
 
 
 def nogueira_stability(picks: Array) -> float:

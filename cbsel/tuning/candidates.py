@@ -1,5 +1,6 @@
 """The feature sets that a search has met, their scores, and the choice among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,20 +23,33 @@ class Candidates:
     # These were scored on their first folds only.
     pruned: set[FeatureSet] = field(default_factory=set)
 
-    def score(self, features: FeatureSet) -> CVScore:
-        if features in self.scores:
-            return self.scores[features]
-        if self.prune and self.contenders() and len(self.scores[self.best()].by_fold) > FOLDS_BEFORE_PRUNING:
-            (early,) = self.scorer.cross_validate(self.table, [features], first=FOLDS_BEFORE_PRUNING)
-            best = self.scores[self.best()]
-            behind = self.scorer.metric.sign * (best.by_fold[:FOLDS_BEFORE_PRUNING] - early.by_fold)
-            # A standard deviation is twice the standard error or more, so one_se loses no candidate.
-            if np.all(behind > best.std):
-                self.pruned.add(features)
-                self.scores[features] = early
-                return early
-        (self.scores[features],) = self.scorer.cross_validate(self.table, [features])
-        return self.scores[features]
+    def begin(self, features: FeatureSet, stage: str) -> None:
+        """Run the fits that this set needs whether or not it is pruned."""
+        if features not in self.scores:
+            first = FOLDS_BEFORE_PRUNING if self.prune else None
+            self.scorer.within(stage).cross_validate(self.table, [features], first)
+
+    def score(self, sets: Sequence[FeatureSet], stage: str) -> None:
+        scorer, new = self.scorer.within(stage), [s for s in dict.fromkeys(sets) if s not in self.scores]
+        behind = self._far_behind(new)
+        rest = [features for features in new if features not in behind]
+        found = behind | dict(zip(rest, scorer.cross_validate(self.table, rest), strict=True))
+        self.scores |= {features: found[features] for features in new}
+        self.pruned.update(behind)
+
+    def _far_behind(self, sets: list[FeatureSet]) -> dict[FeatureSet, CVScore]:
+        """Those that trail, in each of the first folds, the best set so far or another of these."""
+        best = self.scores[self.best()] if self.prune and self.contenders() else None
+        if best is None or len(best.by_fold) <= FOLDS_BEFORE_PRUNING:
+            return {}
+        early = self.scorer.cross_validate(self.table, sets, first=FOLDS_BEFORE_PRUNING)
+        rivals = np.array([score.by_fold[:FOLDS_BEFORE_PRUNING] for score in (best, *early)])
+        # A standard deviation is twice the standard error or more, so one_se loses no candidate.
+        return {
+            features: score
+            for features, score in zip(sets, early, strict=True)
+            if (self.scorer.metric.sign * (rivals - score.by_fold) > best.std).all(axis=1).any()
+        }
 
     def is_allowed(self, features: FeatureSet) -> bool:
         return self.max_features is None or len(features) <= self.max_features

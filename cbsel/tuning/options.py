@@ -7,6 +7,8 @@ from typing import Any, Literal
 from cbsel.core.settings import setting
 
 DEFAULT_TRIALS = 30
+# The settings that a stored study keeps from its start, as they were before any study stored them.
+FIRST_HABITS = {"repeat_points": True, "batch_size": 1}
 
 
 @dataclass
@@ -21,11 +23,19 @@ class TuneOptions:
     )
     max_features: int | None = setting(None, "No larger set can win, not even all features.", at_least=1)
     repeat_points: bool = setting(False, "Let a trial repeat a point that was already tried.", formerly=True)
-    prune: bool = setting(True, "Stop scoring a set that is far behind after three folds. Not for pareto.")
+    batch_size: int = setting(10, "Trials that are proposed and run together.", at_least=1, formerly=1)
+    prune: bool = setting(
+        True, "Stop scoring a set that is far behind after three of more folds. Not for pareto."
+    )
     storage: str | None = setting(None, "A database URL that also receives the study.")
     study_name: str | None = setting(None, "Its name there; null derives one from the run's settings.")
 
     def __post_init__(self) -> None:
-        # A replay sets this for every run of the first release, which must not earn those without a study a warning.
-        if self.method == "none" and self.repeat_points is True:
-            self.repeat_points = False
+        # A replay sets these for every run of the first release, which must not earn those without a study a warning.
+        for name, value in FIRST_HABITS.items():
+            if self.method == "none" and getattr(self, name) == value:
+                setattr(self, name, getattr(TuneOptions, name))
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FIRST_HABITS}

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import islice, takewhile
+from typing import Any, cast
 
 import numpy as np
 import optuna
@@ -10,7 +12,7 @@ import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError, OutOfTime, warn
+from cbsel.core.errors import InputError, OutOfTime, in_time, warn
 from cbsel.core.result import SELECTED, Plot, SelectionResult
 from cbsel.core.settings import settings_of
 from cbsel.core.table import Table
@@ -111,25 +113,40 @@ class Tuned(Selector):
         count = self.trial_count(space)
         study = self._study(space, directions, engine)
         stored = self._stored(space, table, engine, directions)
-        repeats = stored.repeat_points if stored else self.options.repeat_points
-        proposals = Proposals(study, space, repeats, np.random.default_rng(engine.seed("untried points")))
-        for number in range(1, count + 1):
-            if (trial := proposals.next()) is None:
-                return
+        habits = stored.habits if stored else self.options.habits
+        rng = np.random.default_rng(engine.seed("untried points"))
+        proposals = Proposals(study, space, habits["repeat_points"], rng)
+        asked, everything = (
+            enumerate(islice(iter(proposals.next, None), count), start=1),
+            frozenset(table.features),
+        )
+
+        def tried(number: int, trial: optuna.Trial) -> FeatureSet:
             stage = f"Trial {number} of {count}"
             selector, configured = space.apply(trial.params, engine.within(stage))
-            latest[:] = [selector.run(table, configured)]
-            if latest[0].partial:
+            result = selector.run(table, configured)
+            if not (result.partial and latest):
+                latest[:] = [result]
+            if result.partial:
                 raise OutOfTime
-            features = frozenset(latest[0].selected_features)
-            candidates.scorer = Scorer(
-                self.scorer.engine.within(stage), self.scorer.metric, self.scorer.folds
-            )
-            candidates.score(frozenset(table.features))
-            finished = _scored(trial, features, candidates)
-            if stored:
-                stored.add(finished)
-            yield trial.params, features
+            features = frozenset(result.selected_features)
+            sets = [features] if candidates.is_allowed(features) else []
+            engine.side_by_side([partial(candidates.begin, s, stage) for s in (everything, *sets)])
+            return features
+
+        while batch := list(islice(asked, habits["batch_size"])):
+            found = engine.side_by_side([partial(in_time, tried, *item) for item in batch])
+            sets = cast(list[FeatureSet], list(takewhile(lambda features: features is not None, found)))
+            stage = f"Trial {batch[-1][0]} of {count}"
+            candidates.score([everything], stage)
+            candidates.score(list(filter(candidates.is_allowed, sets)), stage)
+            for (_, trial), features in zip(batch, sets, strict=False):
+                finished = _scored(trial, features, candidates)
+                if stored:
+                    stored.add(finished)
+                yield trial.params, features
+            if len(sets) < len(batch):
+                raise OutOfTime
 
     def _study(self, space: Space, directions: Directions, engine: Engine) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -160,6 +177,8 @@ class Tuned(Selector):
                 self.scorer.folds,
             ],
         )
+        if table.lean_encoding:
+            settings = digest(settings, "lean encoding")
         if self.options.max_features:
             settings = digest(settings, self.options.max_features)
         ranges = {key: optuna.distributions.distribution_to_json(d) for key, d in space.distributions.items()}
@@ -168,7 +187,7 @@ class Tuned(Selector):
             data = digest(data, sorted(table.blocks.items()), sorted(table.costs.items()))
         fingerprint = {"data": data, "space": digest(list(ranges.items())), "settings": settings}
         name = f"{self.selector.name}-{settings[:8]}"
-        return StoredStudies(self.destination, name, directions, fingerprint, self.options.repeat_points)
+        return StoredStudies(self.destination, name, directions, fingerprint, self.options.habits)
 
 
 def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -> FrozenTrial:
@@ -178,7 +197,7 @@ def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -
     trial.set_user_attr("features", candidates.table.in_file_order(features))
     if not candidates.is_allowed(features):
         return study.tell(trial, state=TrialState.PRUNED)
-    score = candidates.score(features)
+    score = candidates.scores[features]
     if features in candidates.pruned:
         trial.report(score.mean, len(score.by_fold))
         return study.tell(trial, state=TrialState.PRUNED)

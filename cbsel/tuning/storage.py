@@ -23,6 +23,7 @@ from optuna.trial import FrozenTrial
 
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import HIDDEN, safe_url, without_passwords
+from cbsel.tuning.options import FIRST_HABITS
 
 CONNECTION_ATTEMPTS = 3
 
@@ -44,16 +45,16 @@ class StoredStudies:
         name: str,
         directions: Directions,
         fingerprint: dict[str, str],
-        repeat_points: bool,
+        habits: dict[str, Any],
     ) -> None:
-        self.repeat_points, self._added = repeat_points, 0
+        self.habits, self._added = habits, 0
         name = destination.name or name
         self._url, self._database = destination.url or "", None
         if self._url:
             with _opening_errors(self._url):
                 self._database = _open_database(self._url, name, directions)
                 _check_fingerprint(self._database, fingerprint)
-                self.repeat_points = _as_it_began(self._database, repeat_points)
+                self.habits = _as_it_began(self._database, habits)
         journal = JournalStorage(_backend(destination.journal))
         self._journal = optuna.create_study(storage=journal, study_name=name, directions=directions)
 
@@ -106,15 +107,16 @@ def _check_fingerprint(study: optuna.Study, fingerprint: dict[str, str]) -> None
         changed = " and ".join(part for part in fingerprint if (stored or {}).get(part) != fingerprint[part])
         raise InputError(
             f"The study {study.study_name!r} in tune.storage differs from this run in its {changed}, and "
-            "studies are never mixed. Set another tune.study_name or tune.storage."
+            "studies are never mixed. Set another tune.study_name or tune.storage, or continue it from the "
+            "config.yaml of its run."
         )
 
 
-def _as_it_began(study: optuna.Study, repeat_points: bool) -> bool:
-    """Whether the study repeats points. One that has trials and does not say is from when all did."""
-    if "repeat_points" not in study.user_attrs:
-        study.set_user_attr("repeat_points", repeat_points or bool(study.get_trials(deepcopy=False)))
-    return bool(study.user_attrs["repeat_points"])
+def _as_it_began(study: optuna.Study, habits: dict[str, Any]) -> dict[str, Any]:
+    """A study that has trials and does not say is from the first release."""
+    for name in habits.keys() - study.user_attrs.keys():
+        study.set_user_attr(name, (FIRST_HABITS if study.get_trials(deepcopy=False) else habits)[name])
+    return {name: study.user_attrs[name] for name in habits}
 
 
 @contextmanager

@@ -15,7 +15,9 @@ def test_bins_follow_middle_ranks_and_keep_missing_apart():
     values = np.random.default_rng(0).integers(9, size=(200, 3)).astype(float)
     values[:20, 0] = np.nan
     expected = (stats.rankdata(values, axis=0, nan_policy="omit") - 0.5) / [180, 200, 200] * BINS
-    np.testing.assert_array_equal(bin_codes(values), np.nan_to_num(expected + 1e-9, nan=BINS).astype(int))
+    np.testing.assert_array_equal(
+        np.apply_along_axis(bin_codes, 0, values), np.nan_to_num(expected + 1e-9, nan=BINS).astype(int)
+    )
 
 
 def test_a_flag_gets_the_p_value_of_pearsons_test():
