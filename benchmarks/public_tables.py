@@ -1,9 +1,15 @@
 """Public tables, read from a folder that you fill. docs/benchmarks.md says where each comes from."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from tables import Problem, generate
+
+from cbsel.core.table import Table
+from cbsel.datasets.loading import load_dataset
+from cbsel.datasets.options import DatasetOptions
 
 FILES = {
     "adult": ("adult.csv.gz", "income", "classification"),
@@ -39,6 +45,51 @@ PUBLISHED = {
         494,
     ),
     "ozone": (1, 5, 7, 8, 9, 10, 11, 12, 13),
+}
+
+CRIME_COUNTS = [
+    *("murd*", "rapes*", "robb*", "assault*", "burgl*", "larc*", "autoTheft*", "arsons*", "nonViolPerPop"),
+]
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    target: str
+    roles: dict[str, Any] = field(default_factory=dict)
+
+    def table(self, folder: Path) -> Table:
+        return load_dataset(
+            DatasetOptions(path=str(folder / self.file), target=self.target, **self.roles)
+        ).table
+
+    def overrides(self, folder: Path) -> list[str]:
+        roles = {
+            key: f"[{','.join(value)}]" if isinstance(value, list) else value
+            for key, value in self.roles.items()
+        }
+        keys = {"path": folder.absolute() / self.file, "target": self.target, **roles}
+        return [f"dataset.{key}={value}" for key, value in keys.items()]
+
+
+SOURCES = {
+    "adult": Source("adult.csv.gz", "income"),
+    "bank-full": Source("bank-full.csv.gz", "y"),
+    "ames": Source("ames_kaggle.csv", "SalePrice"),
+    "student": Source("student_dropout.csv", "Target"),
+    "polish": Source("wide/polish_bankruptcy_5year.csv.gz", "class"),
+    "coil2000": Source("wide/coil2000_caravan.csv.gz", "CARAVAN", {"drop": ["ORIGIN"]}),
+    "communities": Source(
+        "wide/communities_crime.csv.gz",
+        "ViolentCrimesPerPop",
+        {"drop": ["communityname", "state", "countyCode", "communityCode", "fold", *CRIME_COUNTS]},
+    ),
+    "madelon": Source("madelon_train.csv.gz", "target"),
+    "colon": Source("colon_alon.csv", "target"),
+    "musk2": Source("wide/musk2.csv.gz", "class", {"group": "molecule_name", "drop": ["conformation_name"]}),
+    "dna_splice": Source("wide/dna_splice.csv.gz", "class"),
+    "grants": Source("wide/grants.csv.gz", "class", {"drop": ["period"]}),
+    "arcene": Source("wide/arcene.csv.gz", "target"),
 }
 
 

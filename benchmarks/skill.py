@@ -11,21 +11,19 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
+from public_tables import SOURCES
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import RFECV
 
 import cbsel
 from cbsel.core.splits import make_folds, make_holdout
 from cbsel.core.table import Table
-from cbsel.datasets.loading import load_dataset
-from cbsel.datasets.options import DatasetOptions
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.params import SCORER_PARAMS
@@ -38,46 +36,10 @@ SIZES = (5, 10, 20, 40)
 UNSEEN_SHARE = 0.3
 # On wider tables it takes many minutes.
 MOST_FOR_SELECT_FEATURES = 500
-JUDGE_PARAMS = SCORER_PARAMS | {"border_count": 32}
-CRIME_COUNTS = [
-    *("murd*", "rapes*", "robb*", "assault*", "burgl*", "larc*", "autoTheft*", "arsons*", "nonViolPerPop"),
-]
-
-
-@dataclass(frozen=True)
-class Source:
-    file: str
-    target: str
-    roles: dict[str, Any] = field(default_factory=dict)
-
-
-TABLES = {
-    "ames": Source("ames_kaggle.csv", "SalePrice"),
-    "student": Source("student_dropout.csv", "Target"),
-    "polish": Source("wide/polish_bankruptcy_5year.csv.gz", "class"),
-    "coil2000": Source("wide/coil2000_caravan.csv.gz", "CARAVAN", {"drop": ["ORIGIN"]}),
-    "communities": Source(
-        "wide/communities_crime.csv.gz",
-        "ViolentCrimesPerPop",
-        {"drop": ["communityname", "state", "countyCode", "communityCode", "fold", *CRIME_COUNTS]},
-    ),
-    "madelon": Source("madelon_train.csv.gz", "target"),
-    "colon": Source("colon_alon.csv", "target"),
-    "musk2": Source("wide/musk2.csv.gz", "class", {"group": "molecule_name", "drop": ["conformation_name"]}),
-    "dna_splice": Source("wide/dna_splice.csv.gz", "class"),
-    "grants": Source("wide/grants.csv.gz", "class", {"drop": ["period"]}),
-    "arcene": Source("wide/arcene.csv.gz", "target"),
-}
+TABLES = [name for name in SOURCES if name not in ("adult", "bank-full")]
 
 # A method's sets by the size that was asked for, or under "own" where it chose the size itself.
 Sets = dict[str, list[str]]
-
-
-def load(name: str, folder: Path) -> Table:
-    source = TABLES[name]
-    return load_dataset(
-        DatasetOptions(path=str(folder / source.file), target=source.target, **source.roles)
-    ).table
 
 
 def smallest(table: Table, seed: int) -> Sets:
@@ -158,7 +120,7 @@ class Judge:
     def __init__(self, table: Table, split: int, results: Path) -> None:
         self.table, self.holdout = table, make_holdout(table, UNSEEN_SHARE, split)
         self.seen, self.unseen = table.take(self.holdout.train), table.take(self.holdout.test)
-        engine = Engine(LocalWorkers(1), Cache(results / "fits"), JUDGE_PARAMS, split)
+        engine = Engine(LocalWorkers(1), Cache(results / "fits"), SCORER_PARAMS, split)
         self.scorer = Scorer(engine, loss_for(table.y), 5)
 
     def skill(self, features: list[str]) -> float:
@@ -213,7 +175,7 @@ def main() -> None:
     warnings.simplefilter("ignore", cbsel.CbselWarning)
     options.results.mkdir(parents=True, exist_ok=True)
     for name in () if options.stored else options.tables:
-        table = load(name, options.data)
+        table = SOURCES[name].table(options.data)
         for split in range(options.splits):
             judge = Judge(table, split, options.results)
             for method in options.methods:

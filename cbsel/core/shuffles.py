@@ -1,6 +1,6 @@
 """Shuffles that cut a column's tie to the others and keep its group, time and exposure structure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -33,6 +33,13 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
         if differs_by(band, scores)
         else _by_roles(table, values, categorical)
     )
+
+
+def column_shuffles(table: Table, names: Collection[str]) -> dict[str, Shuffle]:
+    if table.exposure is None and not table.is_dependent:
+        # Independent rows are shuffled alike whatever the column holds.
+        return dict.fromkeys(names, _by_roles(table, table.rows, False))
+    return {name: shuffle_for(table, table.values(name), table.is_categorical(name)) for name in names}
 
 
 def _by_roles(table: Table, values: Array, categorical: bool) -> Shuffle:

@@ -15,7 +15,7 @@ from cbsel.core.dependence import within
 from cbsel.core.digests import derive_seed
 from cbsel.core.encoding import is_constant
 from cbsel.core.errors import FitError, OutOfTime
-from cbsel.core.shuffles import shuffle_for
+from cbsel.core.shuffles import column_shuffles, shuffle_for
 from cbsel.core.table import Array, Table, Target
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
@@ -45,6 +45,8 @@ class Model:
     pool: Pool | None = None
     # The class codes that the training rows had.
     classes: Array | None = None
+    # The positions of the fit's columns that a shortlist left to the model.
+    offered: Array | None = None
     centre: Any = 0.0
     scale: float = 1.0
 
@@ -113,10 +115,12 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     weight = _training_weight(table, model.objective)
     managed: dict[str, Any] = {"use_best_model": False} if "learning_curve" in fit.ask else {}
     if fit.shortlist is not None and fit.shortlist < model.width:
-        ignored = design.weakest(residuals(table, model.objective), table.weight, fit.shortlist)
-        # CatBoost would hash the levels even of a column that it ignores.
-        design.categorical = sorted(set(design.categorical) - set(ignored))
-        managed["ignored_features"] = ignored
+        model.offered = design.strongest(residuals(table, model.objective), table.weight, fit.shortlist)
+        design, model.width = design.only(model.offered), len(model.offered)
+        if "monotone_constraints" in params:
+            params["monotone_constraints"] = [params["monotone_constraints"][k] for k in model.offered]
+        if all(map(is_constant, design.values.T)):
+            return model
     if table.lean_encoding and params.get("task_type") != "GPU":
         lean = design.lean_params(len(table.y.classes))
         managed |= {name: value for name, value in lean.items() if name not in params}
@@ -156,9 +160,7 @@ def _training_rows(fit: Fit) -> tuple[Table, Design]:
         # A weight or an exposure often depends on the target, so they move together.
         moved = table.take(shuffle_for(table, rates(table), table.y.is_classes)(rng))
         table = replace(table, target=moved.target, weight=moved.weight, exposure=moved.exposure)
-    shuffles = {
-        name: shuffle_for(table, table.values(name), table.is_categorical(name)) for name in set(fit.shadows)
-    }
+    shuffles = column_shuffles(table, set(fit.shadows))
     design = design_of(table, fit.shadows, (shuffles[name](rng) for name in fit.shadows))
     if fit.within:
         numbers = ~design.is_categorical

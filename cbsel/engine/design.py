@@ -57,25 +57,34 @@ class Design:
                 ]
         return params
 
-    def weakest(self, signal: Array, weight: Array | None, spared: int) -> list[int]:
-        """Positions of all but the `spared` columns that a quick direct test ranks first."""
+    def only(self, positions: Array) -> "Design":
+        categorical = np.flatnonzero(self.is_categorical[positions]).tolist()
+        return Design(self.values[:, positions], categorical, self.exposure)
+
+    def strongest(self, signal: Array, weight: Array | None, count: int) -> Array:
+        """Positions of the `count` columns that a quick direct test ranks first."""
         signal = signal.reshape(len(signal), -1) * (1 if weight is None else weight[:, None])
         tests = ColumnTests(zip(self.values.T, self.is_categorical, strict=True), len(signal))
         log_p = tests.test(output[:, None] for output in signal.T).log_p
         # Ties all stay, or they would favour the features, which stand before their shadows.
-        return np.flatnonzero(log_p > np.sort(log_p)[spared - 1]).tolist()
+        return np.flatnonzero(log_p <= np.sort(log_p)[count - 1])
 
 
 def design_of(table: Table, shadows: Sequence[str] = (), sources: Iterable[Array] = ()) -> Design:
     """The table's features, then each shadow with its values taken from the next of `sources`."""
     names = [*table.features, *shadows]
     values = np.empty((len(table), len(names)), dtype=np.float32, order="F")
-    sources = iter(sources)
     with np.errstate(over="ignore"):
-        for position, name in enumerate(names):
-            column = table.columns[name]
-            rows = table.rows if position < len(table.features) else table.rows[next(sources)]
-            values[:, position] = column.values[rows] - column.origin
+        cells = {
+            name: (table.values(name) - table.columns[name].origin).astype(np.float32)
+            for name in set(shadows)
+        }
+        for position, name in enumerate(table.features):
+            values[:, position] = (
+                cells[name] if name in cells else table.values(name) - table.columns[name].origin
+            )
+    for position, (name, source) in enumerate(zip(shadows, sources, strict=True), start=len(table.features)):
+        np.take(cells[name], source, out=values[:, position], mode="clip")
     np.clip(values, -_LARGEST, _LARGEST, out=values)
     categorical = [position for position, name in enumerate(names) if table.is_categorical(name)]
     return Design(values, categorical, table.exposure)

@@ -33,7 +33,7 @@ class Task(greenlet):
         self._work, self._show = work, warnings.showwarning
         self._held: list[tuple[Any, ...]] = []
 
-    def run(self) -> None:  # type: ignore[override]
+    def run(self) -> None:
         try:
             self.value = self._work()
         except Exception as error:

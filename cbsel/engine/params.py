@@ -35,7 +35,7 @@ SELECTOR_PARAMS: dict[str, Any] = {
     **_LEAN,
 }
 SCORER_PARAMS: dict[str, Any] = {
-    "iterations": 2000,
+    "iterations": "auto",
     "learning_rate": "auto",
     "early_stopping_rounds": 30,
     "depth": 6,
@@ -43,6 +43,7 @@ SCORER_PARAMS: dict[str, Any] = {
     "bootstrap_type": "MVS",
     "subsample": "auto",
     "l2_leaf_reg": 3,
+    # Sampling columns would weaken the model with all features most, and so flatter every selection.
     "rsm": 1,
     **_LEAN,
 }
@@ -91,12 +92,16 @@ def unset_params(columns: int) -> dict[str, Any]:
 
 
 def sized_params(params: Mapping[str, Any], rows: int) -> dict[str, Any]:
-    """With a number for each `auto`. Only a long table loses nothing to larger steps and smaller draws."""
+    """With a number for each `auto`."""
     growth = max(1, rows / SHORT_TABLE_ROWS)
-    sized = {"learning_rate": min(0.2, 0.1 * growth**0.3), "subsample": max(0.3, 0.8 * growth**-0.4)}
-    return dict(params) | {
-        name: round(value, 3) for name, value in sized.items() if params.get(name) == "auto"
+    sized = {
+        # A fold of a few rows is often fitted perfectly, and then never stops early.
+        "iterations": min(2000, max(300, 4 * rows)),
+        # Only a long table loses nothing to larger steps and smaller draws.
+        "learning_rate": round(min(0.2, 0.1 * growth**0.3), 3),
+        "subsample": round(max(0.3, 0.8 * growth**-0.4), 3),
     }
+    return dict(params) | {name: value for name, value in sized.items() if params.get(name) == "auto"}
 
 
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -22,13 +22,16 @@ CURVE_STEP = 1.3
 def answer(fit: Fit, threads: int, deadline: float | None = None) -> Answer:
     model = train(fit, threads, deadline)
     found = {"trees": np.array(model.best_trees)}
+    offered = np.arange(fit.width) if model.offered is None else model.offered
     for question in fit.ask:
         if question in ("predictions", "loss", "score_lost", "learning_curve"):
             found[question] = _on_test_rows(question, fit, model)
         elif question == "interactions":
-            found[question] = _interactions(model)
+            found[question] = pairs = _interactions(model)
+            pairs[:, :2] = offered[pairs[:, :2].astype(int)]
         else:
-            found[question] = _importance(question, model)
+            found[question] = np.zeros(fit.width)
+            found[question][offered] = _importance(question, model)
     return found
 
 

@@ -18,6 +18,7 @@ from cbsel.engine.params import TARGET_PARAMS, UNSET_PARAMS, merge_params, posit
 
 
 def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None:
+    params = sized_params(params, rows=0)
     classes = len(like.classes) if like else 0
     known = inspect.signature(CatBoostClassifier if classes else CatBoostRegressor).parameters
     for name in params:
@@ -37,7 +38,7 @@ def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None
     toy = Table(columns, tuple(columns), rows, target)
     settled = positional_params(merge_params(UNSET_PARAMS, params, {"iterations": 1}), target, toy.features)
     try:
-        train(Fit(toy, (), params=sized_params(settled, len(toy))), threads=1)
+        train(Fit(toy, (), params=settled), threads=1)
     except InputError:
         raise
     except (FitError, CatBoostError, TypeError, ValueError) as error:

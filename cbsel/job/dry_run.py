@@ -11,6 +11,7 @@ from cbsel.core.splits import subsample
 from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
+from cbsel.engine.params import sized_params
 from cbsel.engine.workers import LocalWorkers
 from cbsel.job.config import RunConfig, parse_config
 from cbsel.job.observers import Observer
@@ -21,6 +22,9 @@ PROBE_TREES = (5, 25)
 # Early stopping usually ends a scorer's fit near here, and a search meets about this many distinct sets.
 TYPICAL_SCORER_TREES = 300
 DISTINCT_SHARE = 0.4
+# What a scorer's fit costs on average, as a share of one with all features.
+TYPICAL_SCORED_SHARE = 0.7
+STARTING_SECONDS = 2
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Estimate:
 def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
     config = parse_config(values)
     with prepared(config, observer) as setup:
+        loading = STARTING_SECONDS + setup.reading_seconds
         table, options = setup.dataset.table, config.evaluation
         for part in config.selector.walk():
             part.check(table)
@@ -43,15 +48,13 @@ def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
         rows = len(table) * (1 - options.holdout_fraction if held_out else 1)
         selector_fits, scorer_fits = _counts(config, setup)
         limit = min(getattr(part, "max_rows", None) or rows for part in config.selector.walk())
-        trees = setup.engine.params.get("iterations", 1000)
-        seconds = (selector_fits or 0) * _seconds_per_fit(table, setup.engine, min(rows, limit), trees)
+        seconds = (selector_fits or 0) * _seconds_per_fit(table, setup.engine, min(rows, limit))
         if setup.scorer:
-            trees = min(TYPICAL_SCORER_TREES, setup.scorer.engine.params.get("iterations", 1000))
-            seconds += scorer_fits * _seconds_per_fit(
-                table, setup.scorer.engine, rows * (1 - 1 / options.fold_count), trees
-            )
+            trained = rows * (1 - 1 / options.fold_count)
+            each = _seconds_per_fit(table, setup.scorer.engine, trained, TYPICAL_SCORER_TREES)
+            seconds += scorer_fits * TYPICAL_SCORED_SHARE * each
         cores = setup.engine.workers.cores
-    return Estimate(selector_fits, scorer_fits, seconds / cores, cores)
+    return Estimate(selector_fits, scorer_fits, loading + seconds / cores, cores)
 
 
 def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
@@ -75,7 +78,7 @@ def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
     return None if selector_fits is None else selector_fits * selections, scorer_fits
 
 
-def _seconds_per_fit(table: Table, engine: Engine, rows: float, trees: int) -> float:
+def _seconds_per_fit(table: Table, engine: Engine, rows: float, most_trees: float = np.inf) -> float:
     """Time two tiny fits on one core, and extend the line through them. Nothing is stored."""
     rng = np.random.default_rng(0)
     probe = table.take(subsample(table, min(rows, PROBE_ROWS) / len(table), rng))
@@ -84,7 +87,8 @@ def _seconds_per_fit(table: Table, engine: Engine, rows: float, trees: int) -> f
         if probe.target
         else probe.with_target(Target(rng.random(len(probe)), "regression", derived=True))
     )
-    quiet = Engine(LocalWorkers(1), Cache(), engine.params)
+    params = sized_params(engine.params, round(rows))
+    trees, quiet = min(most_trees, params.get("iterations", 1000)), Engine(LocalWorkers(1), Cache(), params)
     seconds = []
     for count in PROBE_TREES:
         started = time.perf_counter()

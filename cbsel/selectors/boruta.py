@@ -3,6 +3,8 @@
 from math import ceil
 from typing import Any, ClassVar
 
+import numpy as np
+
 from cbsel.core.corrections import Correction
 from cbsel.core.errors import OutOfTime, warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
@@ -17,8 +19,8 @@ from cbsel.selectors.parameters import SharedParameters, max_rows_setting, selec
 
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.
 BATCH_STEP = 2
-# Before this many iterations, a share of hits says too little to give up on.
-FEWEST_ITERATIONS = 20
+# A feature that no model has used in this many iterations is rejected, where there are enough of those to matter.
+UNUSED_ITERATIONS, FEWEST_UNUSED = 4, 20
 FEWEST_TELLING_ROWS, ROWS_PER_FEATURE = 100, 2
 
 PLOT = Plot(
@@ -67,7 +69,7 @@ class BorutaCatBoost(SharedParameters, Selector):
     )
     stumps: bool = setting(True, "Also fit stumps, which see weak and rare effects.", formerly=False)
     stop_early: bool = setting(
-        True, "Stop once no undecided feature is likely to be confirmed.", formerly=False
+        True, "Give up on features that no model uses, or that are unlikely to be confirmed.", formerly=False
     )
     max_rows: int | None = max_rows_setting()
 
@@ -98,7 +100,7 @@ class BorutaCatBoost(SharedParameters, Selector):
             )
         finished = True
         try:
-            while batch := self._next_batch(tally):
+            while batch := self._next_batch(tally, table.resampled):
                 self._run_batch(batch, tally, table, engine)
         except OutOfTime:
             if not tally.iteration:
@@ -106,15 +108,20 @@ class BorutaCatBoost(SharedParameters, Selector):
             finished = False
         return self._result(tally, table, engine.root_seed, settle=self.rough_fix and finished)
 
-    def _next_batch(self, tally: Tally) -> range:
+    def _next_batch(self, tally: Tally, resampled: bool) -> range:
         left = self.max_iter - tally.iteration
         # Even where nothing can be decided, the first batch runs, so that there are importances to show.
         wait = tally.wait_for_decision(left) or (0 if tally.iteration else left)
-        if self.stop_early and tally.iteration >= FEWEST_ITERATIONS and tally.is_hopeless(self.max_iter):
+        if self.stop_early and tally.iteration and tally.is_hopeless(self.max_iter):
             wait = 0
         if self.stumps and not tally.iteration:
             # A first look shows how many features lead, and so how high the bar has to be.
             wait = BATCH_STEP
+        elif self._is_thinning(tally) and tally.iteration < UNUSED_ITERATIONS:
+            wait = min(wait, UNUSED_ITERATIONS - tally.iteration)
+        if self.stop_early and resampled and wait:
+            # Many runs go side by side, and the slowest must not keep the workers waiting with small batches.
+            wait = max(wait, tally.iteration // 2)
         size = min(left, ceil(wait / BATCH_STEP) * BATCH_STEP)
         return range(tally.iteration + 1, tally.iteration + 1 + size)
 
@@ -130,13 +137,19 @@ class BorutaCatBoost(SharedParameters, Selector):
         measured = [answer[self.importance_type] for answer in answers]
         for step in range(len(batch)):
             tally.record(in_model, *on_one_scale(in_model.sum(), *measured[step :: len(batch)]))
+        tally.used[in_model] |= np.any([found[: in_model.sum()] for found in measured], axis=0)
+        if self._is_thinning(tally) and tally.iteration == UNUSED_ITERATIONS:
+            tally.reject_unused()
+
+    def _is_thinning(self, tally: Tally) -> bool:
+        return self.stop_early and self.stumps and np.sum(~tally.used) >= FEWEST_UNUSED
 
     def _result(self, tally: Tally, table: Table, seed: int, settle: bool) -> SelectionResult:
         columns = tally.summary()
         columns["rough_fix"] = settle & (columns["status"] == TENTATIVE)
         above = columns["importance"] > columns["shadow_max"]
         columns.loc[columns["rough_fix"], "status"] = above.map({True: SELECTED, False: REJECTED})
-        columns["reason"] = [_reason(row) for row in columns.itertuples()]
+        columns["reason"] = list(map(_reason, columns.itertuples(), tally.used))
         tables = {"importance_history": tally.history(), "decision_log": tally.log()}
         for frame in tables.values():
             frame.insert(1, "iteration_seed", seed + frame["iteration"])
@@ -144,13 +157,15 @@ class BorutaCatBoost(SharedParameters, Selector):
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
 
 
-def _reason(row: Any) -> str:
+def _reason(row: Any, used: bool) -> str:
     record = f"beat the best shuffled copy in {row.hits} of {row.iterations} iterations"
     if row.rough_fix:
         side = "above" if row.status == SELECTED else "not above"
         return f"Settled by the rough fix: it {record}, and its median importance is {side} that copy's."
     if row.status == TENTATIVE:
         return f"Too close to call: it {record}."
+    if row.status == REJECTED and not used:
+        return f"No better than noise: no model used it in {row.iterations} iterations."
     # The p-value of a rejection would read as a sign that the feature matters.
     if row.status == REJECTED:
         return f"No better than noise: it {record}."

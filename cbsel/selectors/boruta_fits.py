@@ -13,7 +13,7 @@ from math import ceil
 import numpy as np
 
 from cbsel.core.dependence import wanders
-from cbsel.core.result import SELECTED, TENTATIVE
+from cbsel.core.result import TENTATIVE
 from cbsel.core.table import Array, Table
 from cbsel.engine import Fit
 from cbsel.engine.fit import ImportanceType
@@ -57,8 +57,7 @@ class Contest:
     def fits(self, iteration: int, seed: int) -> list[Fit]:
         others = np.random.default_rng(seed).permutation(self.tally.features[~self.in_model])
         names = [*self._remaining.features, *others]
-        confirmed = int((self.tally.status == SELECTED).sum())
-        count = max(FEWEST_SHADOWS, self.in_model.sum(), ceil(len(names) / max(1, confirmed)))
+        count = max(FEWEST_SHADOWS, self.in_model.sum(), ceil(len(names) / max(1, self.tally.proven())))
         short, leaders = len(self.table) <= SHORT_TABLE_ROWS, self.tally.leaders()
         # With groups or time there are far fewer independent rows than it seems.
         trusted = 1 if self.table.is_dependent else max(1, leaders)

@@ -12,8 +12,11 @@ from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
 from cbsel.core.table import Array
 
 # It takes this many iterations, with under this many times the present features, to foretell the next.
-FORETELLING_ITERATIONS, SETTLED_SIZE = 16, 2
-LIKELY = 0.25
+FORETELLING_ITERATIONS, SETTLED_SIZE = 10, 2
+# The chance of a confirmation that is worth more iterations, and before how many a share of hits says too little.
+LIKELY, FEWEST_ITERATIONS = 0.25, 20
+# Beside many confirmed features one more matters less, so the chance asked of it rises with each iteration.
+MANY_CONFIRMED, RISE_PER_ITERATION, MOST_LIKELY = 10, 1 / 30, 0.7
 
 
 class Tally:
@@ -26,8 +29,11 @@ class Tally:
         self.hits = np.zeros(len(features), dtype=int)
         self.trials = np.zeros(len(features), dtype=int)
         self.adjusted_p = np.ones(len(features))
+        # Whether any model has split on each feature.
+        self.used = np.zeros(len(features), dtype=bool)
         self._importances: list[Array] = []
         self._best_shadows: list[float] = []
+        self._thinned = False
         self._log: list[dict[str, Array]] = []
 
     def record(self, in_model: Array, importance: Array, best_shadow: float) -> None:
@@ -61,6 +67,19 @@ class Tally:
             }
         )
 
+    def reject_unused(self) -> None:
+        """The test would take many more iterations over them, and on a wide table those are the dear ones."""
+        unused = (self.status == TENTATIVE) & ~self.used & (self.hits == 0)
+        self.status[unused] = REJECTED
+        self._thinned |= unused.any()
+        last = self._log[-1]
+        last["status"] = np.where(np.isin(last["feature"], self.features[unused]), REJECTED, last["status"])
+
+    def proven(self) -> int:
+        """How many features are confirmed, or on their way there without a miss since the unused ones left."""
+        unbeaten = (self.hits == self.trials) & (self.status == TENTATIVE) & self._thinned
+        return int(np.sum((self.status == SELECTED) | unbeaten))
+
     def wait_for_decision(self, most: int) -> int | None:
         """The fewest further iterations that could decide a feature; None if `most` could not."""
         hits = self.hits[self.status == TENTATIVE]
@@ -83,13 +102,15 @@ class Tally:
         importances, undecided = np.array(self._importances), self.status == TENTATIVE
         sizes = np.isfinite(importances).sum(axis=1)
         recent = sizes < SETTLED_SIZE * sizes[-1]
-        if recent.sum() < FORETELLING_ITERATIONS:
+        many = np.sum(self.status == SELECTED) >= MANY_CONFIRMED
+        if recent.sum() < FORETELLING_ITERATIONS or (self.iteration < FEWEST_ITERATIONS and not many):
             return False
         hits = (importances[:, undecided] > np.array(self._best_shadows)[:, None])[recent].sum(axis=0)
         level = self.alpha / (1 if self.correction == "none" else max(1, len(hits)))
         lacking = binom.isf(level, last, 0.5) - self.hits[undecided]
         chance = betabinom.sf(lacking, last - self.iteration, hits + 1, recent.sum() - hits + 1)
-        return bool((chance < LIKELY).all())
+        likely = min(MOST_LIKELY, RISE_PER_ITERATION * self.iteration) if many else LIKELY
+        return bool((chance < likely).all())
 
     def summary(self) -> pd.DataFrame:
         importances = np.array(self._importances)

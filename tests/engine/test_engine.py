@@ -49,6 +49,7 @@ def test_the_key_covers_what_changes_the_answer(table):
         {"table": table.with_target(replace(table.y, derived=True))},
         {"fold": make_holdout(table, 0.2, 0)},
         {"table": table.with_features(["strong"])},
+        {"table": replace(table, lean_encoding=False)},
         {"table": table_from_frame(X.assign(noise=X["noise"].mask(X.index == 7)), y)},
         {"table": table_from_frame(X, y.to_numpy()[::-1])},
         {"table": table_from_frame(X, y, cat_features=["noise"])},

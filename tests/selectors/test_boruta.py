@@ -171,3 +171,21 @@ def test_a_feature_that_wins_only_once_the_noise_is_gone_is_not_given_up():
 
     table = table_of(["late", *(f"x{i}" for i in range(999))])
     assert BorutaCatBoost(stumps=False).run(table, scripted_engine(script)).selected_features == ["late"]
+
+
+@pytest.mark.parametrize(("stop_early", "iterations"), [(True, 4), (False, 10)])
+def test_features_that_no_model_uses_leave_early_where_there_are_many(stop_early, iterations):
+    names = ["good", "weak", *(f"unused{k}" for k in range(25))]
+    engine = engine_with({"good": [2], "weak": [0, 0, 0.5]})
+    found = BorutaCatBoost(stop_early=stop_early).run(table_of(names, rows=100), engine).by_feature()
+    assert found["status"].tolist() == ["selected", *["rejected"] * 26]
+    assert found.loc["unused0", "reason"].endswith(f"no model used it in {iterations} iterations.")
+    assert found.loc["weak", "iterations"] > 4 and "0 of" in found.loc["weak", "reason"]
+
+
+@pytest.mark.parametrize(("winners", "iterations"), [(9, 20), (10, 10)])
+def test_beside_many_confirmed_features_a_coin_is_given_up_sooner(winners, iterations):
+    importances = {f"good{k}": [2] for k in range(winners)} | {"coin": [0, 2]}
+    result = BorutaCatBoost(stumps=False).run(table_of(importances, rows=100), engine_with(importances))
+    assert result.tentative_features == ["coin"]
+    assert iterations <= result.config["n_iterations_done"] < iterations + 8

@@ -1,0 +1,97 @@
+"""The whole default command with a cold cache, beside the first release's. Run nothing else beside it.
+
+python benchmarks/command.py DATA_FOLDER [times scorer]
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+from public_tables import SOURCES
+from scipy.stats import gmean
+
+from cbsel.engine import Engine
+from cbsel.engine.params import SCORER_PARAMS
+from cbsel.evaluation.scoring import Scorer
+from cbsel.metrics.metric import metric_for
+
+ROOT = Path(__file__).resolve().parents[1]
+FIRST_RELEASE = "dc854c9"
+FIRST_SCORER = {
+    **{"iterations": 2000, "learning_rate": 0.1, "early_stopping_rounds": 50, "border_count": 128, "rsm": 1},
+    **{"bootstrap_type": None, "subsample": None},
+}
+TABLES = ("adult", "bank-full", "ames", "madelon", "polish", "coil2000", "dna_splice", "grants")
+
+
+def command(source: Path, words: list[str]) -> tuple[float, str, dict]:
+    """The seconds, the output and the result of one command in an empty folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        started = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, "-m", "cbsel", *words, "hydra.run.dir=out"],
+            cwd=scratch,
+            env=os.environ | {"PYTHONPATH": str(source)},
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        seconds, result = time.perf_counter() - started, Path(scratch, "out", "result.json")
+        return seconds, done.stdout, json.loads(result.read_bytes()) if result.exists() else {}
+
+
+def predicted_seconds(words: list[str]) -> int:
+    said = command(ROOT, [*words, "compute.dry_run=true"])[1]
+    hours, minutes, seconds = map(int, re.findall(r"(\d+):(\d\d):(\d\d)", said)[0])
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def kept(result: dict) -> str:
+    test = result["evaluation"]["test"]
+    return f"{len(result['selected_features'])}: {test['selected']:.5g} of {test['all']:.5g}"
+
+
+def times(folder: Path) -> None:
+    print("| Table | First release | Now | Ratio | Dry run | Kept then | Kept now |")
+    ratios = []
+    with tempfile.TemporaryDirectory() as first:
+        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True)
+        subprocess.run(["tar", "-x", "-C", first], input=archive.stdout, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", first, ROOT / "cbsel"], check=True)
+        for name in TABLES:
+            words = SOURCES[name].overrides(folder)
+            (then, _, old), (now, _, new) = command(Path(first), words), command(ROOT, words)
+            ratios.append(then / now)
+            cells = [f"{then:.1f} s", f"{now:.1f} s", f"{then / now:.1f}×", f"{predicted_seconds(words)} s"]
+            print(f"| {' | '.join([name, *cells, kept(old), kept(new)])} |", flush=True)
+    print(f"Geometric mean {gmean(ratios):.2f}×, least {min(ratios):.2f}×")
+
+
+def scorer(folder: Path) -> None:
+    """All features under both scorers, in the same five folds: one holdout is too noisy to show half a percent."""
+    for name in TABLES:
+        table = SOURCES[name].table(folder)
+        metric, engine = metric_for(table, None, "metric"), Engine(params=SCORER_PARAMS)
+        then, now = (
+            Scorer(engine.configured(params), metric, 5).cross_validate(table, [table.features])[0].by_fold
+            for params in (FIRST_SCORER, {})
+        )
+        gain = metric.sign * (now - then) / then.mean()
+        error = gain.std(ddof=1) / len(gain) ** 0.5
+        print(
+            f"| {name} | {metric.name} | {then.mean():.5g} | {now.mean():.5g} | {gain.mean():+.2%} ± {error:.2%} |"
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (times, scorer)}
+    data, *names = sys.argv[1:]
+    for name in names or parts:
+        parts[name](Path(data))

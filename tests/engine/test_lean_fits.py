@@ -1,0 +1,61 @@
+"""The shortcuts that make fits quicker leave their meaning alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import quick_engine
+
+from cbsel import Engine, Fit
+from cbsel.core.frames import table_from_frame
+from cbsel.core.splits import make_holdout
+from cbsel.engine.boosting import train
+from cbsel.engine.params import SCORER_PARAMS
+
+RNG = np.random.default_rng(0)
+
+
+def booster(table, **params):
+    return train(quick_engine(**params).settled(Fit(table, ())), threads=1).booster
+
+
+@pytest.mark.parametrize(("lean", "borders"), [(True, 2), (False, 1)])
+def test_only_a_two_valued_number_gets_a_second_border_and_it_splits_the_same(lean, borders):
+    flag = RNG.integers(0, 2, 200)
+    X = pd.DataFrame({"a": 5.0 + 2 * flag, "b": np.where(flag, 1, np.nan), "c": RNG.integers(0, 3, 200)})
+    found = booster(replace(table_from_frame(X, flag), lean_encoding=lean)).get_borders()
+    assert len(found[0]) == borders and all(5 < border < 7 for border in found[0])
+    assert (len(found[1]), found[2]) == (1, [0.5, 1.5])
+
+
+@pytest.mark.parametrize(("classes", "own", "size"), [(3, None, 2), (12, None, 255), (12, 4, 4)])
+def test_many_classes_take_categories_one_hot_unless_the_user_says_otherwise(classes, own, size):
+    y = np.arange(240) % classes
+    table = table_from_frame(pd.DataFrame({"kind": [f"k{code}" for code in y]}), [f"c{code}" for code in y])
+    assert booster(table, one_hot_max_size=own).get_all_params()["one_hot_max_size"] == size
+
+
+def test_a_shortlist_keeps_each_columns_place_and_constraint():
+    X = pd.DataFrame(RNG.normal(size=(300, 6)), columns=list("abcdef"))
+    table = table_from_frame(X, 2 * X["c"] - X["f"] + X["c"] * X["f"])
+    fit = Fit(table, ("gain", "interactions"), shadows=("a", "c"), shortlist=2)
+    free, held = (quick_engine(monotone_constraints=way).run([fit])[0] for way in (None, {"c": -1}))
+    assert np.flatnonzero(free["gain"]).tolist() == [2, 5] and len(free["gain"]) == 8
+    assert sorted(free["interactions"][0, :2]) == [2, 5]
+    assert held["gain"][2] < 0.1 * free["gain"][2]
+
+
+@pytest.mark.parametrize(
+    ("rows", "own", "expected"),
+    [
+        (50, {}, (300, 0.1, 0.8)),
+        (37_500, {}, (2000, 0.2, 0.318)),
+        (37_500, {"eta": 0.05}, (2000, 0.05, 0.318)),
+    ],
+)
+def test_the_scorer_is_sized_by_its_training_rows(rows, own, expected):
+    table = table_from_frame(pd.DataFrame({"x": np.arange(rows) % 7}), np.arange(rows) % 2)
+    fit = Fit(table, (), fold=make_holdout(table, 0.2, 0))
+    params = Engine(params=SCORER_PARAMS).configured(own).settled(fit).params
+    assert (params["iterations"], params["learning_rate"], params["subsample"]) == expected
