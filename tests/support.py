@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from cbsel.core.errors import OutOfTime
 from cbsel.core.frames import table_from_frame
@@ -17,6 +18,11 @@ ROOT = Path(__file__).resolve().parents[1]
 CBSEL = [sys.executable, "-m", "cbsel"]
 QUICK = ("catboost.iterations=15", "scorer.iterations=20", "scorer.depth=3", "compute.n_jobs=1")
 QUICK_PARAMS = {"iterations": 15}
+
+
+def despite(*messages):
+    """Marks a test that meets these warnings on its way. Any other fails it."""
+    return pytest.mark.filterwarnings(*(f"ignore:.*{text}:cbsel.CbselWarning" for text in messages))
 
 
 def small_frame(rows=240, seed=0):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import QUICK, ROOT
+from support import QUICK, ROOT, despite
 
 import cbsel
 import cbsel.testing
@@ -29,6 +29,7 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@despite("No VIF for")
 def test_examples_run(cli, page, monkeypatch):
     X, y = cbsel.demo_data(rows=300)
     monkeypatch.setattr(cbsel.demo_data, "__defaults__", (400, 0))
@@ -50,6 +51,7 @@ def test_examples_run(cli, page, monkeypatch):
             assert ran.status == 0, f"{line}\n{ran.err}"
 
 
+@despite("No VIF for", "The rows cannot tell")
 def test_docstring_examples_run():
     public = {name: getattr(cbsel, name) for name in cbsel.__all__} | {
         "check_selector": cbsel.testing.check_selector

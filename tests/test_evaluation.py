@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from support import quick_engine, scripted_engine, small_xy, table_of
+from support import despite, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import CatBoostRFE, CbselWarning, NullImportance
 from cbsel.core.frames import table_from_frame
@@ -127,6 +127,7 @@ def test_few_dates_still_give_an_interval_and_say_what_it_covers(dates):
     assert -0.2 < low < high < 0.2
 
 
+@despite("holdout is too small")
 def test_a_holdout_of_later_rows_of_new_groups_gives_its_true_shares():
     X, y = small_xy(400)
     table = table_from_frame(X, y, groups=np.arange(400) // 20, time=np.arange(400) % 20)
@@ -139,6 +140,7 @@ def test_a_holdout_of_later_rows_of_new_groups_gives_its_true_shares():
 
 
 @pytest.mark.parametrize(("rows", "heaviest"), [(12, 1), (13, 1), (16, 1), (200, 1e12)])
+@despite("holdout is too small")
 def test_few_rows_or_one_huge_weight_give_a_result(rows, heaviest):
     X, y = small_xy(rows)
     weight = np.where(np.arange(rows) == 0, heaviest, 1)

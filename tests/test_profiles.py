@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from support import despite
 
 from cbsel import DriftScreen, InputError
 from cbsel.core.frames import table_from_frame
@@ -110,6 +111,7 @@ def test_copies_are_no_drift():
     ]
 
 
+@despite("may be a leak")
 def test_the_selector_drops_a_trend_and_needs_later_rows():
     X, month = noise(1200, 4), np.arange(1200) // 100
     X["x1"] += month / 4

@@ -46,13 +46,15 @@ class FitCounts:
         default_factory=lambda: {role: {"run": 0, "cached": 0} for role in ("selector", "scorer")}
     )
     seen: set[str] = field(default_factory=set)
+    # A task may find in the cache a fit that another has asked for and not yet heard of.
+    started: set[str] = field(default_factory=set)
     checked_params: set[str] = field(default_factory=set)
     abandoned_batches: int = 0
 
-    def count(self, key: str, role: str, source: str) -> None:
+    def count(self, key: str, role: str) -> None:
         if key not in self.seen:
             self.seen.add(key)
-            self.fits[role][source] += 1
+            self.fits[role]["run" if key in self.started else "cached"] += 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,8 +128,9 @@ class Engine:
                 missing[key] = fit
             else:
                 outcomes[key] = answer
-                self.counts.count(key, self.role, "cached")
+                self.counts.count(key, self.role)
         if missing:
+            self.counts.started.update(missing)
             outcomes |= self._run_missing(missing, label, upcoming)
         if any(isinstance(outcome, OutOfTime) for outcome in outcomes.values()):
             self.counts.abandoned_batches += 1
@@ -145,7 +148,7 @@ class Engine:
         def heard(key: str, outcome: Outcome) -> None:
             left.remove(key)
             if isinstance(outcome, dict):
-                self.counts.count(key, self.role, "run")
+                self.counts.count(key, self.role)
                 progress(label, 1, len(left) + upcoming)
 
         progress(label, 0, len(fits) + upcoming)

@@ -15,7 +15,11 @@ PLATEAU_SIZES = 3
 # Keeps the cushion finite for a tolerance of 0.
 LEAST_TOLERANCE = 0.001
 # A size that falls short of the cushion by under this share will do.
-SHORTFALL = 0.1
+SHORTFALL = 0.2
+# Lean models flatter small sets, so doubt moves the size towards all features, unless more surely do harm.
+# It goes halfway, on a log scale, at a standard error of this many tolerances.
+HALFWAY_NOISE = 2
+COLUMNS_PAST_A_CLIFF = 20
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,16 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
     enough = int(np.flatnonzero(keeps).max(initial=0))
     noise = float(np.median(error[1 : max(enough, 1) + 1]) / top)
     gap, below = -np.diff(sizes, append=0)[enough], skills[enough + 1] if enough + 1 < len(sizes) else 0
-    if skill.is_sure((skills[enough] - below) / gap - tolerance * top):
-        return Choice(enough, enough, noise)
-    # The curve levels off gradually, so the next columns are probably weak and not useless.
-    unit = max(tolerance, LEAST_TOLERANCE)
-    # On a short table a handful of columns can top the curve by luck, which their own error gives away.
-    cushion = max(np.sqrt(1 + 2 * noise / unit), error[enough] / top / unit)
-    large_enough = sizes * (1 + SHORTFALL) >= sizes[enough] * cushion
-    return Choice(enough, min(enough, int(np.flatnonzero(large_enough).max(initial=0))), noise)
+    # Where the curve levels off gradually, any number of weak columns may follow. After a cliff, few do.
+    is_cliff = skill.is_sure((skills[enough] - below) / gap - tolerance * top)
+    most = min(sizes[0], sizes[enough] + COLUMNS_PAST_A_CLIFF) if is_cliff else sizes[0]
+    doubt = noise / (noise + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE))
+    wanted, safe = sizes[enough] ** (1 - doubt) * most**doubt, enough
+    while safe and sizes[safe] * (1 + SHORTFALL) < wanted:
+        if skill.is_sure(skills[enough] - skills[safe - 1] - tolerance * mean[0]):
+            break
+        safe -= 1
+    return Choice(enough, safe, noise)
 
 
 def standard_error(by_fold: Array) -> Array:

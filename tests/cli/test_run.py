@@ -213,11 +213,11 @@ def test_paths_and_names_work_as_typed(cli, tmp_path, monkeypatch, file, name):
 
 def test_a_dry_run_estimates_and_writes_nothing(run):
     ran = run("selector=rfe", "compute.dry_run=true")
-    assert "about 3 selector fits and 12 scorer fits" in ran.out
+    assert "about 3 selector fits and 8 scorer fits" in ran.out
     assert list(Path().glob("runs/*")) == []
     assert {role: count["run"] for role, count in run("selector=rfe").result["fits"].items()} == {
         "selector": 3,
-        "scorer": 12,
+        "scorer": 8,
     }
 
 

@@ -18,6 +18,11 @@ CHANGED_DEFAULTS = {
         "sample_fraction=0.85",
         "On short tables, drawing 60% of the rows cost Boruta much power.",
     ),
+    "evaluation.folds=5": ("evaluation.folds=null", "Beside a holdout, three folds cost half as much."),
+    "scorer.iterations=2000": ('scorer.iterations="auto"', "Folds of a few rows never stop early."),
+    "scorer.learning_rate=0.1": ('scorer.learning_rate="auto"', "Long tables can take larger steps."),
+    "scorer.early_stopping_rounds=50": ("scorer.early_stopping_rounds=30", "Quicker at the same score."),
+    "scorer.border_count=128": ("scorer.border_count=32", "Quicker at the same score."),
 }
 
 

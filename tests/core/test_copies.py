@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from support import despite
 
 from cbsel import CbselWarning
 from cbsel.core.copies import with_repeated_rows
@@ -29,6 +30,7 @@ def test_copies_stay_together_in_splits_and_count_once_in_a_selection(times):
     assert np.average(once.y.values, weights=once.weight) == pytest.approx(table.y.values.mean())
 
 
+@despite("repeating an earlier row")
 def test_copies_can_be_dropped_or_left_apart():
     table, _ = copied(lambda y: 3)
     assert len(with_repeated_rows(table, "drop")) == 200
@@ -37,6 +39,7 @@ def test_copies_can_be_dropped_or_left_apart():
 
 
 @pytest.mark.parametrize(("columns", "codings"), [(3, 1), (12, 1), (20, 1), (9, 5)])
+@despite("repeating an earlier row")
 def test_rows_that_are_alike_because_the_columns_are_coarse_are_no_copies(columns, codings):
     rng = np.random.default_rng(0)
     flags = rng.integers(2, size=(4000, columns))

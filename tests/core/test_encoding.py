@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support import QUICK_PARAMS, small_xy
+from support import QUICK_PARAMS, despite, small_xy
 
 from cbsel import CatBoostRFE, CbselWarning, InputError
 from cbsel.core.frames import table_from_frame
@@ -40,6 +40,7 @@ def test_each_dtype_is_encoded(name):
     np.testing.assert_array_equal(column.values, expected)
 
 
+@despite("Exact duplicates", "repeating an earlier row")
 def test_all_dtypes_fit_together_and_stay_untouched():
     X = pd.DataFrame({name: series for name, (series, _) in DTYPES.items()}).iloc[[0, 1, 2, 3] * 10]
     before = X.copy(deep=True)
@@ -55,6 +56,7 @@ def test_cat_features_by_name_or_position(cat_features):
     assert table.values("1").tolist() == [0, 0, 1]
 
 
+@despite("may be a leak")
 def test_epoch_seconds_survive_float32():
     rng = np.random.default_rng(0)
     seconds = rng.integers(0, 50, 200)

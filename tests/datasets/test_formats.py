@@ -11,7 +11,7 @@ import psutil
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import small_frame
+from support import despite, small_frame
 
 from cbsel import InputError
 from cbsel.datasets import text
@@ -99,6 +99,7 @@ def test_a_zip_with_a_password_is_refused(load):
         load(packed.getvalue(), "t.zip")
 
 
+@despite("Classes with fewer rows", "Exact duplicates")
 def test_rarer_arrow_types_are_levels(load, tmp_path):
     columns = {"uuid": pa.array([uuid.UUID(int=1).bytes, uuid.UUID(int=2).bytes, None] * 2, pa.uuid())}
     if int(pa.__version__.split(".")[0]) >= 21:
@@ -123,11 +124,13 @@ def workbook(change):
     return saved.getvalue()
 
 
+@despite("Classes with fewer rows")
 def test_a_merged_value_holds_in_each_of_its_rows(load):
     content = workbook(lambda sheet: [sheet.merge_cells(cells) for cells in ("A1:C1", "A3:A5", "A8:A9")])
     assert load(content, "t.xlsx").table.values("region").tolist() == [0, 0, 0, 1, 1, 2, 2, 3]
 
 
+@despite("Classes with fewer rows")
 def test_a_stray_cell_far_from_the_table_is_refused_but_a_formatted_one_is_not(load):
     with pytest.raises(InputError, match=r"3,000 rows and 16,384 columns.*Delete the stray"):
         load(workbook(lambda sheet: sheet.cell(3000, 16384, " ")), "t.xlsx")
@@ -191,6 +194,7 @@ def test_a_frame_gives_what_its_file_gives(load):
     assert (len(from_file[1]), len(from_file[2])) == (3, 3)
 
 
+@despite("Classes with fewer rows", "Exact duplicates")
 def test_a_frame_of_any_types_and_labels_is_read_and_left_alone():
     numbers = np.arange(12) % 3
     columns = [

@@ -10,10 +10,12 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import small_frame
+from support import despite, small_frame
 
 from cbsel import CbselWarning, InputError
 from cbsel.datasets import delimited
+
+pytestmark = despite("Classes with fewer rows")
 
 CLEAN = small_frame(30).to_csv(index=False, lineterminator="\n")
 HEADER, *ROWS = CLEAN.splitlines()
@@ -65,10 +67,12 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
+@despite("Skipped", "one cell more than the header")
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, form):
     assert load(SAVED_AS[form]).summary() == load(CLEAN).summary()
 
 
+@despite("may be a leak")
 def test_a_file_of_many_blocks_reads_like_one_block(load, monkeypatch):
     # Only the last blocks need trimming.
     text = CLEAN + "\n".join([*ROWS * 40, *(row.replace(",", " , ") for row in ROWS)])
@@ -121,16 +125,19 @@ def test_parquet_excel_and_reversed_columns_give_the_same_table(load, tmp_path):
         (["1.234", "0.5"], ";", [1.234, 0.5]),
     ],
 )
+@despite("Mostly missing")
 def test_written_numbers(load, cells, separator, expected):
     table = load(one_column(cells * 3, separator)).table
     np.testing.assert_array_equal(table.values("x"), expected * 3)
 
 
+@despite("repeating an earlier row")
 def test_other_columns_settle_an_ambiguous_one(load):
     text = "a;b;y\n" + "1.234;0,5;0\n2.000;1,5;1\n" * 3
     assert load(text).table.values("a")[:2].tolist() == [1234, 2000]
 
 
+@despite("Mostly missing")
 def test_words_are_levels_of_a_text_column_unless_asked(load):
     text = one_column(["None", "NA", "", "brick", "nan", "None"])
     assert load(text).table.values("x").tolist() == [0, 1, -1, 2, 3, 0]
@@ -143,6 +150,7 @@ def test_accents_are_one_level_however_stored_and_case_twins_warn(load):
     assert table.values("x").tolist() == [0, 0, -1, 1, 2, 1]
 
 
+@despite("Mostly missing")
 def test_na_values_match_numbers_however_written(load):
     table = load(one_column(["-200", "-200,0", "1,5"] * 2, ";"), na_values=[-200]).table
     np.testing.assert_array_equal(table.values("x"), [np.nan, np.nan, 1.5] * 2)
@@ -171,6 +179,7 @@ STRAY = one_column([*(str(i / 2) for i in range(40)), "see notes"])
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",
 )
+@despite("became missing", "with a missing target")
 def test_an_ambiguous_file_stops_with_a_remedy_that_works(load, content, message, remedy):
     with pytest.raises(InputError, match=message):
         load(content)
@@ -240,6 +249,7 @@ def test_numbers_can_be_names(load, names):
     assert len(load("\n".join([names, *ROWS]), target=names.split(",")[-1]).table) == 30
 
 
+@despite("may be a leak")
 def test_a_few_years_can_be_names(load):
     frame = small_frame(30)[["strong", "noise", "twin"]].set_axis([2010, 2015, 2020], axis=1)
     assert load(frame.to_csv(index=False), target="2020").table.features == ("2010", "2015")
@@ -309,6 +319,7 @@ CELLS = st.tuples(st.one_of(st.none(), st.integers(-(10**8), 10**8).map(lambda n
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     top=st.sampled_from(["", "\ufeff", "A title\n\n"]),
 )
+@despite("Mostly missing")
 def test_a_random_table_survives_a_random_dialect(
     load, rows, separator, decimal, thousands, missing, line_end, quoting, top
 ):

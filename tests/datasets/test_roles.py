@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import small_frame
+from support import despite, small_frame
 
 from cbsel import CbselWarning, InputError
 from cbsel.datasets.loading import load_dataset
@@ -19,6 +19,7 @@ def load(tmp_path):
     return call
 
 
+@despite("Mostly missing")
 def test_columns_that_cannot_be_features_are_excluded_unless_kept(load):
     scattered = np.random.default_rng(0).permutation(600)[:60]
     columns = {"flat": 1, "blank": None, "day": DAYS, "code": [f"k{i}" for i in range(60)], "n": range(60)}
@@ -66,6 +67,7 @@ def test_the_task_is_detected(load, y, task):
     assert load({"y": y}).table.y.task == task
 
 
+@despite("with a weight of zero")
 def test_roles_are_not_features(load):
     roles = {"w": [0, 2] + [1] * 58, "g": [10**17, 10**17 + 1] * 30, "t": DAYS[::-1].strftime("%d/%m/%Y")}
     table = load(

@@ -23,8 +23,9 @@ def booster(table, **params):
 @pytest.mark.parametrize(("lean", "borders"), [(True, 2), (False, 1)])
 def test_only_a_two_valued_number_gets_a_second_border_and_it_splits_the_same(lean, borders):
     flag = RNG.integers(0, 2, 200)
-    X = pd.DataFrame({"a": 5.0 + 2 * flag, "b": np.where(flag, 1, np.nan), "c": RNG.integers(0, 3, 200)})
-    found = booster(replace(table_from_frame(X, flag), lean_encoding=lean)).get_borders()
+    X = pd.DataFrame({"a": 5.0 + 2 * flag, "b": RNG.choice([1, np.nan], 200), "c": RNG.integers(0, 3, 200)})
+    y = flag + X["b"].isna() / 2 + X["c"] + RNG.normal(size=200)
+    found = booster(replace(table_from_frame(X, y), lean_encoding=lean), rsm=1).get_borders()
     assert len(found[0]) == borders and all(5 < border < 7 for border in found[0])
     assert (len(found[1]), found[2]) == (1, [0.5, 1.5])
 

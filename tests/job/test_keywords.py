@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import small_frame
+from support import despite, small_frame
 
 import cbsel
 from cbsel.selectors.registry import BUILT_IN
+
+pytestmark = despite("holdout is too small")
 
 TINY = ("catboost.iterations=5", "scorer.iterations=5", "scorer.depth=2", "evaluation.folds=2")
 FEW_FITS = {
@@ -42,6 +44,14 @@ def outcome(result):
 
 @pytest.mark.parametrize("tune", [{"name": "none"}, {"name": "grid", "n_trials": 2}], ids=["plain", "tuned"])
 @pytest.mark.parametrize("name", [kind.name for kind in BUILT_IN])
+@despite(
+    "Boruta can decide nothing",
+    "No VIF for",
+    "The rows cannot tell",
+    "no feature can pass alone",
+    "only the start of a grid",
+    "too few rows for Boruta",
+)
 def test_a_frame_gives_the_command_lines_result_and_writes_nothing(quick, run, tmp_path, name, tune):
     frame, settings = small_frame(100), FEW_FITS.get(name, {})
     if name == "fixed" and "n_trials" in tune:
@@ -86,6 +96,7 @@ def test_progress_can_be_silenced_and_a_cache_asked_for(quick, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+@despite("No VIF for")
 def test_a_selector_object_becomes_its_config(quick):
     frame = small_frame(100)
     steps = [cbsel.CatBoostRFE(np.int64(3)), cbsel.CatBoostVIF(model="linear")]
@@ -131,6 +142,7 @@ def test_a_mistake_names_its_remedy(quick, keywords, message):
         quick(**{"data": small_frame(100)} | keywords)
 
 
+@despite("too few rows for Boruta")
 def test_stability_as_an_object_holds_boruta_by_default(quick):
     found = quick(small_frame(60), selector=cbsel.StabilitySelection(n_subsamples=2), evaluation="none")
     assert found.config["selector"]["base"] == "boruta"

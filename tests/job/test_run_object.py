@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sklearn.model_selection import cross_val_score
-from support import ROOT, small_frame
+from support import ROOT, despite, small_frame
 
 import cbsel
 from cbsel.records.result import config_warnings
@@ -19,6 +19,7 @@ from cbsel.records.result import config_warnings
 FIRST_RELEASE = ROOT / "tests/compatibility/format_1"
 
 
+@despite("as the search sets it", "holdout is too small", "only the start of a grid")
 def test_a_saved_run_loads_as_it_was_and_replays(quick, cli):
     names = {"strong": "007", "twin": "=1+1", "kind": "NA", "noise": "1e5"}
     frame = small_frame(100).rename(columns=names)
@@ -85,6 +86,7 @@ def test_transform_gives_what_apply_gives(quick, cli):
         found.transform(frame.drop(columns=" strong "))
 
 
+@despite("holdout is too small")
 def test_the_estimator_reads_the_raw_table_as_the_run_did(quick):
     clean = small_frame(100).assign(day=pd.date_range("2020-01-01", periods=100).strftime("%Y-%m-%d"))
     clean.loc[::9, ["twin", "kind"]] = np.nan

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import mean_squared_error
-from support import small_frame
+from support import despite, small_frame
 
 import cbsel
 from cbsel import InputError
@@ -55,6 +55,7 @@ def test_a_needed_column_that_cannot_be_used_is_named(first, later, change, mess
         first.check(change(later), verbose=False)
 
 
+@despite("Left out of the drift table", "has none of the first table")
 def test_a_check_does_without_the_target_and_the_dropped_columns(first, later):
     checked = first.check(
         later.drop(columns=["y", "colour"]).assign(noise="?!", twin=None, kind=1), verbose=False
@@ -68,11 +69,13 @@ def test_a_check_does_without_the_target_and_the_dropped_columns(first, later):
     assert (drift.loc["twin", "missing_change"], drift.loc["kind", "unseen"]) == (1, 1)
 
 
+@despite("Left out of the drift table")
 def test_a_table_of_only_the_kept_columns_gets_scores_and_no_comparison(first, later):
     checked = first.check(later.drop(columns=["noise", "colour"]), verbose=False)
     assert checked.verdict.outcome == "not_tested" and checked.result["evaluation"]["test"]["selected"] > 0.85
 
 
+@despite("with the first table")
 def test_rows_that_steered_the_selection_are_labelled(quick, first, later):
     later.assign(noise=later["noise"] + 3).to_csv("later.csv", index=False)
     chain = {"name": "chain", "steps": ["drift", "rfe"]}
@@ -85,6 +88,7 @@ def test_rows_that_steered_the_selection_are_labelled(quick, first, later):
     assert "Optimistic" not in steered.check(later, verbose=False).verdict.text
 
 
+@despite("may be a leak", "with the first table")
 def test_roles_and_kept_dates_reach_the_second_table(quick):
     frame = small_frame(400).assign(y=lambda rows: rows["strong"] * 2, w=np.arange(400) % 3 + 1)
     frame["day"] = pd.date_range("2020-01-01", periods=400).strftime("%Y-%m-%d")
@@ -105,6 +109,7 @@ def test_roles_and_kept_dates_reach_the_second_table(quick):
         found.check(late.drop(columns="w"), verbose=False)
 
 
+@despite("own table has changed")
 def test_a_stored_run_needs_its_frame_again(first, later):
     for stored in (cbsel.load_run(first.save("first")), pickle.loads(pickle.dumps(first))):
         with pytest.raises(InputError, match="data="):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
-from support import ROOT, small_frame
+from support import ROOT, despite, small_frame
 
 from cbsel import CatBoostVIF, Plot, load_run
 from cbsel.report.charts import Axis, chart
@@ -88,6 +88,7 @@ def test_two_reports_on_one_page_leave_it_and_each_other_alone(hostile):
     assert errors == []
 
 
+@despite("No VIF for")
 def test_a_fitted_selector_shows_its_table_and_plot():
     X = small_frame(60).drop(columns="y").rename(columns=HOSTILE)
     result = CatBoostVIF(model="linear").fit_eliminate(X)

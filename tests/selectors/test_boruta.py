@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from statsmodels.stats.multitest import multipletests
-from support import QUICK_PARAMS, scripted_engine, small_xy, table_of
+from support import QUICK_PARAMS, despite, scripted_engine, small_xy, table_of
 
 from cbsel import BorutaCatBoost, CbselWarning
+
+pytestmark = despite("too few rows for Boruta")
 
 
 def engine_with(importances, **options):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import check_estimator
-from support import small_xy
+from support import despite, small_xy
 
 from cbsel import (
     BorutaCatBoost,
@@ -75,7 +75,16 @@ def test_built_ins_keep_the_contract(selector):
 
 
 @each_selector
-@pytest.mark.filterwarnings("ignore")
+@despite(
+    "Boruta can decide nothing",
+    "Classes with fewer rows",
+    "Exact duplicates",
+    "The rows cannot tell",
+    "may be a leak",
+    "repeating an earlier row",
+    "too few rows for Boruta",
+    "with a weight of zero",
+)
 def test_scikit_learn_estimator_checks(selector):
     expected = EXCEPTIONS | OWN_EXCEPTIONS.get(selector.name, {})
     results = check_estimator(selector, expected_failed_checks=expected, on_fail=None)
@@ -104,6 +113,13 @@ def test_the_check_catches_a_broken_plugin(broken, rule):
 
 
 @each_selector
+@despite(
+    "Boruta can decide nothing",
+    "Classes with fewer rows",
+    "No VIF for",
+    "The rows cannot tell",
+    "too few rows for Boruta",
+)
 def test_six_rows_are_enough(selector):
     X, _ = small_xy(6)
     fitted = clone(selector)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import despite
 
 from cbsel import BorutaCatBoost, NullImportance, RelevanceTest
 
@@ -30,6 +31,7 @@ def copies(rng):
     [BorutaCatBoost(**SMALL), NullImportance(n_permutations=40, n_actual=4, **SMALL), RelevanceTest(**SMALL)],
     ids=lambda selector: selector.name,
 )
+@despite("may be a leak", "repeating an earlier row")
 def test_the_real_feature_is_found_and_the_lookalikes_are_not(selector, make):
     rng = np.random.default_rng(0)
     useless, background, roles = make(rng)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK_PARAMS, quick_engine, scripted_engine, small_xy, table_of
+from support import QUICK_PARAMS, despite, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import BorutaCatBoost, CbselWarning, NullImportance
 from cbsel.core.frames import table_from_frame
@@ -57,6 +57,7 @@ def test_too_few_permutations_are_told_before_fitting():
         NullImportance(n_permutations=10, correction_method="max_t").run(table_of(["real"]), engine)
 
 
+@despite("may be a leak")
 def test_residual_rounds_find_weak_features_beside_a_strong_one():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(1000, 6))).add_prefix("x")
@@ -81,6 +82,7 @@ def test_classes_and_other_importances(classes, importance):
     assert selector.fit(X, y).get_feature_names_out() == ["strong", "twin", "kind"]
 
 
+@despite("may be a leak")
 def test_the_unit_of_the_target_changes_nothing():
     X, _ = small_xy()
     selector = NullImportance(n_permutations=5, score="log_ratio", catboost_params=QUICK_PARAMS, n_jobs=1)

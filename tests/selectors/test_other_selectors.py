@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from support import QUICK_PARAMS, quick_engine, scripted_engine, small_xy, table_of
+from support import QUICK_PARAMS, despite, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import (
     CatBoostRFE,
@@ -93,6 +93,7 @@ def test_nogueira_stability_matches_worked_examples():
     assert nogueira_stability(np.array([[1, 1, 0, 0], [1, 0, 1, 0]])) == pytest.approx(0)
 
 
+@despite("No VIF for")
 def test_a_chain_records_which_step_dropped_what():
     chain = Chain([InTurn(iter([["strong", "twin", "kind"]])), CatBoostVIF(model="linear")])
     features = chain.run(table_from_frame(*small_xy(), keep=["twin"]), quick_engine()).by_feature()

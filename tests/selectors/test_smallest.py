@@ -109,7 +109,24 @@ def test_the_noisier_a_gradual_curve_the_more_columns_stay():
     wobble[-1] *= -1
     choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.01, 0.05)]
     assert [sizes[choice.enough] for choice in choices] == [10, 10, 10]
-    assert [sizes[choice.safe] for choice in choices] == [10, 14, 28]
+    assert [sizes[choice.safe] for choice in choices] == [10, 20, 56]
+
+
+@pytest.mark.parametrize(
+    ("curve", "safe"),
+    [
+        # A doubt of a half: the geometric mean of 3 and 500, of 3 and 23, and no further than the harm at 20.
+        ([1, 1, 1, 1, 1, 1, 0.9], 40),
+        ([1, 1, 1, 1, 1, 1, 0.3], 8),
+        ([1, 1, 1, 2, 2, 2, 1.9], 8),
+    ],
+)
+def test_doubt_adds_fewer_columns_after_a_cliff_and_none_that_surely_harm(curve, safe):
+    sizes, skill = np.array([500, 40, 20, 8, 5, 3, 2]), Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
+    wobble = np.outer(sizes < 500, [1, -1, 1, -1]) * 0.02 * 3**0.5 * max(curve)
+    wobble[-1] *= -1
+    choice = choose(sizes, np.array(curve)[:, None] + wobble, skill, 0.01)
+    assert (sizes[choice.enough], choice.noise, sizes[choice.safe]) == (3, pytest.approx(0.02), safe)
 
 
 def test_with_no_skill_it_keeps_all_that_it_may_and_says_so():

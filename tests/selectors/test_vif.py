@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.stats.outliers_influence import variance_inflation_factor
-from support import scripted_engine, small_xy, table_of
+from support import despite, scripted_engine, small_xy, table_of
 
 from cbsel import CatBoostVIF, CbselWarning, InputError
 from cbsel.core.errors import FitError
@@ -82,6 +82,7 @@ def test_the_linear_model_sees_an_exact_sum():
 
 
 @pytest.mark.parametrize("method", ["oof", "holdout"])
+@despite("Exact duplicates")
 def test_with_catboost_on_mixed_columns_with_gaps(method):
     X, _ = small_xy(400)
     X = X.assign(
