@@ -29,15 +29,21 @@ def thinned(table: Table, most_rows: int = MOST_ROWS) -> Table:
 
 def explained_alone(table: Table, feature: str) -> float:
     """The share of the target's variance that one feature explains, each row judged by the other rows."""
-    target = table.y
-    y = np.eye(len(target.classes))[target.values] if target.is_classes else target.values[:, None]
-    y = y - y.mean(axis=0)
-    level = _levels(table, feature)
-    others = np.maximum(np.bincount(level)[level] - 1, 1)
-    unexplained = sum(
-        np.sum((column - (np.bincount(level, column)[level] - column) / others) ** 2) for column in y.T
-    )
-    return float(1 - unexplained / np.sum(y**2)) if y.any() else 0.0
+    target, level = table.y, _levels(table, feature)
+    rows = np.bincount(level)[:, None]
+    # Each level's sum and sum of squares of the centred target, with a column for each class.
+    if target.is_classes:
+        width = len(target.classes)
+        counts = np.bincount(level * width + target.values, minlength=len(rows) * width).reshape(-1, width)
+        share = counts.sum(axis=0) / len(level)
+        sums, squares = counts - rows * share, counts * (1 - 2 * share) + rows * share**2
+    else:
+        y = target.values - target.values.mean()
+        sums, squares = np.bincount(level, y)[:, None], np.bincount(level, y**2)[:, None]
+    # A row's error is y - (sum - y) / others.
+    step = 1 / np.maximum(rows - 1, 1)
+    unexplained = (1 + step) ** 2 * squares + (rows * step - 2 * (1 + step)) * step * sums**2
+    return float(1 - unexplained.sum() / squares.sum()) if squares.any() else 0.0
 
 
 def smoothly_explained(table: Table, feature: str) -> float:

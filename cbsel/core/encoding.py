@@ -25,7 +25,7 @@ _TIME_OBJECTS = {"datetime", "datetime64", "date", "time", "timedelta", "timedel
 def kind_of(series: pd.Series) -> str:
     """One of numeric, categorical, date or unsupported."""
     dtype = series.dtype
-    if isinstance(dtype, pd.CategoricalDtype) or dtypes.is_bool_dtype(dtype):
+    if isinstance(dtype, pd.CategoricalDtype | pd.StringDtype) or dtypes.is_bool_dtype(dtype):
         return "categorical"
     if dtypes.is_complex_dtype(dtype):
         return "unsupported"

@@ -1,6 +1,6 @@
 """Shuffles that cut a column's tie to the others and keep its group, time and exposure structure."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,8 @@ FEWEST_BLOCKS = 24
 EXPOSURE_BANDS, ROWS_PER_EXPOSURE_BAND = 50, 20
 # In a panel, a period needs about this many rows to tell high groups from low ones.
 PANEL_PERIOD_ROWS = 20
+# Rotating many independent rows that are in a random order is as good as shuffling them, and costs nothing.
+FEWEST_ROWS_TO_ROTATE = 1000
 
 
 def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuffle:
@@ -35,11 +37,21 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
     )
 
 
-def column_shuffles(table: Table, names: Collection[str]) -> dict[str, Shuffle]:
-    if table.exposure is None and not table.is_dependent:
-        # Independent rows are shuffled alike whatever the column holds.
-        return dict.fromkeys(names, _by_roles(table, table.rows, False))
-    return {name: shuffle_for(table, table.values(name), table.is_categorical(name)) for name in names}
+def shadow_sources(table: Table, names: Sequence[str], rng: np.random.Generator) -> Iterator[Array]:
+    """A draw of a shuffle for each of these columns, of a table whose rows are in a random order."""
+    rows = len(table)
+    if (
+        table.lean_encoding
+        and rows >= FEWEST_ROWS_TO_ROTATE
+        and table.exposure is None
+        and not table.is_dependent
+    ):
+        twice = np.tile(np.arange(rows), 2)
+        return (twice[start : start + rows] for start in rng.integers(1, rows, len(names)))
+    shuffles = {
+        name: shuffle_for(table, table.values(name), table.is_categorical(name)) for name in set(names)
+    }
+    return (shuffles[name](rng) for name in names)
 
 
 def _by_roles(table: Table, values: Array, categorical: bool) -> Shuffle:

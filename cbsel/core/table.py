@@ -89,7 +89,7 @@ class Table:
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)
     # The rows of a second table, given only where a selector is meant to look at them.
     second: "Table | None" = field(default=None, repr=False)
-    # Whether fits may take the shortcuts of `Design.lean_params`.
+    # Whether fits may take the shortcuts of `Design.lean_params` and `shadow_sources`.
     lean_encoding: bool = field(default=True, repr=False)
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
 

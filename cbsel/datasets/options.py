@@ -64,7 +64,7 @@ class DatasetOptions:
         formerly="apart",
     )
     lean_encoding: bool = setting(
-        True, "Give CatBoost flags, and categories under many classes, in its quickest forms.", formerly=False
+        True, "Give CatBoost flags, shuffled copies and many classes in the quickest forms.", formerly=False
     )
     time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")

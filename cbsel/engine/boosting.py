@@ -15,7 +15,7 @@ from cbsel.core.dependence import within
 from cbsel.core.digests import derive_seed
 from cbsel.core.encoding import is_constant
 from cbsel.core.errors import FitError, OutOfTime
-from cbsel.core.shuffles import column_shuffles, shuffle_for
+from cbsel.core.shuffles import shadow_sources, shuffle_for
 from cbsel.core.table import Array, Table, Target
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
@@ -160,8 +160,7 @@ def _training_rows(fit: Fit) -> tuple[Table, Design]:
         # A weight or an exposure often depends on the target, so they move together.
         moved = table.take(shuffle_for(table, rates(table), table.y.is_classes)(rng))
         table = replace(table, target=moved.target, weight=moved.weight, exposure=moved.exposure)
-    shuffles = column_shuffles(table, set(fit.shadows))
-    design = design_of(table, fit.shadows, (shuffles[name](rng) for name in fit.shadows))
+    design = design_of(table, fit.shadows, shadow_sources(table, fit.shadows, rng))
     if fit.within:
         numbers = ~design.is_categorical
         design.values[:, numbers] = within(table, design.values[:, numbers])
