@@ -16,12 +16,10 @@ def as_objects(X: pd.DataFrame) -> pd.DataFrame:
     return X.assign(**{name: X[name].fillna("missing").astype(object) for name in text})
 
 
-def catboost_utility(
-    X: pd.DataFrame, y: pd.Series, task: str, cores: int, params: dict | None = None
-) -> set[str]:
+def catboost_utility(X: pd.DataFrame, y: pd.Series, task: str, cores: int) -> set[str]:
     from catboost_utility.boruta_catboost import BorutaCatBoost
 
-    boruta = BorutaCatBoost(task_type=task, catboost_params={"thread_count": cores, **(params or {})})
+    boruta = BorutaCatBoost(task_type=task, catboost_params={"thread_count": cores})
     return set(boruta.fit(as_objects(X), y).get_feature_names_out())
 
 

@@ -1,6 +1,6 @@
 """Time and memory as tables grow, and the cost of reading a large file.
 
-python benchmarks/scale.py [reading growth large]
+python benchmarks/scale.py [reading growth classes large]
 """
 
 import json
@@ -32,7 +32,8 @@ def generate(rows: int, columns: int, effects: list[float] = EFFECTS) -> pd.Data
 
 def measure(folder: str, *words: str) -> tuple[float, float, dict]:
     """Seconds of fitting, the peak GB of the command with its helpers, and its result."""
-    shared = ["dataset.path=t.parquet", "dataset.target=y", "evaluation=none", "compute.cache_dir=null"]
+    shared = ["dataset.path=t.parquet", "dataset.target=y", "compute.cache_dir=null"]
+    shared += [] if "evaluation=holdout" in words else ["evaluation=none"]
     command = [sys.executable, "-m", "cbsel", *shared, "hydra.run.dir=out", *words]
     process, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while process.poll() is None:
@@ -64,17 +65,29 @@ def reading(folder: str) -> None:
 
 
 def growth(folder: str) -> None:
-    for rows, columns in ((10_000, 50), (100_000, 50), (10_000, 500)):
+    for rows, columns in ((5000, 50), (50_000, 50), (5000, 500)):
         generate(rows, columns).to_parquet(Path(folder, "t.parquet"))
-        seconds, peak, result = measure(
-            folder, "selector.max_iter=6", "selector.stumps=false", "compute.n_jobs=1"
-        )
-        each = seconds / result["fits"]["selector"]["run"]
-        print(f"{rows:,} × {columns}: {each:.2f} s per Boruta fit, peak {peak:.2f} GB", flush=True)
+        costs = [measure(folder, f"selector={name}") for name in ("boruta", "relevance", "smallest")]
+        cells = [f"{seconds:.1f} s, {peak:.2f} GB" for seconds, peak, _ in costs]
+        print(f"| {rows:,} × {columns} | {' | '.join(cells)} |", flush=True)
+
+
+def classes(folder: str) -> None:
+    for count in (15, 150):
+        rng, rows = np.random.default_rng(0), 1500
+        y = rng.integers(count, size=rows)
+        frame = pd.DataFrame(rng.normal(size=(rows, 6))).add_prefix("x")
+        frame.iloc[:, :3] += rng.normal(size=(count, 3))[y]
+        for number, share in enumerate((0.4, 0.4, 0, 0)):
+            own, stray = rng.integers(12, size=count)[y], rng.integers(12, size=rows)
+            frame[f"c{number}"] = [f"level {k}" for k in np.where(rng.random(rows) < share, own, stray)]
+        frame.assign(y=[f"class {k}" for k in y]).to_parquet(Path(folder, "t.parquet"))
+        seconds, peak, result = measure(folder, "evaluation=holdout")
+        print(f"{count} classes: {seconds:.1f} s, {peak:.2f} GB, {result['selected_features']}", flush=True)
 
 
 def large(folder: str) -> None:
-    # Boruta takes many minutes on the wide table.
+    # Boruta takes minutes on the wide table.
     # The last three effects of the tall table show what drawing 100,000 rows per fit can miss.
     for rows, columns, effects in ((1_000_000, 50, [*EFFECTS, 0.1, 0.05, 0.02]), (500, 20_000, EFFECTS)):
         generate(rows, columns, effects).to_parquet(Path(folder, "t.parquet"))
@@ -88,7 +101,7 @@ def large(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reading, growth, large)}
+    parts = {part.__name__: part for part in (reading, growth, classes, large)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](scratch)

@@ -1,6 +1,6 @@
 """Whole selections with defaults and no cache, ours and each peer's in turn. Run nothing else beside it.
 
-python benchmarks/speed.py DATA_FOLDER [boruta stumps vif null_importance overhead]
+python benchmarks/speed.py DATA_FOLDER [boruta relevance vif null_importance overhead]
 """
 
 import contextlib
@@ -22,15 +22,13 @@ import numpy as np
 import peers
 import psutil
 from public_tables import load
-from tables import Problem
+from tables import WIDE, Problem
 
-from cbsel import BorutaCatBoost, CatBoostVIF, NullImportance
+from cbsel import BorutaCatBoost, CatBoostVIF, NullImportance, RelevanceTest
 from cbsel.cli.main import run_command
-from cbsel.engine.params import SELECTOR_PARAMS, UNSET_PARAMS, merge_params
 
 CORES = joblib.cpu_count()
 BORUTA_TABLES = ("planted", "bank", "adult", "ames", "madelon")
-ONE_MODEL = {"stumps": False, "stop_early": False, "sample_fraction": 0.6}
 T = TypeVar("T")
 
 
@@ -56,41 +54,29 @@ def race(label: str, problem: Problem, ours: Callable[[int], set[str]], rivals: 
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def selection(kind: type, problem: Problem, **settings: object) -> Callable[[int], set[str]]:
+def selection(kind: type, problem: Problem) -> Callable[[int], set[str]]:
     return lambda seed: set(
-        kind(task_type=problem.task, random_state=seed, **settings)
-        .fit(problem.X, problem.y)
-        .get_feature_names_out()
+        kind(task_type=problem.task, random_state=seed).fit(problem.X, problem.y).get_feature_names_out()
     )
 
 
 def boruta(folder: Path) -> None:
-    same = merge_params(SELECTOR_PARAMS, UNSET_PARAMS)
-    rivals = {
-        "catboost-utility": peers.catboost_utility,
-        "the same, with our CatBoost parameters": lambda *problem: peers.catboost_utility(*problem, same),
-        "BorutaPy": peers.boruta_py,
-    }
+    rivals = {"catboost-utility": peers.catboost_utility, "BorutaPy": peers.boruta_py}
     for name in BORUTA_TABLES:
         problem = load(name, folder)
-        race(f"Boruta, {name}", problem, selection(BorutaCatBoost, problem, **ONE_MODEL), rivals)
+        race(f"Boruta, {name}", problem, selection(BorutaCatBoost, problem), rivals)
 
 
-def stumps(folder: Path) -> None:
-    """What Boruta's defaults cost beside its quickest settings, in CPU seconds on one core."""
-    for name in BORUTA_TABLES:
-        problem, cells = load(name, folder), [name]
-        for settings in ({}, ONE_MODEL):
-            started = time.process_time()
-            selected = selection(BorutaCatBoost, problem, n_jobs=1, **settings)(42)
-            cells.append(f"{time.process_time() - started:.1f} s, {describe(selected, problem)}")
-        print(f"| {' | '.join(cells)} |", flush=True)
+def relevance(folder: Path) -> None:
+    for name in WIDE:
+        problem = load(name, folder)
+        race(f"Relevance, {name}", problem, selection(RelevanceTest, problem), {"IPSS": peers.ipss})
 
 
 def null_importance(folder: Path) -> None:
     problem = load("planted", folder)
     rivals = {"LightGBM recipe": peers.lightgbm_recipe}
-    race("Null importance, planted", problem, selection(NullImportance, problem, with_found=False), rivals)
+    race("Null importance, planted", problem, selection(NullImportance, problem), rivals)
 
 
 def vif(folder: Path) -> None:
@@ -143,7 +129,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     # Imports and helper processes are start-up, which the peers are not charged for either.
     BorutaCatBoost().fit(np.random.default_rng(0).random((5000, 50)), np.arange(5000) % 2)
-    parts = {part.__name__: part for part in (null_importance, vif, overhead, stumps, boruta)}
+    parts = {part.__name__: part for part in (null_importance, vif, overhead, relevance, boruta)}
     folder, *names = sys.argv[1:]
     for name in names or parts:
         parts[name](Path(folder).absolute())

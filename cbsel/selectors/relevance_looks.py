@@ -105,7 +105,9 @@ def _scores(table: Table, name: str, orders: int) -> Iterator[Array]:
     missing = np.isnan(values)
     rank = np.zeros(len(values))
     rank[~missing] = 2 * rank_scores(values[~missing]) - 1
-    yield from legendre.legvander(rank, min(orders, len(np.unique(rank)) - 1)).T[1:]
+    yield from (
+        [rank] if orders == 1 else legendre.legvander(rank, min(orders, len(np.unique(rank)) - 1)).T[1:]
+    )
     if orders > 1 or not rank.any():
         yield missing.astype(float)
 
