@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
-from public_tables import SOURCES
+from public_tables import SOURCES, Source
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import RFECV
 
@@ -167,7 +167,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument(
+        "--tables", nargs="+", default=TABLES, help="any other NAME is NAME.csv, with the target y"
+    )
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--stored", action="store_true", help="run nothing, and print what is stored")
@@ -175,7 +177,7 @@ def main() -> None:
     warnings.simplefilter("ignore", cbsel.CbselWarning)
     options.results.mkdir(parents=True, exist_ok=True)
     for name in () if options.stored else options.tables:
-        table = SOURCES[name].table(options.data)
+        table = SOURCES.get(name, Source(f"{name}.csv", "y")).table(options.data)
         for split in range(options.splits):
             judge = Judge(table, split, options.results)
             for method in options.methods:

@@ -12,6 +12,7 @@ from cbsel.datasets.dates import parse_dates
 from cbsel.datasets.files import RawTable
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.model import CatBoostModel, paired_with
+from cbsel.engine.params import SCORER_PARAMS
 from cbsel.job.frames import as_pandas, names_as_read
 
 _CELL_KEYS = ("na_values", "decimal", "time_format", "numeric", "keep")
@@ -49,7 +50,8 @@ def model_for(result: Mapping[str, Any], config: Mapping[str, Any]) -> RunModel:
     features, dataset, seed = result["selected_features"], result["dataset"], config["evaluation"]["seed"]
     options = DatasetOptions(**config["dataset"])
     return RunModel(
-        dict(config["scorer"]),
+        # A default that is newer than the run must not reach its model.
+        dict.fromkeys(SCORER_PARAMS) | config["scorer"],
         features=list(features),
         cat_features=[name for name in dataset["categorical"] if name in features],
         task_type=dataset["task"] or "auto",
