@@ -19,14 +19,11 @@ from scipy.stats import gmean
 from cbsel.engine import Engine
 from cbsel.engine.params import SCORER_PARAMS
 from cbsel.evaluation.scoring import Scorer
+from cbsel.job.older_studies import FIRST_SCORER
 from cbsel.metrics.metric import metric_for
 
 ROOT = Path(__file__).resolve().parents[1]
 FIRST_RELEASE = "dc854c9"
-FIRST_SCORER = {
-    **{"iterations": 2000, "learning_rate": 0.1, "early_stopping_rounds": 50, "border_count": 128, "rsm": 1},
-    **{"bootstrap_type": None, "subsample": None},
-}
 TABLES = ("adult", "bank-full", "ames", "madelon", "polish", "coil2000", "dna_splice", "grants")
 
 

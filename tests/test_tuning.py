@@ -50,6 +50,12 @@ def test_hopeless_sets_are_pruned_after_three_folds():
     assert len(fits) == 3 * 5 + 2 * 3
 
 
+@pytest.mark.parametrize(("batch_size", "pruned"), [(1, [2, 1]), (10, [4, 2, 1])])
+def test_a_set_is_pruned_by_a_better_one_of_its_own_batch_too(batch_size, pruned):
+    trials = search({5: 3, 4: 3, 3: 1, 2: 3, 1: 3}, batch_size=batch_size)[0].tables["trials"]
+    assert trials.loc[trials["state"] == "pruned", "n_features"].tolist() == pruned
+
+
 def test_all_features_are_always_a_candidate():
     result, _ = search({5: 1, 2: 3, 1: 4}, space={"n_features_to_select": [1, 2]})
     assert (len(result.selected_features), result.config["tuning"]["best_params"]) == (5, {})

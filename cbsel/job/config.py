@@ -1,7 +1,7 @@
 """From plain values to checked settings, and back to the complete config that a run saves."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -115,15 +115,23 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
 def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
     """A saved config, with each key that it lacks at the value that gives the behaviour of its day."""
 
-    def filled(saved: Mapping[str, Any], kind: type | None) -> dict[str, Any]:
-        lacking = [s for s in settings_of(kind).values() if s.name not in saved] if kind else []
+    def filled(saved: Mapping[str, Any], kind: type) -> dict[str, Any]:
+        lacking = [s for s in settings_of(kind).values() if s.name not in saved]
         # The saved keys stay first, as a config.yaml is known for cbsel's by its opening.
         return dict(saved) | {s.name: s.formerly for s in lacking if s.formerly is not None}
 
-    groups = {name: filled(values.get(name, {}), kind) for name, kind in GROUPS.items()}
+    return with_each_group(values, filled)
+
+
+def with_each_group(
+    values: Mapping[str, Any], change: Callable[[Mapping[str, Any], type], dict[str, Any]]
+) -> dict[str, Any]:
+    """`change` is given the settings of each group and of each selector, with the class that declares them."""
+    groups = {name: change(values.get(name, {}), kind) for name, kind in GROUPS.items()}
     selector, known = values["selector"], registry().selectors
-    held = {name: filled(selector[name], known[name]) for name in selector.keys() & known.keys()}
-    return dict(values) | groups | {"selector": filled(selector, known.get(selector["name"])) | held}
+    held = {name: change(selector[name], known[name]) for name in selector.keys() & known.keys()}
+    own = change(selector, known[selector["name"]]) if selector["name"] in known else dict(selector)
+    return dict(values) | groups | {"selector": own | held}
 
 
 def input_paths(values: Mapping[str, Any]) -> list[Path]:

@@ -20,6 +20,7 @@ from cbsel.job.checking import Check, FrozenList
 from cbsel.job.config import RunConfig, parse_config
 from cbsel.job.describing import column_tables, splits
 from cbsel.job.observers import Observer, collected_warnings
+from cbsel.job.older_studies import as_its_study_began
 from cbsel.job.preparation import Setup, prepared
 from cbsel.records.folder import study_text
 from cbsel.records.result import Provenance, Result
@@ -74,6 +75,8 @@ def contents_of(
     with collected_warnings() as warnings:
         with collected_warnings() as of_settings:
             config = parse_config(job.values, FrozenList(job.check.features) if job.check else job.selector)
+        if not (job.check or job.selector):
+            config = as_its_study_began(job.values, config)
         with prepared(config, observer, job.frame, study_file or study, job.check, job.later) as setup:
             if before_fitting:
                 before_fitting(config, setup)

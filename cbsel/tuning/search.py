@@ -14,7 +14,6 @@ from optuna.trial import FrozenTrial, TrialState
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError, OutOfTime, in_time, warn
 from cbsel.core.result import SELECTED, Plot, SelectionResult
-from cbsel.core.settings import settings_of
 from cbsel.core.table import Table
 from cbsel.core.units import check_cap
 from cbsel.engine import Engine
@@ -24,7 +23,7 @@ from cbsel.tuning.candidates import Candidates, FeatureSet
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
 from cbsel.tuning.proposals import Proposals
 from cbsel.tuning.space import Space
-from cbsel.tuning.storage import Destination, Directions, StoredStudies
+from cbsel.tuning.storage import Destination, Directions, StoredStudies, derived_name, settings_digest
 
 Trials = list[tuple[dict[str, Any], FeatureSet]]
 
@@ -167,15 +166,12 @@ class Tuned(Selector):
     ) -> StoredStudies | None:
         if self.destination is None:
             return None
-        settings = digest(
-            [[part.name, _study_settings(part)] for part in self.selector.walk()],
-            [dict(engine.params), engine.root_seed, self.options.method, self.options.prune],
-            [
-                dict(self.scorer.engine.params),
-                self.scorer.engine.root_seed,
-                self.scorer.metric.name,
-                self.scorer.folds,
-            ],
+        scorer = self.scorer.engine
+        settings = settings_digest(
+            self.selector,
+            self.options,
+            [dict(engine.params), engine.root_seed],
+            [dict(scorer.params), scorer.root_seed, self.scorer.metric.name, self.scorer.folds],
         )
         if table.lean_encoding:
             settings = digest(settings, "lean encoding")
@@ -186,7 +182,7 @@ class Tuned(Selector):
         if table.blocks or table.costs:
             data = digest(data, sorted(table.blocks.items()), sorted(table.costs.items()))
         fingerprint = {"data": data, "space": digest(list(ranges.items())), "settings": settings}
-        name = f"{self.selector.name}-{settings[:8]}"
+        name = derived_name(self.selector, settings)
         return StoredStudies(self.destination, name, directions, fingerprint, self.options.habits)
 
 
@@ -202,16 +198,6 @@ def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -
         trial.report(score.mean, len(score.by_fold))
         return study.tell(trial, state=TrialState.PRUNED)
     return study.tell(trial, [score.mean, len(features)][: len(study.directions)])
-
-
-def _study_settings(selector: Selector) -> dict[str, Any]:
-    """Without those that a stored study's day lacked, while they behave as then, so that it can go on."""
-    declared = settings_of(type(selector))
-    return {
-        name: value
-        for name, value in selector.settings().items()
-        if name != "verbose" and (declared[name].formerly is None or value != declared[name].formerly)
-    }
 
 
 def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) -> pd.DataFrame:

@@ -7,7 +7,7 @@ resumes exactly. Storage only ever receives finished trials, so a crash cannot l
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -21,9 +21,12 @@ from optuna.storages.journal import (
 )
 from optuna.trial import FrozenTrial
 
+from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import HIDDEN, safe_url, without_passwords
-from cbsel.tuning.options import FIRST_HABITS
+from cbsel.core.settings import settings_of
+from cbsel.selectors.base import Selector
+from cbsel.tuning.options import FIRST_HABITS, TuneOptions
 
 CONNECTION_ATTEMPTS = 3
 
@@ -68,6 +71,39 @@ class StoredStudies:
             raise _unwritable(error, self._url) from None
 
 
+def settings_digest(selector: Selector, options: TuneOptions, fits: list[Any], scoring: list[Any]) -> str:
+    """`fits` is the selector's parameters and seed; `scoring` is the scorer's, then its metric and folds."""
+    parts = [[part.name, _study_settings(part)] for part in selector.walk()]
+    return digest(parts, [*fits, options.method, options.prune], scoring)
+
+
+def _study_settings(selector: Selector) -> dict[str, Any]:
+    """Without those that a stored study's day lacked, while they behave as then, so that it can go on."""
+    declared = settings_of(type(selector))
+    idle = {"verbose"} if selector.needs_target() or selector.parts() else {"verbose", "task_type"}
+    return {
+        name: value
+        for name, value in selector.settings().items()
+        if name not in idle and (declared[name].formerly is None or value != declared[name].formerly)
+    }
+
+
+def derived_name(selector: Selector, settings: str) -> str:
+    return f"{selector.name}-{settings[:8]}"
+
+
+def holds_study(options: TuneOptions, selector: Selector, digests: list[str]) -> bool:
+    """Whether the database has the study that these options name, with one of these digests of its settings."""
+    names = [options.study_name or derived_name(selector, settings) for settings in digests]
+    # What is wrong with the database is told when the run's own study opens it.
+    with suppress(Exception):
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        studies = optuna.storages.get_storage(options.storage).get_all_studies()
+        marks = [study.user_attrs.get("fingerprint", {}) for study in studies if study.study_name in names]
+        return any(mark.get("settings") in digests for mark in marks)
+    return False
+
+
 @dataclass
 class _ListBackend(BaseJournalBackend):
     records: list[dict[str, Any]]
@@ -107,8 +143,7 @@ def _check_fingerprint(study: optuna.Study, fingerprint: dict[str, str]) -> None
         changed = " and ".join(part for part in fingerprint if (stored or {}).get(part) != fingerprint[part])
         raise InputError(
             f"The study {study.study_name!r} in tune.storage differs from this run in its {changed}, and "
-            "studies are never mixed. Set another tune.study_name or tune.storage, or continue it from the "
-            "config.yaml of its run."
+            "studies are never mixed. Set another tune.study_name or tune.storage."
         )
 
 

@@ -1,6 +1,8 @@
+import contextlib
 import json
 import runpy
 import shutil
+import sqlite3
 from pathlib import Path
 
 import optuna
@@ -75,3 +77,18 @@ def test_a_newer_format_gets_a_clear_message(cli, saved, verb):
     Path("run/result.json").write_text(json.dumps(saved | {"format_version": 99}), encoding="utf-8")
     ran = cli(*verb.split())
     assert ran.status == 2 and "Upgrade cbsel" in ran.err
+
+
+def test_a_first_release_command_extends_its_stored_study_under_its_defaults(cli, saved):
+    """studies.sql is the database that this command left in the first release, with two trials."""
+    with contextlib.closing(sqlite3.connect("s.db")) as database:
+        database.executescript(Path("studies.sql").read_text("utf-8"))
+    words = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
+    words += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
+    words += ["tune.storage=sqlite:///s.db", "compute.n_jobs=1", "tune.n_trials=3"]
+    ran = cli(*words)
+    assert "began under the first release's defaults" in ran.err
+    assert len(optuna.load_study(study_name=None, storage="sqlite:///s.db").trials) == 3
+    assert len(ran.csv("tables/cv_folds.csv")) == 5
+    fresh = cli(*words, "tune.study_name=new")
+    assert "began under" not in fresh.err and len(fresh.csv("tables/cv_folds.csv")) == 3
