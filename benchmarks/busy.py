@@ -29,6 +29,11 @@ JOBS: dict[str, dict[str, Any]] = {
     "stability": {"selector": "stability", "evaluation": "none"},
     "nested, null_importance, grid": {"selector": "null_importance", "evaluation": "nested", "tune": "grid"},
     "nested, boruta, grid": {"selector": "boruta", "evaluation": "nested", "tune": "grid"},
+    "nested, null_importance, grid with depths": {
+        "selector": "null_importance",
+        "evaluation": "nested",
+        "tune": {"method": "grid", "space": {"threshold": [50, 90, 99], "catboost": {"depth": [3, 4, 5, 6]}}},
+    },
     "nested, rfe, tpe": {"selector": "rfe", "evaluation": "nested", "tune": "tpe"},
 }
 # By each fit's key: its outcome and its CPU seconds.

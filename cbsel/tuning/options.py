@@ -23,7 +23,12 @@ class TuneOptions:
     )
     max_features: int | None = setting(None, "No larger set can win, not even all features.", at_least=1)
     repeat_points: bool = setting(False, "Let a trial repeat a point that was already tried.", formerly=True)
-    batch_size: int = setting(10, "Trials that are proposed and run together.", at_least=1, formerly=1)
+    batch_size: int | None = setting(
+        None,
+        "Trials that are proposed and run together; null is 100 for grid, or else 10.",
+        at_least=1,
+        formerly=1,
+    )
     prune: bool = setting(
         True, "Stop scoring a set that is far behind after three of more folds. Not for pareto."
     )
@@ -38,4 +43,6 @@ class TuneOptions:
 
     @property
     def habits(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in FIRST_HABITS}
+        # A sampler learns only between batches, and a grid has nothing to learn.
+        size = self.batch_size or (100 if self.method == "grid" else 10)
+        return {"repeat_points": self.repeat_points, "batch_size": size}

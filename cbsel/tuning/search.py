@@ -1,6 +1,6 @@
 """A selector that tries another's settings and keeps the best set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, takewhile
@@ -129,14 +129,19 @@ class Tuned(Selector):
             if result.partial:
                 raise OutOfTime
             features = frozenset(result.selected_features)
-            sets = [features] if candidates.is_allowed(features) else []
-            engine.side_by_side([partial(candidates.begin, s, stage) for s in (everything, *sets)])
+            if candidates.is_allowed(features):
+                candidates.begin(features, stage)
             return features
 
         while batch := list(islice(asked, habits["batch_size"])):
-            found = engine.side_by_side([partial(in_time, tried, *item) for item in batch])
-            sets = cast(list[FeatureSet], list(takewhile(lambda features: features is not None, found)))
             stage = f"Trial {batch[-1][0]} of {count}"
+            works: list[Callable[[], Any]] = [partial(tried, *item) for item in batch]
+            # No trial counts without the score of all features, but one selection is worth more than that.
+            works.insert(1, partial(candidates.score, [everything], stage))
+            first, _, *others = engine.side_by_side([partial(in_time, work) for work in works])
+            sets = cast(
+                list[FeatureSet], list(takewhile(lambda features: features is not None, [first, *others]))
+            )
             candidates.score([everything], stage)
             candidates.score(list(filter(candidates.is_allowed, sets)), stage)
             for (_, trial), features in zip(batch, sets, strict=False):
