@@ -1,9 +1,12 @@
 import json
+import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from hydra._internal.hydra import Hydra
 from hypothesis import settings
 from support import QUICK, small_frame
 from threadpoolctl import threadpool_limits
@@ -12,6 +15,7 @@ from cbsel.cli.main import run_command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+GET_MODE = Hydra.get_mode
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -40,6 +44,13 @@ class Ran:
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+
+    def mode_if_it_can_be_set(hydra, config_name, overrides):
+        """Hydra composes the whole config an extra time to learn its mode, which is a quarter of a small run."""
+        asked = re.search(r"experiment|config|-c|hydra\.mode", " ".join(sys.argv))
+        return GET_MODE(hydra, config_name, overrides) if asked else None
+
+    monkeypatch.setattr(Hydra, "get_mode", mode_if_it_can_be_set)
 
     def call(*words):
         before = set(Path("runs").glob("[!.]*"))

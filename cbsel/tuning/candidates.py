@@ -26,7 +26,8 @@ class Candidates:
     def begin(self, features: FeatureSet, stage: str) -> None:
         """Run the fits that this set needs whether or not it is pruned."""
         if features not in self.scores:
-            first = FOLDS_BEFORE_PRUNING if self.prune else None
+            # Under a time budget, a set that is scored whole can win if time runs out.
+            first = FOLDS_BEFORE_PRUNING if self.prune and self.scorer.engine.deadline is None else None
             self.scorer.within(stage).cross_validate(self.table, [features], first)
 
     def score(self, sets: Sequence[FeatureSet], stage: str) -> None:

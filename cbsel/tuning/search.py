@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, takewhile
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import optuna
@@ -115,10 +115,7 @@ class Tuned(Selector):
         habits = stored.habits if stored else self.options.habits
         rng = np.random.default_rng(engine.seed("untried points"))
         proposals = Proposals(study, space, habits["repeat_points"], rng)
-        asked, everything = (
-            enumerate(islice(iter(proposals.next, None), count), start=1),
-            frozenset(table.features),
-        )
+        asked = enumerate(islice(iter(proposals.next, None), count), start=1)
 
         def tried(number: int, trial: optuna.Trial) -> FeatureSet:
             stage = f"Trial {number} of {count}"
@@ -134,16 +131,8 @@ class Tuned(Selector):
             return features
 
         while batch := list(islice(asked, habits["batch_size"])):
-            stage = f"Trial {batch[-1][0]} of {count}"
-            works: list[Callable[[], Any]] = [partial(tried, *item) for item in batch]
-            # No trial counts without the score of all features, but one selection is worth more than that.
-            works.insert(1, partial(candidates.score, [everything], stage))
-            first, _, *others = engine.side_by_side([partial(in_time, work) for work in works])
-            sets = cast(
-                list[FeatureSet], list(takewhile(lambda features: features is not None, [first, *others]))
-            )
-            candidates.score([everything], stage)
-            candidates.score(list(filter(candidates.is_allowed, sets)), stage)
+            works = [partial(tried, *item) for item in batch]
+            sets = _scored_sets(works, candidates, f"Trial {batch[-1][0]} of {count}")
             for (_, trial), features in zip(batch, sets, strict=False):
                 finished = _scored(trial, features, candidates)
                 if stored:
@@ -189,6 +178,20 @@ class Tuned(Selector):
         fingerprint = {"data": data, "space": digest(list(ranges.items())), "settings": settings}
         name = derived_name(self.selector, settings)
         return StoredStudies(self.destination, name, directions, fingerprint, self.options.habits)
+
+
+def _scored_sets(
+    trials: Sequence[Callable[[], FeatureSet]], candidates: Candidates, stage: str
+) -> list[FeatureSet]:
+    """Run these side by side. Their sets stop at the first trial that ran out of time."""
+    score_all = partial(candidates.score, [frozenset(candidates.table.features)], stage)
+    # No trial counts without the score of all features, but one selection is worth more than that.
+    works: list[Callable[[], Any]] = [trials[0], score_all, *trials[1:]]
+    first, _, *others = candidates.scorer.engine.side_by_side([partial(in_time, work) for work in works])
+    sets: list[Any] = list(takewhile(lambda features: features is not None, [first, *others]))
+    score_all()
+    candidates.score(list(filter(candidates.is_allowed, sets)), stage)
+    return sets
 
 
 def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -> FrozenTrial:
