@@ -19,6 +19,8 @@ SHORTFALL = 0.2
 # Lean models flatter small sets, so doubt moves the size towards all features, unless more surely do harm.
 # It goes halfway, on a log scale, at a standard error of this many tolerances.
 HALFWAY_NOISE = 2
+# However many rows there are, a full model gets a little more from weak columns than a lean one.
+LEAST_NOISE = 0.003
 COLUMNS_PAST_A_CLIFF = 20
 
 
@@ -78,7 +80,7 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
     # Where the curve levels off gradually, any number of weak columns may follow. After a cliff, few do.
     is_cliff = skill.is_sure((skills[enough] - below) / gap - tolerance * top)
     most = min(sizes[0], sizes[enough] + COLUMNS_PAST_A_CLIFF) if is_cliff else sizes[0]
-    doubt = noise / (noise + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE))
+    doubt = 1 / (1 + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE) / max(noise, LEAST_NOISE))
     wanted, safe = sizes[enough] ** (1 - doubt) * most**doubt, enough
     while safe and sizes[safe] * (1 + SHORTFALL) < wanted:
         if skill.is_sure(skills[enough] - skills[safe - 1] - tolerance * mean[0]):
