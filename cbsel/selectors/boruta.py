@@ -13,7 +13,7 @@ from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
-from cbsel.selectors.boruta_fits import Contest, on_one_scale
+from cbsel.selectors.boruta_fits import SHORT_TABLE_ROWS, Contest, on_one_scale
 from cbsel.selectors.boruta_tally import Tally
 from cbsel.selectors.parameters import SharedParameters, max_rows_setting, selector_class
 
@@ -100,7 +100,7 @@ class BorutaCatBoost(SharedParameters, Selector):
             )
         finished = True
         try:
-            while batch := self._next_batch(tally, table.resampled):
+            while batch := self._next_batch(tally, table):
                 self._run_batch(batch, tally, table, engine)
         except OutOfTime:
             if not tally.iteration:
@@ -108,18 +108,22 @@ class BorutaCatBoost(SharedParameters, Selector):
             finished = False
         return self._result(tally, table, engine.root_seed, settle=self.rough_fix and finished)
 
-    def _next_batch(self, tally: Tally, resampled: bool) -> range:
+    def _next_batch(self, tally: Tally, table: Table) -> range:
         left = self.max_iter - tally.iteration
         # Even where nothing can be decided, the first batch runs, so that there are importances to show.
         wait = tally.wait_for_decision(left) or (0 if tally.iteration else left)
-        if self.stop_early and tally.iteration and tally.is_hopeless(self.max_iter):
+        if (
+            self.stop_early
+            and tally.iteration
+            and tally.is_hopeless(self.max_iter, len(table) <= SHORT_TABLE_ROWS)
+        ):
             wait = 0
         if self.stumps and not tally.iteration:
             # A first look shows how many features lead, and so how high the bar has to be.
             wait = BATCH_STEP
         elif self._is_thinning(tally) and tally.iteration < UNUSED_ITERATIONS:
             wait = min(wait, UNUSED_ITERATIONS - tally.iteration)
-        if self.stop_early and resampled and wait:
+        if self.stop_early and table.resampled and wait:
             # Many runs go side by side, and the slowest must not keep the workers waiting with small batches.
             wait = max(wait, tally.iteration // 2)
         size = min(left, ceil(wait / BATCH_STEP) * BATCH_STEP)

@@ -12,11 +12,13 @@ from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
 from cbsel.core.table import Array
 
 # It takes this many iterations, with under this many times the present features, to foretell the next.
-FORETELLING_ITERATIONS, SETTLED_SIZE = 10, 2
+FORETELLING_ITERATIONS, SETTLED_SIZE = 16, 2
 # The chance of a confirmation that is worth more iterations, and before how many a share of hits says too little.
 LIKELY, FEWEST_ITERATIONS = 0.25, 20
-# Beside many confirmed features one more matters less, so the chance asked of it rises with each iteration.
-MANY_CONFIRMED, RISE_PER_ITERATION, MOST_LIKELY = 10, 1 / 30, 0.7
+# Beside many confirmed features one more matters less. So fewer iterations will do, and the chance asked rises.
+MANY_CONFIRMED, HASTY_ITERATIONS, RISE_PER_ITERATION, MOST_LIKELY = 10, 10, 1 / 30, 0.7
+# Where under this share of a short table's features are left, their early misses were the noise's doing.
+FEW_LEFT = 0.1
 
 
 class Tally:
@@ -94,7 +96,7 @@ class Tally:
         """How many features have scored a hit in most of their iterations."""
         return int(np.sum(2 * self.hits > self.trials))
 
-    def is_hopeless(self, last: int) -> bool:
+    def is_hopeless(self, last: int, short: bool) -> bool:
         """Whether no undecided feature is likely to be confirmed by iteration `last`.
 
         Hits come more easily once the noise has left the model, so only the iterations since then foretell them.
@@ -102,14 +104,18 @@ class Tally:
         importances, undecided = np.array(self._importances), self.status == TENTATIVE
         sizes = np.isfinite(importances).sum(axis=1)
         recent = sizes < SETTLED_SIZE * sizes[-1]
-        many = np.sum(self.status == SELECTED) >= MANY_CONFIRMED
-        if recent.sum() < FORETELLING_ITERATIONS or (self.iteration < FEWEST_ITERATIONS and not many):
+        hasty = np.sum(self.status == SELECTED) >= MANY_CONFIRMED and not (
+            short and sizes[-1] < FEW_LEFT * sizes[0]
+        )
+        if recent.sum() < (HASTY_ITERATIONS if hasty else FORETELLING_ITERATIONS):
+            return False
+        if self.iteration < FEWEST_ITERATIONS and not hasty:
             return False
         hits = (importances[:, undecided] > np.array(self._best_shadows)[:, None])[recent].sum(axis=0)
         level = self.alpha / (1 if self.correction == "none" else max(1, len(hits)))
         lacking = binom.isf(level, last, 0.5) - self.hits[undecided]
         chance = betabinom.sf(lacking, last - self.iteration, hits + 1, recent.sum() - hits + 1)
-        likely = min(MOST_LIKELY, RISE_PER_ITERATION * self.iteration) if many else LIKELY
+        likely = min(MOST_LIKELY, RISE_PER_ITERATION * self.iteration) if hasty else LIKELY
         return bool((chance < likely).all())
 
     def summary(self) -> pd.DataFrame:
