@@ -94,7 +94,7 @@ class SmallestSet(SharedParameters, Selector):
 
     def _summary(self, outcome: "_Outcome") -> str:
         """How the size was chosen. What a reader must not miss is a warning too."""
-        choice, tolerance = outcome.choice, f"{100 * self.tolerance:g}%"
+        choice, tolerance = outcome.choice, f"{100 * self.tolerance:.3g}%"
         enough, kept = (counted(outcome.size(place), "column") for place in (choice.enough, outcome.place))
         if np.isinf(choice.noise):
             warn(

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+import cbsel
 from cbsel.records.provenance import versions
 
 HERE = Path(__file__).parent
@@ -92,3 +93,21 @@ def test_a_first_release_command_extends_its_stored_study_under_its_defaults(cli
     assert len(ran.csv("tables/cv_folds.csv")) == 5
     fresh = cli(*words, "tune.study_name=new")
     assert "began under" not in fresh.err and len(fresh.csv("tables/cv_folds.csv")) == 3
+
+
+def test_the_second_releases_run_opens_and_replays(cli):
+    """It has a second table, a block, a cost, a study and an analysis."""
+    shutil.copytree(HERE / "release_2", ".", dirs_exist_ok=True)
+    run = cbsel.load_run("run")
+    assert run.selected_features == ["twin", "kind", "colour"] and set(run.tables) >= {"drift", "worth"}
+    assert list(run.transform(pd.read_csv("later.csv"))) == run.selected_features
+    assert "stands in for" in cli("explain", "run", "twin").out.lower()
+    assert cli("check", "run", "later.csv", "-o", "checked").status == 0
+    ran = cli("replay", "run")
+    assert ran.result["selected_features"] == run.selected_features
+    same_libraries = all(
+        versions()[name] == run.result["provenance"]["versions"][name] for name in ("catboost", "numpy")
+    )
+    for part in ("test", "cv"):
+        then, now = (result["evaluation"][part]["selected"] for result in (run.result, ran.result))
+        assert now == pytest.approx(then, abs=1e-6 if same_libraries else 0.05)
