@@ -1,6 +1,6 @@
 """The whole default command with a cold cache, beside the first release's. Run nothing else beside it.
 
-python benchmarks/command.py DATA_FOLDER [times scorer]
+python benchmarks/command.py DATA_FOLDER [times smallest scorer]
 """
 
 import json
@@ -70,6 +70,15 @@ def times(folder: Path) -> None:
     print(f"Geometric mean {gmean(ratios):.2f}×, least {min(ratios):.2f}×")
 
 
+def smallest(folder: Path) -> None:
+    for name in TABLES[2:]:
+        words = SOURCES[name].overrides(folder)
+        default, own = (command(ROOT, words + extra)[0] for extra in ([], ["selector=smallest"]))
+        print(
+            f"{name}: smallest takes {own:.1f} s, {own / default:.2f} times the default command", flush=True
+        )
+
+
 def scorer(folder: Path) -> None:
     """All features under both scorers, in the same five folds: one holdout is too noisy to show half a percent."""
     for name in TABLES:
@@ -88,7 +97,7 @@ def scorer(folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (times, scorer)}
+    parts = {part.__name__: part for part in (times, smallest, scorer)}
     data, *names = sys.argv[1:]
     for name in names or parts:
         parts[name](Path(data))
