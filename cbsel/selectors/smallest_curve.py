@@ -82,7 +82,7 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
     most = min(sizes[0], sizes[enough] + COLUMNS_PAST_A_CLIFF) if is_cliff else sizes[0]
     doubt = 1 / (1 + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE) / max(noise, LEAST_NOISE))
     wanted, safe = sizes[enough] ** (1 - doubt) * most**doubt, enough
-    while safe and sizes[safe] * (1 + SHORTFALL) < wanted:
+    while safe and wanted - sizes[safe] > max(0.5, SHORTFALL * sizes[safe]):
         if skill.is_sure(skills[enough] - skills[safe - 1] - tolerance * mean[0]):
             break
         safe -= 1

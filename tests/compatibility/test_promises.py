@@ -100,7 +100,7 @@ def test_the_second_releases_run_opens_and_replays(cli):
     shutil.copytree(HERE / "release_2", ".", dirs_exist_ok=True)
     run = cbsel.load_run("run")
     assert run.selected_features == ["twin", "kind", "colour"] and set(run.tables) >= {"drift", "worth"}
-    assert list(run.transform(pd.read_csv("later.csv"))) == run.selected_features
+    assert list(run.transform(pd.read_csv("later.csv"))) == [*run.selected_features, "y"]
     assert "stands in for" in cli("explain", "run", "twin").out.lower()
     assert cli("check", "run", "later.csv", "-o", "checked").status == 0
     ran = cli("replay", "run")

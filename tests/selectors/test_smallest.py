@@ -109,7 +109,7 @@ def test_the_noisier_a_gradual_curve_the_more_columns_stay():
     wobble[-1] *= -1
     choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.01, 0.05)]
     assert [sizes[choice.enough] for choice in choices] == [10, 10, 10]
-    assert [sizes[choice.safe] for choice in choices] == [10, 20, 56]
+    assert [sizes[choice.safe] for choice in choices] == [14, 20, 56]
 
 
 @pytest.mark.parametrize(
