@@ -20,8 +20,7 @@ COLUMNS = [
     *("difference", "low", "high", "jobs"),
 ]
 POOLING_NOTE = (
-    "Each row is the mean over seeds, with the standard deviation (std). Agreement is the share of their "
-    "features that two seeds have in common. Difference is the row's unseen score less that of the first row, "
+    "Each row is the mean over seeds. Difference is the row's unseen score less that of the first row, "
     "seed by seed (the CV score, if no row was unseen), with a 95% interval from low to high. All seeds "
     "reuse one table, so the interval covers the luck of the seeds, and not that of the table."
 )
@@ -41,7 +40,7 @@ def pooled(board: pd.DataFrame, runs: Sequence[SavedRun]) -> pd.DataFrame:
 
 
 def findings(pools: pd.DataFrame) -> list[str]:
-    """For each group with something to compare, whether its winner's lead is sure."""
+    """For each group with something to compare, whether its winner's lead is more than the seeds' luck."""
     found = []
     for _, group in pools.groupby("group"):
         winner, others = group.iloc[0], group.iloc[1:]
@@ -51,9 +50,9 @@ def findings(pools: pd.DataFrame) -> list[str]:
             sure = (others["low"] > 0) | (others["high"] < 0)
             ahead = (others["difference"] > 0) == winner["higher_is_better"]
             kinds = {
-                "Surely worse": sure & ~ahead,
+                "Worse, beyond the luck of the seeds": sure & ~ahead,
                 "Within luck of it": ~sure,
-                "Surely better on unseen rows": sure & ahead,
+                "Better on these unseen rows, beyond the luck of the seeds": sure & ahead,
             }
             lists = [
                 f"{k}: {'; '.join(others.loc[has, 'overrides'])}." for k, has in kinds.items() if has.any()

@@ -49,7 +49,8 @@ def test_a_sweep_pools_its_seeds_and_explains_a_column(run, cli):
     assert pools.loc[1, ["low", "high"]].tolist() == pytest.approx(
         stats.ttest_rel(bad, good).confidence_interval()
     )
-    assert "Surely worse: selector.features=[noise]." in Path("s/leaderboard.html").read_text("utf-8")
+    page = Path("s/leaderboard.html").read_text("utf-8")
+    assert "Worse, beyond the luck of the seeds: selector.features=[noise]." in page
     told = cli("explain", "s", "strong").out
     assert "kept by 3 of 6 finished jobs" in told and "kept with 0 of 3 seeds" in told
     assert "Stands in for  'twin'" in told
