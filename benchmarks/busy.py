@@ -128,7 +128,7 @@ def dask(folder: Path) -> None:
     jobs, addresses = list(JOBS)[:2], {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     expected = {job: on_the_clock(folder, job, charged=False) for job in jobs}
     with (
-        LocalCluster(DASK_WORKERS, threads_per_worker=1, **addresses) as cluster,
+        LocalCluster(n_workers=DASK_WORKERS, threads_per_worker=1, **addresses) as cluster,
         cluster.get_client() as client,
     ):
         client.run(replay_from, RECORD)

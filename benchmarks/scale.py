@@ -82,8 +82,10 @@ def classes(folder: str) -> None:
             own, stray = rng.integers(12, size=count)[y], rng.integers(12, size=rows)
             frame[f"c{number}"] = [f"level {k}" for k in np.where(rng.random(rows) < share, own, stray)]
         frame.assign(y=[f"class {k}" for k in y]).to_parquet(Path(folder, "t.parquet"))
-        seconds, peak, result = measure(folder, "evaluation=holdout")
-        print(f"{count} classes: {seconds:.1f} s, {peak:.2f} GB, {result['selected_features']}", flush=True)
+        for selector in ("boruta", "relevance"):
+            seconds, peak, result = measure(folder, f"selector={selector}", "evaluation=holdout")
+            found = f"{result['fits']}, {result['selected_features']}"
+            print(f"{count} classes, {selector}: {seconds:.1f} s, {peak:.2f} GB, {found}", flush=True)
 
 
 def large(folder: str) -> None:

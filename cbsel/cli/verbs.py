@@ -170,7 +170,7 @@ def _compare(options: argparse.Namespace) -> None:
     if not agreed.all():
         terminal.say(f"Kept by some ({(~agreed).sum():,}):")
         rows = [(name, ", ".join(sets.columns[kept])) for name, kept in sets[~agreed].iterrows()]
-        where = "Add -o FOLDER for a page with them."
+        where = "See leaderboard.html." if options.output else "Add -o FOLDER for a page with them."
         terminal.show_first(rows, MOST_DIFFERENCES, where, ["feature", "kept by job"])
 
 
