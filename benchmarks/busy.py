@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 from unittest import mock
 
+from dask import config
 from distributed import LocalCluster
 from public_tables import load
 
@@ -24,7 +25,14 @@ from cbsel.engine.workers import Store
 
 WORKERS = 64
 # Real Dask workers, which replay the fits by sleeping so that they need no cores.
-DASK_WORKERS, DASK_SLOWDOWN = 16, 2
+DASK_WORKERS, DASK_SLOWDOWN = 16, 5
+# Even idle, that many workers would spend a core on watching themselves.
+QUIET_DASK = {
+    "distributed.admin.tick.interval": "2s",
+    "distributed.admin.system-monitor.interval": "1m",
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1m",
+}
 JOBS: dict[str, dict[str, Any]] = {
     "stability": {"selector": "stability", "evaluation": "none"},
     "nested, null_importance, grid": {"selector": "null_importance", "evaluation": "nested", "tune": "grid"},
@@ -128,6 +136,7 @@ def dask(folder: Path) -> None:
     jobs, addresses = list(JOBS)[:2], {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     expected = {job: on_the_clock(folder, job, charged=False) for job in jobs}
     with (
+        config.set(QUIET_DASK),
         LocalCluster(n_workers=DASK_WORKERS, threads_per_worker=1, **addresses) as cluster,
         cluster.get_client() as client,
     ):
