@@ -14,7 +14,6 @@ from pyarrow import parquet
 from support import despite, small_frame
 
 from cbsel import InputError
-from cbsel.datasets import text
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
 
@@ -152,7 +151,6 @@ def test_memory_is_judged_by_cells_too(load, monkeypatch):
 
 def test_a_packed_file_is_refused_from_its_start_by_what_it_unpacks_to(load, monkeypatch):
     monkeypatch.setattr("cbsel.core.memory.free_bytes", lambda: 10**9)
-    monkeypatch.setattr(text, "_FAIR_SAMPLE", 10**6)
     with pytest.raises(InputError, match=r"needs about \d\d\.\d GB"):
         load(gzip.compress(b"0,1\n" * 10**6) * 5000, "t.csv.gz")
 
@@ -187,7 +185,7 @@ def test_a_frame_gives_what_its_file_gives(load):
         code=[2**60, 2**60 + 1] * 30,
         y=lambda f: f["y"].mask(f.index == 7),
     )
-    content = untidy.to_csv(lineterminator=",\n")
+    content = untidy.to_csv(lineterminator="\n").replace("\n", ",\n")
     frame = pd.read_csv(io.StringIO(content)).set_axis(["same"] * 60)
     from_file = outcome(lambda: load(content))
     assert outcome(lambda: load_dataset(DatasetOptions(target="y"), frame=frame)) == from_file
