@@ -17,9 +17,9 @@ from public_tables import SOURCES
 from scipy.stats import gmean
 
 from cbsel.engine import Engine
-from cbsel.engine.params import SCORER_PARAMS
-from cbsel.evaluation.scoring import Scorer
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.job.older_studies import FIRST_SCORER
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -19,8 +19,8 @@ from cbsel.core.splits import make_holdout
 from cbsel.core.table import Table
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
-from cbsel.profiles.drift import drift_between, drift_over_time
-from cbsel.profiles.profile import profile
+from cbsel.stats.drift import drift_between, drift_over_time
+from cbsel.stats.profile import profile
 
 Rng = np.random.Generator
 # By file: the target, and any group.

@@ -16,10 +16,11 @@ from scipy.signal import lfilter
 from cbsel import CatBoostRFE, Engine, Table
 from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import Fold
-from cbsel.engine.params import SCORER_PARAMS
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
-from cbsel.evaluation.assessment import EvaluationOptions, assess
-from cbsel.evaluation.scoring import Scorer
+from cbsel.job.assessment import assess
+from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
 
 ROWS, NEW_ROWS, GROUP_SIZE = 800, 20_000, 8

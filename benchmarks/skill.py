@@ -26,9 +26,9 @@ from cbsel.core.splits import make_folds, make_holdout
 from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
-from cbsel.engine.params import SCORER_PARAMS
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
-from cbsel.evaluation.scoring import Scorer
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import loss_for
 from cbsel.metrics.objectives import constant_predictions, objective_of
 

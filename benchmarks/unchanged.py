@@ -82,7 +82,9 @@ def main() -> None:
         print(f"Recorded {len(now)} runs.")
         return
     before = json.loads(record.read_bytes())
-    changed = [f"{name}: {part}" for name in now for part in now[name] if now[name][part] != before[name][part]]
+    changed = [
+        f"{name}: {part}" for name in now for part in now[name] if now[name][part] != before[name][part]
+    ]
     print("\n".join(changed) or f"All {len(now)} runs are unchanged.")
     sys.exit(bool(changed))
 

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 from cbsel.core.settings import Setting, settings_of
-from cbsel.engine.params import UNSET_PARAMS
-from cbsel.job.config import GROUPS, defaults
-from cbsel.job.presets import CONF, presets
+from cbsel.engine.learners.catboost.params import UNSET_PARAMS
+from cbsel.job.config.parsing import GROUPS, defaults
+from cbsel.job.config.presets import CONF, presets
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import BUILT_IN, config_default
-from cbsel.selectors.vif_models import MODEL_PARAMS
+from cbsel.selectors.vif.models import MODEL_PARAMS
 
 PAGE = Path(__file__).with_name("config.md")
 

@@ -15,8 +15,8 @@ import cbsel.testing
 from cbsel.cli.help import HELP
 from cbsel.cli.main import VERBS
 from cbsel.core.settings import settings_of
-from cbsel.job.config import GROUPS
-from cbsel.job.presets import presets
+from cbsel.job.config.parsing import GROUPS
+from cbsel.job.config.presets import presets
 from cbsel.selectors.registry import BUILT_IN
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

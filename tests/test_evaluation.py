@@ -10,8 +10,9 @@ from support import despite, quick_engine, scripted_engine, small_xy, table_of
 from cbsel import CatBoostRFE, CbselWarning, NullImportance
 from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
-from cbsel.evaluation.assessment import EvaluationOptions, assess
-from cbsel.evaluation.scoring import Scorer
+from cbsel.job.assessment import assess
+from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import Metric
 from cbsel.tuning.options import TuneOptions
 from cbsel.tuning.search import Tuned

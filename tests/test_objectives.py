@@ -6,7 +6,7 @@ from sklearn import metrics
 
 from cbsel import CatBoostModel, InputError
 from cbsel.core.frames import table_from_frame
-from cbsel.engine.params import merge_params
+from cbsel.engine.learners.catboost.params import merge_params
 from cbsel.metrics.objectives import constant_predictions, objective_of
 
 RNG = np.random.default_rng(0)

@@ -12,8 +12,8 @@ from support import despite
 from cbsel import DriftScreen, InputError
 from cbsel.core.frames import table_from_frame
 from cbsel.core.table import ObjectiveChoice
-from cbsel.profiles.drift import drift_between, drift_over_time
-from cbsel.profiles.profile import profile, target_by_bin
+from cbsel.stats.drift import drift_between, drift_over_time
+from cbsel.stats.profile import profile, target_by_bin
 
 
 def two_tables(frame, cut, y=None, **roles):

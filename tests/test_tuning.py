@@ -8,7 +8,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from support import scripted_engine, small_frame, table_of
 
 from cbsel import CatBoostRFE, InputError
-from cbsel.evaluation.scoring import Scorer
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import Metric
 from cbsel.tuning.options import TuneOptions
 from cbsel.tuning.search import Tuned

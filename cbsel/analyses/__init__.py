@@ -15,9 +15,9 @@ from cbsel.core.settings import from_mapping
 from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED
-from cbsel.engine.params import SCORER_PARAMS
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
-from cbsel.evaluation.scoring import Scorer
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
 from cbsel.metrics.objectives import implied_task
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cbsel.core.result import Plot
 from cbsel.core.splits import Fold, make_folds
 from cbsel.core.table import Array, Table
-from cbsel.evaluation.scoring import Scorer
+from cbsel.judging.scorer import Scorer
 
 HOLDOUT_FOLD = 0
 NO_FOLD = -1

@@ -9,7 +9,7 @@ import pandas as pd
 from cbsel.analyses.base import Analysis, AnalysisResult, Subject
 from cbsel.core.result import Plot
 from cbsel.engine import Fit
-from cbsel.engine.params import fixed_size
+from cbsel.engine.learners.catboost.params import fixed_size
 
 PLOT = Plot(
     "Strongest interactions",

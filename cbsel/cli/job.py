@@ -21,11 +21,11 @@ from cbsel.cli.selector_settings import for_this_job
 from cbsel.core.errors import FitError, InputError, explain
 from cbsel.core.progress import Progress
 from cbsel.engine.workers import usable_cores
-from cbsel.job.config import as_saved
+from cbsel.job.config.parsing import as_saved
 from cbsel.job.dry_run import estimate
 from cbsel.job.observers import Reporter, collected_warnings
+from cbsel.job.pipeline import Job
 from cbsel.job.recording import perform_into
-from cbsel.job.running import Job
 from cbsel.records.folder import CONFIG
 from cbsel.records.ownership import looks_ours, saved_run
 

@@ -24,8 +24,8 @@ from cbsel.cli.user_configs import check_user_folder
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import without_passwords
 from cbsel.core.wording import suggestion
-from cbsel.job.config import defaults
-from cbsel.job.presets import CONF, presets
+from cbsel.job.config.parsing import defaults
+from cbsel.job.config.presets import CONF, presets
 from cbsel.records.folder import new_run_name, plain
 from cbsel.selectors.registry import registry
 

@@ -14,8 +14,8 @@ from cbsel.cli.vocabulary import VERBS
 from cbsel.core.errors import InputError
 from cbsel.core.settings import check_keys
 from cbsel.core.wording import suggestion
+from cbsel.datasets.names import ROLES
 from cbsel.datasets.options import LIST_KEYS, TEXT_KEYS
-from cbsel.datasets.roles import ROLES
 
 _AS_TYPED = {
     *(f"dataset.{key}" for key in TEXT_KEYS),

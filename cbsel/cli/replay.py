@@ -8,10 +8,10 @@ from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
-from cbsel.job.checking import Check, config_to_repeat
+from cbsel.job.check import Check, config_to_repeat
 from cbsel.job.observers import Reporter
+from cbsel.job.pipeline import Job
 from cbsel.job.recording import perform_into
-from cbsel.job.running import Job
 from cbsel.records.corrected import corrections_since
 from cbsel.records.differences import changed_data, changed_results, changed_versions
 from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run

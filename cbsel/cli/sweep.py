@@ -14,7 +14,7 @@ from cbsel.cli.job import UnrecordedFailure, forget_storage
 from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.wording import listing
-from cbsel.job.config import input_paths
+from cbsel.job.config.parsing import input_paths
 from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import SavedRun, run_folders
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cbsel.core.errors import InputError
-from cbsel.job.presets import CONF
+from cbsel.job.config.presets import CONF
 
 
 def check_user_folder(words: Sequence[str]) -> None:

@@ -18,13 +18,13 @@ from cbsel.core.files import refuse_inputs
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
-from cbsel.job.applying import Reduction
-from cbsel.job.checking import Check, config_to_check, config_to_repeat
-from cbsel.job.config import input_paths
+from cbsel.job.apply import Reduction
+from cbsel.job.check import Check, config_to_check, config_to_repeat
+from cbsel.job.config.parsing import input_paths
+from cbsel.job.config.presets import presets
 from cbsel.job.observers import Reporter, collected_warnings
-from cbsel.job.presets import presets
+from cbsel.job.pipeline import Job
 from cbsel.job.recording import perform_into
-from cbsel.job.running import Job
 from cbsel.records.folder import find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
 from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard

@@ -1,1 +1,1 @@
-"""Tables, splits, shuffles and statistics. Nothing here knows a model."""
+"""Tables, roles, splits, shuffles, findings and settings. Nothing here knows a model."""

@@ -16,10 +16,10 @@ from cbsel.core.encoding import kind_of
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs, replacing
 from cbsel.core.wording import listing, suggestion
-from cbsel.datasets.cells import CellReader
-from cbsel.datasets.files import PARQUET_SUFFIXES, RawTable, read_file
+from cbsel.datasets.files.reading import PARQUET_SUFFIXES, RawTable, read_file
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.detection import CellReader
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 # Excel keeps 15 digits and no infinity, so longer whole numbers and infinities become text.

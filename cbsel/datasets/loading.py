@@ -15,15 +15,16 @@ from cbsel.core.errors import InputError, warn
 from cbsel.core.memory import refusing_when_memory_ends
 from cbsel.core.table import Column, ObjectiveChoice, Table, Target
 from cbsel.core.wording import counted, listing, suggestion
-from cbsel.datasets import demo, layout
-from cbsel.datasets.cells import CellReader, Parsed
+from cbsel.datasets import demo
+from cbsel.datasets.blocks import with_units
 from cbsel.datasets.dates import parse_dates, times_in_order
-from cbsel.datasets.files import RawTable, read_file, read_frame
+from cbsel.datasets.files import layout
+from cbsel.datasets.files.reading import RawTable, read_file, read_frame
+from cbsel.datasets.names import ROLES, with_checked_roles
 from cbsel.datasets.numbers import MISSING_WORDS
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.roles import ROLES, with_checked_roles
-from cbsel.datasets.screening import reason_to_exclude, totals_row, warn_of_hazards
-from cbsel.datasets.units import with_units
+from cbsel.datasets.schema.detection import CellReader, Parsed
+from cbsel.datasets.screening.hazards import reason_to_exclude, totals_row, warn_of_hazards
 from cbsel.metrics.objectives import check_target, objective_of
 
 FEWEST_ROWS = 6

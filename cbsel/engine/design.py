@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from catboost import Pool
 
-from cbsel.core.direct import ColumnTests
 from cbsel.core.table import Array, Table
+from cbsel.stats.direct import ColumnTests
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38

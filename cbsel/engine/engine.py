@@ -12,7 +12,7 @@ from cbsel.core.table import Table
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.fit_queue import queue_for, while_leading
-from cbsel.engine.params import (
+from cbsel.engine.learners.catboost.params import (
     SELECTOR_PARAMS,
     check_constraints,
     merge_params,
@@ -97,7 +97,7 @@ class Engine:
             )
         mark = digest(dict(self.params), target and [target.classes, target.objective.name])
         if mark not in self.counts.checked_params:
-            from cbsel.engine.trial_fit import try_params
+            from cbsel.engine.learners.catboost.trial_fit import try_params
 
             try_params(self.params, target, key)
             self.counts.checked_params.add(mark)

@@ -7,10 +7,10 @@ import numpy as np
 from cbsel.core.digests import derive_seed
 from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Array, Table
-from cbsel.engine.boosting import Model, train
 from cbsel.engine.design import design_of
 from cbsel.engine.fit import Answer, Fit
-from cbsel.engine.trees import split_counts, total_gain
+from cbsel.engine.learners.catboost.boosting import Model, train
+from cbsel.engine.learners.catboost.trees import split_counts, total_gain
 from cbsel.metrics.metric import Metric, loss_for
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.

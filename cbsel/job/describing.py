@@ -12,8 +12,8 @@ from cbsel.core.table import Table
 from cbsel.datasets.loading import Dataset
 from cbsel.job.second_table import SecondTable
 from cbsel.metrics.objectives import rates
-from cbsel.profiles.drift import drift_between, drift_over_time
-from cbsel.profiles.profile import profile, target_by_bin
+from cbsel.stats.drift import drift_between, drift_over_time
+from cbsel.stats.profile import profile, target_by_bin
 
 MOST_BINNED_FEATURES = 100
 

@@ -11,9 +11,9 @@ from cbsel.core.splits import subsample
 from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
-from cbsel.engine.params import sized_params
+from cbsel.engine.learners.catboost.params import sized_params
 from cbsel.engine.workers import LocalWorkers
-from cbsel.job.config import RunConfig, parse_config
+from cbsel.job.config.parsing import RunConfig, parse_config
 from cbsel.job.observers import Observer
 from cbsel.job.preparation import Setup, prepared
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 import pandas as pd
 
 from cbsel.core.table import Array
-from cbsel.datasets.cells import CellReader
 from cbsel.datasets.dates import parse_dates
-from cbsel.datasets.files import RawTable
+from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
-from cbsel.engine.model import CatBoostModel, paired_with
-from cbsel.engine.params import SCORER_PARAMS
+from cbsel.datasets.schema.detection import CellReader
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.job.frames import as_pandas, names_as_read
+from cbsel.job.model import CatBoostModel, paired_with
 
 _CELL_KEYS = ("na_values", "decimal", "time_format", "numeric", "keep")
 

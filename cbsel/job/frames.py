@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.datasets import layout
+from cbsel.datasets.files import layout
 
 
 def as_pandas(data: Any) -> pd.DataFrame:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.job.config import defaults
+from cbsel.job.config.instances import OBJECT, described, shared_settings, wired_copy
+from cbsel.job.config.parsing import defaults
+from cbsel.job.config.presets import preset
 from cbsel.job.frames import as_pandas
-from cbsel.job.instances import OBJECT, described, shared_settings, wired_copy
 from cbsel.job.observers import observing
-from cbsel.job.presets import preset
+from cbsel.job.pipeline import Job
 from cbsel.job.run import Run, perform
-from cbsel.job.running import Job
 from cbsel.selectors.base import Selector
 
 Group = str | Mapping[str, Any] | None

@@ -6,8 +6,8 @@ from typing import Any
 
 from cbsel.core.errors import warn
 from cbsel.core.settings import settings_of
-from cbsel.engine.params import SCORER_PARAMS
-from cbsel.job.config import RunConfig, parse_config, with_each_group
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
+from cbsel.job.config.parsing import RunConfig, parse_config, with_each_group
 
 # Settings that the first release had, with other defaults. Those that it lacked say what they were `formerly`.
 FIRST_DEFAULTS = {"BorutaCatBoost.sample_fraction": 0.6, "EvaluationOptions.folds": 5}

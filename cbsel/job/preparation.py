@@ -14,12 +14,12 @@ from cbsel.core.wording import counted
 from cbsel.datasets.loading import Dataset, load_dataset
 from cbsel.engine import Engine
 from cbsel.engine.compute import resources, warm_up
-from cbsel.evaluation.assessment import Unseen
-from cbsel.evaluation.scoring import Scorer
-from cbsel.job.checking import Check
-from cbsel.job.config import RunConfig
+from cbsel.job.assessment import Unseen
+from cbsel.job.check import Check
+from cbsel.job.config.parsing import RunConfig
 from cbsel.job.observers import Observer, collected_warnings
 from cbsel.job.second_table import SecondTable, read_second_table
+from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
 from cbsel.metrics.objectives import implied_task
 from cbsel.selectors.base import Selector

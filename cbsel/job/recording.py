@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from cbsel.core.errors import InputError, explain
-from cbsel.job.config import RunConfig, input_paths
+from cbsel.job.config.parsing import RunConfig, input_paths
 from cbsel.job.observers import Reporter, collected_warnings
+from cbsel.job.pipeline import Job
 from cbsel.job.preparation import Setup
 from cbsel.job.run import Run, perform, write_run
-from cbsel.job.running import Job
 from cbsel.records.claim import claim
 from cbsel.records.folder import CONFIG, RESULT, STUDY, config_text, result_text
 from cbsel.records.result import Result

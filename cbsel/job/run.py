@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.job.applying import Reduction
-from cbsel.job.checking import Check, config_to_check, config_to_repeat
-from cbsel.job.config import RunConfig, as_saved, input_paths
+from cbsel.job.apply import Reduction
+from cbsel.job.check import Check, config_to_check, config_to_repeat
+from cbsel.job.config.parsing import RunConfig, as_saved, input_paths
 from cbsel.job.frames import as_pandas
 from cbsel.job.observers import Observer, observing
+from cbsel.job.pipeline import Job, contents_of
 from cbsel.job.preparation import Setup
-from cbsel.job.running import Job, contents_of
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.report import summary

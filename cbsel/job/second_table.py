@@ -16,11 +16,11 @@ from cbsel.core.digests import digest
 from cbsel.core.errors import InputError, warn
 from cbsel.core.table import MISSING_LEVEL, Array, Table, Target
 from cbsel.core.wording import counted, listing
-from cbsel.datasets.cells import CellReader, Parsed
-from cbsel.datasets.files import RawTable, read_file, read_frame
+from cbsel.datasets.files.reading import RawTable, read_file, read_frame
 from cbsel.datasets.loading import FEWEST_ROWS, Dataset, encoded_times, moments_of, without_totals
 from cbsel.datasets.options import DatasetOptions
-from cbsel.job.applying import for_another_table
+from cbsel.datasets.schema.detection import CellReader, Parsed
+from cbsel.job.apply import for_another_table
 from cbsel.job.observers import collected_warnings
 from cbsel.metrics.objectives import check_target, objective_of
 

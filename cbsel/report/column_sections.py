@@ -8,8 +8,8 @@ import pandas as pd
 
 from cbsel.core.result import SELECTED
 from cbsel.core.wording import counted, listing, number
-from cbsel.profiles.drift import findings
 from cbsel.report.charts import Axis
+from cbsel.stats.drift import findings
 
 Tables = Mapping[str, pd.DataFrame]
 

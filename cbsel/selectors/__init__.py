@@ -1,1 +1,1 @@
-"""The selector contract, and a file per method."""
+"""The selector contract, and a file or a package for each method."""

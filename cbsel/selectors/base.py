@@ -19,7 +19,7 @@ from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings, settings_of, warn_of_retired
 from cbsel.core.table import Array, Table
 from cbsel.core.wording import listing
-from cbsel.datasets.screening import screened
+from cbsel.datasets.screening.hazards import screened
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers

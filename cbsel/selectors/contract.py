@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
+from cbsel.core.blocks import units_of
 from cbsel.core.errors import OutOfTime
 from cbsel.core.result import SELECTED, STATUSES, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
 from cbsel.core.table import Table
-from cbsel.core.units import units_of
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED, seed_from
 from cbsel.engine.fit_queue import is_side_by_side

@@ -10,9 +10,9 @@ from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.profiles.drift import ALPHA, LARGE_PSI, drift_between, drift_over_time, findings
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.stats.drift import ALPHA, LARGE_PSI, drift_between, drift_over_time, findings
 
 
 @selector_class()

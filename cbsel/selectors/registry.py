@@ -11,18 +11,18 @@ from cbsel.core.errors import InputError
 from cbsel.core.settings import Setting, check_keys, check_settings, settings_of
 from cbsel.core.wording import suggestion
 from cbsel.selectors.base import Selector
-from cbsel.selectors.boruta import BorutaCatBoost
+from cbsel.selectors.boruta.selector import BorutaCatBoost
 from cbsel.selectors.chain import BorutaThenVIF, Chain
 from cbsel.selectors.drift import DriftScreen
 from cbsel.selectors.fixed import FixedList
-from cbsel.selectors.null_importance import NullImportance
+from cbsel.selectors.null_importance.selector import NullImportance
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.permutation import PermutationImportance
-from cbsel.selectors.relevance import RelevanceTest
+from cbsel.selectors.relevance.selector import RelevanceTest
 from cbsel.selectors.rfe import CatBoostRFE
-from cbsel.selectors.smallest import SmallestSet
+from cbsel.selectors.smallest.selector import SmallestSet
 from cbsel.selectors.stability import StabilitySelection
-from cbsel.selectors.vif import CatBoostVIF
+from cbsel.selectors.vif.selector import CatBoostVIF
 
 ENTRY_POINT_GROUP = "cbsel.selectors"
 BUILT_IN: tuple[type[Selector], ...] = (

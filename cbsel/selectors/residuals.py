@@ -7,7 +7,7 @@ import numpy as np
 from cbsel.core.splits import make_folds
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine, Fit
-from cbsel.engine.params import CLASS_WEIGHT_PARAMS
+from cbsel.engine.learners.catboost.params import CLASS_WEIGHT_PARAMS
 from cbsel.metrics.objectives import objective_of
 from cbsel.metrics.residuals import residuals
 

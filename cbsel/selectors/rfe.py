@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from cbsel.core.blocks import required, units_of
 from cbsel.core.errors import InputError, OutOfTime, warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Array, Table
-from cbsel.core.units import required, units_of
 from cbsel.core.wording import counted
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.association import near_duplicate_clusters
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
 from cbsel.core.settings import setting
@@ -16,8 +15,9 @@ from cbsel.core.splits import subsample
 from cbsel.core.table import Array, Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
-from cbsel.selectors.boruta import BorutaCatBoost
+from cbsel.selectors.boruta.selector import BorutaCatBoost
 from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.stats.association import near_duplicate_clusters
 
 BOUND_ASSUMPTIONS = (
     "The bound on false selections assumes subsamples of half the rows, noise features that are all "

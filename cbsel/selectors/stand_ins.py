@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from cbsel.core.association import closest
+from cbsel.core.blocks import block_names
 from cbsel.core.result import SelectionResult
 from cbsel.core.table import Table
-from cbsel.core.units import block_names
+from cbsel.stats.association import closest
 
 # Below this, a column explains under a quarter of the other's variation.
 LEAST_SIMILARITY = 0.5

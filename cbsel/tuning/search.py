@@ -11,15 +11,15 @@ import optuna
 import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
+from cbsel.core.blocks import check_cap
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError, OutOfTime, in_time, warn
 from cbsel.core.result import SELECTED, Plot, SelectionResult
 from cbsel.core.table import Table
-from cbsel.core.units import check_cap
 from cbsel.engine import Engine
-from cbsel.evaluation.scoring import Scorer
+from cbsel.judging.candidates import Candidates, FeatureSet
+from cbsel.judging.scorer import Scorer
 from cbsel.selectors.base import Selector
-from cbsel.tuning.candidates import Candidates, FeatureSet
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
 from cbsel.tuning.proposals import Proposals
 from cbsel.tuning.space import Space

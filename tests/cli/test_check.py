@@ -23,7 +23,7 @@ def test_a_check_is_a_run_that_replays(cli, run):
 
 
 def test_a_first_release_run_can_be_checked(cli):
-    shutil.copytree(ROOT / "tests/compatibility/format_1", ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/compatibility/dc854c9", ".", dirs_exist_ok=True)
     saved = json.loads(Path("run/result.json").read_bytes())
     pd.read_csv("table.csv")[saved["selected_features"]].to_csv("later.csv", index=False)
     ran = cli("check", "run", "later.csv", "--data", "table.csv")

@@ -15,7 +15,7 @@ from cbsel.records.claim import Claim, claim
 
 FAST = ("selector=vif", "selector.model=linear", "evaluation=none")
 RUN, SWEEP = (*FAST, "hydra.run.dir=out"), (*FAST, "hydra.sweep.dir=out", "-m")
-FIRST_RELEASE = ROOT / "tests/compatibility/format_1/run"
+FIRST_RELEASE = ROOT / "tests/compatibility/dc854c9/run"
 OUT = Path("out")
 
 

@@ -11,7 +11,7 @@ from catboost.utils import get_gpu_device_count
 from support import CBSEL, QUICK, ROOT, small_frame
 
 from cbsel.datasets import demo
-from cbsel.job.config import parse_config
+from cbsel.job.config.parsing import parse_config
 
 PRESETS = sorted(f"{path.parent.name}={path.stem}" for path in (ROOT / "conf").glob("*/*.yaml"))
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import cbsel
 from cbsel.cli.verbs import parser
-from cbsel.job.config import defaults
-from cbsel.job.presets import presets
+from cbsel.job.config.parsing import defaults
+from cbsel.job.config.presets import presets
 from cbsel.job.run import Verdict
 from cbsel.selectors.registry import BUILT_IN, registry
 from cbsel.testing import check_selector

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
-from cbsel.core.corrections import adjust, max_t, pooled_p_values, standardise
+from cbsel.stats.corrections import adjust, max_t, pooled_p_values, standardise
 
 P_VALUES = st.lists(st.floats(0, 1), min_size=1, max_size=30)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cbsel.core.direct import BINS, ColumnTests, bin_codes
+from cbsel.stats.direct import BINS, ColumnTests, bin_codes
 
 
 def evidence(values, signal, categorical=False, shuffles=0, **options):

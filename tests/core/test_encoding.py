@@ -8,7 +8,7 @@ from support import QUICK_PARAMS, despite, small_xy
 
 from cbsel import CatBoostRFE, CbselWarning, InputError
 from cbsel.core.frames import table_from_frame
-from cbsel.datasets.screening import screened
+from cbsel.datasets.screening.hazards import screened
 
 LEVELS = ["b", "nan", None, "b"]
 DTYPES = {

@@ -7,7 +7,8 @@ from sklearn import metrics
 from cbsel import InputError
 from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import Fold
-from cbsel.evaluation.verdict import Comparison, verdict
+from cbsel.judging.comparison import Comparison
+from cbsel.judging.verdict import verdict
 from cbsel.metrics.intervals import fold_margin, jackknife_margin
 from cbsel.metrics.metric import Metric, metric_for
 

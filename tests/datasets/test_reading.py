@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import despite, small_frame
 
 from cbsel import CbselWarning, InputError
-from cbsel.datasets import delimited
+from cbsel.datasets.files import delimited
 
 pytestmark = despite("Classes with fewer rows")
 

@@ -14,9 +14,9 @@ from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
 from cbsel.core.table import ObjectiveChoice
 from cbsel.engine import processes, workers
-from cbsel.engine.boosting import train
 from cbsel.engine.cache import Cache
-from cbsel.engine.params import SELECTOR_PARAMS, merge_params
+from cbsel.engine.learners.catboost.boosting import train
+from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
 from cbsel.engine.questions import answer
 
 KEY = "0123456789abcdef" * 2

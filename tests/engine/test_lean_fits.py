@@ -10,8 +10,8 @@ from support import quick_engine
 from cbsel import Engine, Fit
 from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
-from cbsel.engine.boosting import train
-from cbsel.engine.params import SCORER_PARAMS
+from cbsel.engine.learners.catboost.boosting import train
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 
 RNG = np.random.default_rng(0)
 

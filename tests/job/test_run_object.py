@@ -16,7 +16,7 @@ from support import ROOT, despite, small_frame
 import cbsel
 from cbsel.records.result import config_warnings
 
-FIRST_RELEASE = ROOT / "tests/compatibility/format_1"
+FIRST_RELEASE = ROOT / "tests/compatibility/dc854c9"
 
 
 @despite("as the search sets it", "holdout is too small", "only the start of a grid")

@@ -5,7 +5,7 @@ from support import QUICK_PARAMS, despite, quick_engine, scripted_engine, small_
 
 from cbsel import BorutaCatBoost, CbselWarning, NullImportance
 from cbsel.core.frames import table_from_frame
-from cbsel.selectors.null_scores import Sample, permutations_needed
+from cbsel.selectors.null_importance.scores import Sample, permutations_needed
 from cbsel.selectors.residuals import out_of_fold_residuals
 
 

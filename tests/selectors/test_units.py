@@ -9,13 +9,13 @@ from scipy import stats
 from support import scripted_engine, table_of
 
 from cbsel import CatBoostRFE, CatBoostVIF, CbselWarning, Chain, InputError, SelectionResult, Selector
-from cbsel.core.association import closest
+from cbsel.core.blocks import cost_of
 from cbsel.core.frames import named_columns, table_from_frame
-from cbsel.core.units import cost_of
 from cbsel.datasets.loading import load_dataset
+from cbsel.datasets.names import matching
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.roles import matching
 from cbsel.selectors.fixed import FixedList
+from cbsel.stats.association import closest
 
 NO_FITS = scripted_engine(None)
 

@@ -1,0 +1,1 @@
+"""From a file of any supported format to named columns of cells, and back."""

@@ -1,0 +1,147 @@
+"""Opens a table of any supported format, with its cells as they were stored."""
+
+import json
+import re
+import struct
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import dataset, parquet
+
+from cbsel.core.errors import InputError
+from cbsel.core.memory import bytes_to_read, check_fits_in_memory, refusing_when_memory_ends
+from cbsel.core.wording import suggestion
+from cbsel.datasets.files import layout
+from cbsel.datasets.files.delimited import read_delimited
+from cbsel.datasets.files.text import PACKED_SUFFIXES, as_utf8
+from cbsel.datasets.files.workbooks import read_workbook
+from cbsel.datasets.options import DatasetOptions, literal_hint
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_SUFFIXES = {
+    "Parquet": PARQUET_SUFFIXES,
+    "Excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "Feather": (".feather", ".arrow"),
+    "Stata": (".dta",),
+    "JSON Lines": (".jsonl", ".ndjson"),
+    # The rest are known only so that they can be named.
+    "SPSS": (".sav", ".zsav"),
+    "SAS": (".sas7bdat", ".xpt"),
+    "R": (".rds", ".rda", ".rdata"),
+    "pickle": (".pkl", ".pickle"),
+    "HDF5": (".h5", ".hdf5", ".h5ad"),
+    "NumPy": (".npy", ".npz"),
+    "SQLite": (".sqlite", ".db"),
+    "archive": (".tar", ".tgz", ".7z", ".rar", ".zst"),
+    **{name: (f".{name.lower()}",) for name in ("JSON", "ARFF", "ORC", "Avro", "XML", "HTML", "PDF")},
+}
+_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
+_RARER_TYPES = re.compile(r"extension<arrow\.(uuid|json)|(string|binary)_view")
+
+
+@dataclass
+class RawTable:
+    frame: pd.DataFrame
+    # None unless the file is delimited text.
+    separator: str | None = None
+    # A caller's frame, whose text is read as that of a comma-separated file is.
+    from_python: bool = False
+
+
+@refusing_when_memory_ends()
+def read_file(path: Path, options: DatasetOptions, expected: Collection[str]) -> RawTable:
+    """`expected` names help to tell the header from a title."""
+    name = _format_of(path)
+    if name is None:
+        return RawTable(*read_delimited(path, options, expected))
+    if name == "Excel":
+        return RawTable(read_workbook(path, options, expected))
+    try:
+        frame = _read_typed(path, name, options.encoding)
+    except (InputError, MemoryError):
+        raise
+    except (pa.ArrowException, OSError, ValueError, TypeError, struct.error) as error:
+        raise InputError(
+            f"{path.name} cannot be read as {name} ({error}). Check that it is whole and unpacked, or save it as CSV."
+        ) from None
+    names, frame = [layout.clean_name(label) for label in frame.columns], _with_usual_types(frame)
+    if options.transpose:
+        return RawTable(layout.table_below(names, frame, options, expected))
+    return RawTable(layout.with_names(frame, names))
+
+
+def read_frame(frame: pd.DataFrame, options: DatasetOptions, expected: Collection[str]) -> RawTable:
+    """The index is no column."""
+    names = [str(label) for label in frame.columns]
+    for place, name in enumerate(names):
+        # pandas makes up a name for the empty column after a line's last separator.
+        if name.startswith("Unnamed: ") and frame.iloc[:, place].isna().all():
+            names[place] = ""
+    return RawTable(layout.table_below(names, _with_usual_types(frame), options, expected), from_python=True)
+
+
+def _format_of(path: Path) -> str | None:
+    """None for delimited text."""
+    if path.is_dir():
+        if path.suffix.lower() in PARQUET_SUFFIXES or any(path.glob("part*.parquet")):
+            return "Parquet"
+        raise InputError(
+            f"{path} is a folder. Name a file in it, or end its name in .parquet if it is one table."
+        )
+    if not path.is_file():
+        siblings = [other.name for other in path.parent.glob("*")]
+        hint = literal_hint(str(path)) or suggestion(path.name, siblings, "Check the path.")
+        raise InputError(f"{path} does not exist. {hint}")
+    if path.suffix.lower() not in PACKED_SUFFIXES:
+        return _FORMATS.get(path.suffix.lower())
+    name = _FORMATS.get(Path(path.stem).suffix.lower())
+    # By custom, .parquet.gzip is plain Parquet, compressed inside.
+    if name in ("Excel", "Feather", "Stata"):
+        raise InputError(f"{path.name} is a packed {name} file. Unpack it first.")
+    return name
+
+
+def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
+    if name == "JSON Lines":
+        content = as_utf8(path, encoding)
+        check_fits_in_memory(path.name, 4 * bytes_to_read(len(content)), len(content))
+        return pd.DataFrame([json.loads(line) for line in content.splitlines() if line.strip()], dtype=object)
+    if name == "Stata":
+        size = path.stat().st_size
+        check_fits_in_memory(path.name, bytes_to_read(size, size, 1))
+        frame = pd.read_stata(path)
+        # One label, such as 99 for refused, makes pandas call a whole column of amounts a category.
+        return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+    if name not in ("Parquet", "Feather"):
+        raise InputError(
+            f"cbsel does not read {name} files. Save the table in {path.name} as CSV or Parquet."
+        )
+    parts = dataset.dataset(path, format=name.lower(), partitioning="hive" if path.is_dir() else None)
+    if len({frozenset(part.physical_schema.names) for part in parts.get_fragments()}) > 1:
+        raise InputError(f"The files in {path} have different columns. Name one of them.")
+    layout.check_width(len(parts.schema))
+    check_fits_in_memory(path.name, bytes_to_read(0, 2 * parts.count_rows(), len(parts.schema)))
+    # A dataset cannot read a file that repeats a name.
+    table = parquet.ParquetFile(path).read() if name == "Parquet" and path.is_file() else parts.to_table()
+    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    # Whole numbers stay whole beside missing values, and categories stay categories.
+    return table.to_pandas(
+        ignore_metadata=True,
+        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
+    )
+
+
+def _with_usual_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas can hold some types that it cannot compute with."""
+    frame = frame.copy(deep=False)
+    for place, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.SparseDtype):
+            frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
+        elif isinstance(dtype, pd.ArrowDtype) and _RARER_TYPES.search(str(dtype)):
+            cells = pa.array(frame.iloc[:, place].array).to_pylist()
+            plain = [cell if isinstance(cell, list | dict | None) else str(cell) for cell in cells]
+            frame.isetitem(place, pd.Series(plain, dtype=object).to_numpy())
+    return frame

@@ -1,0 +1,97 @@
+"""Checks the keys that name columns against the columns that there are."""
+
+import fnmatch
+import glob
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.core.wording import listing, suggestion
+from cbsel.datasets.files import layout
+from cbsel.datasets.options import DatasetOptions, literal_hint
+
+ROLES = ("target", "weight", "group", "time", "exposure")
+
+
+def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_target: bool) -> DatasetOptions:
+    names = list(frame.columns)
+    if not names:
+        raise InputError("The table is empty. Give one with columns and rows.")
+
+    def column(name: str, key: str) -> str:
+        if layout.clean_name(name) in names:
+            return layout.clean_name(name)
+        hint = _where_the_target_may_be(name, frame, options) if key == "target" else suggestion(name, names)
+        raise InputError(f"dataset.{key} names {name!r}, which is not a column. {literal_hint(name) or hint}")
+
+    changes: dict[str, Any] = {}
+    for key in ROLES:
+        name = getattr(options, key)
+        # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
+        changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
+    for key in ("categorical", "numeric", "drop", "keep", "protected"):
+        listed = getattr(options, key)
+        changes[key] = [name for name in listed if name != "null" or name in names]
+        changes[key] = matching(
+            changes[key], names, f"dataset.{key}", spared=[changes[role] for role in ROLES]
+        )
+    if changes["target"] is None and needs_target:
+        raise InputError(
+            f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
+        )
+    # A sweep over targets drops them all, so that none is a feature of another.
+    changes["drop"] = [name for name in changes["drop"] if name != changes["target"]]
+    claims = {key: {changes[key]} - {None} if key in ROLES else set(changes[key]) for key in changes}
+    clashes = [
+        ("categorical", "numeric"),
+        ("drop", "keep"),
+        ("protected", "keep"),
+        ("weight", "group"),
+        ("weight", "time"),
+        ("group", "time"),
+        ("group", "exposure"),
+    ]
+    for first, second in [*clashes, *(("target", key) for key in ("keep", "protected", *ROLES[1:]))]:
+        if both := claims[first] & claims[second]:
+            raise InputError(
+                f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
+            )
+    return replace(options, **changes)
+
+
+def matching(
+    patterns: Iterable[str], names: Sequence[str], key: str, spared: Collection[str] = ()
+) -> list[str]:
+    """The columns that a list names. `*` matches any text, unless a column has exactly that name.
+
+    No pattern matches a `spared` column, such as the target.
+    """
+    found, known = [], set(names)
+    for pattern in map(layout.clean_name, patterns):
+        if pattern in known:
+            found.append(pattern)
+        elif "*" not in pattern:
+            hint = literal_hint(pattern) or suggestion(pattern, names)
+            raise InputError(f"{key} names {pattern!r}, which is not a column. {hint}")
+        elif matches := fnmatch.filter(
+            [n for n in names if n not in spared], glob.escape(pattern).replace("[*]", "*")
+        ):
+            found += matches
+        else:
+            raise InputError(
+                f"{key} has the pattern {pattern!r}, which matches no column. {suggestion(pattern, names)}"
+            )
+    return list(dict.fromkeys(found))
+
+
+def _where_the_target_may_be(name: str, frame: pd.DataFrame, options: DatasetOptions) -> str:
+    names = list(frame.columns)
+    if len(names) == 1 and name in names[0].replace('"', " ").split():
+        return "If spaces part the columns, set dataset.separator=whitespace."
+    if not options.transpose and layout.holds(frame.iloc[:, 0], name).sum() == 1:
+        return "It starts a row: if the features are in rows, set dataset.transpose=true."
+    layout_keys = "If those are not the names, set dataset.header_row or dataset.separator."
+    return suggestion(name, names, f"Choose from {listing(names, 12)}. {layout_keys}")

@@ -1,0 +1,1 @@
+"""The check before fitting: columns that cannot be features, and hazards."""

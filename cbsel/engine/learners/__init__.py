@@ -1,0 +1,1 @@
+"""The models that answer fits. Each owns its parameters, its encoding and its stopping."""

@@ -1,0 +1,176 @@
+"""From plain values to checked settings, and back to the complete config that a run saves."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cbsel.analyses import ANALYSES, Analysis, build_analysis
+from cbsel.analyses.calibration import Calibration
+from cbsel.core.errors import InputError, warn
+from cbsel.core.passwords import safe_url
+from cbsel.core.settings import Setting, check_keys, from_mapping, settings_of
+from cbsel.datasets.options import DatasetOptions
+from cbsel.engine.compute import ComputeOptions
+from cbsel.engine.engine import DEFAULT_SEED
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
+from cbsel.job.config.instances import OBJECT
+from cbsel.judging.options import EvaluationOptions
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import own_settings
+from cbsel.selectors.registry import registry
+from cbsel.tuning.options import TuneOptions
+
+GROUPS: dict[str, type] = {
+    "dataset": DatasetOptions,
+    "tune": TuneOptions,
+    "evaluation": EvaluationOptions,
+    "calibration": Calibration,
+    "compute": ComputeOptions,
+}
+
+
+def defaults() -> dict[str, Any]:
+    """Every key of a config with its default, but for the selector's."""
+    groups = {name: dataclasses.asdict(kind()) for name, kind in GROUPS.items()}
+    return {
+        "dataset": groups.pop("dataset"),
+        "selector": {},
+        "correction": {"method": None},
+        "catboost": dict(SELECTOR_PARAMS),
+        "scorer": dict(SCORER_PARAMS),
+        "analysis": [],
+        **groups,
+        "seed": DEFAULT_SEED,
+    }
+
+
+@dataclass
+class RunConfig:
+    dataset: DatasetOptions
+    selector: Selector
+    catboost: dict[str, Any]
+    scorer: dict[str, Any]
+    tune: TuneOptions
+    evaluation: EvaluationOptions
+    analyses: list[Analysis]
+    compute: ComputeOptions
+    seed: int
+    # All of the above as plain values, with every default spelt out and no password.
+    values: dict[str, Any]
+
+    @property
+    def needs_scorer(self) -> bool:
+        return self.evaluation.method != "none" or self.tune.method != "none" or bool(self.analyses)
+
+
+def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> RunConfig:
+    """A `selector` object stands in for the one that `given` would name."""
+    values = defaults()
+    check_keys(given, list(values), "")
+    values |= given
+    Setting("seed", None, int, at_least=0).check(values["seed"], "seed")
+    groups: dict[str, Any] = {
+        name: from_mapping(kind, values[name], f"{name}.") for name, kind in GROUPS.items()
+    }
+    for key in ("path", "test_path"):
+        if path := getattr(groups["dataset"], key):
+            setattr(groups["dataset"], key, str(Path(path).expanduser().absolute()))
+    groups["evaluation"].folds = groups["evaluation"].fold_count
+    values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
+    if groups["tune"].storage:
+        values["tune"]["storage"] = safe_url(groups["tune"].storage).text
+    for name in ("selector", "catboost", "scorer"):
+        # Any key may be right here, so only the shape is checked.
+        check_keys(values[name], list(values[name] or ()), f"{name}.")
+    if isinstance(values["correction"], str):
+        values["correction"] = {"method": values["correction"]}
+    check_keys(values["correction"], ["method"], "correction.")
+    if selector is None:
+        values["selector"] = _complete_selector(values["selector"])
+        selector = registry().build(values["selector"], values["seed"])
+    _warn_of_unused(selector, groups["tune"])
+    _set_correction(selector, values["correction"].get("method"), groups["tune"])
+    names = values["analysis"] if isinstance(values["analysis"], list) else [values["analysis"]]
+    values["analysis"] = [name for name in names if name not in (None, "none")]
+    analyses = [build_analysis(name, values.get(str(name), {})) for name in values["analysis"]]
+    for name in ANALYSES.keys() & GROUPS.keys() - set(values["analysis"]):
+        if groups[name] != GROUPS[name]():
+            warn(f"The {name} settings have no effect without analysis=[{name}].")
+    return RunConfig(
+        groups["dataset"],
+        selector,
+        merge_params(values["catboost"]),
+        merge_params(values["scorer"]),
+        groups["tune"],
+        groups["evaluation"],
+        analyses,
+        groups["compute"],
+        values["seed"],
+        values,
+    )
+
+
+def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved config, with each key that it lacks at the value that gives the behaviour of its day."""
+
+    def filled(saved: Mapping[str, Any], kind: type) -> dict[str, Any]:
+        lacking = [s for s in settings_of(kind).values() if s.name not in saved]
+        # The saved keys stay first, as a config.yaml is known for cbsel's by its opening.
+        return dict(saved) | {s.name: s.formerly for s in lacking if s.formerly is not None}
+
+    return with_each_group(values, filled)
+
+
+def with_each_group(
+    values: Mapping[str, Any], change: Callable[[Mapping[str, Any], type], dict[str, Any]]
+) -> dict[str, Any]:
+    """`change` is given the settings of each group and of each selector, with the class that declares them."""
+    groups = {name: change(values.get(name, {}), kind) for name, kind in GROUPS.items()}
+    selector, known = values["selector"], registry().selectors
+    held = {name: change(selector[name], known[name]) for name in selector.keys() & known.keys()}
+    own = change(selector, known[selector["name"]]) if selector["name"] in known else dict(selector)
+    return dict(values) | groups | {"selector": own | held}
+
+
+def input_paths(values: Mapping[str, Any]) -> list[Path]:
+    """The tables that a config reads. It need not be a valid one."""
+    dataset = values.get("dataset")
+    given = dataset.items() if isinstance(dataset, Mapping) else ()
+    return [Path(str(path)).expanduser() for key, path in given if str(key).endswith("path") and path]
+
+
+def _complete_selector(settings: Mapping[str, Any]) -> dict[str, Any]:
+    if OBJECT in settings:
+        raise InputError(
+            f"The selector was a Python object that no config describes: {settings[OBJECT]}. "
+            "Give that object to cbsel.run."
+        )
+    return registry().complete(settings)
+
+
+def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:
+    if method is None:
+        return
+    takers = [part for part in selector.walk() if "correction_method" in settings_of(type(part))]
+    for part in takers:
+        settings_of(type(part))["correction_method"].check(method, f"correction, for {part.name},")
+        part.set_params(correction_method=method)
+    if all("correction_method" in part.unused_settings() for part in takers) and (
+        not takers or tune.method == "none"
+    ):
+        warn(f"correction={method} has no effect: {selector.name} uses no p-values with these settings.")
+
+
+def _warn_of_unused(selector: Selector, tune: TuneOptions) -> None:
+    if tune.method != "none":
+        return
+    if changed := [name for name, d in settings_of(TuneOptions).items() if getattr(tune, name) != d.default]:
+        if "space" in changed:
+            raise InputError("tune.space is set but tune=none. Add tune=grid, tune=tpe or tune=pareto.")
+        warn(f"tune.{changed[0]} has no effect with tune=none.")
+    for part in selector.walk():
+        for name, declared in own_settings(type(part)).items():
+            if name in part.unused_settings() and getattr(part, name) != declared.default:
+                warn(f"The {part.name} setting {name} has no effect with its other settings.")

@@ -1,0 +1,1 @@
+"""How well a model does with a set of features, and the verdict on a selection."""

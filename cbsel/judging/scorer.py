@@ -1,0 +1,112 @@
+"""How well CatBoost does with a set of features."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cbsel.core.digests import digest
+from cbsel.core.errors import InputError, warn
+from cbsel.core.splits import Fold, make_folds, make_holdout
+from cbsel.core.table import Array, Table
+from cbsel.engine import Answer, Engine, Fit
+from cbsel.engine.learners.catboost.params import STOPPING_SHARE, fixed_size
+from cbsel.metrics.metric import Metric
+
+# Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
+SCORING_METHOD = 2
+# A table of two dates has one fold, and no other to choose its tree count.
+LONE_FOLD_TREES = 100
+
+
+@dataclass(frozen=True)
+class CVScore:
+    # NaN where a fold's rows do not define the metric.
+    by_fold: Array
+    trees: int
+
+    @property
+    def mean(self) -> float:
+        return float(np.nanmean(self.by_fold))
+
+    @property
+    def std(self) -> float:
+        return float(np.nanstd(self.by_fold))
+
+    @property
+    def standard_error(self) -> float:
+        return self.std / np.sqrt(max(1, np.isfinite(self.by_fold).sum() - 1))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Its engine holds the scorer's parameters and the seed of the splits, apart from any selector's."""
+
+    engine: Engine
+    metric: Metric
+    folds: int
+
+    def within(self, stage: str) -> "Scorer":
+        return replace(self, engine=self.engine.within(stage))
+
+    def folds_of(self, table: Table) -> list[Fold]:
+        return make_folds(table, self.folds, self.engine.seed("scorer folds"))
+
+    def fingerprint(self, table: Table) -> str:
+        """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
+        return digest(
+            [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
+            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD, table.lean_encoding],
+        )
+
+    def cross_validate(
+        self, table: Table, sets: Sequence[Iterable[str]], first: int | None = None
+    ) -> list[CVScore]:
+        """Score each feature set on the same folds, or on the `first` few of them."""
+        folds = self.folds_of(table)[:first]
+        fits = [
+            Fit(view, ("learning_curve",), ("score", k), fold, stop_early=True, metric=self.metric.name)
+            for view in map(table.with_features, sets)
+            for k, fold in enumerate(folds)
+        ]
+        answers = self.engine.run(fits, "Scoring")
+        scores = []
+        for start in range(0, len(answers), len(folds)):
+            own = answers[start : start + len(folds)]
+            by_fold = _scores_at_the_others_counts(own)
+            if first is None and np.isnan(by_fold).all():
+                raise InputError(
+                    f"No fold's rows define {self.metric.name}, as when each holds one class. Lower "
+                    "evaluation.folds, choose another evaluation.metric such as log_loss, or set evaluation=none."
+                )
+            if first is None and np.isnan(by_fold).any():
+                warn(
+                    f"Folds that define no {self.metric.name}, as with one class, are skipped for every set."
+                )
+            scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
+        return scores
+
+    def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
+        """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
+        trees = self.tree_counts([table.take(fold.train) for table, fold in jobs]) if trees is None else trees
+        fits = [
+            Fit(table, ("predictions",), "unseen", fold, params=fixed_size(count))
+            for (table, fold), count in zip(jobs, trees, strict=True)
+        ]
+        return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]
+
+    def tree_counts(self, tables: Sequence[Table]) -> list[int]:
+        seed = self.engine.seed("stopping rows")
+        fits = [
+            Fit(t, (), "tree count", make_holdout(t, STOPPING_SHARE, seed), stop_early=True) for t in tables
+        ]
+        return [int(answer["trees"]) for answer in self.engine.run(fits, "Choosing tree counts")]
+
+
+def _scores_at_the_others_counts(folds: Sequence[Answer]) -> Array:
+    """Each fold's score with the trees that suit the other folds. Its own best count beats chance on noise."""
+    scores = []
+    for fold in folds:
+        others = [int(other["trees"]) for other in folds if other is not fold]
+        scores.append(np.interp(np.median(others or [LONE_FOLD_TREES]), *fold["learning_curve"].T))
+    return np.array(scores)

@@ -1,1 +1,0 @@
-"""The statistics of profiles and drift: each column in bins, against the target and against later rows. No fits."""

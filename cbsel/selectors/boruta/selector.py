@@ -1,0 +1,176 @@
+"""Boruta: keep the features that beat shuffled copies of themselves more often than a coin would."""
+
+from math import ceil
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cbsel.core.errors import OutOfTime, warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.table import Table
+from cbsel.engine import Engine
+from cbsel.engine.fit import ImportanceType
+from cbsel.selectors.base import Selector
+from cbsel.selectors.boruta.fits import SHORT_TABLE_ROWS, Contest, on_one_scale
+from cbsel.selectors.boruta.tally import Tally
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, selector_class
+from cbsel.stats.corrections import Correction
+
+# Iterations run in batches whose size depends on the tally alone, never on the number of workers.
+BATCH_STEP = 2
+# A feature that no model has used in this many iterations is rejected, where there are enough of those to matter.
+UNUSED_ITERATIONS, FEWEST_UNUSED = 4, 20
+FEWEST_TELLING_ROWS, ROWS_PER_FEATURE = 100, 2
+
+PLOT = Plot(
+    "Importance against the best shadow",
+    x="importance",
+    interval=("importance_low", "importance_high"),
+    band=("shadow_low", "shadow_high"),
+    caption="The dot is the median importance over the iterations and the whisker its middle half. "
+    "The grey band is the middle half of the best shadow's importance in the same iterations.",
+    log=True,
+)
+
+
+@selector_class(
+    "cat_features",
+    "max_iter",
+    "alpha",
+    "correction_method",
+    "importance_type",
+    "patience",
+    "task_type",
+    "catboost_params",
+    "random_state",
+    task_type="classification",
+)
+class BorutaCatBoost(SharedParameters, Selector):
+    """Finds all the relevant features, by testing each against shuffled copies.
+
+    >>> X, y = demo_data(rows=400)
+    >>> "debt_to_income" in BorutaCatBoost().fit(X, y).get_feature_names_out()
+    True
+    """
+
+    name: ClassVar[str] = "boruta"
+    _result_attributes: ClassVar[tuple[str, ...]] = ("importance_history", "decision_log")
+
+    max_iter: int = setting(100, "The most iterations.", at_least=1)
+    alpha: float = setting(0.05, "The level of the two binomial tests.", above=0, below=1)
+    correction_method: Correction = setting("bonferroni", "Corrects for testing many features.")
+    importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
+    patience: int = setting(5, "Has no effect.", at_least=1, retired="decisions are final")
+    drop_rejected: bool = setting(True, "Leave rejected features out of later fits.")
+    rough_fix: bool = setting(False, "Settle leftover tentative features by their median importance.")
+    sample_fraction: float = setting(
+        0.85, "The most of the rows that a fit draws, as a share.", above=0, at_most=1
+    )
+    stumps: bool = setting(True, "Also fit stumps, which see weak and rare effects.", formerly=False)
+    stop_early: bool = setting(
+        True, "Give up on features that no model uses, or that are unlikely to be confirmed.", formerly=False
+    )
+    max_rows: int | None = max_rows_setting()
+
+    @property
+    def n_iter_(self) -> int:
+        return self.get_selection_result().config["n_iterations_done"]
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        return {"alpha": [0.001, 0.01, 0.05, 0.1], "correction_method": ["bonferroni", "holm", "bh"]}
+
+    def expected_fits(self, table: Table) -> int:
+        return min(self.max_iter, 30 if self.stop_early else 60) * (1 + self.stumps)
+
+    def unused_settings(self) -> set[str]:
+        return {"patience"}
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        tally = Tally(table.features, self.alpha, self.correction_method)
+        if tally.wait_for_decision(self.max_iter) is None:
+            warn(
+                f"Boruta can decide nothing in max_iter={self.max_iter} iterations with this alpha and "
+                f"correction. It needs at least {tally.wait_for_decision(10_000)}."
+            )
+        if len(table) < max(FEWEST_TELLING_ROWS, ROWS_PER_FEATURE * len(table.features)):
+            warn(
+                "The table has too few rows for Boruta to find any but the strongest features. "
+                "selector=relevance (RelevanceTest in Python) finds more on such a table."
+            )
+        finished = True
+        try:
+            while batch := self._next_batch(tally, table):
+                self._run_batch(batch, tally, table, engine)
+        except OutOfTime:
+            if not tally.iteration:
+                raise
+            finished = False
+        return self._result(tally, table, engine.root_seed, settle=self.rough_fix and finished)
+
+    def _next_batch(self, tally: Tally, table: Table) -> range:
+        left = self.max_iter - tally.iteration
+        # Even where nothing can be decided, the first batch runs, so that there are importances to show.
+        wait = tally.wait_for_decision(left) or (0 if tally.iteration else left)
+        if (
+            self.stop_early
+            and tally.iteration
+            and tally.is_hopeless(self.max_iter, len(table) <= SHORT_TABLE_ROWS)
+        ):
+            wait = 0
+        if self.stumps and not tally.iteration:
+            # A first look shows how many features lead, and so how high the bar has to be.
+            wait = BATCH_STEP
+        elif self._is_thinning(tally) and tally.iteration < UNUSED_ITERATIONS:
+            wait = min(wait, UNUSED_ITERATIONS - tally.iteration)
+        if self.stop_early and table.resampled and wait:
+            # Many runs go side by side, and the slowest must not keep the workers waiting with small batches.
+            wait = max(wait, tally.iteration // 2)
+        size = min(left, ceil(wait / BATCH_STEP) * BATCH_STEP)
+        return range(tally.iteration + 1, tally.iteration + 1 + size)
+
+    def _run_batch(self, batch: range, tally: Tally, table: Table, engine: Engine) -> None:
+        in_model = (tally.status != REJECTED) | (not self.drop_rejected)
+        contest = Contest(
+            table, tally, in_model, self.importance_type, self.sample_fraction, self.max_rows, self.stumps
+        )
+        # The deep fits go first, since they take longest.
+        kinds = zip(*(contest.fits(number, engine.seed("shadows", number)) for number in batch), strict=True)
+        upcoming = max(0, self.expected_fits(table) - batch[-1] * (1 + self.stumps))
+        answers = engine.run([fit for kind in kinds for fit in kind], "Boruta", upcoming)
+        measured = [answer[self.importance_type] for answer in answers]
+        for step in range(len(batch)):
+            tally.record(in_model, *on_one_scale(in_model.sum(), *measured[step :: len(batch)]))
+        tally.used[in_model] |= np.any([found[: in_model.sum()] for found in measured], axis=0)
+        if self._is_thinning(tally) and tally.iteration == UNUSED_ITERATIONS:
+            tally.reject_unused()
+
+    def _is_thinning(self, tally: Tally) -> bool:
+        return self.stop_early and self.stumps and np.sum(~tally.used) >= FEWEST_UNUSED
+
+    def _result(self, tally: Tally, table: Table, seed: int, settle: bool) -> SelectionResult:
+        columns = tally.summary()
+        columns["rough_fix"] = settle & (columns["status"] == TENTATIVE)
+        above = columns["importance"] > columns["shadow_max"]
+        columns.loc[columns["rough_fix"], "status"] = above.map({True: SELECTED, False: REJECTED})
+        columns["reason"] = list(map(_reason, columns.itertuples(), tally.used))
+        tables = {"importance_history": tally.history(), "decision_log": tally.log()}
+        for frame in tables.values():
+            frame.insert(1, "iteration_seed", seed + frame["iteration"])
+        config = {"n_iterations_done": tally.iteration}
+        return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
+
+
+def _reason(row: Any, used: bool) -> str:
+    record = f"beat the best shuffled copy in {row.hits} of {row.iterations} iterations"
+    if row.rough_fix:
+        side = "above" if row.status == SELECTED else "not above"
+        return f"Settled by the rough fix: it {record}, and its median importance is {side} that copy's."
+    if row.status == TENTATIVE:
+        return f"Too close to call: it {record}."
+    if row.status == REJECTED and not used:
+        return f"No better than noise: no model used it in {row.iterations} iterations."
+    # The p-value of a rejection would read as a sign that the feature matters.
+    if row.status == REJECTED:
+        return f"No better than noise: it {record}."
+    return f"Better than noise: it {record} (adjusted p = {row.adjusted_p:.2g})."

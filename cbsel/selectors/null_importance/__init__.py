@@ -1,0 +1,1 @@
+"""Null importance: the selector, and its scores and p-values."""

@@ -1,0 +1,213 @@
+"""Null importance: keep the features that matter more for the real target than for shuffled ones."""
+
+from dataclasses import KW_ONLY
+from math import ceil
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.errors import InputError, OutOfTime, warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.table import Table, Target
+from cbsel.engine import Engine, Fit
+from cbsel.engine.fit import Question
+from cbsel.selectors.base import Selector
+from cbsel.selectors.null_importance.scores import Sample, permutations_needed
+from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
+from cbsel.selectors.residuals import out_of_fold_residuals
+from cbsel.stats.corrections import Correction
+
+QUESTIONS: dict[str, Question] = {
+    "gain": "gain",
+    "split": "split",
+    "loss_change": "LossFunctionChange",
+    "shap": "ShapValues",
+}
+DEFAULT_THRESHOLDS = {"log_ratio": 0.0, "percentile": 95.0}
+PERCENTILE_GRID = [0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99]
+PERMUTATIONS_PER_BATCH = 20
+# Residuals hold little signal, and a full-size model would bury it under the gain of its overfitting.
+RESIDUAL_TREE_SHARE = 0.25
+
+PLOT = Plot(
+    "Actual importance against the null distribution",
+    x="importance",
+    band=("null_low", "null_high"),
+    caption="The dot is the importance for the real target. The grey band holds the middle 90% of the "
+    "same feature's importances for shuffled targets. Both come from the round that decided the feature. "
+    "The more features there are, the further a dot must clear its band for a small adjusted p-value.",
+    log=True,
+)
+
+
+@selector_class()
+class NullImportance(SharedParameters, Selector):
+    """Keeps the features that beat their own luck, with control of false discoveries.
+
+    >>> X, y = demo_data(rows=400)
+    >>> selector = NullImportance(n_permutations=20, max_rounds=1).fit(X, y)
+    >>> "debt_to_income" in selector.get_feature_names_out()
+    True
+    """
+
+    name: ClassVar[str] = "null_importance"
+
+    n_permutations: int = setting(80, "Fits on shuffled targets, in each round.", at_least=1)
+    n_actual: int = setting(16, "Fits on the real target, in each round.", at_least=1)
+    importance: Literal["gain", "split", "loss_change", "shap"] = setting(
+        "gain", "The measure of importance."
+    )
+    score: Literal["p_value", "log_ratio", "percentile"] = setting("p_value", "The statistic that decides.")
+    threshold: float | None = setting(
+        None, "The score to reach: null means 0 for log_ratio, 95 for percentile."
+    )
+    alpha: float = setting(0.05, "The level for adjusted p-values.", above=0, below=1)
+    correction_method: Literal[Correction, "max_t"] = setting("bh", "Corrects for testing many features.")
+    max_rounds: int = setting(5, "Rounds after the first test the rest on residuals.", at_least=1)
+    max_rows: int | None = max_rows_setting()
+    _: KW_ONLY
+    with_found: bool = setting(
+        True,
+        "End with a round whose models also see the features found, to find their partners.",
+        formerly=False,
+    )
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        return {"score": ["percentile"], "importance": ["split", "gain"], "threshold": PERCENTILE_GRID}
+
+    def expected_fits(self, table: Table) -> int:
+        rounds = min(self.max_rounds, 2) if self.score == "p_value" else 1
+        return rounds * (self.n_actual + self.n_permutations)
+
+    def unused_settings(self) -> set[str]:
+        return (
+            {"threshold"}
+            if self.score == "p_value"
+            else {"alpha", "correction_method", "max_rounds", "with_found"}
+        )
+
+    def check(self, table: Table) -> None:
+        if self.score == "percentile" and not 0 <= self._threshold <= 100:
+            raise InputError(f"threshold must be from 0 to 100 for score=percentile; got {self.threshold}.")
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        if self.score == "p_value":
+            self._warn_if_few_permutations(len(table.features))
+        samples = [self._sample(table, engine, 1, table.features)]
+        columns = self._judge(samples[0], number=1)
+        try:
+            kind = "rest" if (columns["status"] == SELECTED).any() or table.has_dates else None
+            while kind and self._has_another_round(columns, len(samples)):
+                samples.append(
+                    self._residual_round(table, engine, columns, len(samples) + 1, kind == "partners")
+                )
+                judged = self._judge(samples[-1], len(samples))
+                found = judged[judged["status"] == SELECTED]
+                columns.loc[found.index] = found
+                # The found features draw splits away from weak ones, so they join in only once those are exhausted.
+                partners = self.with_found and kind == "rest" and (columns["status"] == SELECTED).any()
+                kind = "rest" if len(found) else "partners" if partners else None
+        except OutOfTime:
+            columns.loc[columns["status"] == REJECTED, "status"] = TENTATIVE
+        columns["reason"] = [self._reason(row, len(samples)) for row in columns.itertuples()]
+        distributions = pd.concat([sample.frame(number) for number, sample in enumerate(samples, start=1)])
+        return SelectionResult.from_columns(
+            table,
+            columns,
+            config={"rounds": len(samples)},
+            tables={"null_distributions": distributions},
+            plots=[PLOT],
+        )
+
+    @property
+    def _threshold(self) -> float:
+        return DEFAULT_THRESHOLDS[self.score] if self.threshold is None else self.threshold
+
+    def _warn_if_few_permutations(self, features: int) -> None:
+        for_any, for_one = permutations_needed(features, self.alpha, self.correction_method)
+        if self.n_permutations < for_one:
+            outcome = "no feature can pass" if self.n_permutations < for_any else "no feature can pass alone"
+            warn(
+                f"With n_permutations={self.n_permutations}, {outcome} at alpha={self.alpha} with correction "
+                f"{self.correction_method}. Use at least {for_one} permutations."
+            )
+
+    def _has_another_round(self, columns: pd.DataFrame, done: int) -> bool:
+        return self.score == "p_value" and done < self.max_rounds and (columns["status"] != SELECTED).any()
+
+    def _residual_round(
+        self, table: Table, engine: Engine, columns: pd.DataFrame, number: int, partners: bool
+    ) -> Sample:
+        """Test the features not yet found against what those found leave unexplained."""
+        selected = columns["status"] == SELECTED
+        found, share = table.with_features(columns.index[selected]), row_share(table, self.max_rows)
+        rows, residuals = out_of_fold_residuals(found, engine, number, _label(number), share)
+        tested = table.take(rows).with_target(Target(residuals, "regression", derived=True))
+        smaller = engine.configured(
+            {"iterations": ceil(RESIDUAL_TREE_SHARE * engine.params.get("iterations", 1000))}
+        )
+        rest = tuple(columns.index[~selected])
+        return self._sample(tested if partners else tested.with_features(rest), smaller, number, rest)
+
+    def _sample(self, table: Table, engine: Engine, number: int, tested: tuple[str, ...]) -> Sample:
+        question = QUESTIONS[self.importance]
+        # A search of the first round tries both gain and split, which one set of fits can answer.
+        ask: tuple[Question, ...] = (
+            ("gain", "split") if number == 1 and question in ("gain", "split") else (question,)
+        )
+        share, places = row_share(table, self.max_rows), pd.Index(table.features).get_indexer(tested)
+        # Unrelated series look alike in their levels, so later rounds look at what varies within periods.
+        within = number > 1 and table.has_dates
+
+        def importances(shuffled: bool, repeats: range, upcoming: int) -> list[Any]:
+            seeds = [("null importance", number, shuffled, repeat) for repeat in repeats]
+            fits = [
+                Fit(table, ask, seed, sample=share, shuffle_target=shuffled, within=within) for seed in seeds
+            ]
+            return [answer[question][places] for answer in engine.run(fits, _label(number), upcoming)]
+
+        total = self.n_permutations
+        actual, null = np.array(importances(False, range(self.n_actual), total)), []
+        # The first round always runs in full, so that other settings can reuse it.
+        step = total if number == 1 else max(PERMUTATIONS_PER_BATCH, ceil(total / 4))
+        for start in range(0, total, step):
+            stop = min(total, start + step)
+            null += importances(True, range(start, stop), total - stop)
+            sample = Sample(tested, actual, np.array(null), rescale=self.importance != "split")
+            if not sample.could_pass(total, self.alpha, self.correction_method):
+                break
+        return sample
+
+    def _judge(self, sample: Sample, number: int) -> pd.DataFrame:
+        columns = sample.statistics(self.correction_method)
+        passed = (
+            columns["adjusted_p"] < self.alpha
+            if self.score == "p_value"
+            else columns[self.score] >= self._threshold
+        )
+        if self.score != "p_value":
+            # The statistic that decides goes where the report shows it.
+            columns.insert(1, self.score, columns.pop(self.score))
+        return columns.assign(round=number, status=np.where(passed, SELECTED, REJECTED))
+
+    def _reason(self, row: Any, rounds: int) -> str:
+        if self.score != "p_value":
+            side = "reaches" if row.status == SELECTED else "is under"
+            score = getattr(row, self.score)
+            return f"Its {self.importance} {self.score} of {score:.3g} {side} the threshold of {self._threshold:g}."
+        p = f"adjusted p = {row.adjusted_p:.2g}"
+        if row.status == SELECTED:
+            where = (
+                f" in round {row.round}, on what stronger features left unexplained" if row.round > 1 else ""
+            )
+            return f"Matters more than with shuffled targets{where} ({p})."
+        if row.status == TENTATIVE:
+            return f"Did not pass so far ({p}), and time ran out before the last round."
+        later = ", nor on the residuals" if rounds > 1 else ""
+        return f"Not clearly above its own luck ({p}){later}."
+
+
+def _label(number: int) -> str:
+    return f"Null importance, round {number}"

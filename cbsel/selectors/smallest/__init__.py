@@ -1,0 +1,1 @@
+"""The smallest set: the selector, its elimination path, its curve, and trades for cheaper columns."""

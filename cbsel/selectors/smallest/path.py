@@ -1,0 +1,138 @@
+"""Backward elimination on all rows and inside each fold, side by side, with lean models."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.blocks import required, units_of
+from cbsel.core.splits import Fold
+from cbsel.core.table import Array, Table
+from cbsel.engine import Answer, Engine, Fit
+from cbsel.engine.fit import ImportanceType, Question
+from cbsel.metrics.metric import loss_for
+from cbsel.stats.association import TWIN_SIMILARITY, similarities
+
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 200)
+# A table this narrow can afford every size.
+FEW_FEATURES = 16
+# Beyond those, each size is this many times the one before.
+GROWTH = 2.5
+# A step that drops under this share of the columns is not worth its fits.
+LEAST_STEP = 0.1
+# Up to this many columns, they are ranked by the loss that each saves, which is better but slower.
+MOST_RANKED_BY_LOSS = 28
+# Unless the user sets it. Weak columns show their worth only after more learning than a test of relevance needs.
+MODEL_PARAMS = {"learning_rate": 0.25}
+# Up to this many columns, each split sees them all, so that the better of two twins takes the importance.
+MOST_UNSAMPLED = 10
+# Up to this many columns, each is checked for a twin among the others.
+MOST_PAIRED = 80
+
+
+@dataclass(frozen=True)
+class Step:
+    """One size. `features` were chosen on all rows; `scores` are of the sets that each fold chose for itself."""
+
+    features: tuple[str, ...]
+    importance: Array
+    fold_features: list[tuple[str, ...]]
+    scores: Array
+
+
+def sizes_for(table: Table, cap: int | None) -> list[int]:
+    """From all features down. The cap and the required columns are among them."""
+    total, fewest, sizes = len(table.features), len(required(table)), list(SIZES)
+    if total <= FEW_FEATURES:
+        sizes += range(total + 1)
+    while sizes[-1] < total:
+        sizes.append(round(sizes[-1] * GROWTH))
+    fewest = fewest or min(map(len, units_of(table).values()))
+    wanted = {size for size in sizes if size <= (1 - LEAST_STEP) * total} | {total, fewest, cap or total}
+    return sorted((size for size in wanted if fewest <= size <= total), reverse=True)
+
+
+@dataclass
+class Elimination:
+    table: Table
+    folds: list[Fold]
+    engine: Engine
+    steps: list[Step] = field(default_factory=list)
+    # Every feature, best first: by all rows, then by each fold's training rows.
+    orders: list[list[str]] = field(default_factory=list)
+    _alike: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def descend(self, cap: int | None) -> None:
+        """Fills `steps`, which keeps those that ended if time runs out."""
+        sizes, splits = sizes_for(self.table, cap), [None, *self.folds]
+        self.orders = [list(self.table.features) for _ in splits]
+        for number, size in enumerate(sizes, start=1):
+            sets = [self._leading(order, size, fill=size == cap) for order in self.orders]
+            kind: ImportanceType = (
+                "PredictionValuesChange" if size > MOST_RANKED_BY_LOSS else "LossFunctionChange"
+            )
+            fits = [self._fit(features, k, kind) for k, features in enumerate(sets)]
+            answers = self.engine.run(fits, "Smallest set", upcoming=(len(sizes) - number) * len(splits))
+            if size <= MOST_PAIRED and not set(self._alike).issuperset(names := sorted(set().union(*sets))):
+                self._alike = pd.DataFrame(similarities(self.table, names, names), index=names, columns=names)
+            self.orders = [
+                self._reordered(order, features, answer[kind])
+                for order, features, answer in zip(self.orders, sets, answers, strict=True)
+            ]
+            # With blocks, a smaller size need not give a smaller set.
+            if not self.steps or len(sets[0]) < len(self.steps[-1].features):
+                self.steps.append(Step(sets[0], answers[0][kind], sets[1:], _at_best_tree_count(answers[1:])))
+
+    def scores(self, sets: Sequence[Collection[str]], label: str) -> list[Array]:
+        """Each set's score in each fold."""
+        count = len(self.folds)
+        fits = [self._fit(features, k) for features in sets for k in range(1, count + 1)]
+        answers = self.engine.run(fits, label)
+        return [_at_best_tree_count(answers[start : start + count]) for start in range(0, len(fits), count)]
+
+    def _fit(self, features: Collection[str], split: int, *importance: Question) -> Fit:
+        """Split 0 is all rows, and the others are the folds."""
+        params: dict[str, Any] = MODEL_PARAMS | ({"rsm": 1} if len(features) <= MOST_UNSAMPLED else {})
+        params = {name: value for name, value in params.items() if name not in self.engine.params}
+        view, seed = self.table.with_features(features), ("smallest", split)
+        if not split:
+            return Fit(view, importance, seed, params=params)
+        ask: tuple[Question, ...] = (*importance, "learning_curve")
+        return Fit(view, ask, seed, self.folds[split - 1], metric=loss_for(view.y).name, params=params)
+
+    def _leading(self, order: list[str], size: int, fill: bool) -> tuple[str, ...]:
+        """The required features, then the best units up to `size` columns. Only `fill` passes over a unit."""
+        taken = set(required(self.table))
+        room = size - len(taken)
+        for unit in units_of(self.table, (name for name in order if name not in taken)).values():
+            if len(taken) + len(unit) <= size:
+                taken.update(unit)
+            elif len(unit) <= room and not fill:
+                break
+        return tuple(sorted(taken))
+
+    def _reordered(self, order: list[str], fitted: tuple[str, ...], importance: Array) -> list[str]:
+        """Ties, which are mostly zeros, keep their order, and what was dropped earlier stays behind."""
+        value = dict(zip(fitted, importance * self._own_shares(fitted, importance), strict=True))
+        units = units_of(self.table, (name for name in order if name in value)).values()
+        ranked = sorted(units, key=lambda unit: -sum(value[name] for name in unit))
+        return [*(name for unit in ranked for name in unit), *(name for name in order if name not in value)]
+
+    def _own_shares(self, fitted: tuple[str, ...], importance: Array) -> Array:
+        """Twins split their importance, but a refit misses only what the weaker one does not share."""
+        if self._alike.empty:
+            return np.ones(len(fitted))
+        place = np.argsort(np.lexsort((-importance, ~pd.Index(fitted).isin(self.table.keep))))
+        alike = self._alike.loc[list(fitted), list(fitted)].to_numpy()
+        nearest = np.where(place[None, :] < place[:, None], alike, 0).max(axis=1, initial=0)
+        return np.minimum(1, (1 - nearest**2) / (1 - TWIN_SIMILARITY**2))
+
+
+def _at_best_tree_count(answers: Sequence[Answer]) -> Array:
+    """One count for all folds. At a fixed count, overfitting would make every larger set look worse."""
+    curves = [answer["learning_curve"] for answer in answers]
+    counts = max(curves, key=len)[:, 0]
+    scores = np.array([np.interp(counts, *curve.T) for curve in curves])
+    return scores[:, scores.mean(axis=0).argmin()]

@@ -1,0 +1,1 @@
+"""Variance inflation: the selector, and the models that measure it."""

@@ -1,0 +1,134 @@
+"""The drift table: which columns have shifted or lost their effect, in a second table or over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.dependence import stretches
+from cbsel.core.table import Table
+from cbsel.stats.bins import MISSING, UNSEEN, bins_of, divergence, totals
+from cbsel.stats.corrections import adjust
+from cbsel.stats.effects import Effect, EffectTest
+from cbsel.stats.samples import Sample
+from cbsel.stats.shifts import Binned, shift_p_value, with_lone_levels_unseen
+
+ALPHA, LARGE_PSI = 0.05, 0.1
+# An effect has changed if surely some of it is lost, and under this share seems to be left.
+LEAST_EFFECT_LEFT = 0.5
+PERIODS = 12
+# Within one table, effects are compared before and after about these shares of the rows.
+EFFECT_CUTS = (0.25, 0.5, 0.75)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    earlier: Sample
+    later: Sample
+
+    def binned(self, feature: str) -> tuple[Binned, Binned]:
+        first, second = self.earlier.table.values(feature), self.later.table.values(feature)
+        categorical = self.earlier.table.is_categorical(feature)
+        bins = bins_of(first, categorical, second)
+        numbers = (None, None) if categorical else (first, second)
+        return Binned(self.earlier, bins(first), numbers[0]), Binned(self.later, bins(second), numbers[1])
+
+    def shift(self, feature: str, binned: tuple[Binned, Binned]) -> dict[str, float]:
+        (first, second), table = binned, self.earlier.table
+        before, after = first.shares, second.shares
+        if table.is_categorical(feature):
+            first = with_lone_levels_unseen(first, table.values(feature).astype(np.int64))
+        return {
+            "psi": divergence(first.shares, after, (len(first.bins), len(second.bins))),
+            "p": shift_p_value((first, second)),
+            "missing_change": after[MISSING] - before[MISSING],
+            "unseen": after[UNSEEN],
+        }
+
+    def effect(self, binned: tuple[Binned, Binned]) -> Effect:
+        return self._effect_test(*binned) if self._effect_test else Effect()
+
+    @cached_property
+    def _effect_test(self) -> EffectTest | None:
+        labelled = self.earlier.table.target and self.later.table.target
+        return EffectTest(self.earlier, self.later) if labelled else None
+
+
+def drift_between(
+    first: Table, second: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI
+) -> pd.DataFrame:
+    """A row for each feature of `first`. The tables' level codes must agree."""
+    pair, rows = _Pair(Sample.of(first), Sample.of(second)), []
+    for name in first.in_file_order(first.features):
+        binned = pair.binned(name)
+        rows.append({"feature": name, **pair.shift(name, binned), **_weakest([pair.effect(binned)])})
+    return _judged(pd.DataFrame(rows), alpha, large_psi)
+
+
+def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI) -> pd.DataFrame:
+    """Each column is compared before and after the time that parts it best. `since` is that time's rank."""
+    whole = Sample.of(table)
+    time = whole.table.time
+    assert time is not None
+    period = stretches(time, PERIODS)
+    cuts = [period < start for start in range(1, period.max() + 1)]
+    pairs = [_Pair(*(Sample(whole.table.take(np.flatnonzero(side))) for side in (cut, ~cut))) for cut in cuts]
+    shares = np.array([cut.mean() for cut in cuts])
+    for_effects = [pairs[place] for place in sorted({np.abs(shares - s).argmin() for s in EFFECT_CUTS})]
+    rows = []
+    for name in table.in_file_order(table.features):
+        place = _sharpest_cut(whole, name, period)
+        shift = pairs[place].shift(name, pairs[place].binned(name))
+        shift["p"] = min(1.0, shift["p"] * len(cuts))
+        effect = _weakest([pair.effect(pair.binned(name)) for pair in for_effects])
+        rows.append({"feature": name, **shift, **effect, "since": time[~cuts[place]].min()})
+    return _judged(pd.DataFrame(rows), alpha, large_psi)
+
+
+def findings(row: Any) -> str:
+    """What a row of the drift table says, in words."""
+    found = []
+    if row.shifted:
+        causes = [f"PSI {row.psi:.2f}"]
+        if abs(row.missing_change) >= 0.01:
+            causes.append(f"missing values {100 * row.missing_change:+.0f} points")
+        if row.unseen >= 0.01:
+            causes.append(f"{row.unseen:.0%} of rows in unseen levels")
+        found.append(f"Its values have shifted: {', '.join(causes)}.")
+    if row.effect_changed:
+        change = "has reversed" if row.effect_left <= -0.25 else f"is down to {max(0, row.effect_left):.0%}"
+        found.append(f"Its effect {change}.")
+    return " ".join(found)
+
+
+def _sharpest_cut(whole: Sample, feature: str, period: np.ndarray) -> int:
+    """By Pearson's statistic between the periods up to each cut and those after it."""
+    if period.max() == 1:
+        return 0
+    values = whole.table.values(feature)
+    counts = totals(bins_of(values, whole.table.is_categorical(feature))(values), whole.weight, period)
+    running = counts[:, counts.any(axis=0)].cumsum(axis=0)
+    share = running[:-1].sum(axis=1) / running[-1].sum()
+    excess = running[:-1] - np.outer(share, running[-1])
+    return int(np.argmax((excess**2 / running[-1]).sum(axis=1) / (share * (1 - share))))
+
+
+def _weakest(effects: Sequence[Effect]) -> dict[str, float]:
+    surest = min(effects, key=lambda effect: effect.p_value)
+    return {"effect_left": surest.left, "effect_p": min(1.0, surest.p_value * len(effects))}
+
+
+def _judged(found: pd.DataFrame, alpha: float, large_psi: float) -> pd.DataFrame:
+    """Shifts and effects each get half of `alpha`, which Holm's method spends over all the columns."""
+    p, effect_p = (np.minimum(1, 2 * adjust(found.pop(name), "holm")) for name in ("p", "effect_p"))
+    shifted = (p < alpha) & (found["psi"] >= large_psi)
+    changed = (effect_p < alpha) & (found["effect_left"] < LEAST_EFFECT_LEFT)
+    found.insert(2, "adjusted_p", p)
+    found.insert(5, "effect_changed", changed)
+    found.insert(6, "drifted", shifted | changed)
+    found.insert(7, "shifted", shifted)
+    found.insert(9, "effect_adjusted_p", effect_p)
+    return found

@@ -1,0 +1,113 @@
+dataset:
+  name: file
+  path: table.csv
+  test_path: null
+  target: y
+  task: auto
+  objective: auto
+  quantile: 0.5
+  tweedie_power: 1.5
+  exposure: null
+  positive: null
+  categorical: []
+  numeric: []
+  drop: []
+  keep: []
+  protected: []
+  blocks: null
+  costs: null
+  weight: null
+  group: null
+  time: null
+  repeated_rows: auto
+  lean_encoding: true
+  time_format: null
+  encoding: utf-8-sig
+  separator: null
+  decimal: null
+  na_values: []
+  header_row: null
+  sheet: null
+  transpose: false
+selector:
+  name: null_importance
+  n_permutations: 20
+  n_actual: 2
+  importance: gain
+  score: p_value
+  threshold: null
+  alpha: 0.05
+  correction_method: bh
+  max_rounds: 5
+  max_rows: 100000
+  with_found: true
+correction:
+  method: null
+catboost:
+  iterations: 10
+  depth: 5
+  learning_rate: null
+  rsm: null
+  l2_leaf_reg: null
+  border_count: 32
+  random_strength: 0.25
+  bootstrap_type: MVS
+  subsample: 0.5
+  boosting_type: Plain
+  leaf_estimation_iterations: 1
+  max_ctr_complexity: 1
+  model_size_reg: 0
+  simple_ctr: Borders:Prior=0.5
+  combinations_ctr: Borders:Prior=0.5
+  has_time: true
+scorer:
+  iterations: 10
+  learning_rate: auto
+  early_stopping_rounds: 30
+  depth: 6
+  border_count: 32
+  bootstrap_type: MVS
+  subsample: auto
+  score_function: L2
+  l2_leaf_reg: 3
+  rsm: 1
+  boosting_type: Plain
+  leaf_estimation_iterations: 1
+  max_ctr_complexity: 1
+  model_size_reg: 0
+  simple_ctr: Borders:Prior=0.5
+  combinations_ctr: Borders:Prior=0.5
+  has_time: true
+analysis: []
+tune:
+  method: none
+  n_trials: null
+  space: null
+  pick: best
+  max_features: null
+  repeat_points: false
+  batch_size: null
+  prune: true
+  storage: null
+  study_name: null
+evaluation:
+  method: holdout
+  metric: null
+  folds: 2
+  holdout_fraction: 0.2
+  split: both
+  tolerance: 0.01
+  seed: null
+calibration:
+  objective: f1
+  false_positive_cost: 1.0
+  false_negative_cost: 1.0
+compute:
+  backend: local
+  n_jobs: 1
+  cache_dir: runs/.cache
+  cache_max_gb: 5.0
+  address: null
+  dry_run: false
+  max_seconds: null
+seed: 42
