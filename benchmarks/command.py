@@ -1,6 +1,6 @@
-"""The whole default command with a cold cache, beside the first release's. Run nothing else beside it.
+"""The whole default command with a cold cache, beside an earlier commit's. Run nothing else beside it.
 
-python benchmarks/command.py DATA_FOLDER [times smallest scorer]
+python benchmarks/command.py DATA_FOLDER [times smallest]
 """
 
 import json
@@ -16,14 +16,8 @@ from pathlib import Path
 from public_tables import SOURCES
 from scipy.stats import gmean
 
-from cbsel.engine import Engine
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS
-from cbsel.job.older_studies import FIRST_SCORER
-from cbsel.judging.scorer import Scorer
-from cbsel.metrics.metric import metric_for
-
 ROOT = Path(__file__).resolve().parents[1]
-FIRST_RELEASE = "dc854c9"
+BASELINE = "4076d84"
 TABLES = ("adult", "bank-full", "ames", "madelon", "polish", "coil2000", "dna_splice", "grants")
 
 
@@ -55,15 +49,15 @@ def kept(result: dict) -> str:
 
 
 def times(folder: Path) -> None:
-    print("| Table | First release | Now | Ratio | Dry run | Kept then | Kept now |")
+    print(f"| Table | {BASELINE} | Now | Ratio | Dry run | Kept then | Kept now |")
     ratios = []
-    with tempfile.TemporaryDirectory() as first:
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True)
-        subprocess.run(["tar", "-x", "-C", first], input=archive.stdout, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", first, ROOT / "cbsel"], check=True)
+    with tempfile.TemporaryDirectory() as baseline:
+        archive = subprocess.run(["git", "archive", BASELINE], cwd=ROOT, capture_output=True, check=True)
+        subprocess.run(["tar", "-x", "-C", baseline], input=archive.stdout, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", baseline, ROOT / "cbsel"], check=True)
         for name in TABLES:
             words = SOURCES[name].overrides(folder)
-            (then, _, old), (now, _, new) = command(Path(first), words), command(ROOT, words)
+            (then, _, old), (now, _, new) = command(Path(baseline), words), command(ROOT, words)
             ratios.append(then / now)
             cells = [f"{then:.1f} s", f"{now:.1f} s", f"{then / now:.1f}×", f"{predicted_seconds(words)} s"]
             print(f"| {' | '.join([name, *cells, kept(old), kept(new)])} |", flush=True)
@@ -79,25 +73,9 @@ def smallest(folder: Path) -> None:
         )
 
 
-def scorer(folder: Path) -> None:
-    """All features under both scorers, in the same five folds: one holdout is too noisy to show half a percent."""
-    for name in TABLES:
-        table = SOURCES[name].table(folder)
-        metric, engine = metric_for(table, None, "metric"), Engine(params=SCORER_PARAMS)
-        then, now = (
-            Scorer(engine.configured(params), metric, 5).cross_validate(table, [table.features])[0].by_fold
-            for params in (FIRST_SCORER, {})
-        )
-        gain = metric.sign * (now - then) / then.mean()
-        error = gain.std(ddof=1) / len(gain) ** 0.5
-        print(
-            f"| {name} | {metric.name} | {then.mean():.5g} | {now.mean():.5g} | {gain.mean():+.2%} ± {error:.2%} |"
-        )
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (times, smallest, scorer)}
+    parts = {part.__name__: part for part in (times, smallest)}
     data, *names = sys.argv[1:]
     for name in names or parts:
         parts[name](Path(data))

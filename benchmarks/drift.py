@@ -14,9 +14,9 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from cbsel import CbselWarning
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
 from cbsel.core.table import Table
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
 from cbsel.stats.drift import drift_between, drift_over_time

@@ -14,12 +14,13 @@ import numpy as np
 from scipy.signal import lfilter
 
 from cbsel import CatBoostRFE, Engine, Table
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import Fold
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
 from cbsel.job.assessment import assess
 from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.partition import partition_rows
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
 
@@ -47,7 +48,8 @@ def measure(kind: str, method: str, seed: int) -> tuple[float, float, float]:
     everything = generate(kind, seed)
     table, engine = everything.take(np.arange(ROWS)), Engine(LocalWorkers(1), root_seed=seed)
     scorer = Scorer(replace(engine, params=SMALL_SCORER, role="scorer"), metric_for(table, None, "metric"), 5)
-    found = assess(SELECTOR, table, engine, scorer, EvaluationOptions(method))
+    options = EvaluationOptions(method)
+    found = assess(SELECTOR, partition_rows(table, scorer, options), engine, scorer, options)
     test = found.summary["test"]
     if found.holdout is None:
         return *test["interval"], test["difference"]

@@ -1,6 +1,7 @@
 from .analyses import analyze as analyze
 from .core.errors import CbselWarning as CbselWarning
 from .core.errors import InputError as InputError
+from .core.result import Description as Description
 from .core.result import Plot as Plot
 from .core.result import SelectionResult as SelectionResult
 from .core.settings import setting as setting

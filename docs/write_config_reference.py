@@ -8,7 +8,7 @@ from cbsel.engine.learners.catboost.params import UNSET_PARAMS
 from cbsel.job.config.parsing import GROUPS, defaults
 from cbsel.job.config.presets import CONF, presets
 from cbsel.selectors.parameters import own_settings
-from cbsel.selectors.registry import BUILT_IN, config_default
+from cbsel.selectors.registry import built_in_selectors, config_default
 from cbsel.selectors.vif.models import MODEL_PARAMS
 
 PAGE = Path(__file__).with_name("config.md")
@@ -54,7 +54,7 @@ def page() -> str:
     parts = [INTRODUCTION, "## Options", table(["Option", "Meaning"], options)]
     for group, kind in GROUPS.items():
         parts += [f"## {group}", keys(group, settings_of(kind))]
-    for kind in BUILT_IN:
+    for kind in built_in_selectors():
         parts += [
             f"## selector={kind.name}",
             kind.__doc__.splitlines()[0],

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 from cbsel.core.errors import OutOfTime
-from cbsel.core.frames import table_from_frame
+from cbsel.datasets.arguments import table_from_frame
+from cbsel.datasets.loading import load_dataset
+from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine
 from cbsel.engine.workers import LocalWorkers
 
@@ -46,6 +48,12 @@ def table_of(names, rows=60, **roles):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=list(names))
     return table_from_frame(frame, np.arange(rows) % 2, **roles)
+
+
+def load_and_screen(options, **keywords):
+    dataset = load_dataset(options, **keywords)
+    screen(dataset.table, dataset.table, folds=5)
+    return dataset
 
 
 def quick_engine(**params):

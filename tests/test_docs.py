@@ -14,12 +14,10 @@ import cbsel
 import cbsel.testing
 from cbsel.cli.help import HELP
 from cbsel.cli.main import VERBS
-from cbsel.core.settings import settings_of
-from cbsel.job.config.parsing import GROUPS
 from cbsel.job.config.presets import presets
-from cbsel.selectors.registry import BUILT_IN
+from cbsel.selectors.registry import built_in_selectors
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
@@ -75,7 +73,7 @@ def test_help_names_every_option():
     options = [
         name for group, names in presets().items() if group not in ("experiment", "scorer") for name in names
     ]
-    assert {*options, *VERBS, *(kind.name for kind in BUILT_IN)} <= set(re.findall(r"\w+", HELP))
+    assert {*options, *VERBS, *(kind.name for kind in built_in_selectors())} <= set(re.findall(r"\w+", HELP))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -91,11 +89,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-
-
-def test_the_upgrade_page_gives_the_old_value_of_every_changed_default():
-    rows = (ROOT / "docs" / "upgrading.md").read_text("utf-8")
-    settings = [s for kind in (*BUILT_IN, *GROUPS.values()) if kind for s in settings_of(kind).values()]
-    changed = {f"{s.name}` | `{str(s.formerly).lower()}`" for s in settings if s.formerly is not None}
-    assert changed and [row for row in changed if row not in rows] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []

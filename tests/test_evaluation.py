@@ -8,14 +8,22 @@ from sklearn.metrics import roc_auc_score
 from support import despite, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import CatBoostRFE, CbselWarning, NullImportance
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.job.assessment import assess
 from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.partition import partition_rows
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import Metric
 from cbsel.tuning.options import TuneOptions
 from cbsel.tuning.search import Tuned
+
+
+def judged(selector, table, engine, scorer, options):
+    rows = partition_rows(table, scorer, options)
+    found = assess(selector, rows, engine, scorer, options)
+    found.holdout = rows.holdout
+    return found
 
 
 def scorer_for(engine, metric="roc_auc", folds=5):
@@ -32,7 +40,7 @@ def test_the_holdout_labels_cannot_change_the_selection_the_search_or_the_tree_c
         engine = quick_engine()
         scorer = scorer_for(engine, "rmse")
         tuned = Tuned(CatBoostRFE(), scorer, TuneOptions("grid"))
-        outcomes.append(assess(tuned, table_from_frame(X, labels), engine, scorer, EvaluationOptions()))
+        outcomes.append(judged(tuned, table_from_frame(X, labels), engine, scorer, EvaluationOptions()))
     first, second = outcomes
     assert first.selection.metrics.equals(second.selection.metrics)
     assert first.selection.tables["trials"].equals(second.selection.tables["trials"])
@@ -48,7 +56,7 @@ def test_verdict_models_never_stop_on_the_rows_that_they_predict():
 
     table, engine = table_of("ab", rows=200), scripted_engine(script)
     keep_a = replace(scripted_engine(lambda fit: [2, 1]), counts=engine.counts)
-    found = assess(CatBoostRFE(1), table, keep_a, Scorer(engine, Metric("roc_auc"), 5), EvaluationOptions())
+    found = judged(CatBoostRFE(1), table, keep_a, Scorer(engine, Metric("roc_auc"), 5), EvaluationOptions())
     final = [fit for fit in engine.workers.fits if len(fit.table) == 200]
     assert [(fit.stop_early, fit.params["iterations"]) for fit in final] == [(False, 7)] * 2
     rows = found.holdout.test
@@ -64,7 +72,7 @@ def test_on_noise_the_search_score_flatters_and_the_nested_score_does_not():
         table = table_from_frame(pd.DataFrame(rng.normal(size=(100, 150))), np.arange(100) % 2)
         engine = quick_engine(depth=3, border_count=8, iterations=30)
         selector = CatBoostRFE(8, step=0.5)
-        found = assess(selector, table, engine, scorer_for(engine), EvaluationOptions("nested"))
+        found = judged(selector, table, engine, scorer_for(engine), EvaluationOptions("nested"))
         summaries.append((found.summary["cv"]["selected"], found.summary["test"]["selected"]))
         assert found.selection.metrics["outer_fold_frequency"].sum() == pytest.approx(8)
     search, nested = np.mean(summaries, axis=0)
@@ -74,7 +82,7 @@ def test_on_noise_the_search_score_flatters_and_the_nested_score_does_not():
 
 def test_an_empty_selection_is_scored_with_a_constant():
     engine, nothing = quick_engine(), NullImportance(n_permutations=1, score="log_ratio", threshold=99)
-    summary = assess(
+    summary = judged(
         nothing, table_from_frame(*small_xy()), engine, scorer_for(engine), EvaluationOptions()
     ).summary
     assert (summary["cv"]["selected"], summary["test"]["selected"]) == (0.5, 0.5)
@@ -87,7 +95,7 @@ def test_repeating_rows_within_groups_does_not_narrow_the_interval():
     rows, widths = np.repeat(np.arange(200), 8), []
     for table in (table_from_frame(X, y), table_from_frame(X.iloc[rows], y.iloc[rows], groups=rows)):
         engine = quick_engine()
-        low, high = assess(CatBoostRFE(1), table, engine, scorer_for(engine), EvaluationOptions()).summary[
+        low, high = judged(CatBoostRFE(1), table, engine, scorer_for(engine), EvaluationOptions()).summary[
             "test"
         ]["interval"]
         widths.append(high - low)
@@ -98,7 +106,7 @@ def test_repeating_rows_within_groups_does_not_narrow_the_interval():
 def assessed(table, **options):
     engine = quick_engine()
     scorer = scorer_for(engine, "roc_auc" if table.y.is_classes else "rmse")
-    return assess(CatBoostRFE(2), table, engine, scorer, EvaluationOptions(**options))
+    return judged(CatBoostRFE(2), table, engine, scorer, EvaluationOptions(**options))
 
 
 def test_a_fold_is_scored_with_the_tree_count_of_the_others():

@@ -5,7 +5,7 @@ from scipy import optimize, stats
 from sklearn import metrics
 
 from cbsel import CatBoostModel, InputError
-from cbsel.core.frames import table_from_frame
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import merge_params
 from cbsel.metrics.objectives import constant_predictions, objective_of
 

@@ -10,8 +10,8 @@ from scipy import stats
 from support import despite
 
 from cbsel import DriftScreen, InputError
-from cbsel.core.frames import table_from_frame
 from cbsel.core.table import ObjectiveChoice
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.stats.drift import drift_between, drift_over_time
 from cbsel.stats.profile import profile, target_by_bin
 

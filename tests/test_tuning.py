@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import numpy as np
 import optuna
 import pytest
@@ -82,17 +79,6 @@ def test_no_set_over_the_cap_wins_or_costs_a_fit():
 def test_no_point_is_tried_twice(method):
     result, _ = search({5: 1, 4: 2, 3: 3, 2: 4, 1: 5}, method, n_trials=12, max_features=4)
     assert sorted(result.tables["trials"]["params_n_features_to_select"]) == [1, 2, 3, 4, 5]
-
-
-def test_a_stored_study_that_repeated_points_goes_on_doing_so(run, tmp_path):
-    common = ("selector=rfe", "tune=tpe", "tune.storage=sqlite:///s.db", "evaluation=none")
-    run(*common, "tune.n_trials=6", "tune.repeat_points=true")
-    # The first release did not record this.
-    with closing(sqlite3.connect("s.db")) as database, database:
-        assert database.execute("delete from study_user_attributes where key = 'repeat_points'").rowcount == 1
-    tried = run(*common, "tune.n_trials=8").csv("tables/trials.csv")["params_n_features_to_select"].dropna()
-    stored = optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path}/s.db").trials
-    assert len(stored) == 8 and [trial.params["n_features_to_select"] for trial in stored] == tried.tolist()
 
 
 def test_the_null_importance_grid_takes_one_set_of_fits_and_then_none(run):

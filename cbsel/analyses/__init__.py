@@ -10,9 +10,9 @@ from cbsel.analyses.oof import OutOfFold
 from cbsel.analyses.worth import Worth
 from cbsel.core.copies import with_repeated_rows
 from cbsel.core.errors import InputError
-from cbsel.core.frames import table_from_frame
 from cbsel.core.settings import from_mapping
 from cbsel.core.wording import suggestion
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS

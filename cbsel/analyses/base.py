@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import Array
 from cbsel.core.result import Plot
 from cbsel.core.splits import Fold, make_folds
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.judging.scorer import Scorer
 
 HOLDOUT_FOLD = 0

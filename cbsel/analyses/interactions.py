@@ -9,7 +9,6 @@ import pandas as pd
 from cbsel.analyses.base import Analysis, AnalysisResult, Subject
 from cbsel.core.result import Plot
 from cbsel.engine import Fit
-from cbsel.engine.learners.catboost.params import fixed_size
 
 PLOT = Plot(
     "Strongest interactions",
@@ -28,8 +27,9 @@ class Interactions(Analysis):
         table, scorer = subject.training, subject.scorer
         pairs = np.empty((0, 3))
         if len(table.features) > 1:
+            (trees,) = scorer.tree_counts([table])
             fit = Fit(
-                table, ("interactions",), "interactions", params=fixed_size(*scorer.tree_counts([table]))
+                table, ("interactions",), "interactions", params=scorer.engine.learner.fixed_size(trees)
             )
             pairs = scorer.engine.run([fit], "Interactions")[0]["interactions"]
         names = np.array(table.features, dtype=object)

@@ -9,9 +9,10 @@ import pandas as pd
 from cbsel.analyses.base import Analysis, AnalysisResult, Subject
 from cbsel.core.blocks import units_of
 from cbsel.core.dependence import stretches
+from cbsel.core.dtypes import Array
 from cbsel.core.result import Plot
 from cbsel.core.splits import Fold, independent_parts
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.core.wording import number
 from cbsel.judging.comparison import FEWEST_DATES, JACKKNIFE_PARTS, JACKKNIFE_STRETCHES
 from cbsel.metrics.intervals import fold_margin, jackknife_margin

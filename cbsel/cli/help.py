@@ -1,5 +1,13 @@
 """What `cbsel` and `cbsel --help` print."""
 
+import textwrap
+
+from cbsel.selectors.built_in import BUILT_IN
+
+_SELECTORS = textwrap.fill(
+    " | ".join(BUILT_IN), 100, initial_indent="  selector=    ", subsequent_indent=" " * 15
+)
+
 GUIDE = """\
 cbsel finds which columns of a table to keep, says why, and checks the model without the rest.
 
@@ -7,7 +15,7 @@ cbsel finds which columns of a table to keep, says why, and checks the model wit
   cbsel dataset.path=train.csv dataset.target=default   your own CSV, Parquet or Excel file
   cbsel --help                                          selectors, tuning, sweeps and verbs"""
 
-HELP = """\
+HELP = f"""\
 cbsel: feature selection on CatBoost, with an honest verdict.
 
 Usage
@@ -25,14 +33,13 @@ The table
   dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
   dataset.drop=[a,b]  dataset.keep=[a,b]  dataset.categorical=[a,b]  dataset.na_values=[-999]
   dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.protected=[a,b]
-  'dataset.blocks={bureau:[a,b]}'      columns that stay or go together
-  'dataset.costs={bureau:2.5,c:0.1}'   the price of a block or a column
+  'dataset.blocks={{bureau:[a,b]}}'      columns that stay or go together
+  'dataset.costs={{bureau:2.5,c:0.1}}'   the price of a block or a column
   dataset.test_path=FILE               a second table, for the verdict and the drift
   dataset.objective=auto | rmse | log_rmse | mae | quantile | poisson | gamma | tweedie
 
 Choices (the default is first)
-  selector=    boruta | relevance | smallest | null_importance | vif | boruta_vif | chain | rfe
-               | permutation | stability | drift | fixed
+{_SELECTORS}
   correction=  own | bonferroni | holm | bh | by | storey | max_t | none
   tune=        none | grid | tpe | pareto
   evaluation=  holdout | nested | cv | none

@@ -5,6 +5,7 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,15 @@ from cbsel.cli.passwords import withheld_url
 from cbsel.cli.process import forgiving_output
 from cbsel.cli.selector_settings import for_this_job
 from cbsel.core.errors import FitError, InputError, explain
+from cbsel.core.findings import collecting
 from cbsel.core.progress import Progress
 from cbsel.engine.workers import usable_cores
-from cbsel.job.config.parsing import as_saved
 from cbsel.job.dry_run import estimate
-from cbsel.job.observers import Reporter, collected_warnings
-from cbsel.job.pipeline import Job
+from cbsel.job.job import Job
+from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
-from cbsel.records.folder import CONFIG
-from cbsel.records.ownership import looks_ours, saved_run
+from cbsel.records.migrations import migrated_config
+from cbsel.records.ownership import saved_run
 
 
 class UnrecordedFailure(Exception):
@@ -39,7 +40,7 @@ class _SweepReporter(Reporter):
         """Every job would say much the same."""
 
 
-def job(config: DictConfig, sweep: str) -> None:
+def hydra_job(config: DictConfig, sweep: str) -> None:
     hydra = HydraConfig.get()
     try:
         values: Any = OmegaConf.to_container(config, resolve=True)
@@ -47,33 +48,28 @@ def job(config: DictConfig, sweep: str) -> None:
             values["tune"]["storage"] = OmegaConf.create({"url": escaped(url)}).url
     finally:
         forget_storage(config)
-    if _is_saved_config(hydra):
-        values = as_saved(values)
     unused: list[str] = []
     if isinstance(values.get("selector"), dict):
         values["selector"], unused = for_this_job(values["selector"], hydra.mode == RunMode.MULTIRUN)
-    folder, command = Path(hydra.runtime.output_dir), [_as_typed(word) for word in hydra.overrides.task]
+    # A key that was typed has been refused by now, so any that is left came from a file.
+    stored = migrated_config(values)
+    values = stored.config
+    folder = Path(hydra.runtime.output_dir)
+    command = [_as_typed(word) for word in hydra.overrides.task]
+    job = Job(values, command=command, removed_keys=stored.removed_keys)
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
-        _dry_run(values, folder, command if hydra.mode == RunMode.MULTIRUN else [])
+        _dry_run(job, folder, command if hydra.mode == RunMode.MULTIRUN else [])
     elif hydra.mode == RunMode.MULTIRUN:
         # A launcher may run this in a process of its own.
         with forgiving_output(), _share_of_cores(hydra) as cores:
             if cores and compute.get("n_jobs") is None:
                 compute["n_jobs"] = cores
-            _sweep_job(values, folder, command, hydra.job.num, sweep, unused)
+            _sweep_job(replace(job, sweep=sweep), folder, hydra.job.num, unused)
     else:
         with Progress() as show:
-            run = perform_into(folder, Job(values, command=command), Reporter(show))
+            run = perform_into(folder, job, Reporter(show))
         terminal.show_run(run, folder)
-
-
-def _is_saved_config(hydra: Any) -> bool:
-    """Whether --config-path or --config-name points at the config of an earlier run."""
-    name = hydra.job.config_name.removesuffix(".yaml") + ".yaml"
-    files = (Path(source.path, name) for source in hydra.runtime.config_sources if source.schema == "file")
-    first = next(filter(Path.is_file, files), None)
-    return first is not None and looks_ours(first, CONFIG)
 
 
 def forget_storage(config: DictConfig) -> None:
@@ -83,32 +79,30 @@ def forget_storage(config: DictConfig) -> None:
             config.tune.storage = None
 
 
-def _sweep_job(
-    values: dict[str, Any], folder: Path, command: list[str], number: int, sweep: str, unused: list[str]
-) -> None:
+def _sweep_job(job: Job, folder: Path, number: int, unused: list[str]) -> None:
     """A failure is recorded in the job's folder and not raised, so that the sweep goes on."""
     with Progress(f"[job {number}] ") as show:
-        show.say(" ".join(command))
+        show.say(" ".join(job.command))
         for name in unused:
             show.say(f"selector.{name} is left out, as this job does not use {name}.")
         try:
-            run = perform_into(folder, Job(values, command=command, sweep=sweep), _SweepReporter(show))
+            run = perform_into(folder, job, _SweepReporter(show))
             show.say(terminal.one_line(run))
         except Exception as error:
             if not isinstance(error, InputError | FitError | OSError):
                 traceback.print_exc(file=sys.stderr)
             show.say(f"Failed: {explain(error)}")
             saved = saved_run(folder)
-            if saved is None or saved.sweep != sweep:
+            if saved is None or saved.sweep != job.sweep:
                 raise UnrecordedFailure from None
 
 
-def _dry_run(values: dict[str, Any], folder: Path, label: list[str]) -> None:
+def _dry_run(job: Job, folder: Path, label: list[str]) -> None:
     # Hydra has made the folder already.
     with contextlib.suppress(OSError):
         folder.rmdir()
-    with Progress() as show, collected_warnings(Reporter(show).warning):
-        terminal.show_estimate(estimate(values, Reporter(show)), " ".join(label))
+    with Progress() as show, collecting(Reporter(show).finding):
+        terminal.show_estimate(estimate(job, Reporter(show)), " ".join(label))
 
 
 @contextlib.contextmanager

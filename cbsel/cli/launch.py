@@ -16,7 +16,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from cbsel.cli.job import job
+from cbsel.cli.job import hydra_job
 from cbsel.cli.overrides import hydra_arguments
 from cbsel.cli.passwords import safe_yaml
 from cbsel.cli.sweep import Sweep
@@ -41,7 +41,7 @@ def launch(arguments: Sequence[str]) -> int:
     def task(config: DictConfig) -> None:
         # Raised through Hydra, an error would come with a line of its own.
         try:
-            job(config, name)
+            hydra_job(config, name)
         except Exception as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise

@@ -63,4 +63,5 @@ def _shown(url: str) -> str:
 
 
 def _unquoted(text: str) -> str:
+    """A password may hold a quote, so this is not `values.unquoted`."""
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text

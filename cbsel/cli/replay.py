@@ -1,6 +1,7 @@
 """The verb `replay`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from cbsel.cli import terminal
@@ -9,10 +10,9 @@ from cbsel.core.errors import InputError
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
 from cbsel.job.check import Check, config_to_repeat
+from cbsel.job.job import Job
 from cbsel.job.observers import Reporter
-from cbsel.job.pipeline import Job
 from cbsel.job.recording import perform_into
-from cbsel.records.corrected import corrections_since
 from cbsel.records.differences import changed_data, changed_results, changed_versions
 from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
 from cbsel.report.leaderboard import leaderboard, write_leaderboard
@@ -49,9 +49,9 @@ def _replay_sweep(runs: list[SavedRun], options: argparse.Namespace, folder: Pat
 
 def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:
     saved.require_selection()
-    config, check = config_to_repeat(saved.config, options.data), saved.result.get("check")
+    config, check = config_to_repeat(saved.config, options.data), saved.result["check"]
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
-    second = options.test_data or config["dataset"].get("test_path")
+    second = options.test_data or config["dataset"]["test_path"]
     if saved.result["dataset"].get("second"):
         if not (second and Path(second).exists()):
             state = f", {second}, does not exist" if second else " was a frame"
@@ -61,7 +61,8 @@ def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job
         raise InputError("The run has no second table. Remove --test-data, or use `cbsel check`.")
     # A sweep's leaderboard tells its jobs apart by their commands.
     command = ["replay", str(options.run), *(saved.result["provenance"]["command"] if sweep else ())]
-    return Job(config, command=command, sweep=sweep, check=Check(**check) if check else None)
+    job = Job(config, command=command, sweep=sweep, removed_keys=saved.removed_keys)
+    return replace(job, check=Check(**check), schema=saved.schema()) if check else job
 
 
 def _replay(saved: SavedRun, job: Job, folder: Path) -> bool:
@@ -82,6 +83,4 @@ def _replay(saved: SavedRun, job: Job, folder: Path) -> bool:
     )
     for line in results:
         terminal.say(f"  {line}")
-    for correction in corrections_since(saved.result, job.values) if results else ():
-        terminal.say(f"Corrected since that run: {correction}")
     return bool(data or results)

@@ -7,18 +7,21 @@ from typing import Any, ClassVar
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, flag_override
 
 from cbsel.cli import terminal
 from cbsel.cli.job import UnrecordedFailure, forget_storage
 from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
+from cbsel.core.findings import listening
 from cbsel.core.wording import listing
 from cbsel.job.config.parsing import input_paths
 from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import SavedRun, run_folders
+from cbsel.records.migrations import is_removed, note_removed
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run
 from cbsel.report.leaderboard import leaderboard, write_leaderboard
+from cbsel.selectors.registry import registry
 
 
 class _Stop(BaseException):
@@ -71,6 +74,7 @@ class Sweep:
         # Hydra is about to save the config, and each job has its own.
         self._held.callback((folder / SWEEP_CONFIG).unlink, missing_ok=True)
         forget_storage(config)
+        _drop_removed_keys(config)
 
     def _jobs(self) -> list[SavedRun]:
         found = map(saved_run, run_folders(self._claimed.folder) if self._claimed else ())
@@ -88,6 +92,17 @@ class Sweep:
         _warn_of_crossed_targets([run.result for run in runs if run.has_selection])
         if not all(run.has_selection for run in runs):
             self.status = FAILED
+
+
+def _drop_removed_keys(config: DictConfig) -> None:
+    """An experiment file may sweep a key that no longer exists, for which Hydra would refuse every job."""
+    swept: Any = OmegaConf.select(config, "hydra.sweeper.params") or {}
+    removed = [key for key in swept if is_removed(key.lstrip("+"), registry().setting_names())]
+    for key in removed:
+        with flag_override(swept, ["readonly", "struct"], False):
+            del swept[key]
+    with listening(lambda finding: terminal.note(f"Warning: {finding.text}")):
+        note_removed(removed)
 
 
 def _warn_of_crossed_targets(results: Sequence[Mapping[str, Any]]) -> None:

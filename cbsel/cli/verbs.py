@@ -2,8 +2,6 @@
 
 import argparse
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +10,22 @@ import yaml
 from cbsel.cli import terminal
 from cbsel.cli.explain import explain
 from cbsel.cli.replay import replay
+from cbsel.cli.values import list_items
 from cbsel.cli.vocabulary import DONE
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
+from cbsel.core.findings import collecting
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
+from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.job.apply import Reduction
 from cbsel.job.check import Check, config_to_check, config_to_repeat
 from cbsel.job.config.parsing import input_paths
 from cbsel.job.config.presets import presets
-from cbsel.job.observers import Reporter, collected_warnings
-from cbsel.job.pipeline import Job
+from cbsel.job.job import Job
+from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
 from cbsel.records.folder import find_runs, new_run_name, open_run
 from cbsel.records.ownership import run_files
@@ -32,7 +34,6 @@ from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import config_default, registry
 
 MOST_DIFFERENCES = 40
-LAYOUT_KEYS = ("encoding", "separator", "decimal", "sheet", "header_row", "transpose")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -52,7 +53,7 @@ def parser() -> argparse.ArgumentParser:
     )
     apply.add_argument("--id", action="append", default=[], metavar="COLUMN", help="carry this column along")
     apply.add_argument("--tentative", action="store_true", help="keep the undecided features too")
-    _add_layout_flags(apply)
+    _add_file_flags(apply)
 
     check = verb("check", _check)
     check.add_argument("run", type=_path, help="a run folder")
@@ -63,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
         "-o", "--output", type=_path, help="the folder to write (default: a new one under runs/)"
     )
     check.add_argument("--data", type=_path, help="where the run's own table is now, if it has moved")
-    _add_layout_flags(check)
+    _add_file_flags(check)
 
     replaying = verb("replay", replay)
     replaying.add_argument("run", type=_path, metavar="RUN_OR_SWEEP")
@@ -99,25 +100,18 @@ def run_verb(arguments: list[str]) -> int:
     return options.action(options) or DONE
 
 
-def _add_layout_flags(verb: argparse.ArgumentParser) -> None:
-    for key in ("encoding", "separator", "decimal", "sheet"):
-        verb.add_argument(f"--{key}", help=f"dataset.{key} for this file")
-    verb.add_argument("--header-row", type=int, help="dataset.header_row for this file")
-    verb.add_argument(
-        "--transpose", action=argparse.BooleanOptionalAction, help="dataset.transpose for this file"
-    )
+def _add_file_flags(verb: argparse.ArgumentParser) -> None:
+    not_text: dict[str, dict[str, Any]] = {
+        "header_row": {"type": int},
+        "transpose": {"action": argparse.BooleanOptionalAction},
+        "na_values": {"action": "extend", "type": list_items, "metavar": "A,B"},
+    }
+    for key in FILE_KEYS:
+        verb.add_argument(flag_for(key), help=f"dataset.{key} for this file", **not_text.get(key, {}))
 
 
-@contextmanager
-def _layout_flags(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    """The `dataset` keys that flags give. An error inside names the flags, and not the keys."""
-    try:
-        yield {key: value for key in LAYOUT_KEYS if (value := getattr(options, key)) is not None}
-    except InputError as error:
-        message = str(error).replace("dataset.transpose=true", "--transpose")
-        for key in LAYOUT_KEYS:
-            message = message.replace(f"dataset.{key}", f"--{key.replace('_', '-')}")
-        raise InputError(message) from None
+def _file_keys(options: argparse.Namespace) -> dict[str, Any]:
+    return {key: value for key in FILE_KEYS if (value := getattr(options, key)) is not None}
 
 
 def _path(text: str) -> Path:
@@ -133,9 +127,9 @@ def _apply(options: argparse.Namespace) -> None:
     inputs = [*input_paths(saved.config), *run_files(saved.folder)]
     refuse_inputs([options.output], inputs, "Give -o another name.")
     replaces = options.output.exists()
-    reduction = Reduction(saved.result, saved.config, options.id, options.tentative)
-    with Progress() as show, collected_warnings(Reporter(show).warning), _layout_flags(options) as layout:
-        frame = reduction.write(options.file, options.output, layout)
+    reduction = Reduction.of_run(saved.result, saved.config, saved.schema(), options.id, options.tentative)
+    with Progress() as show, collecting(Reporter(show).finding):
+        frame = reduction.write(NewRows(options.file, _file_keys(options), AS_FLAG), options.output)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     ending = ", replacing the file that was there" if replaces else ""
     terminal.say(f"Wrote {size} to {options.output}{ending}.")
@@ -148,10 +142,12 @@ def _check(options: argparse.Namespace) -> None:
     if folder.resolve() == saved.folder.resolve():
         raise InputError(f"{folder} holds the run that is being checked. Give -o another folder.")
     config = config_to_repeat(saved.config, options.data)
-    values = config_to_check(config, saved.result["dataset"]["target"], options.table)
+    values = config_to_check(config, saved.result["dataset"]["target"], options.table, _file_keys(options))
     command = ["check", str(options.run), str(options.table)]
-    with Progress() as show, _layout_flags(options) as layout:
-        job = Job(values, command=command, check=Check.of(saved.result, layout))
+    with Progress() as show:
+        job = Job(
+            values, command=command, check=Check.of(saved.result), schema=saved.schema(), key_prefix=AS_FLAG
+        )
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
 

@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cbsel.core.errors import warn
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.findings import warn
+from cbsel.core.roles import WEIGHT
+from cbsel.core.table import Table
 from cbsel.core.wording import counted
 
 RepeatedRows = Literal["auto", "together", "apart", "drop"]
@@ -37,22 +39,27 @@ def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
         return table
     found = f"Found {counted(extra, 'row')} repeating an earlier row exactly"
     if treatment == "apart":
-        warn(f"{found}, which makes scores and p-values too good. Set dataset.repeated_rows=together.")
+        warn(
+            "copied_rows",
+            f"{found}, which makes scores and p-values too good.",
+            "Set dataset.repeated_rows=together.",
+        )
         return table
     if treatment == "drop":
-        warn(f"{found}, and dropped those copies.")
+        warn("copied_rows", f"{found}, and dropped those copies.")
         return table.take(np.sort(np.unique(label, return_index=True)[1]))
     warn(
+        "copied_rows",
         f"{found}. A row and its copies count as one in splits and shuffles; "
-        "dataset.repeated_rows=drop removes the copies."
+        "dataset.repeated_rows=drop removes the copies.",
     )
     return replace(table, copies=label)
 
 
 def _identities(table: Table) -> Array:
-    """Equal labels for the rows that agree in every feature, and in group, time and exposure."""
+    """Equal labels for the rows that agree in every feature, and in every role but the weight."""
     label = np.zeros(len(table), dtype=np.int64)
-    roles = [role for role in (table.group, table.time, table.exposure) if role is not None]
+    roles = [values for role, values in table.role_values().items() if role is not WEIGHT]
     for values in chain(roles, map(table.values, table.features)):
         label = _refined(label, values)
         if label.max() + 1 == len(table):

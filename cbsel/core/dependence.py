@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse, special
 
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Table
 
 # Fewer rows than this to a date, and neighbouring dates are taken together.
 ROWS_PER_PERIOD = 5

@@ -1,6 +1,5 @@
 """What cbsel raises and warns with."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -31,10 +30,6 @@ def in_time(work: Callable[..., T], *arguments: Any) -> T | None:
 
 class CbselWarning(UserWarning):
     """Something about the data or the settings that a reader of the result should know."""
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, CbselWarning, stacklevel=3)
 
 
 def explain(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 """What a selector returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -35,6 +35,23 @@ class Plot:
     log: bool = False
 
 
+@dataclass(frozen=True)
+class Description:
+    """What a selector says of itself in a report, and the advice that goes with its settings.
+
+    `clause` follows "the selector NAME, which". `max_features` is the most that it may keep. `after_harm` follows
+    "Unless that loss is acceptable,". `settling_keys` are the settings that, if true, leave no feature undecided.
+    """
+
+    clause: str = ""
+    max_features: int | None = None
+    after_harm: str = ""
+    settling_keys: Sequence[str] = ()
+
+    def of(self, name: str) -> str:
+        return f"the selector {name}, which {self.clause}" if self.clause else f"the selector {name}"
+
+
 @dataclass
 class SelectionResult:
     """The outcome of a selection.
@@ -53,6 +70,7 @@ class SelectionResult:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     plots: list[Plot] = field(default_factory=list, repr=False)
     partial: bool = field(default=False, kw_only=True, repr=False)
+    description: Description | None = field(default=None, kw_only=True, repr=False)
 
     @classmethod
     def from_columns(
@@ -81,6 +99,7 @@ class SelectionResult:
     def revised(self, table: Table, columns: pd.DataFrame) -> "SelectionResult":
         """The same details with other per-feature columns."""
         details = {
-            name: getattr(self, name) for name in ("config", "random_state", "tables", "plots", "partial")
+            name: getattr(self, name)
+            for name in ("config", "random_state", "tables", "plots", "partial", "description")
         }
         return self.from_columns(table, columns, **details)

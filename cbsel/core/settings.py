@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from cbsel.core.errors import InputError, warn
+from cbsel.core.errors import InputError
 from cbsel.core.wording import suggestion
 
 T = TypeVar("T")
@@ -43,10 +43,6 @@ class Setting:
     at_most: float | None = None
     # For a setting that holds selectors: the registered names that a config starts with.
     selectors: str | tuple[str, ...] | None = None
-    # For a setting newer than some saved runs: the value that gives their behaviour, if the default does not.
-    formerly: Any = None
-    # For a setting that is only kept so that old programs run: why it is no longer needed.
-    retired: str = ""
 
     @property
     def allowed(self) -> str:
@@ -98,12 +94,6 @@ def settings_of(owner: type) -> dict[str, Setting]:
 def check_settings(instance: object, prefix: str = "") -> None:
     for name, declared in settings_of(type(instance)).items():
         declared.check(getattr(instance, name), prefix + name)
-
-
-def warn_of_retired(instance: object) -> None:
-    for name, declared in settings_of(type(instance)).items():
-        if declared.retired and getattr(instance, name) != declared.default:
-            warn(f"{name} is retired and has no effect, as {declared.retired}. Leave it out.")
 
 
 def check_keys(values: Any, known: Sequence[str], prefix: str) -> None:

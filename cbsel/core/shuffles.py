@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from cbsel.core.dependence import dense, differs_by, independent_values, means_by, periods, rank_scores
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Table
 
 # Draws, for each row, the position of the row whose value it takes.
 Shuffle = Callable[[np.random.Generator], Array]
@@ -40,12 +41,7 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
 def shadow_sources(table: Table, names: Sequence[str], rng: np.random.Generator) -> Iterator[Array]:
     """A draw of a shuffle for each of these columns, of a table whose rows are in a random order."""
     rows = len(table)
-    if (
-        table.lean_encoding
-        and rows >= FEWEST_ROWS_TO_ROTATE
-        and table.exposure is None
-        and not table.is_dependent
-    ):
+    if rows >= FEWEST_ROWS_TO_ROTATE and table.exposure is None and not table.is_dependent:
         twice = np.tile(np.arange(rows), 2)
         return (twice[start : start + rows] for start in rng.integers(1, rows, len(names)))
     shuffles = {

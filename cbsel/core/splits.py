@@ -7,8 +7,9 @@ import numpy as np
 
 from cbsel.core.dependence import dense, stretches
 from cbsel.core.digests import digest
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 
 # A subsample of a time series is drawn from this many stretches, if it can take enough of them.
 SAMPLE_STRETCHES = 30

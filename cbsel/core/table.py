@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cbsel.core.digests import digest
+from cbsel.core.dtypes import Array
+from cbsel.core.roles import GROUP, TIME, WEIGHT, Role, RoleValues
 
-Array = NDArray[Any]
 Task = Literal["binary", "multiclass", "regression"]
 ObjectiveName = Literal["auto", "rmse", "log_rmse", "mae", "quantile", "poisson", "gamma", "tweedie"]
 Split = Literal["both", "time", "group"]
@@ -62,7 +62,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(RoleValues):
     """A view of some rows and features. Views share their columns, so they cost little.
 
     `features` is sorted by name, so that no result depends on the order of the columns in a file.
@@ -75,13 +75,9 @@ class Table:
     features: tuple[str, ...]
     rows: Array = field(repr=False)
     target: Target | None = field(default=None, repr=False)
-    weight: Array | None = field(default=None, repr=False)
-    group: Array | None = field(default=None, repr=False)
-    time: Array | None = field(default=None, repr=False)
     keep: frozenset[str] = frozenset()
     # Whether these rows are one of many random draws, whose selections a caller will pool.
     resampled: bool = field(default=False, repr=False)
-    exposure: Array | None = field(default=None, repr=False)
     copies: Array | None = field(default=None, repr=False)
     split: Split = "both"
     # Features that stay or go together, by the block's name; and the price of a block or of a feature in none.
@@ -89,8 +85,6 @@ class Table:
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)
     # The rows of a second table, given only where a selector is meant to look at them.
     second: "Table | None" = field(default=None, repr=False)
-    # Whether fits may take the shortcuts of `Design.lean_params` and `shadow_sources`.
-    lean_encoding: bool = field(default=True, repr=False)
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -128,48 +122,38 @@ class Table:
         return values != MISSING_LEVEL if self.is_categorical(feature) else np.isfinite(values)
 
     def take(self, positions: Array) -> "Table":
-        def pick(values: Array | None) -> Array | None:
-            return None if values is None else values[positions]
-
+        roles: dict[str, Any] = {role.name: values[positions] for role, values in self.role_values().items()}
         return replace(
             self,
             rows=self.rows[positions],
             target=self.target and replace(self.target, values=self.target.values[positions]),
-            weight=pick(self.weight),
-            group=pick(self.group),
-            time=pick(self.time),
-            exposure=pick(self.exposure),
-            copies=pick(self.copies),
+            copies=None if self.copies is None else self.copies[positions],
             _column_digests={},
+            **roles,
         )
 
     def followed_by(self, second: "Table") -> "Table":
         """These rows and then those of a second table, whose columns hold both."""
-
-        def joined(mine: Array | None, theirs: Array | None) -> Array | None:
-            return None if mine is None or theirs is None else np.append(mine, theirs)
-
-        def apart(mine: Array | None, theirs: Array | None) -> Array:
-            first, rest = (np.arange(len(t)) if r is None else r for t, r in ((self, mine), (second, theirs)))
-            return np.append(first, rest + first.max() + 1)
-
-        group = joined(self.group, second.group)
-        second_time = np.zeros(len(second), dtype=np.int64) if second.time is None else second.time
+        roles: dict[str, Any] = {
+            role.name: _joined(role, values, second) for role, values in self.role_values().items()
+        }
+        copies = None
+        if self.copies is not None or second.copies is not None:
+            copies = _numbered_on(self._originals(), second._originals())
         return replace(
             self,
             columns=second.columns,
             rows=np.append(self.rows, second.rows),
             target=replace(self.y, values=np.append(self.y.values, second.y.values)),
-            weight=joined(self.weight, second.weight),
-            group=apart(self.group, second.copies) if group is None and self.group is not None else group,
-            time=None if self.time is None else apart(self.time, second_time),
-            exposure=joined(self.exposure, second.exposure),
-            copies=None
-            if self.copies is None and second.copies is None
-            else apart(self.copies, second.copies),
+            copies=copies,
             second=None,
             _column_digests={},
+            **roles,
         )
+
+    def _originals(self) -> Array:
+        """A label that each row shares with its copies alone."""
+        return np.arange(len(self)) if self.copies is None else self.copies
 
     def without_copies(self) -> "Table":
         """One row for each set of copies, with the weight of them all."""
@@ -202,8 +186,25 @@ class Table:
             self.target.values, self.target.task, len(self.target.classes), self.target.derived
         )
         columns = [self.column_digest(name) for name in self.features]
-        roles = digest(columns, target, self.weight, self.group, self.time)
-        # Saved runs hold digests of tables that had neither.
-        if self.exposure is None and (self.target is None or self.target.objective.name == "auto"):
-            return roles
-        return digest(roles, self.exposure, self.target and astuple(self.target.objective))
+        common = digest(columns, target, self.weight, self.group, self.time)
+        # Runs store this digest, so what most tables lack enters it only where a table has it.
+        rarer: list[Any] = [
+            values for role, values in self.role_values().items() if role not in (WEIGHT, GROUP, TIME)
+        ]
+        if not rarer and (self.target is None or self.target.objective.name == "auto"):
+            return common
+        return digest(common, *(rarer or [None]), self.target and astuple(self.target.objective))
+
+
+def _joined(role: Role, first: Array, second: Table) -> Array:
+    later = getattr(second, role.name)
+    if role.kind == "order":
+        return _numbered_on(first, np.zeros(len(second), dtype=np.int64) if later is None else later)
+    if later is None:
+        return _numbered_on(first, second._originals())
+    return np.append(first, later)
+
+
+def _numbered_on(first: Array, later: Array) -> Array:
+    """Both, with the later labels above all the first."""
+    return np.append(first, later + first.max() + 1)

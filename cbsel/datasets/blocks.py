@@ -6,16 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 from cbsel.core.errors import InputError
+from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.table import Table
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.files.layout import clean_name
-from cbsel.datasets.names import ROLES, matching
+from cbsel.datasets.names import matching
 from cbsel.datasets.options import DatasetOptions
 
 
-def with_units(table: Table, options: DatasetOptions, columns: list[str]) -> Table:
+def with_blocks(table: Table, options: DatasetOptions, columns: list[str]) -> Table:
     """`columns` are all that could be features, the excluded ones too."""
-    roles = {name: role for role in ROLES if (name := getattr(options, role)) and name not in columns}
+    roles = {name: role for role in ROLE_KEYS if (name := getattr(options, role)) and name not in columns}
     blocks = _blocks(options.blocks or {}, columns, roles)
     usable = {block: tuple(sorted(table.columns.keys() & set(names))) for block, names in blocks.items()}
     costs = _costs(options.costs or {}, columns, blocks, roles)

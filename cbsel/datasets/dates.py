@@ -1,13 +1,18 @@
 """Recognising and parsing dates that are stored as text."""
 
 import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from cbsel.core.encoding import kind_of, label_text
+from cbsel.core.dtypes import kind_of, label_text
 from cbsel.core.errors import InputError
+from cbsel.datasets.numbers import MISSING_WORDS
+from cbsel.datasets.options import DatasetOptions
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)? ?(?:[ap]m)?"
@@ -35,18 +40,43 @@ _PERIODS = (
 )
 
 
-def times_in_order(series: pd.Series, is_numeric: bool, name: str, time_format: str | None) -> pd.Series:
-    """Numbers or dates that sort as the times do."""
-    if series.isna().any():
-        return series
+@dataclass(frozen=True)
+class Timeline:
+    """What the ranks in a table's `time` stand for."""
+
+    # For each rank: the cell as it was written, and the date or number that it means.
+    cells: pd.Series
+    times: pd.Series
+    date_format: str | None
+
+    @classmethod
+    def of(cls, cells: pd.Series, times: pd.Series, date_format: str | None) -> "Timeline":
+        _, first_of_each = np.unique(pd.factorize(times, sort=True)[0], return_index=True)
+        return cls(cells.iloc[first_of_each], times.iloc[first_of_each], date_format)
+
+    def text(self, rank: int) -> str:
+        return label_text(self.cells.iloc[rank]).removesuffix(" 00:00:00")
+
+    def ends_before(self, other: "Timeline") -> bool:
+        """False where one has dates and the other numbers."""
+        return self.times.dtype.kind == other.times.dtype.kind and self.times.iloc[-1] < other.times.iloc[0]
+
+
+def times_in_order(
+    cells: pd.Series, is_numeric: bool, name: str, time_format: str | None
+) -> tuple[pd.Series, str | None]:
+    """Numbers or dates that sort as the times do, and the format of the dates."""
+    if cells.isna().any():
+        return cells, None
     if is_numeric:
-        return _year_first(series, name)
-    codes, distinct = pd.factorize(series)
+        return _year_first(cells, name), None
+    codes, distinct = pd.factorize(cells)
     for pattern in _PERIODS:
         parts = pd.Series(distinct, dtype=object).map(str).str.extract(pattern).astype(float)
         if parts.notna().all(axis=None):
-            return pd.Series((100 * parts["year"] + parts["part"]).to_numpy()[codes], index=series.index)
-    return parse_dates(series, name, time_format)
+            numbers = (100 * parts["year"] + parts["part"]).to_numpy()
+            return pd.Series(numbers[codes], index=cells.index), None
+    return parse_dates(cells, name, time_format)
 
 
 def _year_first(numbers: pd.Series, name: str) -> pd.Series:
@@ -64,35 +94,74 @@ def _year_first(numbers: pd.Series, name: str) -> pd.Series:
     return numbers
 
 
-def parse_dates(series: pd.Series, name: str, time_format: str | None) -> pd.Series:
-    """Dates from text or date objects. Refuses text that reads both day first and month first."""
-    text = series.astype(object).where(series.notna(), None).map(label_text, na_action="ignore")
-    written = pd.Index(text.dropna().unique())
-    typed = kind_of(series) == "date"
-    readings: dict[str, pd.DatetimeIndex] = {}
-    for pattern in [time_format] if time_format and not typed else _candidates(written[0]):
+def parse_dates(cells: pd.Series, name: str, time_format: str | None) -> tuple[pd.Series, str | None]:
+    """Dates from text or date objects, and their format. Refuses text whose order depends on the format."""
+    if cells.dtype.kind == "m":
+        return cells, None
+    written = _Written(cells, name)
+    if time_format and kind_of(cells) != "date":
+        return written.read_as_one_of([time_format])
+    return written.read_as_one_of(written.likely_formats(), same=np.argsort)
+
+
+def parse_later_dates(
+    cells: pd.Series, name: str, options: DatasetOptions, learnt: str | None
+) -> tuple[pd.Series, str | None]:
+    """In the table's own `time_format`, or else the first table's, or else any that leaves no doubt."""
+    if cells.dtype.kind == "m":
+        return cells, None
+    written = _Written(cells, name, missing=[*options.na_values, *MISSING_WORDS, ""])
+    if options.time_format and kind_of(cells) != "date":
+        return written.read_as_one_of([options.time_format])
+    if learnt and written.read_as(learnt) is not None:
+        return written.read_as_one_of([learnt])
+    return written.read_as_one_of(written.likely_formats())
+
+
+class _Written:
+    """The different texts of a column of dates."""
+
+    def __init__(self, cells: pd.Series, name: str, missing: Collection[str] = ()) -> None:
+        codes, distinct = pd.factorize(cells)
+        texts = pd.Series([label_text(cell).strip() for cell in distinct], dtype=object)
+        is_missing = texts.str.lower().isin([text.lower() for text in missing])
+        places, self._texts = pd.factorize(texts.mask(is_missing))
+        self._codes = np.append(places, -1)[codes]
+        self._index = cells.index
+        self._name = name
+
+    def likely_formats(self) -> list[str]:
+        guesses = []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Parsing dates in")
+            for example in self._texts[:1]:
+                guesses += [guess_datetime_format(example, dayfirst=day_first) for day_first in (True, False)]
+        # Nobody writes the year, then the day, then the month.
+        usual = [guess for guess in guesses if guess and not (guess.startswith("%Y") and guess[3:5] == "%d")]
+        return list(dict.fromkeys(["ISO8601", *usual, *_OTHER_FORMATS]))
+
+    def read_as(self, pattern: str) -> pd.DatetimeIndex | None:
         try:
-            readings[pattern] = pd.to_datetime(written, format=pattern, utc=True)
+            return pd.to_datetime(self._texts, format=pattern, utc=True)
         except ValueError:
-            continue
-    if not readings:
-        raise InputError(
-            f"Column {name!r} does not hold dates in one format (the first is {written[0]!r}). Mend it, or give "
-            "the format, as in dataset.time_format=%d/%m/%Y."
-        )
-    (pattern, dates), *others = readings.items()
-    for other_pattern, other in others:
-        if (other.argsort() != dates.argsort()).any():
+            return None
+
+    def read_as_one_of(
+        self, patterns: Sequence[str], same: Callable[[Any], Any] = np.asarray
+    ) -> tuple[pd.Series, str]:
+        """By the first format that fits. Any other that fits must agree with it in what `same` gives."""
+        readings = {pattern: dates for pattern in patterns if (dates := self.read_as(pattern)) is not None}
+        if not readings:
             raise InputError(
-                f"The dates in {name!r}, such as {written[0]!r}, could be day first or month first. "
-                f"Set dataset.time_format to '{pattern}' or '{other_pattern}'."
+                f"Column {self._name!r} does not hold dates in one format (the first is {self._texts[0]!r}). Mend "
+                "it, or give the format, as in dataset.time_format=%d/%m/%Y."
             )
-    return pd.Series(dates.take(written.get_indexer(text), fill_value=pd.NaT), index=series.index)
-
-
-def _candidates(example: str) -> list[str]:
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [guess_datetime_format(example, dayfirst=day_first) for day_first in (True, False)]
-    # Nobody writes the year, then the day, then the month.
-    usual = [guess for guess in guesses if guess and not (guess.startswith("%Y") and guess[3:5] == "%d")]
-    return list(dict.fromkeys(["ISO8601", *usual, *_OTHER_FORMATS]))
+        (pattern, dates), *others = readings.items()
+        for other_pattern, other in others:
+            if (same(other) != same(dates)).any():
+                raise InputError(
+                    f"The dates in {self._name!r}, such as {self._texts[0]!r}, could be day first or month first. "
+                    f"Set dataset.time_format to '{pattern}' or '{other_pattern}'."
+                )
+        # A missing cell's code, -1, takes the NaT at the end.
+        return pd.Series(dates.insert(len(dates), pd.NaT)[self._codes], index=self._index), pattern

@@ -1,77 +1,87 @@
-"""One `dataset` config to one table: read, give columns their roles, screen."""
+"""One `dataset` config to one table, and to the schema that reads later rows as this table was read."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from cbsel.core import encoding
 from cbsel.core.copies import with_repeated_rows
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError, warn
+from cbsel.core.encoding import with_objective
+from cbsel.core.errors import InputError
 from cbsel.core.memory import refusing_when_memory_ends
-from cbsel.core.table import Column, ObjectiveChoice, Table, Target
-from cbsel.core.wording import counted, listing, suggestion
+from cbsel.core.roles import ROLES, TIME, Role
+from cbsel.core.table import Column, ObjectiveChoice, Table
+from cbsel.core.wording import counted
 from cbsel.datasets import demo
-from cbsel.datasets.blocks import with_units
-from cbsel.datasets.dates import parse_dates, times_in_order
+from cbsel.datasets.blocks import with_blocks
+from cbsel.datasets.dates import Timeline, times_in_order
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.reading import RawTable, read_file, read_frame
-from cbsel.datasets.names import ROLES, with_checked_roles
-from cbsel.datasets.numbers import MISSING_WORDS
+from cbsel.datasets.names import with_checked_roles
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.detection import CellReader, Parsed
-from cbsel.datasets.screening.hazards import reason_to_exclude, totals_row, warn_of_hazards
+from cbsel.datasets.rows import FEWEST_ROWS, require_enough, require_splittable, table_of_rows, usable_rows
+from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.levels import Levels
+from cbsel.datasets.schema.reader import CellReader
+from cbsel.datasets.schema.schema import Rule, Schema, learn_column
+from cbsel.datasets.schema.target import TargetRule, learn_target
+from cbsel.datasets.screening.exclusions import reason_to_exclude
+from cbsel.datasets.screening.totals import without_totals
 from cbsel.metrics.objectives import check_target, objective_of
-
-FEWEST_ROWS = 6
 
 
 @dataclass
 class Dataset:
     table: Table
+    schema: Schema
     options: DatasetOptions
-    # Every column but the target, weight, group and time, in file order.
+    # Every column that has no role, in file order.
     kinds: dict[str, str]
     excluded: dict[str, str]
     file_rows: int
-    # The table holds only codes and ranks. These are their cells: levels or dates by feature, groups and times.
-    distinct: dict[str, Parsed]
-    groups: Collection[Any]
-    dates: pd.Series | None
+    # The names of the groups. They identify people, so they stay out of the schema, which is saved.
+    labels: dict[Role, Levels]
+    timeline: Timeline | None
     protected: dict[str, Column]
 
     def summary(self) -> dict[str, Any]:
-        table, target = self.table, self.table.target
+        table = self.table
         features = table.in_file_order(table.features)
+        categorical = [name for name in features if table.is_categorical(name)]
         return {
             "name": Path(self.options.path).name if self.options.path else self.options.name,
             "rows": len(table),
             "target": self.options.target,
-            "task": target and target.task,
+            "task": table.target and table.target.task,
             "objective": self.options.objective,
-            "classes": list(target.classes) if target else [],
-            "categorical": [name for name in features if table.is_categorical(name)],
+            "classes": list(table.target.classes) if table.target else [],
+            "categorical": categorical,
             "numeric": [name for name in features if not table.is_categorical(name)],
-            **{role: getattr(self.options, role) for role in ROLES[1:]},
+            **{role.name: getattr(self.options, role.name) for role in ROLES},
             "digest": digest(table.digest, table.features),
             # The digest cannot show that levels changed their names.
             "level_digests": {
-                name: _level_digest(self.distinct[name].values)
-                for name in features
-                if table.is_categorical(name)
+                name: digest([level.casefold() for level in self.schema.levels(name)])[:8]
+                for name in categorical
             },
         }
 
 
 @refusing_when_memory_ends()
 def load_dataset(
-    options: DatasetOptions, *, frame: pd.DataFrame | None = None, needs_target: bool = True, folds: int = 5
+    options: DatasetOptions,
+    *,
+    frame: pd.DataFrame | RawTable | None = None,
+    needs_target: bool = True,
+    earlier: Schema | None = None,
 ) -> Dataset:
-    """A `frame` takes the place of a file, and is never changed."""
+    """A `frame` takes the place of a file, and is never changed.
+
+    The features of an `earlier` schema are read by it, so they keep their kinds. Their levels are learnt afresh.
+    """
     raw, options = _open(options, frame)
     options = with_checked_roles(options, raw.frame, needs_target)
     if len(raw.frame) < FEWEST_ROWS:
@@ -79,65 +89,54 @@ def load_dataset(
             f"has only {counted(len(raw.frame), 'row')}" if len(raw.frame) else "is empty below its header"
         )
         raise InputError(f"The table {state}. It needs at least {FEWEST_ROWS} rows.")
-    roles = [name for role in ROLES if (name := getattr(options, role))]
-    names = list(raw.frame.columns)
-    as_levels = [*options.categorical, *filter(None, [options.group])]
-    wanted = [name for name in names if name in (*roles, *options.protected) or name not in options.drop]
-    parsed = CellReader(raw, options).read(wanted, as_levels)
-    if options.time and options.time_format:
-        # Dates such as 01.2015 look like numbers.
-        parsed[options.time] = Parsed(raw.frame[options.time], "date")
+    in_roles = {options.target, *options.role_columns().values()}
+    candidates = [name for name in raw.frame if name not in in_roles or name in options.keep]
+    parsed, decimal = _parse(raw, options, earlier or Schema({}))
     del raw
     parsed = without_totals(parsed)
-    table, dates = _rows_and_roles(parsed, options)
 
-    columns: dict[str, Column] = {}
-    kinds, excluded = {}, {}
-    for name in (name for name in names if name not in roles or name in options.keep):
-        kinds[name] = parsed[name].kind if name in parsed else "unread"
-        column, reason = _feature(name, parsed.get(name), table, options)
-        if column is None:
-            excluded[name] = reason
-        else:
-            columns[name], kinds[name] = column, column.kind
-    if not columns:
-        why = "; ".join(f"{name!r}: {reason}" for name, reason in list(excluded.items())[:3])
-        raise InputError(
-            f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
-        )
+    table, timeline = _rows_and_roles(parsed, options)
+    features, excluded = _features(candidates, parsed, table, options)
+    columns = {name: column for name, (_, column) in features.items()}
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
-    table = with_units(replace(table, lean_encoding=options.lean_encoding), options, list(kinds))
-    table = with_repeated_rows(table, options.repeated_rows)
-    warn_of_hazards(table, folds)
-    distinct = {
-        name: Parsed(parsed[name].values.dropna().drop_duplicates(), parsed[name].kind)
-        for name in columns
-        if parsed[name].kind != "numeric"
-    }
-    groups = parsed[options.group].values.iloc[table.rows].unique() if options.group else ()
-    protected = {
-        n: _encoded(n, parsed[n], options) for n in options.protected if parsed[n].kind != "unsupported"
-    }
-    rows = len(next(iter(columns.values())).values)
-    return Dataset(table, options, kinds, excluded, rows, distinct, groups, dates, protected)
+    table = with_blocks(table, options, candidates)
+
+    target = None
+    if options.target:
+        target = TargetRule.of(options.target, table.y, parsed[options.target].unit)
+    rules = {name: rule for name, (rule, _) in features.items()}
+    kinds = {name: parsed[name].kind if name in parsed else "unread" for name in candidates}
+    return Dataset(
+        table=with_repeated_rows(table, options.repeated_rows),
+        schema=Schema(
+            rules, target, tuple(options.na_values), decimal, timeline.date_format if timeline else None
+        ),
+        options=options,
+        kinds=kinds | {name: column.kind for name, column in columns.items()},
+        excluded=excluded,
+        file_rows=row_count(parsed),
+        labels={
+            role: Levels.learn(parsed[name].values.iloc[table.rows])[0]
+            for role, name in options.role_columns().items()
+            if role.kind == "label"
+        },
+        timeline=timeline,
+        protected={
+            name: learn_column(name, parsed[name], options)[1]
+            for name in options.protected
+            if parsed[name].kind != "unsupported"
+        },
+    )
 
 
-def _level_digest(values: pd.Series) -> str:
-    return digest([encoding.label_text(level).casefold() for level in values])[:8]
+def row_count(parsed: Mapping[str, Parsed]) -> int:
+    return next((len(column.values) for column in parsed.values()), 0)
 
 
-def without_totals(parsed: dict[str, Parsed]) -> dict[str, Parsed]:
-    numeric = [name for name, column in parsed.items() if column.kind == "numeric"]
-    row = totals_row({name: column.values for name, column in parsed.items()}, numeric)
-    if row is None:
-        return parsed
-    warn(f"Skipped data row {row + 1:,}, which holds the totals of the others.")
-    others = slice(row) if row else slice(1, None)
-    return {name: Parsed(column.values.iloc[others], column.kind) for name, column in parsed.items()}
-
-
-def _open(options: DatasetOptions, frame: pd.DataFrame | None) -> tuple[RawTable, DatasetOptions]:
+def _open(options: DatasetOptions, frame: pd.DataFrame | RawTable | None) -> tuple[RawTable, DatasetOptions]:
     expected = [layout.clean_name(options.target)] if options.target else []
+    if isinstance(frame, RawTable):
+        return frame, options
     if frame is not None:
         if options.path is not None or options.name != "file":
             raise InputError("Both a frame and a dataset.path or built-in dataset are given. Remove one.")
@@ -159,115 +158,85 @@ def _open(options: DatasetOptions, frame: pd.DataFrame | None) -> tuple[RawTable
         from sklearn import datasets
 
         features, target = getattr(datasets, f"load_{options.name}")(return_X_y=True, as_frame=True)
-    frame = features.join(target)
-    return RawTable(layout.with_names(frame, list(frame))), replace(
-        options, target=options.target or target.name
-    )
+    whole = features.join(target)
+    raw = RawTable(layout.with_names(whole, list(whole)))
+    return raw, replace(options, target=options.target or target.name)
 
 
-def _rows_and_roles(parsed: dict[str, Parsed], options: DatasetOptions) -> tuple[Table, pd.Series | None]:
-    """A table with no features yet, and the cell of each rank of its time."""
-    count = len(next(iter(parsed.values())).values) if parsed else 0
-    labels = parsed[options.target].values if options.target else None
-    labelled = encoding.usable_rows(labels, None, count)
-    weight = None
-    if options.weight:
-        weight = np.ones(count)
-        weight[labelled] = encoding.encode_weight(
-            parsed[options.weight].values.iloc[labelled], options.weight
-        )
-    rows = np.intersect1d(labelled, encoding.usable_rows(None, weight, count), assume_unique=True)
-    target = _target(parsed[options.target], rows, options) if options.target else None
-    if len(rows) < FEWEST_ROWS:
-        raise InputError(
-            f"Only {counted(len(rows), 'row')} can be used. The table needs at least {FEWEST_ROWS}."
-        )
-    group = time = dates = None
-    if options.group:
-        group = encoding.encode_group(parsed[options.group].values.iloc[rows], options.group)
+def _parse(raw: RawTable, options: DatasetOptions, earlier: Schema) -> tuple[dict[str, Parsed], str | None]:
+    """The columns that are needed, and the table's decimal mark."""
+    roles = options.role_columns()
+    in_roles = {options.target, *roles.values()}
+    unread = set(options.drop) - in_roles - set(options.protected)
+    wanted = [name for name in raw.frame if name not in unread]
+    known = {name: None for name in wanted if name in earlier.features and name not in in_roles}
+    as_levels = [*options.categorical, *(name for role, name in roles.items() if role.kind == "label")]
+    reader = CellReader(raw, options, earlier.decimal)
+    parsed = reader.read([name for name in wanted if name not in known], as_levels)
+    parsed |= earlier.read(raw, known, options)
+    if options.time and options.time_format:
+        # Dates such as 01.2015 look like numbers.
+        parsed[options.time] = Parsed(raw.frame[options.time], "date")
+    return parsed, reader.marks.of_table
+
+
+def _rows_and_roles(parsed: Mapping[str, Parsed], options: DatasetOptions) -> tuple[Table, Timeline | None]:
+    """A table with no features yet."""
+    cells = {role: parsed[name].values.rename(name) for role, name in options.role_columns().items()}
+    labels = parsed[options.target] if options.target else None
+    rows = usable_rows(row_count(parsed), labels and labels.values, cells)
+    target = learn_target(labels.take(rows), options) if labels else None
+    require_enough(rows)
+
+    used = {role: column.iloc[rows] for role, column in cells.items()}
+    timeline = None
     if options.time:
-        time, dates = encoded_times(parsed[options.time], rows, options)
-    table = Table({}, (), rows, target, None if weight is None else weight[rows], group, time)
-    choice = ObjectiveChoice(options.objective, options.quantile, options.tweedie_power)
-    exposure = parsed[options.exposure].values.rename(options.exposure) if options.exposure else None
-    table = encoding.with_objective(table, choice, exposure)
-    if target is not None:
+        is_numeric = parsed[options.time].kind == "numeric"
+        times, date_format = times_in_order(used[TIME], is_numeric, options.time, options.time_format)
+        timeline = Timeline.of(used[TIME], times, date_format)
+        used[TIME] = times.rename(options.time)
+    table = table_of_rows(rows, target, used)
+    require_splittable(used)
+    table = with_objective(table, ObjectiveChoice(options.objective, options.quantile, options.tweedie_power))
+    if target:
         check_target(table, objective_of(table.y), f"dataset.objective={options.objective}")
-    return table, dates
+    return table, timeline
 
 
-def encoded_times(
-    times: Parsed, rows: np.ndarray, options: DatasetOptions, fewest: int = 2
-) -> tuple[np.ndarray, pd.Series]:
-    name, cells = str(options.time), times.values.iloc[rows]
-    ordered = times_in_order(cells, times.kind == "numeric", name, options.time_format)
-    time = encoding.encode_time(ordered, name, fewest)
-    return time, cells.iloc[np.unique(time, return_index=True)[1]]
-
-
-def _target(parsed: Parsed, rows: np.ndarray, options: DatasetOptions) -> Target:
-    name, values = str(options.target), parsed.values.iloc[rows]
-    if parsed.kind == "date":
-        raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
-    if parsed.kind == "categorical":
-        values = values.astype(object).map(encoding.label_text)
-    task = "auto" if options.task == "binary" else options.task
-    if options.objective != "auto" or options.exposure:
-        if parsed.kind != "numeric" or options.task not in ("auto", "regression"):
-            raise InputError(
-                f"dataset.objective and dataset.exposure are for a regression, but the target {name!r} is read as "
-                "classes. Remove them, or check dataset.target and dataset.task."
-            )
-        task = "regression"
-    target = encoding.encode_target(values, task, name, "dataset.task")
-    doubtful = [
-        label for label in target.classes if label.lower() in set(MISSING_WORDS) - {"none", "nil", "-"}
-    ]
-    if doubtful and options.task != "multiclass" and (options.task, target.task) != ("binary", "binary"):
+def _features(
+    candidates: list[str], parsed: Mapping[str, Parsed], table: Table, options: DatasetOptions
+) -> tuple[dict[str, tuple[Rule, Column]], dict[str, str]]:
+    """Each feature's rule and values, and why each of the other candidates is excluded."""
+    features: dict[str, tuple[Rule, Column]] = {}
+    excluded: dict[str, str] = {}
+    for name in candidates:
+        reason = _reason_not_to_encode(name, parsed.get(name), options)
+        if reason is None:
+            rule, column = learn_column(name, parsed[name], options)
+            reason = None if name in options.keep else reason_to_exclude(name, column, table)
+        if reason is None:
+            features[name] = rule, column
+        else:
+            excluded[name] = reason
+    if not features:
+        why = "; ".join(f"{name!r}: {reason}" for name, reason in list(excluded.items())[:3])
         raise InputError(
-            f"The target {name!r} holds {listing(doubtful)}, which could be a class or mean missing. Set "
-            f"dataset.na_values=[{doubtful[0]}] to drop those rows, or dataset.task={target.task} to keep the class."
+            f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
         )
-    if options.task == "binary":
-        target = encoding.encode_target(values, "binary", name, "dataset.task")
-    if options.positive is None:
-        return target
-    if target.task != "binary" or options.positive not in target.classes:
-        hint = suggestion(options.positive, target.classes) if target.task == "binary" else "Remove it."
-        raise InputError(f"dataset.positive={options.positive} is not a class of a binary target. {hint}")
-    if options.positive == target.classes[1]:
-        return target
-    return replace(target, values=1 - target.values, classes=target.classes[::-1], reversed=True)
+    return features, excluded
 
 
-def _feature(
-    name: str, parsed: Parsed | None, table: Table, options: DatasetOptions
-) -> tuple[Column | None, str]:
-    """The encoded column, or the reason why there is none."""
+def _reason_not_to_encode(name: str, parsed: Parsed | None, options: DatasetOptions) -> str | None:
     if parsed is None:
-        return None, "Listed in dataset.drop."
+        return "Listed in dataset.drop."
     if name in options.protected:
-        return None, "Listed in dataset.protected."
-    kept, values = name in options.keep, parsed.values
+        return "Listed in dataset.protected."
     if parsed.kind == "unsupported":
-        if kept:
+        if name in options.keep:
             raise InputError(
-                f"dataset.keep names {name!r}, whose type ({values.dtype}) no model can use. Remove it."
+                f"dataset.keep names {name!r}, whose type ({parsed.values.dtype}) no model can use. Remove it."
             )
-        return None, f"Its type, {values.dtype}, is not numbers or levels."
-    if parsed.kind == "date" and not kept:
-        return None, "Date or time: derive features from it, or give it as dataset.time."
-    column = _encoded(name, parsed, options)
-    reason = None if kept else reason_to_exclude(name, column, table)
-    return (None, reason) if reason else (column, "")
-
-
-def _encoded(name: str, parsed: Parsed, options: DatasetOptions) -> Column:
-    values = parsed.values
-    if parsed.kind == "date":
-        values = pd.Series(moments_of(values, name, options).rank(method="dense"), dtype=float)
-    return encoding.encode_column(values, parsed.kind == "categorical")
-
-
-def moments_of(cells: pd.Series, name: str, options: DatasetOptions) -> pd.Series:
-    return cells if cells.dtype.kind == "m" else parse_dates(cells, name, options.time_format)
+        return f"Its type, {parsed.values.dtype}, is not numbers or levels."
+    if parsed.kind == "date" and name not in options.keep:
+        return "Date or time: derive features from it, or give it as dataset.time."
+    return None

@@ -2,6 +2,7 @@
 
 import fnmatch
 import glob
+import numbers
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,10 @@ from typing import Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
+from cbsel.core.roles import ROLE_KEYS, ROLES
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.files import layout
 from cbsel.datasets.options import DatasetOptions, literal_hint
-
-ROLES = ("target", "weight", "group", "time", "exposure")
 
 
 def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_target: bool) -> DatasetOptions:
@@ -28,7 +28,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         raise InputError(f"dataset.{key} names {name!r}, which is not a column. {literal_hint(name) or hint}")
 
     changes: dict[str, Any] = {}
-    for key in ROLES:
+    for key in ROLE_KEYS:
         name = getattr(options, key)
         # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
         changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
@@ -36,7 +36,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         listed = getattr(options, key)
         changes[key] = [name for name in listed if name != "null" or name in names]
         changes[key] = matching(
-            changes[key], names, f"dataset.{key}", spared=[changes[role] for role in ROLES]
+            changes[key], names, f"dataset.{key}", spared=[changes[role] for role in ROLE_KEYS]
         )
     if changes["target"] is None and needs_target:
         raise InputError(
@@ -44,17 +44,14 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         )
     # A sweep over targets drops them all, so that none is a feature of another.
     changes["drop"] = [name for name in changes["drop"] if name != changes["target"]]
-    claims = {key: {changes[key]} - {None} if key in ROLES else set(changes[key]) for key in changes}
+    claims = {key: {changes[key]} - {None} if key in ROLE_KEYS else set(changes[key]) for key in changes}
     clashes = [
         ("categorical", "numeric"),
         ("drop", "keep"),
         ("protected", "keep"),
-        ("weight", "group"),
-        ("weight", "time"),
-        ("group", "time"),
-        ("group", "exposure"),
+        *((role.name, other) for role in ROLES for other in role.excludes),
     ]
-    for first, second in [*clashes, *(("target", key) for key in ("keep", "protected", *ROLES[1:]))]:
+    for first, second in [*clashes, *(("target", key) for key in ("keep", "protected", *ROLE_KEYS[1:]))]:
         if both := claims[first] & claims[second]:
             raise InputError(
                 f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
@@ -76,15 +73,44 @@ def matching(
         elif "*" not in pattern:
             hint = literal_hint(pattern) or suggestion(pattern, names)
             raise InputError(f"{key} names {pattern!r}, which is not a column. {hint}")
-        elif matches := fnmatch.filter(
-            [n for n in names if n not in spared], glob.escape(pattern).replace("[*]", "*")
-        ):
+        elif matches := columns_like(pattern, [name for name in names if name not in spared]):
             found += matches
         else:
             raise InputError(
                 f"{key} has the pattern {pattern!r}, which matches no column. {suggestion(pattern, names)}"
             )
     return list(dict.fromkeys(found))
+
+
+def named_columns(chosen: Iterable[str | int] | None, names: list[str], parameter: str) -> list[str]:
+    """Columns given by name, pattern or position, as names."""
+    found = []
+    for item in as_list(chosen):
+        if isinstance(item, numbers.Integral) and not isinstance(item, bool):
+            if not 0 <= int(item) < len(names):
+                raise InputError(f"{parameter} position {item} is out of range for {len(names)} columns.")
+            found.append(names[int(item)])
+        elif matches := columns_like(str(item), names):
+            found += matches
+        else:
+            problem = "matches no column" if "*" in str(item) else "is not a column"
+            raise InputError(f"{parameter} names {item!r}, which {problem}. {suggestion(item, names)}")
+    return found
+
+
+def columns_like(pattern: str, names: list[str]) -> list[str]:
+    """`*` matches any text, unless a column has exactly that name."""
+    if pattern in names:
+        return [pattern]
+    only_stars = glob.escape(pattern).replace("[*]", "*")
+    return [name for name in names if fnmatch.fnmatchcase(name, only_stars)]
+
+
+def as_list(given: Iterable[Any] | None) -> list[Any]:
+    """One name stands for a list of it."""
+    if isinstance(given, str):
+        return [given]
+    return [] if given is None else list(given)
 
 
 def _where_the_target_may_be(name: str, frame: pd.DataFrame, options: DatasetOptions) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
 
 # In a column of numbers these mean missing. In a column of text they are levels like any other.
 MISSING_WORDS = (

@@ -6,23 +6,31 @@ from typing import Any, Literal
 
 from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
-from cbsel.core.settings import setting
+from cbsel.core.roles import EXPOSURE, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
+from cbsel.core.settings import check_keys, setting
 from cbsel.core.table import ObjectiveName
 
 LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "na_values")
 TEXT_KEYS = (
     "path",
     "test_path",
-    "target",
-    "weight",
-    "group",
-    "time",
-    "exposure",
+    *ROLE_KEYS,
     "time_format",
     "positive",
     "separator",
     "decimal",
     "sheet",
+)
+# These say how one file was saved, so a table of new rows may have its own.
+FILE_KEYS = (
+    "encoding",
+    "separator",
+    "decimal",
+    "sheet",
+    "header_row",
+    "transpose",
+    "na_values",
+    "time_format",
 )
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -33,14 +41,15 @@ class DatasetOptions:
     name: Literal["file", "demo", "breast_cancer", "diabetes"] = "file"
     path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata or JSON Lines file.")
     test_path: str | None = setting(None, "A second table, which gives the verdict and the drift.")
+    test: Mapping[str, Any] | None = setting(
+        None, f"Keys that hold for the second table alone: {', '.join(FILE_KEYS)}."
+    )
     target: str | None = setting(None, "The column to predict.")
     task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
     objective: ObjectiveName = setting("auto", "A regression's loss, for the selectors and the scorer alike.")
     quantile: float = setting(0.5, "For objective=quantile and the metric pinball.", above=0, below=1)
     tweedie_power: float = setting(1.5, "For objective=tweedie and its deviance.", above=1, below=2)
-    exposure: str | None = setting(
-        None, "The column, such as years insured, that the target is proportional to."
-    )
+    exposure: str | None = setting(None, EXPOSURE.help)
     positive: str | None = setting(None, "The positive class of a binary target; null is the last in order.")
     categorical: Sequence[str] = setting((), "Columns to read as categories.")
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
@@ -55,16 +64,12 @@ class DatasetOptions:
     costs: Mapping[str, Any] | None = setting(
         None, "The price of a block or a column, as in {bureau:2.5}; 0 if not given."
     )
-    weight: str | None = setting(None, "The column of row weights.")
-    group: str | None = setting(None, "The column of entities, such as customers, that no split may part.")
-    time: str | None = setting(None, "The column of dates or numbers that splits must follow.")
+    weight: str | None = setting(None, WEIGHT.help)
+    group: str | None = setting(None, GROUP.help)
+    time: str | None = setting(None, TIME.help)
     repeated_rows: RepeatedRows = setting(
         "auto",
         "Whether identical rows count as one in splits and shuffles; auto if they are copies.",
-        formerly="apart",
-    )
-    lean_encoding: bool = setting(
-        True, "Give CatBoost flags, shuffled copies and many classes in the quickest forms.", formerly=False
     )
     time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
@@ -85,12 +90,17 @@ class DatasetOptions:
             value = getattr(self, key)
             items = value if isinstance(value, list | tuple) else [] if value is None else [value]
             setattr(self, key, [_text(item, key) for item in items])
+        if self.test is not None:
+            check_keys(self.test, FILE_KEYS, "dataset.test.")
         if self.separator is not None:
             self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
             if len(self.separator.encode()) != 1 and self.separator != "whitespace":
                 raise InputError(
                     f"dataset.separator must be one ASCII character, tab or whitespace; got {self.separator!r}."
                 )
+
+    def role_columns(self) -> dict[Role, str]:
+        return {role: name for role in ROLES if (name := getattr(self, role.name))}
 
 
 def _text(value: object, key: str) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cbsel.core.errors import warn
 from cbsel.core.files import write_atomically
+from cbsel.core.findings import warn
 from cbsel.engine.fit import Answer
 
 DEFAULT_FOLDER = "runs/.cache"
@@ -61,8 +61,9 @@ class Cache:
             self.put(key, answer)
             if self._write_error is not None:
                 warn(
-                    f"The cache in {self.folder} cannot be written ({self._write_error.strerror}). Fits are "
-                    "held in memory until it can: free some space, or set compute.cache_dir."
+                    "compute",
+                    f"The cache in {self.folder} cannot be written ({self._write_error.strerror}).",
+                    "Fits are held in memory until it can: free some space, or set compute.cache_dir.",
                 )
                 return
 

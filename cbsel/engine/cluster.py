@@ -13,7 +13,8 @@ from distributed import Client, Future, LocalCluster, get_worker
 
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.table import Column, Table
-from cbsel.engine.fit import Fit, software_versions
+from cbsel.engine.fit import ANSWER_FORMAT, Fit
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.processes import Outcome, attempt
 from cbsel.engine.workers import Line, Store, usable_cores
 
@@ -138,6 +139,11 @@ class _Parcel:
 
     def open(self) -> Any:
         return self.value
+
+
+def software_versions() -> dict[str, object]:
+    """What has to be equal for two machines to give the same answers."""
+    return {"learner": CatBoostLearner().cache_key, "answer format": ANSWER_FORMAT}
 
 
 def _run_fit(columns: Mapping[str, Column], view: Table, fit: "_Parcel") -> Outcome:

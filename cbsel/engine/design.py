@@ -2,22 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from catboost import Pool
 
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Table
 from cbsel.stats.direct import ColumnTests
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
-# CatBoost packs two-valued columns by the eight, and then searches 256 buckets in every leaf for each.
-# That pays only with more rows than this. Two borders between the same two values keep a column out of the packs.
-MOST_ROWS_UNPACKED = 50_000
-# A category costs a statistic for each class, and each of those a sum for each class. One-hot levels cost neither.
-MOST_CLASSES_WITH_STATISTICS, MOST_ONE_HOT_LEVELS = 10, 255
 
 
 @dataclass
@@ -31,31 +24,6 @@ class Design:
     @property
     def is_categorical(self) -> Array:
         return np.isin(np.arange(self.values.shape[1]), self.categorical)
-
-    def pool(self, threads: int, label: Array | None = None, weight: Array | None = None) -> Pool:
-        # Pool freezes the array that it is given, so it gets a view.
-        data: Any = self.values.view()
-        if self.categorical:
-            columns = dict(enumerate(self.values.T))
-            for position in self.categorical:
-                codes = columns[position].astype(np.int32) + 1
-                columns[position] = pd.Categorical.from_codes(codes, range(codes.max() + 1), validate=False)
-            data = pd.DataFrame(columns, copy=False)
-        return Pool(data, label, cat_features=self.categorical, weight=weight, thread_count=threads)
-
-    def lean_params(self, classes: int) -> dict[str, Any]:
-        """CatBoost parameters that spare it needless work on these columns."""
-        params: dict[str, Any] = {}
-        if classes > MOST_CLASSES_WITH_STATISTICS:
-            params["one_hot_max_size"] = MOST_ONE_HOT_LEVELS
-        if len(self.values) <= MOST_ROWS_UNPACKED:
-            low, high = self.values.min(axis=0), self.values.max(axis=0)
-            at_ends = ((self.values == low) | (self.values == high)).all(axis=0)
-            if len(flags := np.flatnonzero(at_ends & (low < high) & ~self.is_categorical)):
-                params["per_float_feature_quantization"] = [
-                    f"{position}:border_count=2,border_type=Uniform" for position in flags
-                ]
-        return params
 
     def only(self, positions: Array) -> "Design":
         categorical = np.flatnonzero(self.is_categorical[positions]).tolist()

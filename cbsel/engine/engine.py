@@ -1,4 +1,4 @@
-"""The one door to CatBoost."""
+"""The one door to the learners."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,13 +12,11 @@ from cbsel.core.table import Table
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.fit_queue import queue_for, while_leading
+from cbsel.engine.learners.base import Learner
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.learners.catboost.params import (
     SELECTOR_PARAMS,
-    check_constraints,
     merge_params,
-    positional_params,
-    sized_params,
-    unset_params,
 )
 from cbsel.engine.processes import Outcome
 from cbsel.engine.workers import LocalWorkers, Workers
@@ -70,13 +68,14 @@ class Engine:
     # On the clock of time.monotonic.
     deadline: float | None = None
     counts: FitCounts = field(default_factory=FitCounts)
+    learner: Learner = field(default_factory=CatBoostLearner)
 
     def configured(self, params: Mapping[str, Any] | None = None, seed: int | None = None) -> "Engine":
-        """The same engine with more CatBoost parameters or another seed."""
+        """The same engine with more parameters or another seed."""
         seed = self.root_seed if seed is None else int(seed)
-        return replace(self, params=merge_params(self.params, params), root_seed=seed)
+        return replace(self, params=self.learner.merged(self.params, params), root_seed=seed)
 
-    def within(self, stage: str) -> "Engine":
+    def in_stage(self, stage: str) -> "Engine":
         """The same engine, with progress reported as part of a larger stage."""
         return replace(self, progress=lambda label, *counts: self.progress(f"{stage}: {label}", *counts))
 
@@ -85,29 +84,27 @@ class Engine:
         return derive_seed(self.root_seed, *labels)
 
     def check_params(self, table: Table, for_target: bool = True) -> None:
-        """Raise `InputError` if this engine's parameters do not suit the table, or CatBoost would refuse them."""
+        """Raise `InputError` if this engine's parameters do not suit the table, or its learner would refuse them."""
         key = "catboost" if self.role == "selector" else self.role
         target = table.target if for_target else None
-        check_constraints(self.params, table, key)
+        self.learner.check_columns(self.params, table, key)
         if target and "loss_function" in self.params:
             check_target(
                 table,
                 objective_of(target, self.params),
                 f"{key}.loss_function={self.params['loss_function']}",
             )
-        mark = digest(dict(self.params), target and [target.classes, target.objective.name])
+        mark = digest(
+            self.learner.cache_key, dict(self.params), target and [target.classes, target.objective.name]
+        )
         if mark not in self.counts.checked_params:
-            from cbsel.engine.learners.catboost.trial_fit import try_params
-
-            try_params(self.params, target, key)
+            self.learner.check_target(self.params, target, key)
             self.counts.checked_params.add(mark)
 
     def settled(self, fit: Fit) -> Fit:
         """The fit as it will run, with this engine's seed and parameters."""
-        params = merge_params(unset_params(fit.width), self.params, fit.params)
-        params = sized_params(params, len(fit.fold.train if fit.fold else fit.table))
-        params = positional_params(params, fit.table.target, [*fit.table.features, *fit.shadows])
-        return replace(fit, seed=self.seed(fit.seed), params=params)
+        params = self.learner.settled(self.params, fit)
+        return replace(fit, seed=self.seed(fit.seed), params=params, learner=self.learner)
 
     def run(self, fits: Iterable[Fit], label: str = "Fitting", upcoming: int = 0) -> list[Answer]:
         """The answers, in order. `upcoming` is how many more fits the caller expects under this label."""

@@ -1,17 +1,18 @@
-"""The description of one CatBoost fit."""
+"""The description of one fit."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, astuple, dataclass, field, replace
-from functools import cache
-from importlib.metadata import version
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from cbsel.core.digests import derive_seed, digest
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.splits import Fold, subsample
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
+from cbsel.engine.learners.base import Learner
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
 
 # Raise this whenever the same description would get another answer.
 ANSWER_FORMAT = 2
@@ -56,6 +57,8 @@ class Fit:
     shortlist: int | None = None
     # Take group and period means off the numbers and the target, once any shuffling is done.
     within: bool = False
+    # The engine sets this, as it settles the seed and the parameters.
+    learner: Learner = field(default=CatBoostLearner(), repr=False)
 
     def __post_init__(self) -> None:
         known = get_args(Question)
@@ -65,18 +68,11 @@ class Fit:
     def key(self) -> str:
         """Covers all that changes the answer, and nothing else."""
         return digest(
-            [software_versions(), self.table.digest, self.fold and self.fold.digest],
+            [ANSWER_FORMAT, self.learner.cache_key, self.table.digest, self.fold and self.fold.digest],
             [self.table.column_digest(name) for name in self.shadows],
             [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
             [self.table.target and astuple(self.table.target.objective)],
-            [
-                self.metric,
-                self.repeats,
-                dict(self.params),
-                self.shortlist,
-                self.within,
-                self.table.lean_encoding,
-            ],
+            [self.metric, self.repeats, dict(self.params), self.shortlist, self.within],
         )
 
     def drawn(self) -> "Fit":
@@ -108,9 +104,3 @@ class Fit:
     @property
     def cells(self) -> int:
         return int(len(self.table) * min(self.sample, 1) * self.width)
-
-
-@cache
-def software_versions() -> dict[str, object]:
-    """What has to be equal for two machines to give the same answers."""
-    return {"catboost": version("catboost"), "answer format": ANSWER_FORMAT}

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
 
+from cbsel.core.findings import Finding, current_listener, listening
 from cbsel.engine.fit import Fit
 from cbsel.engine.processes import Outcome
 from cbsel.engine.workers import Line, Store, Workers
@@ -20,42 +21,49 @@ T = TypeVar("T")
 
 
 class Task(greenlet):
-    """Only the first of several unfinished tasks leads. The others show no progress, and hold their warnings."""
+    """Only the first of several unfinished tasks leads. The others show no progress, and hold their findings."""
 
     def __init__(self, queue: "FitQueue", work: Callable[[], Any], number: int) -> None:
         super().__init__(parent=queue.driver)
-        self.queue, self.leads = queue, False
+        self.queue = queue
+        self.leads = False
         self.lineage: tuple[Task, ...] = (*_lineage(), self)
         self.place: tuple[int, ...] = (*getattr(getcurrent(), "place", ()), number)
         self.can_go_on: Callable[[], bool] = lambda: True
         self.value: Any = None
         self.error: Exception | None = None
-        self._work, self._show = work, warnings.showwarning
-        self._held: list[tuple[Any, ...]] = []
+        self._work = work
+        self._pass_on = current_listener()
+        self._held: list[Finding] = []
+        self._filters = warnings.filters
 
     def run(self) -> None:
         try:
-            self.value = self._work()
+            with listening(self._hear):
+                self.value = self._work()
         except Exception as error:
             self.error = error
 
     def resume(self) -> None:
-        shown, warnings.showwarning = warnings.showwarning, self._warn
+        # A plugin may step aside within `warnings.catch_warnings`, whose filters must not reach other tasks.
+        outer_filters = warnings.filters
+        warnings.filters = self._filters
         try:
             self.switch()
         finally:
-            warnings.showwarning = shown
+            self._filters = warnings.filters
+            warnings.filters = outer_filters
 
     def lead(self) -> None:
         self.leads = True
-        for warning in self._held:
-            self._show(*warning)
+        for finding in self._held:
+            self._pass_on(finding)
 
-    def _warn(self, *warning: Any, **_: Any) -> None:
+    def _hear(self, finding: Finding) -> None:
         if self.leads:
-            self._show(*warning)
+            self._pass_on(finding)
         else:
-            self._held.append(warning)
+            self._held.append(finding)
 
 
 class FitQueue:
@@ -77,7 +85,7 @@ class FitQueue:
         return found
 
     def side_by_side(self, works: Sequence[Callable[[], T]]) -> list[T]:
-        """The values, warnings and first error are those of doing the works one after another."""
+        """The values, findings and first error are those of doing the works one after another."""
         tasks = [Task(self, work, number) for number, work in enumerate(works)]
         self._tasks = sorted(self._tasks + tasks, key=lambda task: task.place)
         try:

@@ -21,6 +21,7 @@ from typing import IO, Any, cast
 
 from cbsel.core.errors import FitError, OutOfTime
 from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.questions import answer
 
 Outcome = Answer | FitError | OutOfTime
 
@@ -34,9 +35,6 @@ serve()
 
 
 def attempt(fit: Fit, threads: int, deadline: float | None = None) -> Outcome:
-    # Imported here, so that loading cbsel does not wait for CatBoost.
-    from cbsel.engine.questions import answer
-
     try:
         return answer(fit, threads, deadline)
     except (FitError, OutOfTime) as failure:
@@ -153,7 +151,7 @@ def serve() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
-    import cbsel.engine.questions  # noqa: F401
+    import cbsel.engine.learners.catboost.boosting  # noqa: F401
 
     # Garbage collection was off, as it only slows the loading of libraries.
     gc.freeze()

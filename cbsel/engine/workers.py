@@ -9,7 +9,8 @@ from typing import Protocol
 
 import joblib
 
-from cbsel.core.errors import OutOfTime, warn
+from cbsel.core.errors import OutOfTime
+from cbsel.core.findings import warn
 from cbsel.core.memory import free_bytes
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.processes import Outcome, processes_of
@@ -118,8 +119,10 @@ class _LocalLine:
             self._processes.stop()
         elif self._processes.start_failure and self._widest > 1:
             warn(
-                f"A helper process could not start ({self._processes.start_failure}), so fewer fits run at once. "
-                "The result is the same. Check the limits on memory and processes, or set compute.n_jobs=1."
+                "compute",
+                f"A helper process could not start ({self._processes.start_failure}), so fewer fits run at "
+                "once. The result is the same.",
+                "Check the limits on memory and processes, or set compute.n_jobs=1.",
             )
 
     def _outcome(self, key: str, fit: Fit, threads: int) -> Outcome:

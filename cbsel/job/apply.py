@@ -1,77 +1,121 @@
 """A run's selection, applied to another table. `cbsel apply` and `Run.transform` share it."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cbsel.core.errors import warn
-from cbsel.core.settings import from_mapping
-from cbsel.core.wording import listing
+from cbsel.core.errors import InputError
+from cbsel.core.files import refuse_inputs
+from cbsel.core.findings import unheard, warn
+from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import export
-from cbsel.datasets.files.reading import read_frame
+from cbsel.datasets.files.reading import RawTable, with_usual_types
+from cbsel.datasets.frames import as_pandas, labels_of, names_as_read, take_columns
+from cbsel.datasets.loading import load_dataset
+from cbsel.datasets.new_rows import IN_PYTHON, NewRows
 from cbsel.datasets.options import DatasetOptions
-from cbsel.job.frames import as_pandas, labels_of, names_as_read, take_columns
+from cbsel.datasets.schema.schema import Schema
 
 
 @dataclass(frozen=True)
 class Reduction:
-    result: Mapping[str, Any]
-    config: Mapping[str, Any]
-    ids: Sequence[str] = ()
-    tentative: bool = False
+    """The cells go out untouched, but only once the schema has read them: what stops a model stops this too."""
 
-    @property
-    def features(self) -> list[str]:
-        undecided = self.result["tentative_features"] if self.tentative else []
-        return [*self.result["selected_features"], *undecided]
+    features: Sequence[str]
+    # Of those features alone.
+    schema: Schema
+    # How the run's own table was read.
+    first: DatasetOptions
+    ids: Sequence[str]
 
-    @property
-    def extras(self) -> list[str]:
-        """The columns that come along if the table has them."""
-        return [*self.ids, *filter(None, [self.result["dataset"]["target"]])]
+    @classmethod
+    def of_run(
+        cls,
+        result: Mapping[str, Any],
+        config: Mapping[str, Any],
+        schema: Schema,
+        ids: Sequence[str],
+        tentative: bool,
+    ) -> "Reduction":
+        if schema.is_outline:
+            schema = _relearnt(result, config) or schema
+        features = [*result["selected_features"], *(result["tentative_features"] if tentative else ())]
+        first = DatasetOptions(**config["dataset"] | {"target": result["dataset"]["target"]})
+        return cls(features, schema.only(features), first, ids)
 
-    def write(self, source: Path, output: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
-        """`layout` holds any `dataset` keys that are given for this table."""
-        frame = export.reduce_file(source, output, self._reading(source, layout), self.features, self.extras)
-        self._warn_of_absent_ids(source.name, frame.columns)
-        return frame
+    def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
+        """Returns the cells that were written."""
+        assert isinstance(rows.source, Path)
+        refuse_inputs([output], [rows.source], "Give -o another name.")
+        raw, options = self._opened(rows)
+        if not raw.frame.shape[1]:
+            raise InputError(
+                "The run selected no feature, so there is nothing to write. Name a column with --id."
+            )
+        export.write_columns(raw, output, self.schema, options)
+        return raw.frame
 
-    def of(self, data: Any, layout: Mapping[str, Any]) -> Any:
+    def of(self, data: Any, keys: Mapping[str, Any]) -> Any:
+        """A path gives what `write` would give a typed format, and a frame gives a frame of its own kind."""
         if isinstance(data, str | os.PathLike):
-            path = Path(data).expanduser()
-            frame = export.read_reduced(path, self._reading(path, layout), self.features, self.extras)
-            self._warn_of_absent_ids(path.name, frame.columns)
-            return frame
-        if (options := self._reading(None, layout)).transpose:
-            data = read_frame(as_pandas(data), options, self.extras).frame.infer_objects()
-        names = names_as_read(labels_of(data))
-        places = export.chosen_places(names, self.features, self.extras, "The frame", "Add them.")
-        self._warn_of_absent_ids("The frame", names)
-        return take_columns(data, places)
+            raw, options = self._opened(NewRows(Path(data).expanduser(), keys, IN_PYTHON))
+            return export.typed(raw, self.schema, options).reindex(raw.frame.index).reset_index(drop=True)
+        rows = NewRows(pd.DataFrame(), keys, IN_PYTHON)
+        with rows.named_in_messages():
+            options = rows.options(self.first)
+            if options.transpose:
+                data = (
+                    replace(rows, source=as_pandas(data)).open(options, self._carried).frame.infer_objects()
+                )
+            names = names_as_read(labels_of(data))
+            places = self._places(names, remedy="Add them.")
+            reduced = take_columns(data, places)
+            cells = with_usual_types(as_pandas(reduced)).set_axis([names[place] for place in places], axis=1)
+            self._verify(RawTable(cells, from_python=True), options)
+        return reduced
 
-    def _reading(self, file: Path | None, layout: Mapping[str, Any]) -> DatasetOptions:
-        then = DatasetOptions(**self.config["dataset"])
-        options = replace(then, numeric=(), categorical=self.result["dataset"]["categorical"])
-        return for_another_table(options, file, layout)
+    @property
+    def _carried(self) -> list[str]:
+        """The columns that come along if the table has them."""
+        return [*self.ids, *filter(None, [self.first.target])]
 
-    def _warn_of_absent_ids(self, table: str, names: Collection[str]) -> None:
-        if absent := [name for name in self.ids if name not in names]:
-            warn(f"{table} has no column {listing(absent)} to carry along.")
+    def _opened(self, rows: NewRows) -> tuple[RawTable, DatasetOptions]:
+        with rows.named_in_messages():
+            options = rows.options(self.first)
+            raw = rows.open(options, expected=[*self.features, *self._carried])
+            remedy = "Add them, or check dataset.header_row, dataset.separator and dataset.transpose."
+            raw = replace(raw, frame=raw.frame.iloc[:, self._places(list(raw.frame), remedy)])
+            self._verify(raw, options)
+        return raw, options
+
+    def _places(self, names: list[str], remedy: str) -> list[int]:
+        present = set(names)
+        if missing := [name for name in self.features if name not in present]:
+            hint = suggestion(missing[0], sorted(present.difference(self.features)), remedy)
+            raise InputError(f"The table lacks selected columns: {listing(missing, most=20)}. {hint}")
+        if absent := [name for name in self.ids if name not in present]:
+            warn(
+                "absent_columns",
+                f"The table has no column {listing(absent)} to carry along.",
+                features=absent,
+            )
+        wanted = {*self.features, *self._carried}
+        return [place for place, name in enumerate(names) if name in wanted]
+
+    def _verify(self, raw: RawTable, options: DatasetOptions) -> None:
+        if len(raw.frame):
+            self.schema.encode(self.schema.read(raw, self.schema.features, options))
 
 
-def for_another_table(
-    options: DatasetOptions, file: Path | None, layout: Mapping[str, Any]
-) -> DatasetOptions:
-    """It may be saved differently, so all that can be detected is detected afresh. `layout` has the last word."""
-    if not (options.path and file and Path(options.path).resolve() == file.resolve()):
-        options = replace(
-            options,
-            separator="whitespace" if options.separator == "whitespace" else None,
-            header_row=0 if options.header_row == 0 else None,
-            sheet=None,
-        )
-    return from_mapping(DatasetOptions, asdict(options) | dict(layout), "dataset.")
+def _relearnt(result: Mapping[str, Any], config: Mapping[str, Any]) -> Schema | None:
+    """The whole schema, if the run's table is still there and unchanged."""
+    with unheard(), suppress(InputError, OSError):
+        dataset = load_dataset(DatasetOptions(**config["dataset"]), needs_target=False)
+        if dataset.summary()["digest"] == result["dataset"]["digest"]:
+            return dataset.schema
+    return None

@@ -1,20 +1,22 @@
 """Select, then set the selected features beside all features on rows that the selection never saw."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cbsel.core.errors import OutOfTime, in_time, warn
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import OutOfTime, in_time
 from cbsel.core.result import SelectionResult
-from cbsel.core.splits import Fold, make_folds, make_holdout
-from cbsel.core.table import Array, Table
+from cbsel.core.splits import Fold
+from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.judging.comparison import CONTRASTS, MODELS, Comparison, compared, on_holdout
 from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.partition import Partition
 from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.judging.verdict import verdict
 from cbsel.metrics.intervals import fold_margin
@@ -23,23 +25,9 @@ from cbsel.metrics.objectives import constant_predictions
 from cbsel.selectors.base import Selector
 
 
-@dataclass(frozen=True)
-class Unseen:
-    """A second table with a target. `caveat` says why a verdict from it is too good, if it is."""
-
-    name: str
-    table: Table
-    caveat: str
-    # How many of the first table's features it does not have.
-    lacking: int
-
-
 @dataclass
 class Assessment:
     selection: SelectionResult
-    # The rows that `holdout` indexes: with a second table, those of both.
-    table: Table
-    holdout: Fold | None
     # The `evaluation` object of result.json.
     summary: dict[str, Any] | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -60,100 +48,105 @@ class _Tested:
 
 def assess(
     selector: Selector,
-    table: Table,
+    rows: Partition,
     engine: Engine,
     scorer: Scorer | None,
     options: EvaluationOptions,
     in_folds: Selector | None = None,
-    second: Unseen | None = None,
 ) -> Assessment:
-    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
-    if scorer is None or options.method == "none":
-        return Assessment(selector.run(table, engine), table, None)
-    holdout, seen = None, table
-    if second:
-        table = seen.followed_by(second.table)
-        holdout = Fold(np.arange(len(seen)), np.arange(len(seen), len(table)))
-    elif options.method == "holdout":
-        holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
-        _warn_of_unused_rows(table, holdout)
-        seen = table.take(holdout.train)
-    folds = scorer.folds_of(seen)
-    nested = options.method == "nested" and not holdout
-    outer = make_folds(table, scorer.folds, scorer.engine.seed("outer folds")) if nested else []
-    # Under a time budget the selection has the cores to itself.
-    first = None if engine.deadline is None else selector.run(seen, engine)
+    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored.
 
-    def tested(features: Iterable[str]) -> _Tested:
-        (score,) = scorer.cross_validate(seen, [features])
-        jobs = [(table.with_features(features), holdout)] if holdout else []
-        return _Tested(score, scorer.predict(jobs, [score.trees] * len(jobs)))
+    The model of all features and the outer folds do not wait for the selection, so all three go side by side.
+    """
+    if scorer is None or options.method == "none":
+        return Assessment(selector.run(rows.seen, engine))
+    # Under a time budget the selection has the cores to itself.
+    first = None if engine.deadline is None else selector.run(rows.seen, engine)
 
     def selected_and_tested() -> tuple[SelectionResult, _Tested | None]:
-        selection = selector.run(seen, engine) if first is None else first
-        return selection, None if selection.partial else in_time(tested, selection.selected_features)
+        selection = first or selector.run(rows.seen, engine)
+        if selection.partial:
+            return selection, None
+        return selection, in_time(_tested, selection.selected_features, rows, scorer)
 
-    in_fold = partial(_in_outer_fold, in_folds or selector, table, engine, scorer, outer)
-    works: list[Callable[[], Any]] = [selected_and_tested, partial(in_time, tested, table.features)]
-    (selection, chosen), every, *outcomes = engine.side_by_side(
-        works + [partial(in_time, in_fold, number) for number in range(1, len(outer) + 1)]
-    )
-    assessment, selected = Assessment(selection, table, holdout), selection.selected_features
+    works: list[Callable[[], Any]] = [
+        selected_and_tested,
+        partial(in_time, _tested, rows.seen.features, rows, scorer),
+    ]
+    for number in range(1, len(rows.outer_folds) + 1):
+        works.append(partial(in_time, _in_outer_fold, in_folds or selector, rows, engine, scorer, number))
+    (selection, chosen), every, *outcomes = engine.side_by_side(works)
     if None in (chosen, every, *outcomes):
-        return replace(assessment, unscored=not selection.partial)
-    scores, comparison = [chosen.score, every.score], None
-    if holdout:
-        comparison = on_holdout(table, holdout, chosen.unseen + every.unseen, scorer, second is not None)
-    elif outer:
-        comparison = _nested(table, outer, outcomes, scorer.metric, assessment)
-    by_fold = {"fold": range(1, len(folds) + 1), "selected": scores[0].by_fold, "all": scores[1].by_fold}
-    assessment.tables["cv_folds"] = pd.DataFrame(by_fold)
-    assessment.summary = {
-        "method": "holdout" if second else options.method,
-        "metric": scorer.metric.name,
-        "higher_is_better": scorer.metric.sign > 0,
-        "selection_rows": len(seen),
-        "cv": {
-            "selected": scores[0].mean,
-            "selected_std": scores[0].std,
-            "all": scores[1].mean,
-            "all_std": scores[1].std,
-        },
-        "test": comparison and comparison.summary(),
-        "verdict": verdict(
-            comparison,
-            scorer.metric,
-            len(selected),
-            len(table.features),
-            options.tolerance,
-            second.lacking if second else 0,
-        ),
-        "yardstick": scorer.fingerprint(seen),
-    }
-    if second:
-        found = assessment.summary["verdict"]
-        assessment.summary["test"] |= {"table": second.name, "optimistic": bool(second.caveat)}
-        found["text"] = f"{found['text']} {second.caveat}".strip()
+        return Assessment(selection, unscored=not selection.partial)
+
+    assessment = Assessment(selection)
+    comparison = None
+    if rows.holdout:
+        predictions = chosen.unseen + every.unseen
+        comparison = on_holdout(rows.table, rows.holdout, predictions, scorer, rows.second is not None)
+    elif rows.outer_folds:
+        comparison = _nested(rows.table, rows.outer_folds, outcomes, scorer.metric, assessment)
+    by_fold = pd.DataFrame({"selected": chosen.score.by_fold, "all": every.score.by_fold})
+    by_fold.insert(0, "fold", by_fold.index + 1)
+    assessment.tables["cv_folds"] = by_fold
+    assessment.summary = _summary(selection, chosen.score, every.score, comparison, rows, scorer, options)
     return assessment
 
 
+def _tested(features: Sequence[str], rows: Partition, scorer: Scorer) -> _Tested:
+    (score,) = scorer.cross_validate(rows.seen, [features])
+    jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
+    return _Tested(score, scorer.predict(jobs, [score.trees] * len(jobs)))
+
+
+def _summary(
+    selection: SelectionResult,
+    chosen: CVScore,
+    every: CVScore,
+    comparison: Comparison | None,
+    rows: Partition,
+    scorer: Scorer,
+    options: EvaluationOptions,
+) -> dict[str, Any]:
+    second = rows.second
+    kept, total = len(selection.selected_features), len(rows.seen.features)
+    found = verdict(
+        comparison, scorer.metric, kept, total, options.tolerance, second.lacking if second else 0
+    )
+    test = comparison.summary() if comparison else None
+    if second and test:
+        test |= {"table": second.name, "optimistic": bool(second.caveat)}
+        found["text"] = f"{found['text']} {second.caveat}".strip()
+    return {
+        "method": "holdout" if second else options.method,
+        "metric": scorer.metric.name,
+        "higher_is_better": scorer.metric.sign > 0,
+        "selection_rows": len(rows.seen),
+        "cv": {"selected": chosen.mean, "selected_std": chosen.std, "all": every.mean, "all_std": every.std},
+        "test": test,
+        "verdict": found,
+        "yardstick": scorer.fingerprint(rows.seen),
+    }
+
+
 def _in_outer_fold(
-    selector: Selector, table: Table, engine: Engine, scorer: Scorer, folds: list[Fold], number: int
+    selector: Selector, rows: Partition, engine: Engine, scorer: Scorer, number: int
 ) -> tuple[list[str], list[float]]:
     """What the selector keeps on the fold's training rows, and each model's score on its other rows."""
-    fold, stage = folds[number - 1], f"Outer fold {number} of {len(folds)}"
+    table, fold = rows.table, rows.outer_folds[number - 1]
+    stage = f"Outer fold {number} of {len(rows.outer_folds)}"
     train, test = table.take(fold.train), table.take(fold.test)
-    result = selector.run(train, engine.within(stage))
+    result = selector.run(train, engine.in_stage(stage))
     if result.partial:
         raise OutOfTime
     jobs = [(table.with_features(result.selected_features), fold), (table, fold)]
-    predictions = [*scorer.within(stage).predict(jobs), constant_predictions(train, test)]
+    predictions = [*scorer.in_stage(stage).predict(jobs), constant_predictions(train, test)]
     return result.selected_features, [scorer.metric(test, predicted) for predicted in predictions]
 
 
 def _nested(
     table: Table,
-    folds: list[Fold],
+    folds: Sequence[Fold],
     outcomes: list[tuple[list[str], list[float]]],
     metric: Metric,
     into: Assessment,
@@ -166,13 +159,3 @@ def _nested(
     margins = fold_margin(scored.to_numpy() @ CONTRASTS.T, folds)
     tested = table.take(np.concatenate([fold.test for fold in folds]))
     return compared(scored.mean().to_numpy(), margins, tested, metric)
-
-
-def _warn_of_unused_rows(table: Table, holdout: Fold) -> None:
-    seen, tested = len(holdout.train) / len(table), len(holdout.test) / len(table)
-    if len(holdout.train) + len(holdout.test) < len(table):
-        warn(
-            f"To test on later rows of new groups, the holdout selects on {seen:.1%} of the rows, tests on "
-            f"{tested:.1%} and leaves {1 - seen - tested:.1%} unused. evaluation.split=time (later rows of any "
-            "group) and evaluation.split=group (new groups at any time) use them all."
-        )

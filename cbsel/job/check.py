@@ -2,16 +2,16 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from cbsel.core.errors import InputError, warn
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.result import REJECTED, SELECTED, SelectionResult
 from cbsel.core.table import Table
 from cbsel.core.wording import listing
 from cbsel.engine import Engine
-from cbsel.job.config.parsing import as_saved
 from cbsel.selectors.base import Selector
 
 
@@ -24,17 +24,15 @@ class Check:
     # Of the table that the list was selected on, and of a second one that steered it.
     digest: str
     steering_digest: str | None = None
-    # `dataset` keys that hold for the later table alone.
-    layout: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, result: Mapping[str, Any], layout: Mapping[str, Any]) -> "Check":
-        if earlier := result.get("check"):
-            return cls(**earlier | {"layout": layout})
+    def of(cls, result: Mapping[str, Any]) -> "Check":
+        if earlier := result["check"]:
+            return cls(**earlier)
         second = result["dataset"].get("second") or {}
         steering = second["feature_digest"] if second.get("steered") else None
         name, digest = result["selector"]["name"], result["dataset"]["digest"]
-        return cls(result["selected_features"], name, digest, steering, layout)
+        return cls(result["selected_features"], name, digest, steering)
 
     def verify(self, table: Table, digest: str) -> None:
         if absent := [name for name in self.features if name not in table.features]:
@@ -44,7 +42,9 @@ class Check:
             )
         if digest != self.digest:
             warn(
-                "The run's own table has changed since the list was selected. The models train on it as it is now."
+                "changed_table",
+                "The run's own table has changed since the list was selected. The models train on it as it "
+                "is now.",
             )
 
 
@@ -70,7 +70,7 @@ class FrozenList(Selector):
 
 def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: bool = False) -> dict[str, Any]:
     """A saved config, for this machine. `data` is where its table is now, if that has moved."""
-    config = as_saved(copy.deepcopy(saved))
+    config = copy.deepcopy(dict(saved))
     config["tune"] |= {"storage": None, "study_name": None}
     config["compute"] = {key: config["compute"][key] for key in ("cache_dir", "n_jobs")}
     dataset, remedy = config["dataset"], "with --data FILE or, in Python, data="
@@ -83,10 +83,13 @@ def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: boo
     return config
 
 
-def config_to_check(config: Mapping[str, Any], target: str | None, later: Path | None) -> dict[str, Any]:
-    """The same reading and scoring, with nothing that selects."""
+def config_to_check(
+    config: Mapping[str, Any], target: str | None, later: Path | None, keys: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The same reading and scoring, with nothing that selects. `keys` hold for the later table alone."""
     return dict(config) | {
-        "dataset": config["dataset"] | {"target": target, "test_path": later and str(later)},
+        "dataset": config["dataset"]
+        | {"target": target, "test_path": later and str(later), "test": dict(keys) or None},
         "selector": {"name": FrozenList.name},
         "correction": {"method": None},
         "tune": {},

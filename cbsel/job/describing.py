@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbsel.core.encoding import label_text
 from cbsel.core.splits import Fold
 from cbsel.core.table import Table
+from cbsel.datasets.dates import Timeline
 from cbsel.datasets.loading import Dataset
-from cbsel.job.second_table import SecondTable
+from cbsel.datasets.second_table import SecondTable
 from cbsel.metrics.objectives import rates
 from cbsel.stats.drift import drift_between, drift_over_time
 from cbsel.stats.profile import profile, target_by_bin
@@ -26,32 +26,29 @@ def column_tables(
     if table.target and kept:
         strength = tables["profile"].set_index("feature")["iv" if table.y.task == "binary" else "explained"]
         strongest = list(strength[list(kept)].nlargest(MOST_BINNED_FEATURES).index)
-        levels = {
-            name: [label_text(level) for level in dataset.distinct[name].values]
-            for name in filter(table.is_categorical, strongest)
-        }
+        levels = {name: dataset.schema.levels(name) for name in strongest}
         tables["target_by_bin"] = target_by_bin(table, strongest, levels)
     if second:
         tables["drift"] = drift_between(table, second.table)
-    if table.has_dates and dataset.dates is not None:
+    if table.has_dates and dataset.timeline:
         found = drift_over_time(table)
-        found["since"] = [_date_text(dataset.dates.iloc[rank]) for rank in found["since"]]
+        found["since"] = [dataset.timeline.text(rank) for rank in found["since"]]
         tables["drift_over_time" if second else "drift"] = found
     return tables
 
 
 def splits(dataset: Dataset, second: SecondTable | None, holdout: Fold | None) -> list[dict[str, Any]]:
     """The rows that selection saw, then any that it did not. `holdout` is one within the first table."""
-    table, dates = dataset.table, dataset.dates
-    parts = [("selection", table.take(holdout.train) if holdout else table, dates)]
+    table, timeline = dataset.table, dataset.timeline
+    parts = [("selection", table.take(holdout.train) if holdout else table, timeline)]
     if holdout:
-        parts.append(("holdout", table.take(holdout.test), dates))
+        parts.append(("holdout", table.take(holdout.test), timeline))
     if second:
-        parts.append(("second", second.table, second.dates))
-    return [{"name": name, **_counts(part, dates)} for name, part, dates in parts]
+        parts.append(("second", second.table, second.timeline))
+    return [{"name": name, **_counts(part, timeline)} for name, part, timeline in parts]
 
 
-def _counts(table: Table, dates: pd.Series | None) -> dict[str, Any]:
+def _counts(table: Table, timeline: Timeline | None) -> dict[str, Any]:
     counts: dict[str, Any] = {"rows": len(table)}
     if table.target and table.target.is_classes:
         counts["classes"] = np.bincount(table.y.values, minlength=len(table.y.classes)).tolist()
@@ -64,10 +61,6 @@ def _counts(table: Table, dates: pd.Series | None) -> dict[str, Any]:
         counts["exposure"] = table.exposure.sum()
     if table.group is not None:
         counts["groups"] = len(np.unique(table.group))
-    if table.time is not None and dates is not None:
-        counts["period"] = [_date_text(dates.iloc[rank]) for rank in (table.time.min(), table.time.max())]
+    if table.time is not None and timeline is not None:
+        counts["period"] = [timeline.text(rank) for rank in (table.time.min(), table.time.max())]
     return counts
-
-
-def _date_text(cell: Any) -> str:
-    return label_text(cell).removesuffix(" 00:00:00")

@@ -1,21 +1,23 @@
 """A dry run: how many fits a config should need, and about how long they take here."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cbsel.core.splits import subsample
 from cbsel.core.table import Table, Target
+from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
 from cbsel.engine.learners.catboost.params import sized_params
 from cbsel.engine.workers import LocalWorkers
-from cbsel.job.config.parsing import RunConfig, parse_config
+from cbsel.job.config.parsing import RunConfig
+from cbsel.job.inputs import read_inputs
+from cbsel.job.job import Job
 from cbsel.job.observers import Observer
-from cbsel.job.preparation import Setup, prepared
+from cbsel.job.tools import Tools, equipped
+from cbsel.judging.partition import Partition, partition_rows
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)
@@ -36,45 +38,52 @@ class Estimate:
     cores: int
 
 
-def estimate(values: Mapping[str, Any], observer: Observer) -> Estimate:
-    config = parse_config(values)
-    with prepared(config, observer) as setup:
-        loading = STARTING_SECONDS + setup.reading_seconds
-        table, options = setup.dataset.table, config.evaluation
+def estimate(job: Job, observer: Observer) -> Estimate:
+    """The job's stages, up to its first fit."""
+    config = job.configure()
+    inputs = read_inputs(job, config)
+    table = inputs.dataset.table
+    observer.dataset(inputs.summary, inputs.dataset.excluded)
+    with equipped(config, inputs, observer.progress, journal=[]) as tools:
+        rows = partition_rows(table, tools.scorer, config.evaluation, inputs.unseen)
+        screen(table, rows.seen, config.evaluation.fold_count)
         for part in config.selector.walk():
             part.check(table)
-        setup.engine.check_params(table, config.selector.needs_target())
-        held_out = options.method == "holdout" and setup.unseen is None
-        rows = len(table) * (1 - options.holdout_fraction if held_out else 1)
-        selector_fits, scorer_fits = _counts(config, setup)
-        limit = min(getattr(part, "max_rows", None) or rows for part in config.selector.walk())
-        seconds = (selector_fits or 0) * _seconds_per_fit(table, setup.engine, min(rows, limit))
-        if setup.scorer:
-            trained = rows * (1 - 1 / options.fold_count)
-            each = _seconds_per_fit(table, setup.scorer.engine, trained, TYPICAL_SCORER_TREES)
+        tools.engine.check_params(table, config.selector.needs_target())
+
+        selector_fits, scorer_fits = _counts(config, tools, rows)
+        drawn = min(getattr(part, "max_rows", None) or len(rows.seen) for part in config.selector.walk())
+        seconds = (selector_fits or 0) * _seconds_per_fit(table, tools.engine, min(len(rows.seen), drawn))
+        if tools.scorer:
+            trained = len(rows.seen) * (1 - 1 / config.evaluation.fold_count)
+            each = _seconds_per_fit(table, tools.scorer.engine, trained, TYPICAL_SCORER_TREES)
             seconds += scorer_fits * TYPICAL_SCORED_SHARE * each
-        cores = setup.engine.workers.cores
-    return Estimate(selector_fits, scorer_fits, loading + seconds / cores, cores)
+        cores = tools.engine.workers.cores
+    return Estimate(selector_fits, scorer_fits, STARTING_SECONDS + inputs.seconds + seconds / cores, cores)
 
 
-def _counts(config: RunConfig, setup: Setup) -> tuple[int | None, int]:
-    table, folds, method = setup.dataset.table, config.evaluation.fold_count, config.evaluation.method
-    method = "holdout" if setup.unseen and method != "none" else method
-    selector_fits, searched = config.selector.expected_fits(table), 0
+def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | None, int]:
+    """The fits of the selector, and of the scorer."""
+    folds = config.evaluation.fold_count
+    selector_fits = config.selector.expected_fits(rows.seen)
+    searched = 0
     if config.tune.method != "none":
         from cbsel.tuning.search import Tuned
 
-        assert isinstance(setup.selector, Tuned)
-        space = setup.selector.space(table)
-        trials = setup.selector.trial_count(space)
+        assert isinstance(tools.selector, Tuned)
+        space = tools.selector.space(rows.seen)
+        trials = tools.selector.trial_count(space)
         searched = folds * (1 + round(DISTINCT_SHARE * trials))
         # Trials share their selector fits, unless they change the model.
         if selector_fits and any(key.startswith("catboost.") for key in space.distributions):
             selector_fits *= trials
-    selections = 1 + folds if method == "nested" else 1
-    verdict = {"none": 0, "cv": 2 * folds, "holdout": 2 * folds + 2, "nested": 6 * folds}[method]
+    selections = 1 + len(rows.outer_folds)
+    # For the kept and for all features: the CV, any holdout, and two fits in each outer fold.
+    verdict = 2 * (folds + (rows.holdout is not None) + 2 * len(rows.outer_folds))
+    if config.evaluation.method == "none":
+        verdict = 0
     analyses = 2 * (folds + 1) if config.analyses else 0
-    scorer_fits = selections * searched + verdict + analyses if setup.scorer else 0
+    scorer_fits = selections * searched + verdict + analyses if tools.scorer else 0
     return None if selector_fits is None else selector_fits * selections, scorer_fits
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
+from cbsel.datasets.frames import as_pandas, has_names
 from cbsel.job.config.instances import OBJECT, described, shared_settings, wired_copy
 from cbsel.job.config.parsing import defaults
 from cbsel.job.config.presets import preset
-from cbsel.job.frames import as_pandas
+from cbsel.job.job import Job
 from cbsel.job.observers import observing
-from cbsel.job.pipeline import Job
 from cbsel.job.run import Run, perform
+from cbsel.records.migrations import migrated_config, refusal_of
 from cbsel.selectors.base import Selector
 
 Group = str | Mapping[str, Any] | None
@@ -48,6 +49,7 @@ def run(
     selector : a name such as "boruta" (the default), a dict of settings with a `name`, or a selector object.
     dataset, correction, catboost, scorer, tune, evaluation, calibration, compute : the config groups. Each
         takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
+        `dataset`'s `test_path` may be a frame.
     analysis : any of "calibration", "interactions", "oof" and "worth".
     seed : the seed of every random choice; 42 if not given.
     verbose : whether to show progress and the time left. Warnings are `CbselWarning`s either way.
@@ -86,8 +88,14 @@ def _job(
     seed = shared.get("seed", usual["seed"]) if seed is None else seed
     settings, instance = _selector(selector)
     frame = None if is_file or data is None else as_pandas(data)
-    rest = {"selector": settings, "analysis": analysis, "seed": seed}
-    return Job(_plain(values | rest), frame, instance)
+    later = None
+    if has_names(values["dataset"]["test_path"]):
+        later = as_pandas(values["dataset"]["test_path"])
+        values["dataset"]["test_path"] = None
+    config = _plain(values | {"selector": settings, "analysis": analysis, "seed": seed})
+    if removed := migrated_config(config).removed_keys:
+        raise refusal_of(removed[0])
+    return Job(config, frame, later, instance)
 
 
 def _group(name: str, given: Group, usual: dict[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:

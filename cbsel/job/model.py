@@ -1,6 +1,6 @@
 """CatBoost on a raw table, as a scikit-learn estimator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -13,26 +13,26 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cbsel.core.copies import with_repeated_rows
-from cbsel.core.encoding import (
-    as_floats,
-    as_frame,
-    column_names,
-    encode_exposure,
-    kind_of,
-    label_text,
-    with_objective,
-)
-from cbsel.core.errors import InputError, warn
-from cbsel.core.frames import named_columns, table_from_frame
+from cbsel.core.dtypes import Array
+from cbsel.core.encoding import with_objective
+from cbsel.core.errors import InputError
+from cbsel.core.findings import stopping_at, unheard, warn
+from cbsel.core.roles import EXPOSURE
 from cbsel.core.settings import check_settings, setting
 from cbsel.core.splits import make_holdout
-from cbsel.core.table import MISSING_LEVEL, Array, Column, ObjectiveChoice, Table
+from cbsel.core.table import ObjectiveChoice, Table
 from cbsel.core.wording import listing
+from cbsel.datasets.arguments import aligned, learn_from_frame
+from cbsel.datasets.files.reading import RawTable, with_usual_types
+from cbsel.datasets.frames import as_frame, column_names
+from cbsel.datasets.names import as_list, named_columns
+from cbsel.datasets.schema.levels import NO_SHARED_LEVEL, Levels
+from cbsel.datasets.schema.schema import Schema
 from cbsel.engine.design import design_of
 from cbsel.engine.engine import DEFAULT_SEED, Engine, seed_from
 from cbsel.engine.fit import Fit
-from cbsel.engine.learners.catboost.boosting import train
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS, STOPPING_SHARE, fixed_size
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS, STOPPING_SHARE
+from cbsel.engine.training import Model, train
 from cbsel.engine.workers import usable_cores
 from cbsel.metrics.objectives import check_target, implied_task, objective_of
 
@@ -74,34 +74,20 @@ class CatBoostModel(BaseEstimator):
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         frame = as_frame(X)
-        self.n_features_in_, self._names = frame.shape[1], column_names(frame)
-        used = (
-            [name for name in self._names if name != self.exposure]
-            if self.features is None
-            else _as_list(self.features)
-        )
-        y, sample_weight, groups, time = paired_with(X, y, sample_weight, groups, time)
-        table = self._training_table(X, y, used, sample_weight=sample_weight, groups=groups, time=time)
-        engine = Engine(params=SCORER_PARAMS, role="catboost_params").configured(
-            self.catboost_params, seed_from(self.random_state)
-        )
-        # A set that lacks a constrained column needs no constraint on it.
-        constraints = engine.params.get("monotone_constraints")
-        if isinstance(constraints, Mapping):
-            named = self._at_hand(constraints, "monotone_constraints")
-            engine = engine.configured(
-                {"monotone_constraints": {k: constraints[k] for k in named if k in used}}
-            )
-        engine.check_params(table)
-        cores, size = usable_cores(self.n_jobs), {}
-        if engine.params.get("early_stopping_rounds"):
-            fold = make_holdout(
-                with_repeated_rows(table, "auto"), STOPPING_SHARE, engine.seed("stopping rows")
-            )
-            size = fixed_size(
-                train(engine.settled(Fit(table, (), "tree count", fold, stop_early=True)), cores).best_trees
-            )
-        self.model_ = replace(train(engine.settled(Fit(table, (), "unseen", params=size)), cores), pool=None)
+        self.n_features_in_ = frame.shape[1]
+        self._names = self._names_of(frame)
+        given = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
+        arguments = {
+            key: aligned(values, X, len(frame), key).set_axis(frame.index)
+            for key, values in given.items()
+            if values is not None
+        }
+        used = [name for name in self._names if name != self.exposure]
+        if self.features is not None:
+            used = as_list(self.features)
+        table, self._schema = self._learn(X, used, **arguments)
+        self._learn_classes(table, arguments["y"])
+        self.model_ = self._train(table)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -117,57 +103,92 @@ class CatBoostModel(BaseEstimator):
         metric = accuracy_score if self._kind == "classifier" else r2_score
         return float(metric(np.asarray(y), self.predict(X), sample_weight=sample_weight))
 
-    def _training_table(self, X: Any, y: Any, used: list[str], **roles: Any) -> Table:
-        frame, choice = (
-            self._columns(X, used),
-            ObjectiveChoice(self.objective or "auto", self.quantile, self.tweedie_power),
-        )
+    def _names_of(self, frame: pd.DataFrame) -> list[str]:
+        return column_names(frame)
+
+    def _learn(self, X: Any, used: list[str], y: pd.Series, **roles: pd.Series) -> tuple[Table, Schema]:
+        """The table to train on, and the schema of the `used` columns."""
         task = "regression" if self._asks_for_numbers else implied_task(self.task_type, self.catboost_params)
         declared = named_columns(
             self._at_hand(self.cat_features, "cat_features"), self._names, "cat_features"
         )
+        frame = self._columns(X, used)
         # A model of no features predicts a constant, but a table needs a column.
-        given = frame if used else frame.assign(constant=0)
-        table = table_from_frame(given, y, task=task, cat_features=set(declared) & set(used), **roles)
-        table = with_objective(table.with_features(used), choice, self._exposure(X))
+        table, schema = learn_from_frame(
+            frame if used else frame.assign(constant=0),
+            y,
+            task=task,
+            cat_features=set(declared) & set(used),
+            **roles,
+        )
+        if self.exposure is not None:
+            exposure = self._columns(X, [self.exposure])[self.exposure]
+            table = replace(table, exposure=EXPOSURE.encode(exposure.iloc[table.rows]))
+        choice = ObjectiveChoice(self.objective or "auto", self.quantile, self.tweedie_power)
+        table = with_objective(table.with_features(used), choice)
         check_target(table, objective_of(table.y), f"objective={choice.name}")
-        self._origins = {name: table.columns[name].origin for name in table.features}
-        self._levels = {name: _levels(frame[name]) for name in used if table.is_categorical(name)}
+        return with_repeated_rows(table, "auto"), schema.only(used)
+
+    def _learn_classes(self, table: Table, y: pd.Series) -> None:
+        """`classes_` holds the caller's own labels in their sorted order, whichever class is the positive one."""
         self.__dict__.pop("classes_", None)
-        if table.y.is_classes:
-            self.classes_ = np.asarray(y).ravel()[table.rows[np.unique(table.y.values, return_index=True)[1]]]
-        return table
+        if not table.y.is_classes:
+            return
+        classes = Levels(table.y.classes)
+        with unheard():
+            codes = classes.codes(classes.read("y", y, na_values=()).values)
+        labels = y.to_numpy()[[np.argmax(codes == code) for code in range(len(table.y.classes))]]
+        self._class_order = np.argsort(pd.factorize(labels.astype(object), sort=True)[0])
+        self.classes_ = labels[self._class_order]
+
+    def _train(self, table: Table) -> Model:
+        engine = Engine(params=SCORER_PARAMS, role="catboost_params").configured(
+            self.catboost_params, seed_from(self.random_state)
+        )
+        # A set that lacks a constrained column needs no constraint on it.
+        constraints = engine.params.get("monotone_constraints")
+        if isinstance(constraints, Mapping):
+            named = self._at_hand(constraints, "monotone_constraints")
+            engine = engine.configured(
+                {"monotone_constraints": {k: constraints[k] for k in named if k in table.features}}
+            )
+        engine.check_params(table)
+        cores = usable_cores(self.n_jobs)
+        size = {}
+        if engine.params.get("early_stopping_rounds"):
+            fold = make_holdout(table, STOPPING_SHARE, engine.seed("stopping rows"))
+            stopped = train(engine.settled(Fit(table, (), "tree count", fold, stop_early=True)), cores)
+            size = engine.learner.fixed_size(stopped.best_size)
+        return train(engine.settled(Fit(table, (), "unseen", params=size)), cores).without_rows()
 
     def _at_hand(self, given: Any, parameter: str) -> list[Any]:
         """Without the names that X lacks: in a pipeline, a selector may have dropped those columns."""
-        items = _as_list(given)
+        items = as_list(given)
         absent = [item for item in items if isinstance(item, str) and item not in self._names]
         if absent and self.features is None:
             warn(
-                f"{parameter} has no effect on {listing(absent)}, which X lacks. "
-                "Unless a selector dropped it, check the spelling."
+                "absent_columns",
+                f"{parameter} has no effect on {listing(absent)}, which X lacks.",
+                "Unless a selector dropped it, check the spelling.",
+                features=absent,
             )
         return [item for item in items if item not in absent]
 
     def _predictions(self, X: Any) -> Array:
         check_is_fitted(self, "model_")
-        frame, columns = self._columns(X, list(self._origins)), {}
+        names = list(dict.fromkeys([*self._schema.features, *filter(None, [self.exposure])]))
+        frame = self._columns(X, names)
         if not len(frame):
             raise InputError("X has no rows to predict. Pass at least one.")
-        for name, cells in frame.items():
-            if name in self._levels:
-                columns[name] = Column(_codes(cells, self._levels[name]), True)
-            elif kind_of(cells) == "numeric" or cells.isna().all():
-                columns[name] = Column(as_floats(cells.astype(object)), False, self._origins[name])
-            else:
-                raise InputError(
-                    f"{name!r} held numbers when the model was fitted, and now holds {cells.dtype}."
-                )
-        exposure = self._exposure(X)
-        exposure = None if exposure is None else encode_exposure(exposure)
-        return self.model_.predict(
-            design_of(Table(columns, tuple(columns), np.arange(len(frame)), exposure=exposure))
-        )
+        parsed = self._schema.read(RawTable(with_usual_types(frame), from_python=True), names)
+        with stopping_at(NO_SHARED_LEVEL):
+            columns = self._schema.encode(parsed)
+        exposure = None
+        if self.exposure is not None:
+            exposure = EXPOSURE.encode(parsed[self.exposure].values.rename(self.exposure))
+        table = Table(columns, tuple(sorted(columns)), np.arange(len(frame)), exposure=exposure)
+        predictions = self.model_.predict(design_of(table))
+        return predictions[:, self._class_order] if self._kind == "classifier" else predictions
 
     def _columns(self, X: Any, wanted: list[str]) -> pd.DataFrame:
         frame = as_frame(X)
@@ -177,13 +198,10 @@ class CatBoostModel(BaseEstimator):
                 f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        frame = frame.set_axis(self._names if unnamed else column_names(frame), axis=1)
+        frame = frame.set_axis(self._names if unnamed else self._names_of(frame), axis=1)
         if missing := [name for name in wanted if name not in frame]:
             raise InputError(f"X is missing columns that the model uses: {listing(missing, most=20)}.")
         return frame[wanted]
-
-    def _exposure(self, X: Any) -> pd.Series | None:
-        return None if self.exposure is None else self._columns(X, [self.exposure])[self.exposure]
 
     @property
     def _asks_for_numbers(self) -> bool:
@@ -197,7 +215,9 @@ class CatBoostModel(BaseEstimator):
     def _kind(self) -> str | None:
         if hasattr(self, "model_"):
             return "classifier" if hasattr(self, "classes_") else "regressor"
-        return "regressor" if self._asks_for_numbers else None if self.task_type == "auto" else "classifier"
+        if self._asks_for_numbers:
+            return "regressor"
+        return None if self.task_type == "auto" else "classifier"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -206,27 +226,3 @@ class CatBoostModel(BaseEstimator):
         tags.regressor_tags = RegressorTags() if self._kind == "regressor" else None
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
-
-
-def paired_with(X: Any, *roles: Any) -> list[Any]:
-    """Only a pandas frame has an index, so the rows of any other X pair with its roles by position."""
-    by_position = not isinstance(X, pd.DataFrame)
-    return [
-        role.reset_index(drop=True) if by_position and isinstance(role, pd.Series | pd.DataFrame) else role
-        for role in roles
-    ]
-
-
-def _as_list(given: Iterable[Any] | None) -> list[Any]:
-    return [] if given is None else [given] if isinstance(given, str) else list(given)
-
-
-def _levels(cells: pd.Series) -> dict[str, int]:
-    """By their text, so that 1, 1.0 and "1" stay one level when a later table has another dtype."""
-    return {label_text(level): code for code, level in enumerate(pd.factorize(cells)[1])}
-
-
-def _codes(cells: pd.Series, levels: dict[str, int]) -> Array:
-    codes, distinct = pd.factorize(cells)
-    unseen = max(levels.values(), default=0) + 1
-    return np.array([*(levels.get(label_text(level), unseen) for level in distinct), MISSING_LEVEL])[codes]

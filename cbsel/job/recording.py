@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from cbsel.core.errors import InputError, explain
+from cbsel.core.findings import collecting
 from cbsel.job.config.parsing import RunConfig, input_paths
-from cbsel.job.observers import Reporter, collected_warnings
-from cbsel.job.pipeline import Job
-from cbsel.job.preparation import Setup
+from cbsel.job.inputs import Inputs
+from cbsel.job.job import Job
+from cbsel.job.observers import Reporter
 from cbsel.job.run import Run, perform, write_run
+from cbsel.job.tools import Tools
 from cbsel.records.claim import claim
 from cbsel.records.folder import CONFIG, RESULT, STUDY, config_text, result_text
 from cbsel.records.result import Result
@@ -22,14 +24,14 @@ def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
 
     run: Run | None = None
 
-    def begin(config: RunConfig, setup: Setup) -> None:
+    def begin(config: RunConfig, inputs: Inputs, tools: Tools) -> None:
         nonlocal unfinished
         claimed.write(CONFIG, config_text(config.values))
-        unfinished = replace(unfinished, dataset=setup.summary, fits=setup.engine.counts.fits)
+        unfinished = replace(unfinished, dataset=inputs.summary, fits=tools.engine.counts.fits)
 
     with (
         claim(folder, input_paths(job.values), reporter.note) as claimed,
-        collected_warnings(reporter.warning) as warnings,
+        collecting(reporter.finding) as findings,
     ):
         try:
             run = perform(job, reporter, folder / STUDY, begin)
@@ -37,7 +39,7 @@ def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
         except (Exception, KeyboardInterrupt) as error:
             if not (isinstance(error, InputError) and claimed.found_finished_run):
                 # A run that stops while saving lists its tables, so that those written are known as cbsel's.
-                result = run.result if run else replace(unfinished, warnings=warnings).as_json()
+                result = run.result if run else replace(unfinished, findings=findings).as_json()
                 # The first error is the one to raise, as on a full disk.
                 with contextlib.suppress(OSError, InputError):
                     claimed.write(RESULT, result_text(result | _failure(error)))

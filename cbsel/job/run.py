@@ -1,7 +1,7 @@
 """What a job returns, and its way to and from a run folder."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
+from cbsel.datasets.frames import as_pandas
+from cbsel.datasets.names import as_list
+from cbsel.datasets.new_rows import IN_PYTHON
+from cbsel.datasets.schema.schema import Schema
 from cbsel.job.apply import Reduction
 from cbsel.job.check import Check, config_to_check, config_to_repeat
-from cbsel.job.config.parsing import RunConfig, as_saved, input_paths
-from cbsel.job.frames import as_pandas
+from cbsel.job.config.parsing import input_paths
+from cbsel.job.job import Job
 from cbsel.job.observers import Observer, observing
-from cbsel.job.pipeline import Job, contents_of
-from cbsel.job.preparation import Setup
+from cbsel.job.pipeline import BeforeFitting, run_stages
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.report import summary
@@ -51,6 +54,7 @@ class Run:
     config: dict[str, Any]
     features: pd.DataFrame
     tables: dict[str, pd.DataFrame]
+    _schema: Schema
     # The text of study.log.
     _study: str = ""
     # The table, if it was a frame, for `check` to train on.
@@ -70,7 +74,7 @@ class Run:
         """Its `outcome` is one word, such as `as_good`, its `text` says it in full, and `next_step` what to do."""
         evaluation = self.result["evaluation"]
         outcome = evaluation["verdict"]["outcome"] if evaluation else "not_tested"
-        return Verdict(outcome, summary.verdict_text(self.result), next_step(self.result, self.config))
+        return Verdict(outcome, summary.verdict_text(self.result), next_step(self.result))
 
     def transform(
         self,
@@ -82,10 +86,11 @@ class Run:
     ) -> Any:
         """What `cbsel apply` writes: the selected columns, and the target if it is there, with values untouched.
 
-        A frame gives a frame of its own kind, and a path a pandas frame. `ids` are carried along, `tentative`
+        A frame gives a frame of its own kind. A path gives a pandas frame, with `category` for the categorical
+        features. `ids` are carried along, `tentative`
         keeps the undecided features too, and `dataset` says how to read a file, as in `{"separator": ";"}`.
         """
-        reduction = Reduction(self.result, self.config, [ids] if isinstance(ids, str) else ids, tentative)
+        reduction = Reduction.of_run(self.result, self.config, self._schema, as_list(ids), tentative)
         return reduction.of(data, dataset or {})
 
     def check(
@@ -98,11 +103,14 @@ class Run:
         """
         if later is None:
             raise InputError("check needs a later table. Give a frame or the path of a file.")
-        (path, frame), (later_path, later_frame) = _path_or_frame(data), _path_or_frame(later)
+        path, frame = _path_or_frame(data)
+        later_path, later_frame = _path_or_frame(later)
         frame = self._frame if data is None else frame
         config = config_to_repeat(self.config, path, frame is not None)
-        values = config_to_check(config, self.result["dataset"]["target"], later_path)
-        job = Job(values, frame, check=Check.of(self.result, dataset or {}), later=later_frame)
+        values = config_to_check(config, self.result["dataset"]["target"], later_path, dataset or {})
+        job = Job(
+            values, frame, later_frame, check=Check.of(self.result), schema=self._schema, key_prefix=IN_PYTHON
+        )
         with observing(verbose) as observer:
             return perform(job, observer)
 
@@ -110,7 +118,7 @@ class Run:
         """An unfitted `CatBoostModel` on the selected columns of the raw table, with the scorer's settings."""
         from cbsel.job.estimator import model_for
 
-        return model_for(self.result, self.config)
+        return model_for(self.result, self.config, self._schema)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the run folder that the command line writes. An earlier run there is moved aside."""
@@ -127,12 +135,15 @@ class Run:
 
 
 def perform(
-    job: Job,
-    observer: Observer,
-    study_file: Path | None = None,
-    before_fitting: Callable[[RunConfig, Setup], None] | None = None,
+    job: Job, observer: Observer, study_file: Path | None = None, before_fitting: BeforeFitting | None = None
 ) -> Run:
-    return Run(*contents_of(job, observer, study_file, before_fitting), _frame=job.frame)
+    """A study's trials go to `study_file` as they end. Without one, the run holds them."""
+    study: list[dict[str, Any]] = []
+    config, schema, found = run_stages(job, observer, study_file or study, before_fitting)
+    result = found.result.as_json()
+    return Run(
+        result, config.values, found.features, found.tables, schema, records.study_text(study), job.frame
+    )
 
 
 def _path_or_frame(data: Any) -> tuple[Path | None, pd.DataFrame | None]:
@@ -145,7 +156,7 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
     """Open a folder that the command line or `Run.save` wrote, in this release or an earlier one."""
     saved = records.open_run(Path(folder).expanduser())
     saved.require_selection()
-    return Run(saved.result, as_saved(saved.config), saved.features(), saved.tables(), saved.study())
+    return Run(saved.result, saved.config, saved.features(), saved.tables(), saved.schema(), saved.study())
 
 
 def write_run(run: Run, claimed: Claim) -> None:
@@ -154,6 +165,7 @@ def write_run(run: Run, claimed: Claim) -> None:
         claimed.write(records.CONFIG, records.config_text(run.config))
     if run._study:
         claimed.write(records.STUDY, run._study)
+    claimed.write(records.SCHEMA, records.schema_text(run._schema))
     claimed.write(records.FEATURES, records.csv_text(run.features))
     for name, table in run.tables.items():
         claimed.write(records.table_name(name), records.csv_text(table))

@@ -28,10 +28,10 @@ class Candidates:
         if features not in self.scores:
             # Under a time budget, a set that is scored whole can win if time runs out.
             first = FOLDS_BEFORE_PRUNING if self.prune and self.scorer.engine.deadline is None else None
-            self.scorer.within(stage).cross_validate(self.table, [features], first)
+            self.scorer.in_stage(stage).cross_validate(self.table, [features], first)
 
     def score(self, sets: Sequence[FeatureSet], stage: str) -> None:
-        scorer, new = self.scorer.within(stage), [s for s in dict.fromkeys(sets) if s not in self.scores]
+        scorer, new = self.scorer.in_stage(stage), [s for s in dict.fromkeys(sets) if s not in self.scores]
         behind = self._far_behind(new)
         rest = [features for features in new if features not in behind]
         found = behind | dict(zip(rest, scorer.cross_validate(self.table, rest), strict=True))

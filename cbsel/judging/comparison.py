@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from cbsel.core.dependence import stretches
-from cbsel.core.errors import warn
+from cbsel.core.dtypes import Array
+from cbsel.core.findings import warn
 from cbsel.core.splits import Fold, independent_parts
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.intervals import jackknife_margin
 from cbsel.metrics.metric import Metric
@@ -74,9 +75,10 @@ def on_holdout(
     margins = [jackknife_margin(lambda rows: CONTRASTS @ scores(rows), parts) for parts in partitions]
     if not _is_enough(test):
         warn(
+            "few_rows",
             "The second table is too small for a verdict. Give it more rows."
             if is_second
-            else "The holdout is too small for a verdict. evaluation=nested tests on every row."
+            else "The holdout is too small for a verdict. evaluation=nested tests on every row.",
         )
     return compared(scores(np.arange(len(test))), np.fmax.reduce(margins), test, metric)
 
@@ -89,8 +91,10 @@ def _partitions(test: Table, seed: int, is_second: bool) -> list[Array]:
         if parts.max() + 1 >= FEWEST_DATES:
             return [*partitions, parts]
         warn(
-            f"The unseen rows span too few dates ({parts.max() + 1}) to show how scores vary over time, so the "
-            f"interval speaks for those dates alone.{'' if is_second else ' evaluation=nested tests on more of them.'}"
+            "few_rows",
+            f"The unseen rows span too few dates ({parts.max() + 1}) to show how scores vary over time, "
+            "so the interval speaks for those dates "
+            f"alone.{'' if is_second else ' evaluation=nested tests on more of them.'}",
         )
     return partitions
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError, warn
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.splits import Fold, make_folds, make_holdout
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
-from cbsel.engine.learners.catboost.params import STOPPING_SHARE, fixed_size
+from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.metrics.metric import Metric
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
@@ -46,8 +48,8 @@ class Scorer:
     metric: Metric
     folds: int
 
-    def within(self, stage: str) -> "Scorer":
-        return replace(self, engine=self.engine.within(stage))
+    def in_stage(self, stage: str) -> "Scorer":
+        return replace(self, engine=self.engine.in_stage(stage))
 
     def folds_of(self, table: Table) -> list[Fold]:
         return make_folds(table, self.folds, self.engine.seed("scorer folds"))
@@ -56,7 +58,7 @@ class Scorer:
         """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
         return digest(
             [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
-            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD, table.lean_encoding],
+            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD],
         )
 
     def cross_validate(
@@ -81,7 +83,8 @@ class Scorer:
                 )
             if first is None and np.isnan(by_fold).any():
                 warn(
-                    f"Folds that define no {self.metric.name}, as with one class, are skipped for every set."
+                    "few_rows",
+                    f"Folds that define no {self.metric.name}, as with one class, are skipped for every set.",
                 )
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
@@ -90,7 +93,7 @@ class Scorer:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
         trees = self.tree_counts([table.take(fold.train) for table, fold in jobs]) if trees is None else trees
         fits = [
-            Fit(table, ("predictions",), "unseen", fold, params=fixed_size(count))
+            Fit(table, ("predictions",), "unseen", fold, params=self.engine.learner.fixed_size(count))
             for (table, fold), count in zip(jobs, trees, strict=True)
         ]
         return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]

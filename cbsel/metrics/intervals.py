@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import stats
 
+from cbsel.core.dtypes import Array
 from cbsel.core.splits import Fold
-from cbsel.core.table import Array
 
 
 def jackknife_margin(statistic: Callable[[Array], Array], parts: Array) -> Array:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.table import Array, Table, Target
+from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
 from cbsel.metrics import objectives
 from cbsel.metrics.objectives import Objective, check_target, constant_predictions, objective_of

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from cbsel.core.table import Array, Target
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Target
 
 # scikit-learn would apply these to class codes without complaint.
 _REGRESSION_ENDINGS = ("r2", "_error", "_deviance", "explained_variance", "absolute_error_score")
@@ -35,5 +36,6 @@ def score_by_name(name: str, target: Target, predictions: Array, weight: Array |
         raise ValueError("it scores numbers, not classes")
     model = _ReplayedClassifier(len(target.classes)) if target.is_classes else _ReplayedRegressor()
     weighted = {} if weight is None else {"sample_weight": weight}
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sklearn")
         return float(get_scorer(name)(model, predictions, target.values, **weighted))

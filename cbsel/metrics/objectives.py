@@ -10,10 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import xlogy
 
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.table import Array, Table, Target
+from cbsel.core.table import Table, Target
 
 SMALLEST_PROBABILITY = 1e-15
+# In float32, a class with this share of the weight has it all, and its log odds are infinite.
+ALL_THE_WEIGHT = 1 - 1e-7
 # CatBoost has no gamma loss, and refuses Tweedie's at a power of 2.
 NEARLY_GAMMA = 1.99
 # A single Newton step under a log link can overshoot without bound. From the second on, CatBoost backtracks.

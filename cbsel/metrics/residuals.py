@@ -3,7 +3,8 @@
 import numpy as np
 
 from cbsel.core.dependence import dense, means_by, rank_scores
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Table
 from cbsel.metrics.objectives import Objective, Tweedie, constant_predictions
 
 SPREAD_BINS = 8

@@ -13,7 +13,10 @@ from cbsel.core.wording import listing
 def changed_versions(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     then, now = old["provenance"]["versions"], new["provenance"]["versions"]
     changed = [f"{name} {then[name]} to {now.get(name)}" for name in then if then[name] != now.get(name)]
-    return [f"Library versions have changed: {', '.join(changed)}."] if changed else []
+    found = [f"Library versions have changed: {', '.join(changed)}."] if changed else []
+    if then["cbsel"] != now["cbsel"]:
+        found.append(f"CHANGELOG.md lists what has changed since cbsel {then['cbsel']}.")
+    return found
 
 
 def changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -25,8 +28,7 @@ def changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         found.append(f"The second table has changed ({rows}).")
     if then["classes"] != now["classes"]:
         found.append(f"The target's classes were {then['classes']} and are {now['classes']}.")
-    # The first release did not record the levels.
-    before, after = then.get("level_digests", {}), now.get("level_digests", {})
+    before, after = then["level_digests"], now["level_digests"]
     changes = {
         "Columns that are gone": _columns(old) - _columns(new),
         "Columns that are new": _columns(new) - _columns(old),

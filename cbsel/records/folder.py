@@ -1,5 +1,6 @@
 """The files of a run folder: their names and text, and opening them again."""
 
+import copy
 import json
 import math
 import re
@@ -15,15 +16,15 @@ import pandas as pd
 import yaml
 
 from cbsel.core.errors import InputError
+from cbsel.datasets.schema.schema import Schema
+from cbsel.records.migrations import FORMAT_VERSION, Stored, migrated_run
 
-FORMAT_VERSION = 1
-RESULT, CONFIG, FEATURES, REPORT, STUDY = (
-    "result.json",
-    "config.yaml",
-    "features.csv",
-    "report.html",
-    "study.log",
-)
+RESULT = "result.json"
+CONFIG = "config.yaml"
+SCHEMA = "schema.json"
+FEATURES = "features.csv"
+REPORT = "report.html"
+STUDY = "study.log"
 TABLES, EARLIER = "tables", "earlier-runs"
 LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 
@@ -34,17 +35,33 @@ _NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?|block|stand_in|unit|bin|class|
 
 @dataclass
 class SavedRun:
+    """Whichever release wrote it, it has today's shape."""
+
     folder: Path
     result: dict[str, Any]
+    # Only for a run in an older format.
+    _migrated: Stored | None = None
 
     @property
     def config(self) -> dict[str, Any]:
+        config = copy.deepcopy(self._migrated.config) if self._migrated else _read_config(self.folder)
+        if config is None:
+            raise _damaged(self.folder / CONFIG)
+        return config
+
+    @property
+    def removed_keys(self) -> list[str]:
+        """Those of its config that no longer exist."""
+        return self._migrated.removed_keys if self._migrated else []
+
+    def schema(self) -> Schema:
         try:
-            return dict(yaml.safe_load((self.folder / CONFIG).read_bytes()))
-        except (OSError, yaml.YAMLError, TypeError, ValueError):
-            raise InputError(
-                f"{self.folder / CONFIG} is missing or damaged. Restore it, or run again."
-            ) from None
+            saved = (
+                self._migrated.schema if self._migrated else json.loads((self.folder / SCHEMA).read_bytes())
+            )
+            return Schema.from_json(saved or {})
+        except (OSError, ValueError, KeyError, TypeError):
+            raise _damaged(self.folder / (CONFIG if self._migrated else SCHEMA)) from None
 
     def features(self) -> pd.DataFrame:
         return _read_csv(self.folder / FEATURES)
@@ -63,7 +80,7 @@ class SavedRun:
     @property
     def sweep(self) -> str | None:
         """The name of the sweep that this run was a job of."""
-        return self.result["provenance"].get("sweep")
+        return self.result["provenance"]["sweep"]
 
     def require_selection(self) -> None:
         if not self.has_selection:
@@ -97,7 +114,9 @@ def open_run(folder: Path) -> SavedRun:
             f"{folder} has format {result['format_version']}, from a newer cbsel; this one reads up to "
             f"{FORMAT_VERSION}. Upgrade cbsel to open it."
         )
-    return SavedRun(folder, result)
+    if result["format_version"] == FORMAT_VERSION:
+        return SavedRun(folder, result)
+    return SavedRun(folder, result, migrated_run(folder, result, _read_config(folder)))
 
 
 def find_runs(folder: Path) -> list[SavedRun]:
@@ -123,6 +142,10 @@ def config_text(config: Mapping[str, Any]) -> str:
 
 def result_text(result: Mapping[str, Any]) -> str:
     return json.dumps(plain(result), indent=2, allow_nan=False) + "\n"
+
+
+def schema_text(schema: Schema) -> str:
+    return json.dumps(schema.as_json(), indent=1) + "\n"
 
 
 def study_text(records: Sequence[Mapping[str, Any]]) -> str:
@@ -151,6 +174,17 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | None) else str(value)
 
 
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is missing or damaged. Restore it, or run again.")
+
+
+def _read_config(folder: Path) -> dict[str, Any] | None:
+    try:
+        return dict(yaml.safe_load((folder / CONFIG).read_bytes()))
+    except (OSError, yaml.YAMLError, TypeError, ValueError):
+        return None
+
+
 def _read_csv(path: Path) -> pd.DataFrame:
     """The reverse of `csv_text`. A name such as NA or 007 stays text."""
     try:
@@ -160,7 +194,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
     except (OSError, ValueError):
-        raise InputError(f"{path} is missing or damaged. Restore it, or run again.") from None
+        raise _damaged(path) from None
     for name in frame.columns.difference(frame.select_dtypes(["number", "bool"]).columns):
         frame[name] = frame[name].map(_as_written)
     return frame.rename(columns=_as_written)

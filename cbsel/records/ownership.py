@@ -18,6 +18,7 @@ from cbsel.records.folder import (
     LEADERBOARD_PAGE,
     REPORT,
     RESULT,
+    SCHEMA,
     STUDY,
     TABLES,
     SavedRun,
@@ -35,6 +36,7 @@ OPENING_BYTES = 1_000_000
 _PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
 _OPENINGS = {
     CONFIG: rb"dataset:\s+name: .*\nscorer:.*\ncompute:",
+    SCHEMA: rb'\{\s+"features": \{.*"(?:kind|is_outline)": ',
     FEATURES: rb"feature,status,reason,kind",
     REPORT: _PAGE,
     STUDY: rb'\{"op_code"|\Z',
@@ -66,7 +68,7 @@ def run_files(folder: Path) -> list[Path]:
     saved = saved_run(folder)
     if saved is None and not looks_ours(folder / CONFIG):
         return []
-    files = [folder / name for name in (REPORT, FEATURES, STUDY_LOCK, STUDY, CONFIG)]
+    files = [folder / name for name in (REPORT, FEATURES, SCHEMA, STUDY_LOCK, STUDY, CONFIG)]
     files = [path for path in files if looks_ours(path)]
     if saved:
         tables = [folder / table_name(name) for name in saved.result.get("tables", [])]
@@ -78,7 +80,7 @@ def run_files(folder: Path) -> list[Path]:
 def run_names(folder: Path) -> list[Path]:
     """Where a run may write. Plugins name their own tables, so any CSV file among those counts."""
     tables = folder / TABLES
-    names = [folder / name for name in (RESULT, CONFIG, FEATURES, REPORT, STUDY, STUDY_LOCK)]
+    names = [folder / name for name in (RESULT, CONFIG, SCHEMA, FEATURES, REPORT, STUDY, STUDY_LOCK)]
     return [*names, *(sorted(tables.glob("*.csv")) if tables.is_dir() else [tables])]
 
 
@@ -87,9 +89,8 @@ def job_folders(folder: Path) -> list[Path]:
 
     def is_job(child: Path) -> bool:
         saved = saved_run(child)
-        # A killed job has no result, and the first release's do not name their sweep.
-        says = saved and "sweep" in saved.result["provenance"]
-        return bool(saved and saved.sweep) if says else child.name.isdecimal()
+        # A killed job has no result.
+        return bool(saved.sweep) if saved else child.name.isdecimal()
 
     return [child for child in sorted(folder.glob("*/")) if child.is_dir() and is_job(child)]
 

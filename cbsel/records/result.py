@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from cbsel.core.result import Plot
-from cbsel.records.corrected import CORRECTIONS
-from cbsel.records.folder import FORMAT_VERSION, plain
+from cbsel.core.findings import SETTING, Finding
+from cbsel.core.result import Description, Plot
+from cbsel.records.folder import plain
+from cbsel.records.migrations import FORMAT_VERSION
 from cbsel.records.provenance import versions
 
 Summary = Mapping[str, Any]
@@ -22,7 +23,6 @@ class Provenance:
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     timings: Mapping[str, float] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=versions)
-    corrections: int = len(CORRECTIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +37,8 @@ class Result:
     excluded_features: Sequence[str] = ()
     dataset: Summary | None = None
     selector: Summary | None = None
+    # What the selector says of itself, for the report.
+    method: Description | None = None
     evaluation: Summary | None = None
     # The rows, classes and period of what selection saw, and of what it did not.
     splits: Sequence[Summary] = ()
@@ -44,20 +46,15 @@ class Result:
     check: Summary | None = None
     tuning: Summary | None = None
     analyses: Mapping[str, Summary] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
-    # Those of the warnings that are about the settings, and not the data.
-    config_warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
     tables: Sequence[str] = ()
     plots: Sequence[Plot] = ()
     fits: Summary | None = None
     provenance: Provenance
 
     def as_json(self) -> dict[str, Any]:
-        return plain(asdict(self))
-
-
-def config_warnings(result: Summary) -> list[str]:
-    if "config_warnings" in result:
-        return result["config_warnings"]
-    # The first release told them apart by their wording alone.
-    return [text for text in result["warnings"] if "no effect" in text]
+        texts = {
+            "warnings": [finding.text for finding in self.findings],
+            "config_warnings": [finding.text for finding in self.findings if finding.kind == SETTING],
+        }
+        return plain(asdict(self) | texts)

@@ -1,6 +1,6 @@
-"""What to do after a verdict. It is worked out from the saved result, so older runs get it too."""
+"""What to do after a verdict. It is worked out from the saved result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from cbsel.core.wording import counted
@@ -8,14 +8,14 @@ from cbsel.core.wording import counted
 Values = Mapping[str, Any]
 
 
-def next_step(result: Values, config: Values) -> str:
+def next_step(result: Values) -> str:
     if result["status"] == "partial":
         return "Run it again with a larger compute.max_seconds. With a cache, it continues where it stopped."
-    return " ".join(filter(None, [_after_verdict(result), _for_undecided(result, config)]))
+    return " ".join(filter(None, [_after_verdict(result), _for_undecided(result)]))
 
 
 def _after_verdict(result: Values) -> str:
-    evaluation, checked = result["evaluation"], bool(result.get("check"))
+    evaluation, checked = result["evaluation"], bool(result["check"])
     if checked and not evaluation:
         return "Read the drift now, and check again once the later rows have their target."
     if not result["dataset"]["target"]:
@@ -25,7 +25,7 @@ def _after_verdict(result: Values) -> str:
     if not evaluation or not evaluation["test"]:
         return "For a verdict, use evaluation=holdout, or evaluation=nested on a small table."
     verdict = evaluation["verdict"]
-    if verdict.get("beats_constant") is False and evaluation["test"]["all"] is not None:
+    if verdict["beats_constant"] is False and evaluation["test"]["all"] is not None:
         return "Check the target, or add rows or other columns."
     if verdict["outcome"] == "worse":
         return _after_harm(result)
@@ -37,11 +37,10 @@ def _after_verdict(result: Values) -> str:
 
 
 def _after_harm(result: Values) -> str:
-    if result.get("check"):
+    if result["check"]:
         return "Select again, on rows that include the later ones."
-    if result["selector"]["name"] == "smallest":
-        return "Unless that loss is acceptable, lower selector.tolerance or raise any selector.max_features."
-    return "Unless that loss is acceptable, keep all features or try selector=smallest."
+    remedy = result["method"]["after_harm"] or "keep all features or try selector=smallest"
+    return f"Unless that loss is acceptable, {remedy}."
 
 
 def _for_more_rows(evaluation: Values) -> str:
@@ -52,17 +51,9 @@ def _for_more_rows(evaluation: Values) -> str:
     return "Only more rows can settle it. Until then, the interval shows what the shorter list may cost."
 
 
-def _for_undecided(result: Values, config: Values) -> str:
+def _for_undecided(result: Values) -> str:
     if not (count := len(result["tentative_features"])):
         return ""
-    keys = " ".join(f"{key}=true" for key in _rough_fixes(config["selector"], "selector"))
+    keys = " ".join(f"selector.{key}=true" for key in result["method"]["settling_keys"])
     remedy = f"To settle that, set {keys}." if keys else "To keep any, list it in dataset.keep."
     return f"{counted(count, 'feature')} stayed undecided, so not kept. {remedy}"
-
-
-def _rough_fixes(settings: Values, prefix: str) -> Iterator[str]:
-    if settings.get("rough_fix") is False:
-        yield f"{prefix}.rough_fix"
-    for name, held in settings.items():
-        if isinstance(held, Mapping):
-            yield from _rough_fixes(held, f"{prefix}.{name}")

@@ -62,7 +62,7 @@ class Axis:
 
 def score_bars(test: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The unseen rows' scores, and their difference, with such intervals as the run recorded."""
-    ends = test.get("intervals", {}) | {"difference": test["interval"]}
+    ends = test["intervals"] | {"difference": test["interval"]}
 
     def panel(title: str, names: list[str], rule: float | None) -> dict[str, Any]:
         rows = {

@@ -19,11 +19,11 @@ THIN_SHARE = 0.01
 
 def drift_sections(result: Mapping[str, Any], features: pd.DataFrame, tables: Tables) -> list[dict[str, Any]]:
     dataset = result["dataset"]
-    places = {"drift": f"over {dataset.get('time')!r}"}
+    places = {"drift": f"over {dataset['time']!r}"}
     if "second" in dataset:
         places = {"drift": f"in {dataset['second']['name']}", "drift_over_time": places["drift"]}
     status = features.set_index("feature")["status"]
-    # A plugin's table in an older run may have one of these names.
+    # A plugin's table may have one of these names.
     found = {name: tables[name] for name in places if "shifted" in tables.get(name, ())}
     return [_drift(name, frame, status, places[name]) for name, frame in found.items()]
 

@@ -12,7 +12,6 @@ from cbsel.core.files import write_atomically
 from cbsel.records.differences import membership
 from cbsel.records.folder import LEADERBOARD_CSV, LEADERBOARD_PAGE, REPORT, SavedRun, csv_text
 from cbsel.records.ownership import POOLED_CSV, looks_ours, refuse_strangers
-from cbsel.records.result import config_warnings
 from cbsel.report.pooling import POOLING_NOTE, findings, pooled
 from cbsel.report.rendering import render
 
@@ -96,7 +95,7 @@ def _row(run: SavedRun, base: Path, shared: set[str]) -> dict[str, Any]:
         "test_score": test.get("selected"),
         "test_score_all": test.get("all"),
         "verdict": evaluation.get("verdict", {}).get("outcome"),
-        "note": result.get("error") or " ".join(config_warnings(result)),
+        "note": result.get("error") or " ".join(result["config_warnings"]),
         "fingerprint": scored.get("yardstick"),
         "sign": 1 if scored.get("higher_is_better") else -1,
     }

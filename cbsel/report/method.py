@@ -3,23 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cbsel.core.result import Description
+from cbsel.core.roles import ROLES
 from cbsel.core.wording import counted, listing, number
 from cbsel.report.summary import cost_text
 
 Values = Mapping[str, Any]
 
-_SELECTORS = {
-    "boruta": "keeps the features that are more important to CatBoost than shuffled copies of them, time after time",
-    "relevance": "tests each feature directly for a relation to the target, and corrects for the number of tests",
-    "null_importance": "keeps the features that are more important to CatBoost than when the target is shuffled",
-    "vif": "drops, one at a time, the features that the others predict too well",
-    "rfe": "drops the features least important to CatBoost, a few at a time",
-    "permutation": "keeps the features whose shuffling harms the score on held-out rows",
-    "stability": "repeats another selector on subsamples, and keeps what that picks often",
-    "smallest": "looks for the smallest set that predicts nearly as well as all features",
-    "fixed": "takes a given list",
-    "drift": "drops the features whose values shift, or whose effect fades, in later rows",
-}
 _METRICS = {
     "roc_auc": "the chance that a positive row is ranked above a negative one: 0.5 is guessing and 1 is perfect",
     "gini": "twice the area under the ROC curve, less 1: 0 is guessing and 1 is perfect",
@@ -35,13 +25,12 @@ _METRICS = {
 }
 _CENTRES = {"log_rmse": "geometric mean", "mae": "median", "quantile": "{quantile:g} quantile"}
 MOST_NAMED = 20
-_CHOICES = {"quantile": 0.5, "tweedie_power": 1.5}
 
 
 def title(result: Values) -> str:
     dataset = result["dataset"]
     target = f" for {dataset['target']}" if dataset["target"] else ""
-    if result.get("check"):
+    if result["check"]:
         return f"The features{target} from {dataset['name']}, checked on {dataset['second']['name']}"
     return f"Feature selection{target} in {dataset['name']}"
 
@@ -52,37 +41,31 @@ def centre(dataset: Values, config: Values) -> str:
         return f"share of {dataset['classes'][1]!r}"
     if dataset["task"] == "multiclass":
         return "share of each class"
-    kind = _CENTRES.get(dataset.get("objective", ""), "mean").format_map(_CHOICES | config["dataset"])
-    per = f" per unit of {dataset['exposure']!r}" if dataset.get("exposure") else ""
+    kind = _CENTRES.get(dataset["objective"], "mean").format_map(config["dataset"])
+    per = f" per unit of {dataset['exposure']!r}" if dataset["exposure"] else ""
     return f"{kind} of {dataset['target']!r}{per}"
 
 
 def metric(result: Values, config: Values) -> str:
     evaluation = result["evaluation"]
     name, direction = evaluation["metric"], "Higher" if evaluation["higher_is_better"] else "Lower"
-    meaning = _METRICS.get(name, "scikit-learn's scorer of that name").format_map(
-        _CHOICES | config["dataset"]
-    )
+    meaning = _METRICS.get(name, "scikit-learn's scorer of that name").format_map(config["dataset"])
     text = f"{name} is {meaning}. {direction} is better."
-    if "constant" in (evaluation["test"] or ()):
+    if evaluation["test"] and evaluation["test"]["constant"] is not None:
         text += f" The constant uses no feature: it predicts the training rows' {centre(result['dataset'], config)}."
     return text
 
 
 def paragraph(result: Values, config: Values) -> str:
-    return " ".join(
-        filter(None, [_selection(result, config), _testing(result, config), _roles(result["dataset"])])
-    )
+    return " ".join(filter(None, [_selection(result), _testing(result, config), _roles(result["dataset"])]))
 
 
 def constraints(result: Values, config: Values) -> str:
     """What the user laid down, which a reviewer must not take for findings."""
     dataset, sentences = config["dataset"], []
-    caps = [
-        group.get("max_features")
-        for group in (result["selector"], result["tuning"] and config["tune"])
-        if group
-    ]
+    caps = [result["method"]["max_features"]]
+    if result["tuning"]:
+        caps.append(config["tune"].get("max_features"))
     if cap := min(filter(None, caps), default=None):
         sentences.append(f"At most {counted(cap, 'feature')} could be kept.")
     if dataset.get("keep"):
@@ -98,11 +81,11 @@ def split_table(result: Values) -> list[list[str]]:
     """A header, then a row for each split. Empty for a run that recorded none."""
     dataset = result["dataset"]
     names = {
-        "selection": "Training" if result.get("check") else "Selection",
+        "selection": "Training" if result["check"] else "Selection",
         "holdout": "Holdout",
         "second": f"Second table, {dataset.get('second', {}).get('name')}",
     }
-    rows = [{"split": names[split["name"]], **_cells(split, dataset)} for split in result.get("splits", ())]
+    rows = [{"split": names[split["name"]], **_cells(split, dataset)} for split in result["splits"]]
     header = list(dict.fromkeys(key for row in rows for key in row))
     return [header, *([row.get(key, "") for key in header] for row in rows)] if rows else []
 
@@ -126,20 +109,13 @@ def _cells(split: Values, dataset: Values) -> dict[str, str]:
     return cells
 
 
-def _selection(result: Values, config: Values) -> str:
-    if check := result.get("check"):
+def _selection(result: Values) -> str:
+    if check := result["check"]:
         return f"The list comes from an earlier run of the selector {check['selector']}, and nothing was selected anew."
-    name, steps = result["selector"]["name"], config["selector"].get("steps")
-    text = f"The features were chosen by {_described(name)}."
-    if steps:
-        text = f"The features were chosen in steps: by {'; then by '.join(map(_described, steps))}."
+    text = f"The features were chosen by {Description(**result['method']).of(result['selector']['name'])}."
     if result["tuning"]:
         text += f" Its settings were the best of {counted(result['tuning']['trials'], 'trial')} by cross-validation."
     return text
-
-
-def _described(name: str) -> str:
-    return f"the selector {name}" + (f", which {_SELECTORS[name]}" if name in _SELECTORS else "")
 
 
 def _testing(result: Values, config: Values) -> str:
@@ -155,9 +131,7 @@ def _testing(result: Values, config: Values) -> str:
             f"The whole selection was then repeated inside each of up to {folds} folds. {models} were scored on "
             "each fold's other rows. The intervals are 95% t intervals over the folds, widened for their overlap."
         )
-    by_time = dataset.get("time") and not (
-        dataset.get("group") and config["evaluation"].get("split") == "group"
-    )
+    by_time = dataset["time"] and not (dataset["group"] and config["evaluation"]["split"] == "group")
     rows = (
         f"the {test['rows']:,} rows of {test['table']}"
         if "table" in test
@@ -173,10 +147,4 @@ def _testing(result: Values, config: Values) -> str:
 
 
 def _roles(dataset: Values) -> str:
-    sentences = {
-        "group": "No split of the first table parts the rows of one {!r}.",
-        "time": "Time is {!r}.",
-        "weight": "Rows are weighted by {!r}.",
-        "exposure": "The target is taken to be proportional to {!r}.",
-    }
-    return " ".join(text.format(dataset[role]) for role, text in sentences.items() if dataset.get(role))
+    return " ".join(role.sentence.format(name) for role in ROLES if (name := dataset.get(role.name)))

@@ -34,7 +34,7 @@ def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Val
         "config": config,
         "summary": summary,
         "method": method,
-        "next_step": next_step(result, config),
+        "next_step": next_step(result),
         "constraints": method.constraints(result, config),
         "bars": score_bars(test) if test else [],
         "drift": column_sections.drift_sections(result, features, tables),

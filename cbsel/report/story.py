@@ -8,11 +8,11 @@ import pandas as pd
 
 from cbsel.core.errors import InputError
 from cbsel.core.result import SELECTED, STATUSES
+from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.wording import counted, listing, number
 from cbsel.records.folder import SavedRun
 from cbsel.report.pooling import setting_and_seed, without_seed
 
-ROLES = ("target", "weight", "group", "time", "exposure")
 FATES = dict(zip(STATUSES, ("kept", "undecided, so not kept", "dropped", "excluded"), strict=True))
 # These have sentences of their own.
 TOLD = [
@@ -36,7 +36,7 @@ def fate(run: SavedRun, feature: str) -> str | None:
     for status in STATUSES:
         if feature in run.result[f"{status}_features"]:
             return FATES[status]
-    role = next((role for role in ROLES if run.result["dataset"].get(role) == feature), None)
+    role = next((role for role in ROLE_KEYS if run.result["dataset"].get(role) == feature), None)
     return role and f"no feature, but the run's {role}"
 
 

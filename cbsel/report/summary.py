@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from cbsel.core.result import REJECTED, SELECTED, STATUSES, TENTATIVE, Plot
+from cbsel.core.roles import ROLES
 from cbsel.core.wording import counted, number
 from cbsel.report.names import STATUS_WORDS
 
 # How many times the runner-up's importance makes a feature worth a second look.
 DOMINANCE = 2.5
-ROLES = ("weight", "group", "time", "exposure")
 # The statistic under which a selector gives a model's importances, and that for a test's strength.
 IMPORTANCE, EVIDENCE = "importance", "evidence"
 
@@ -21,19 +21,20 @@ def describe_dataset(dataset: Mapping[str, Any]) -> str:
     text = f"{dataset['name']}: {counted(dataset['rows'], 'row')}, {kinds}"
     if dataset["task"]:
         text += f"; target {dataset['target']!r}, read as {dataset['task']}"
-    if dataset.get("objective", "auto") != "auto":
+    if dataset["objective"] != "auto":
         text += f" with the objective {dataset['objective']}"
     if dataset["task"] == "binary":
         text += f" (positive class {dataset['classes'][1]!r})"
     elif dataset["classes"]:
         text += f" ({len(dataset['classes'])} classes)"
-    return text + "".join(f"; {role} {dataset[role]!r}" for role in ROLES if dataset.get(role)) + "."
+    roles = [f"; {role.name} {name!r}" for role in ROLES if (name := dataset.get(role.name))]
+    return text + "".join(roles) + "."
 
 
 def headline(result: Mapping[str, Any]) -> str:
     kept = len(result["selected_features"])
     total = kept + len(result["tentative_features"]) + len(result["rejected_features"])
-    if result.get("check"):
+    if result["check"]:
         return f"The frozen list has {kept:,} of {counted(total, 'feature')}."
     others = [
         f"{len(names):,} {STATUS_WORDS[status]}"
@@ -58,15 +59,15 @@ def verdict_text(result: Mapping[str, Any]) -> str:
         return result["evaluation"]["verdict"]["text"]
     if result["status"] == "partial":
         return "No verdict: time ran out."
-    return (
-        f"No verdict: {'the later table has no target' if result.get('check') else 'the run was not scored'}."
-    )
+    return f"No verdict: {'the later table has no target' if result['check'] else 'the run was not scored'}."
 
 
 def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
     """A header, then the unseen rows' scores and the CV's."""
     direction, test = "higher" if evaluation["higher_is_better"] else "lower", evaluation["test"]
-    models = ["selected", "all", *(["constant"] if "constant" in (test or ()) else [])]
+    models = ["selected", "all"]
+    if test and test["constant"] is not None:
+        models.append("constant")
     rows = [
         [f"{evaluation['metric']} ({direction} is better)", "kept", *models[1:], "difference", "95% interval"]
     ]

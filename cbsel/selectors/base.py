@@ -11,14 +11,17 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags
 
-from cbsel.core.encoding import as_frame, column_names
-from cbsel.core.errors import InputError, warn
-from cbsel.core.frames import named_columns, table_from_frame
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.progress import Progress
 from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
-from cbsel.core.settings import check_settings, settings_of, warn_of_retired
-from cbsel.core.table import Array, Table
+from cbsel.core.settings import check_settings, settings_of
+from cbsel.core.table import Table
 from cbsel.core.wording import listing
+from cbsel.datasets.arguments import table_from_frame
+from cbsel.datasets.frames import as_frame, column_names, has_names, take_columns
+from cbsel.datasets.names import named_columns
 from cbsel.datasets.screening.hazards import screened
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
@@ -51,7 +54,6 @@ class Selector(SelectorContract, BaseEstimator):
     ) -> Self:
         """Select among the columns of `X`. `groups` and `time` govern every split and shuffle."""
         check_settings(self)
-        warn_of_retired(self)
         if y is None and self.needs_target():
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = X.collect() if hasattr(X, "collect") else X
@@ -59,7 +61,7 @@ class Selector(SelectorContract, BaseEstimator):
         engine = Engine(LocalWorkers(self.n_jobs), Cache(self.cache_dir))
         with Progress(logged=False) as progress:
             self.result_ = self.run(table, replace(engine, progress=progress) if self.verbose else engine)
-        self._labels = list(as_frame(X).columns) if _has_names(X) else None
+        self._labels = list(as_frame(X).columns) if has_names(X) else None
         self.feature_names_in_ = np.array(list(table.columns), dtype=object)
         self.n_features_in_ = len(table.columns)
         status = self.result_.metrics["status"].to_numpy()
@@ -72,21 +74,21 @@ class Selector(SelectorContract, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The selected columns, found by name, with their values untouched."""
         selected, frame = self.get_selection_result().selected_features, as_frame(X)
-        if not _has_names(X):
+        if not has_names(X):
             frame = frame.set_axis(self._names_for_array(frame.shape[1]), axis=1)
         position = {name: place for place, name in enumerate(column_names(frame))}
         if missing := [name for name in selected if name not in position]:
             raise InputError(f"X is missing selected columns: {listing(missing, most=20)}.")
         reduced = frame.iloc[:, [position[name] for name in selected]].copy()
-        if (
-            getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-            != "polars"
-        ):
+        output = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        if output != "polars":
             return reduced
         import polars
 
         if isinstance(X, polars.DataFrame | polars.LazyFrame):
-            return X.lazy().select(polars.selectors.by_name(*selected)).collect()
+            return take_columns(X.lazy(), [position[name] for name in selected]).collect()
         return polars.from_pandas(reduced.set_axis(selected, axis=1))
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
@@ -157,17 +159,11 @@ class Selector(SelectorContract, BaseEstimator):
             # As np.str_ these work as text, but a Pipeline's next step does not mistake them for the real names.
             return pd.Index([np.str_(name) for name in self.feature_names_in_], dtype=object)
         warn(
-            f"X has no feature names, but {type(self).__name__} was fitted with them. They cannot be checked, "
-            "so the columns are taken to be in the fitted order."
+            "absent_columns",
+            f"X has no feature names, but {type(self).__name__} was fitted with them. They cannot be "
+            "checked, so the columns are taken to be in the fitted order.",
         )
         return pd.Index(self.feature_names_in_)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A selector pickled before a setting existed behaves as it did then."""
-        declared = settings_of(type(self)).items()
-        former = {name: s.formerly for name, s in declared if s.formerly is not None}
-        labels = {"_labels": list(state["feature_names_in_"])} if "feature_names_in_" in state else {}
-        super().__setstate__(former | labels | state)
 
     def _ranking(self) -> Array:
         return np.select([self.support_, self.support_weak_], [1, 2], 3)
@@ -178,11 +174,6 @@ class Selector(SelectorContract, BaseEstimator):
         tags.target_tags.required = self.needs_target()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
-
-
-def _has_names(X: Any) -> bool:
-    # Asking a lazy Polars frame for its columns would warn.
-    return hasattr(X, "collect_schema") or hasattr(X, "columns")
 
 
 # A plugin need not take the shared parameters. It then has their defaults, and follows the run's seed.

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
+from cbsel.core.result import SELECTED, TENTATIVE, Description, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.engine import Engine
@@ -28,11 +28,6 @@ class Chain(SharedParameters, Selector):
     name: ClassVar[str] = "chain"
 
     steps: Sequence[Selector] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
-    compare_twins: bool = setting(
-        True,
-        "Of two near copies, a vif step keeps the cheaper, or else the better predictor.",
-        formerly=False,
-    )
 
     def parts(self) -> Sequence[Selector]:
         if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
@@ -41,6 +36,19 @@ class Chain(SharedParameters, Selector):
 
     def needs_target(self) -> bool:
         return any(step.needs_target() for step in self.parts())
+
+    def describe_method(self) -> Description:
+        steps = [step.describe_method() for step in self.steps]
+        named = [
+            found.of(step.name or type(step).__name__) for step, found in zip(self.steps, steps, strict=True)
+        ]
+        return Description(
+            f"works in steps: first {'; then '.join(named)}",
+            max_features=min(filter(None, (found.max_features for found in steps)), default=None),
+            settling_keys=list(
+                dict.fromkeys(key for step in self.steps for key in step.nested_settling_keys())
+            ),
+        )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         """The last step's space, since trying it repeats no fit of the earlier steps."""
@@ -53,11 +61,11 @@ class Chain(SharedParameters, Selector):
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         columns = pd.DataFrame({"status": SELECTED, "reason": "", "step": ""}, index=list(table.features))
         tables, plots, summary, remaining = {}, [], [], table
-        compare_twins = self.compare_twins and self.needs_target()
         for number, step in enumerate(self.steps, start=1):
             name = step.name or type(step).__name__
             label = f"{name}_{number}" if sum(other.name == step.name for other in self.steps) > 1 else name
-            result = (step.comparing_twins() if compare_twins else step).run(remaining, engine)
+            runner = step.comparing_twins() if self.needs_target() else step
+            result = runner.run(remaining, engine)
             judged = result.by_feature()
             columns.loc[judged.index, "status"] = judged["status"]
             columns.loc[judged.index, "step"] = label

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from cbsel.core.blocks import units_of
 from cbsel.core.errors import OutOfTime
-from cbsel.core.result import SELECTED, STATUSES, TENTATIVE, SelectionResult
+from cbsel.core.result import SELECTED, STATUSES, TENTATIVE, Description, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
 from cbsel.core.table import Table
 from cbsel.engine import Engine
@@ -21,6 +21,10 @@ class SelectorContract:
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         """Give each of `table.features` a status and a reason, asking `engine` for any fits."""
         raise NotImplementedError
+
+    def describe_method(self) -> Description:
+        """Its sentence, its cap and its advice, for the report."""
+        return Description()
 
     def needs_target(self) -> bool:
         return True
@@ -51,6 +55,10 @@ class SelectorContract:
     def nested_search_space(self, table: Table) -> dict[str, list[Any]]:
         """The search space as a selector that holds this one names it."""
         return {key if "." in key else f"{self.name}.{key}": v for key, v in self.search_space(table).items()}
+
+    def nested_settling_keys(self) -> list[str]:
+        """Likewise, the settings that would decide its undecided features."""
+        return [key if "." in key else f"{self.name}.{key}" for key in self.describe_method().settling_keys]
 
     def walk(self) -> Iterator[Any]:
         yield self
@@ -88,6 +96,7 @@ class SelectorContract:
             )
         result.config = {**self.settings(), "catboost_params": dict(engine.params), **result.config}
         result.random_state = engine.root_seed
+        result.description = result.description or self.describe_method()
         result.partial = engine.counts.abandoned_batches > abandoned
         return _with_whole_blocks(_with_kept(result, table), table)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
+from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.engine import Engine
@@ -33,6 +33,9 @@ class DriftScreen(SharedParameters, Selector):
         ALPHA, "The chance of dropping any feature when none has drifted.", above=0, below=1
     )
     min_psi: float = setting(LARGE_PSI, "A sure shift counts from this PSI on.", at_least=0)
+
+    def describe_method(self) -> Description:
+        return Description("drops the features whose values shift, or whose effect fades, in later rows")
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"min_psi": [0.05, 0.1, 0.25, 0.5]}

@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from cbsel.core.errors import InputError
-from cbsel.core.frames import columns_like
-from cbsel.core.result import REJECTED, SELECTED, SelectionResult
+from cbsel.core.result import REJECTED, SELECTED, Description, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.core.wording import suggestion
+from cbsel.datasets.names import columns_like
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
@@ -28,6 +28,9 @@ class FixedList(SharedParameters, Selector):
     name: ClassVar[str] = "fixed"
 
     features: Sequence[str] | str = setting((), "The columns to keep; * matches any text.")
+
+    def describe_method(self) -> Description:
+        return Description("takes a given list")
 
     def expected_fits(self, table: Table) -> int:
         return 0

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, dataclass_transform
 
 import numpy as np
 
-from cbsel.core.errors import warn
+from cbsel.core.findings import warn
 from cbsel.core.settings import Setting, setting, settings_of
 from cbsel.core.table import Table
 from cbsel.engine.engine import DEFAULT_SEED
@@ -72,7 +72,11 @@ def row_share(table: Table, max_rows: int | None, wanted: float = 1.0) -> float:
     """The share of the rows for each fit to draw."""
     if max_rows is None or len(table) * wanted <= max_rows:
         return wanted
-    warn(f"Each selector fit draws {max_rows:,} of the rows. Set selector.max_rows=null to lift that limit.")
+    warn(
+        "limit",
+        f"Each selector fit draws {max_rows:,} of the rows.",
+        "Set selector.max_rows=null to lift that limit.",
+    )
     return max_rows / len(table)
 
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
+from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import make_folds, subsample
 from cbsel.core.table import Table
@@ -32,6 +32,9 @@ class PermutationImportance(SharedParameters, Selector):
     n_repeats: int = setting(3, "Shuffles of each feature in each fold.", at_least=1)
     metric: str | None = setting(None, "The score; null is log loss, or RMSE for regression.")
     max_rows: int | None = max_rows_setting()
+
+    def describe_method(self) -> Description:
+        return Description("keeps the features whose shuffling harms the score on held-out rows")
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"threshold": [-0.003, -0.001, -0.0003, 0.0, 0.001, 0.003, 0.01, 0.03]}

@@ -1,6 +1,7 @@
 """Selectors by name: the built-in ones and those of installed packages, treated alike."""
 
 import inspect
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -11,24 +12,10 @@ from cbsel.core.errors import InputError
 from cbsel.core.settings import Setting, check_keys, check_settings, settings_of
 from cbsel.core.wording import suggestion
 from cbsel.selectors.base import Selector
-from cbsel.selectors.boruta.selector import BorutaCatBoost
-from cbsel.selectors.chain import BorutaThenVIF, Chain
-from cbsel.selectors.drift import DriftScreen
-from cbsel.selectors.fixed import FixedList
-from cbsel.selectors.null_importance.selector import NullImportance
+from cbsel.selectors.built_in import BUILT_IN
 from cbsel.selectors.parameters import own_settings
-from cbsel.selectors.permutation import PermutationImportance
-from cbsel.selectors.relevance.selector import RelevanceTest
-from cbsel.selectors.rfe import CatBoostRFE
-from cbsel.selectors.smallest.selector import SmallestSet
-from cbsel.selectors.stability import StabilitySelection
-from cbsel.selectors.vif.selector import CatBoostVIF
 
 ENTRY_POINT_GROUP = "cbsel.selectors"
-BUILT_IN: tuple[type[Selector], ...] = (
-    *(BorutaCatBoost, SmallestSet, RelevanceTest, NullImportance, CatBoostVIF, BorutaThenVIF),
-    *(Chain, CatBoostRFE, PermutationImportance, StabilitySelection, DriftScreen, FixedList),
-)
 
 
 @dataclass(frozen=True)
@@ -42,6 +29,9 @@ class Registry:
             return self.selectors[name]
         unknown = f"{name!r} is not a selector. {suggestion(name, self.selectors)}"
         raise InputError(self.problems.get(str(name), unknown))
+
+    def setting_names(self) -> set[str]:
+        return {name for kind in self.selectors.values() for name in own_settings(kind)}
 
     def complete(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """A selector's config with every default filled in.
@@ -115,13 +105,18 @@ def config_default(declared: Setting) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
+def built_in_selectors() -> list[type[Selector]]:
+    return [pkgutil.resolve_name(place) for place in BUILT_IN.values()]
+
+
 @cache
 def registry() -> Registry:
-    selectors, problems = {kind.name: kind for kind in BUILT_IN}, {}
+    selectors = {kind.name: kind for kind in built_in_selectors()}
+    problems = {}
     plugins = entry_points(group=ENTRY_POINT_GROUP)
     for point in plugins:
         rivals = sorted({other.value for other in plugins if other.name == point.name})
-        if point.name in (kind.name for kind in BUILT_IN):
+        if point.name in BUILT_IN:
             problems[point.name] = (
                 f"The plugin {point.value} is ignored: {point.name} is built in. Rename the plugin."
             )

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cbsel.core.dtypes import Array
 from cbsel.core.splits import make_folds
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.engine import Engine, Fit
 from cbsel.engine.learners.catboost.params import CLASS_WEIGHT_PARAMS
 from cbsel.metrics.objectives import objective_of

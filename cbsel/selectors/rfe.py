@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.blocks import required, units_of
-from cbsel.core.errors import InputError, OutOfTime, warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.findings import warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.core.wording import counted
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
@@ -56,6 +58,9 @@ class CatBoostRFE(SharedParameters, Selector):
     importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
     max_rows: int | None = max_rows_setting()
 
+    def describe_method(self) -> Description:
+        return Description("drops the features least important to CatBoost, a few at a time")
+
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         total = len(table.features)
         counts = range(1, total + 1) if total <= COUNTS_TO_TRY else np.geomspace(1, total, COUNTS_TO_TRY + 4)
@@ -76,8 +81,10 @@ class CatBoostRFE(SharedParameters, Selector):
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         if isinstance(self.n_features_to_select, int) and self.n_features_to_select > len(table.features):
             warn(
+                "limit",
                 f"n_features_to_select={self.n_features_to_select} is more than the "
-                f"{counted(len(table.features), 'feature')} to choose from, so all are kept. Lower it to drop some."
+                f"{counted(len(table.features), 'feature')} to choose from, so all are kept.",
+                "Lower it to drop some.",
             )
         steps: list[pd.DataFrame] = []
         finished = True

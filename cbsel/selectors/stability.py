@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
-from cbsel.core.result import REJECTED, SELECTED, Plot, SelectionResult
+from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta.selector import BorutaCatBoost
@@ -51,6 +52,9 @@ class StabilitySelection(SharedParameters, Selector):
 
     def needs_target(self) -> bool:
         return self.parts()[0].needs_target()
+
+    def describe_method(self) -> Description:
+        return Description("repeats another selector on subsamples, and keeps what that picks often")
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"threshold": [0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]}
@@ -104,7 +108,7 @@ class StabilitySelection(SharedParameters, Selector):
         def picked(number: int) -> Array | None:
             rng = np.random.default_rng(engine.seed("stability", number))
             part = replace(table.take(subsample(table, self.sample_fraction, rng)), resampled=True)
-            result = self.parts()[0].run(part, engine.within(f"Subsample {number} of {self.n_subsamples}"))
+            result = self.parts()[0].run(part, engine.in_stage(f"Subsample {number} of {self.n_subsamples}"))
             return None if result.partial else pd.Index(table.features).isin(result.selected_features)
 
         found = engine.side_by_side([partial(picked, number) for number in range(1, self.n_subsamples + 1)])

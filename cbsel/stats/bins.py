@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbsel.core.table import MISSING_LEVEL, Array
+from cbsel.core.dtypes import Array
+from cbsel.core.table import MISSING_LEVEL
 from cbsel.core.wording import number
 
 QUANTILES = 10

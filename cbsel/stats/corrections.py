@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
 
 Correction = Literal["bonferroni", "holm", "bh", "by", "storey", "none"]
 

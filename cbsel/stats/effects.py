@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
 from cbsel.stats.samples import Sample, is_beyond_chance
 from cbsel.stats.shifts import FEWEST_DEGREES, Binned
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Table
 from cbsel.metrics.objectives import constant_rate, objective_of
 from cbsel.stats.bins import MISSING, RARE, bins_of, divergence, totals
 from cbsel.stats.samples import PRIOR_ROWS, Sample

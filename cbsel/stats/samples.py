@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from cbsel.core.dependence import dense, stretches
+from cbsel.core.dtypes import Array
 from cbsel.core.splits import independent_parts
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.metrics.objectives import objective_of
 from cbsel.metrics.residuals import residuals
 from cbsel.stats.bins import BINS, totals

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from cbsel.core.dependence import means_by, rank_scores
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
 from cbsel.stats.bins import RARE, UNSEEN, totals
 from cbsel.stats.samples import Sample, effective_count, is_beyond_chance
 

@@ -1,7 +1,6 @@
 """A conformance check for selector plugins."""
 
 import pickle
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +8,15 @@ import pandas as pd
 from sklearn.base import clone
 
 from cbsel.core.errors import CbselWarning
-from cbsel.core.frames import table_from_frame
+from cbsel.core.findings import unheard
 from cbsel.core.result import SelectionResult
 from cbsel.core.table import Table
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import Engine
 from cbsel.engine.workers import LocalWorkers
 from cbsel.selectors.base import Selector
 
-__all__ = ["check_selector"]
+__all__ = ["CbselWarning", "check_selector"]
 
 ROWS = 120
 QUICK_PARAMS = {"iterations": 8, "depth": 3, "learning_rate": 0.3}
@@ -33,7 +33,7 @@ def check_selector(selector: Selector) -> None:
     _require(isinstance(selector, Selector), "Pass an instance of a subclass of cbsel.Selector.")
     X, targets = _problems()
     before = repr(selector.get_params())
-    with warnings.catch_warnings(action="ignore", category=CbselWarning):
+    with unheard():
         for y in targets:
             _run(selector, table_from_frame(X, y))
         order = np.arange(ROWS)

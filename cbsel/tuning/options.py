@@ -7,8 +7,6 @@ from typing import Any, Literal
 from cbsel.core.settings import setting
 
 DEFAULT_TRIALS = 30
-# The settings that a stored study keeps from its start, as they were before any study stored them.
-FIRST_HABITS = {"repeat_points": True, "batch_size": 1}
 
 
 @dataclass
@@ -22,12 +20,10 @@ class TuneOptions:
         "best", "one_se takes the smallest set within a standard error."
     )
     max_features: int | None = setting(None, "No larger set can win, not even all features.", at_least=1)
-    repeat_points: bool = setting(False, "Let a trial repeat a point that was already tried.", formerly=True)
     batch_size: int | None = setting(
         None,
         "Trials that are proposed and run together; null is 100 for grid, or else 10.",
         at_least=1,
-        formerly=1,
     )
     prune: bool = setting(
         True, "Stop scoring a set that is far behind after three of more folds. Not for pareto."
@@ -35,14 +31,7 @@ class TuneOptions:
     storage: str | None = setting(None, "A database URL that also receives the study.")
     study_name: str | None = setting(None, "Its name there; null derives one from the run's settings.")
 
-    def __post_init__(self) -> None:
-        # A replay sets these for every run of the first release, which must not earn those without a study a warning.
-        for name, value in FIRST_HABITS.items():
-            if self.method == "none" and getattr(self, name) == value:
-                setattr(self, name, getattr(TuneOptions, name))
-
     @property
-    def habits(self) -> dict[str, Any]:
+    def trials_per_batch(self) -> int:
         # A sampler learns only between batches, and a grid has nothing to learn.
-        size = self.batch_size or (100 if self.method == "grid" else 10)
-        return {"repeat_points": self.repeat_points, "batch_size": size}
+        return self.batch_size or (100 if self.method == "grid" else 10)

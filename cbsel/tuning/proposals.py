@@ -19,14 +19,11 @@ ASKS_IN_AN_ENDLESS_SPACE = 100
 class Proposals:
     study: optuna.Study
     space: Space
-    repeats: bool
     rng: np.random.Generator
     _tried: set[tuple[Any, ...]] = field(default_factory=set)
 
     def next(self) -> optuna.Trial | None:
         """None once every point has been tried."""
-        if self.repeats:
-            return self.study.ask(self.space.distributions)
         if trial := self._sampled(ASKS_PER_TRIAL if self.space.is_listable else ASKS_IN_AN_ENDLESS_SPACE):
             return trial
         points = self.space.grid() if self.space.is_listable else []

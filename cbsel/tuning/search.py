@@ -1,5 +1,6 @@
 """A selector that tries another's settings and keeps the best set."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,21 +10,24 @@ from typing import Any
 import numpy as np
 import optuna
 import pandas as pd
+from optuna.distributions import distribution_to_json
 from optuna.trial import FrozenTrial, TrialState
 
 from cbsel.core.blocks import check_cap
 from cbsel.core.digests import digest
-from cbsel.core.errors import InputError, OutOfTime, in_time, warn
-from cbsel.core.result import SELECTED, Plot, SelectionResult
+from cbsel.core.errors import InputError, OutOfTime, in_time
+from cbsel.core.findings import warn
+from cbsel.core.result import SELECTED, Description, Plot, SelectionResult
 from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.judging.candidates import Candidates, FeatureSet
 from cbsel.judging.scorer import Scorer
+from cbsel.records.folder import plain
 from cbsel.selectors.base import Selector
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
 from cbsel.tuning.proposals import Proposals
 from cbsel.tuning.space import Space
-from cbsel.tuning.storage import Destination, Directions, StoredStudies, derived_name, settings_digest
+from cbsel.tuning.storage import Destination, Directions, StoredStudies
 
 Trials = list[tuple[dict[str, Any], FeatureSet]]
 
@@ -40,6 +44,9 @@ class Tuned(Selector):
 
     def settings(self) -> dict[str, Any]:
         return {}
+
+    def describe_method(self) -> Description:
+        return self.selector.describe_method()
 
     def check(self, table: Table) -> None:
         check_cap(table, self.options.max_features, "tune.max_features")
@@ -112,14 +119,13 @@ class Tuned(Selector):
         count = self.trial_count(space)
         study = self._study(space, directions, engine)
         stored = self._stored(space, table, engine, directions)
-        habits = stored.habits if stored else self.options.habits
         rng = np.random.default_rng(engine.seed("untried points"))
-        proposals = Proposals(study, space, habits["repeat_points"], rng)
+        proposals = Proposals(study, space, rng)
         asked = enumerate(islice(iter(proposals.next, None), count), start=1)
 
         def tried(number: int, trial: optuna.Trial) -> FeatureSet:
             stage = f"Trial {number} of {count}"
-            selector, configured = space.apply(trial.params, engine.within(stage))
+            selector, configured = space.apply(trial.params, engine.in_stage(stage))
             result = selector.run(table, configured)
             if not (result.partial and latest):
                 latest[:] = [result]
@@ -130,7 +136,7 @@ class Tuned(Selector):
                 candidates.begin(features, stage)
             return features
 
-        while batch := list(islice(asked, habits["batch_size"])):
+        while batch := list(islice(asked, self.options.trials_per_batch)):
             works = [partial(tried, *item) for item in batch]
             sets = _scored_sets(works, candidates, f"Trial {batch[-1][0]} of {count}")
             for (_, trial), features in zip(batch, sets, strict=False):
@@ -149,7 +155,8 @@ class Tuned(Selector):
             grid = space.grid()
             if len(grid) > self.trial_count(space):
                 warn(
-                    f"tune.n_trials={self.options.n_trials} covers only the start of a grid of {len(grid)} points."
+                    "limit",
+                    f"tune.n_trials={self.options.n_trials} covers only the start of a grid of {len(grid)} points.",
                 )
             for point in grid[: self.options.n_trials]:
                 study.enqueue_trial(point)
@@ -160,24 +167,48 @@ class Tuned(Selector):
     ) -> StoredStudies | None:
         if self.destination is None:
             return None
-        scorer = self.scorer.engine
-        settings = settings_digest(
-            self.selector,
-            self.options,
-            [dict(engine.params), engine.root_seed],
-            [dict(scorer.params), scorer.root_seed, self.scorer.metric.name, self.scorer.folds],
-        )
-        if table.lean_encoding:
-            settings = digest(settings, "lean encoding")
-        if self.options.max_features:
-            settings = digest(settings, self.options.max_features)
-        ranges = {key: optuna.distributions.distribution_to_json(d) for key, d in space.distributions.items()}
-        data = digest(table.digest, table.features, sorted(table.keep))
-        if table.blocks or table.costs:
-            data = digest(data, sorted(table.blocks.items()), sorted(table.costs.items()))
-        fingerprint = {"data": data, "space": digest(list(ranges.items())), "settings": settings}
-        name = derived_name(self.selector, settings)
-        return StoredStudies(self.destination, name, directions, fingerprint, self.options.habits)
+        data = {
+            "digest": digest(table.digest, table.features),
+            "keep": sorted(table.keep),
+            "blocks": table.blocks,
+            "costs": table.costs,
+        }
+        # A list, as the order of the keys decides what a seeded sampler proposes.
+        ranges = [
+            [key, json.loads(distribution_to_json(entry))] for key, entry in space.distributions.items()
+        ]
+        study = {"data": data, "space": ranges, "settings": self._study_settings(engine)}
+        return StoredStudies(self.destination, self.selector.name, directions, plain(study))
+
+    def _study_settings(self, engine: Engine) -> dict[str, Any]:
+        """All that decides the trials and their scores, beside the data and the space. More trials extend a study."""
+        options, scorer = self.options, self.scorer
+        return {
+            "selector": _settings_by_part(self.selector),
+            "catboost": engine.params,
+            "seed": engine.root_seed,
+            "tune": {
+                "method": options.method,
+                "prune": options.prune,
+                "max_features": options.max_features,
+                "batch_size": options.trials_per_batch,
+            },
+            "scorer": scorer.engine.params,
+            "evaluation": {
+                "seed": scorer.engine.root_seed,
+                "metric": scorer.metric.name,
+                "folds": scorer.folds,
+            },
+        }
+
+
+def _settings_by_part(selector: Selector) -> dict[str, Any]:
+    """The selector's own, then those of the selectors that it holds. Where fits run makes no difference."""
+    idle = {"verbose", "n_jobs", "cache_dir"}
+    return {
+        f"{place}_{part.name}": {name: value for name, value in part.settings().items() if name not in idle}
+        for place, part in enumerate(selector.walk())
+    }
 
 
 def _scored_sets(

@@ -11,7 +11,8 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from cbsel.core.errors import InputError, warn
+from cbsel.core.errors import InputError
+from cbsel.core.findings import SETTING, warn
 from cbsel.core.settings import check_keys, check_settings, settings_of
 from cbsel.core.table import Table
 from cbsel.core.wording import suggestion
@@ -50,7 +51,7 @@ class Space:
             widened = cls(selector, fixed | space.distributions)
             space = widened if len(widened._unused()) < len(space._unused()) else space
         for key in space._unused():
-            warn(f"tune.space.{key} has no effect with the selector's other settings.")
+            warn(SETTING, f"tune.space.{key} has no effect with the selector's other settings.")
         return space
 
     def apply(self, values: Mapping[str, Any], engine: Engine) -> tuple[Selector, Engine]:
@@ -67,7 +68,9 @@ class Space:
                 value = getattr(owner, name)
                 if value != settings_of(type(owner))[name].default and _corners(distribution) != [value]:
                     warn(
-                        f"{name}={value} has no effect, as the search sets it. Give a tune.space without it."
+                        SETTING,
+                        f"{name}={value} has no effect, as the search sets it.",
+                        "Give a tune.space without it.",
                     )
         for values in self._probes():
             selector, configured = self.apply(values, engine)

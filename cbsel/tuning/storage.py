@@ -7,12 +7,13 @@ resumes exactly. Storage only ever receives finished trials, so a crash cannot l
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import optuna
+from optuna.storages import BaseStorage
 from optuna.storages.journal import (
     BaseJournalBackend,
     JournalFileBackend,
@@ -23,10 +24,10 @@ from optuna.trial import FrozenTrial
 
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.passwords import HIDDEN, safe_url, without_passwords
-from cbsel.core.settings import settings_of
-from cbsel.selectors.base import Selector
-from cbsel.tuning.options import FIRST_HABITS, TuneOptions
+from cbsel.core.wording import listing
+from cbsel.records.migrations import FORMAT_VERSION, Json, is_older_study, study_settings
 
 CONNECTION_ATTEMPTS = 3
 
@@ -42,24 +43,25 @@ class Destination:
 
 
 class StoredStudies:
-    def __init__(
-        self,
-        destination: Destination,
-        name: str,
-        directions: Directions,
-        fingerprint: dict[str, str],
-        habits: dict[str, Any],
-    ) -> None:
-        self.habits, self._added = habits, 0
-        name = destination.name or name
-        self._url, self._database = destination.url or "", None
+    def __init__(self, destination: Destination, selector: str, directions: Directions, study: Json) -> None:
+        """`study` says what makes two searches one study: their `data`, `space` and `settings`."""
+        self._added = 0
+        self._url = destination.url or ""
+        self._database = None
+        name = destination.name or f"{selector}-{digest(study['settings'])[:8]}"
         if self._url:
             with _opening_errors(self._url):
-                self._database = _open_database(self._url, name, directions)
-                _check_fingerprint(self._database, fingerprint)
-                self.habits = _as_it_began(self._database, habits)
+                storage = _open_database(self._url)
+                name = _name_to_extend(
+                    storage, name, study, prefix=None if destination.name else f"{selector}-"
+                )
+                self._database = optuna.create_study(
+                    storage=storage, study_name=name, directions=directions, load_if_exists=True
+                )
+                _require_same_study(self._database, study)
         journal = JournalStorage(_backend(destination.journal))
         self._journal = optuna.create_study(storage=journal, study_name=name, directions=directions)
+        _record(self._journal, study)
 
     def add(self, trial: FrozenTrial) -> None:
         self._journal.add_trial(trial)
@@ -69,39 +71,6 @@ class StoredStudies:
                 self._database.add_trial(trial)
         except Exception as error:  # Each driver has its own types.
             raise _unwritable(error, self._url) from None
-
-
-def settings_digest(selector: Selector, options: TuneOptions, fits: list[Any], scoring: list[Any]) -> str:
-    """`fits` is the selector's parameters and seed; `scoring` is the scorer's, then its metric and folds."""
-    parts = [[part.name, _study_settings(part)] for part in selector.walk()]
-    return digest(parts, [*fits, options.method, options.prune], scoring)
-
-
-def _study_settings(selector: Selector) -> dict[str, Any]:
-    """Without those that a stored study's day lacked, while they behave as then, so that it can go on."""
-    declared = settings_of(type(selector))
-    idle = {"verbose"} if selector.needs_target() or selector.parts() else {"verbose", "task_type"}
-    return {
-        name: value
-        for name, value in selector.settings().items()
-        if name not in idle and (declared[name].formerly is None or value != declared[name].formerly)
-    }
-
-
-def derived_name(selector: Selector, settings: str) -> str:
-    return f"{selector.name}-{settings[:8]}"
-
-
-def holds_study(options: TuneOptions, selector: Selector, digests: list[str]) -> bool:
-    """Whether the database has the study that these options name, with one of these digests of its settings."""
-    names = [options.study_name or derived_name(selector, settings) for settings in digests]
-    # What is wrong with the database is told when the run's own study opens it.
-    with suppress(Exception):
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        studies = optuna.storages.get_storage(options.storage).get_all_studies()
-        marks = [study.user_attrs.get("fingerprint", {}) for study in studies if study.study_name in names]
-        return any(mark.get("settings") in digests for mark in marks)
-    return False
 
 
 @dataclass
@@ -122,36 +91,62 @@ def _backend(journal: Path | list[dict[str, Any]]) -> BaseJournalBackend:
     return JournalFileBackend(path, JournalFileOpenLock(path))
 
 
-def _open_database(url: str, name: str, directions: Directions) -> optuna.Study:
-    def connect() -> optuna.Study:
-        return optuna.create_study(storage=url, study_name=name, directions=directions, load_if_exists=True)
-
+def _open_database(url: str) -> BaseStorage:
     # Jobs that meet an empty database together all try to create its tables, and the losers can just ask again.
     for _ in range(CONNECTION_ATTEMPTS - 1):
         try:
-            return connect()
+            return optuna.storages.get_storage(url)
         except Exception:
             time.sleep(0.5)
-    return connect()
+    return optuna.storages.get_storage(url)
 
 
-def _check_fingerprint(study: optuna.Study, fingerprint: dict[str, str]) -> None:
-    stored = study.user_attrs.get("fingerprint")
-    if stored is None and not study.get_trials(deepcopy=False):
-        study.set_user_attr("fingerprint", fingerprint)
-    elif stored != fingerprint:
-        changed = " and ".join(part for part in fingerprint if (stored or {}).get(part) != fingerprint[part])
+def _name_to_extend(storage: BaseStorage, name: str, study: Json, prefix: str | None) -> str:
+    """`prefix` starts the names that cbsel derives for this selector. It is None if the user chose `name`."""
+    stored = {found.study_name: found.user_attrs for found in storage.get_all_studies()}
+    if prefix is None:
+        older = [name] if is_older_study(stored.get(name, {})) else []
+        name = f"{name}-{FORMAT_VERSION}" if older else name
+    else:
+        derived = {found: attributes for found, attributes in stored.items() if found.startswith(prefix)}
+        # By its settings, since a migration of those would derive another name.
+        for found, attributes in derived.items():
+            if (study_settings(attributes) or {}).get("settings") == study["settings"]:
+                return found
+        older = [found for found, attributes in derived.items() if is_older_study(attributes)]
+    if older:
+        warn(
+            "older_study",
+            f"tune.storage holds {listing(older)} from an earlier release, which stays readable but cannot be "
+            f"extended. This run's trials go to the study {name!r}.",
+        )
+    return name
+
+
+def _record(stored: optuna.Study, study: Json) -> None:
+    stored.set_user_attr("cbsel", {"format_version": FORMAT_VERSION, **study})
+
+
+def _require_same_study(stored: optuna.Study, study: Json) -> None:
+    began = study_settings(stored.user_attrs)
+    if began is None and not stored.get_trials(deepcopy=False):
+        return _record(stored, study)
+    began = began or {}
+    if changed := [part for part in study if began.get(part) != study[part]]:
+        keys = list(_changed_keys(began.get("settings") or study["settings"], study["settings"]))
+        detail = f" ({listing(keys)})" if keys else ""
         raise InputError(
-            f"The study {study.study_name!r} in tune.storage differs from this run in its {changed}, and "
-            "studies are never mixed. Set another tune.study_name or tune.storage."
+            f"The study {stored.study_name!r} in tune.storage differs from this run in its {' and '.join(changed)}"
+            f"{detail}, and studies are never mixed. Set another tune.study_name or tune.storage."
         )
 
 
-def _as_it_began(study: optuna.Study, habits: dict[str, Any]) -> dict[str, Any]:
-    """A study that has trials and does not say is from the first release."""
-    for name in habits.keys() - study.user_attrs.keys():
-        study.set_user_attr(name, (FIRST_HABITS if study.get_trials(deepcopy=False) else habits)[name])
-    return {name: study.user_attrs[name] for name in habits}
+def _changed_keys(then: Json, now: Json, prefix: str = "") -> Iterator[str]:
+    for key in then | now:
+        if isinstance(then.get(key), dict) and isinstance(now.get(key), dict):
+            yield from _changed_keys(then[key], now[key], f"{prefix}{key}.")
+        elif then.get(key) != now.get(key):
+            yield prefix + key
 
 
 @contextmanager

@@ -1,9 +1,6 @@
-import json
-import shutil
 from pathlib import Path
 
-import pandas as pd
-from support import ROOT, small_frame
+from support import small_frame
 
 LEAN = ("selector=relevance", "evaluation.folds=2")
 
@@ -20,15 +17,6 @@ def test_a_check_is_a_run_that_replays(cli, run):
     Path("later.csv").rename("moved.csv")
     assert "--test-data" in cli("replay", ran.folder).err
     assert cli("replay", ran.folder, "--strict", "--test-data", "moved.csv").status == 0
-
-
-def test_a_first_release_run_can_be_checked(cli):
-    shutil.copytree(ROOT / "tests/compatibility/dc854c9", ".", dirs_exist_ok=True)
-    saved = json.loads(Path("run/result.json").read_bytes())
-    pd.read_csv("table.csv")[saved["selected_features"]].to_csv("later.csv", index=False)
-    ran = cli("check", "run", "later.csv", "--data", "table.csv")
-    assert (ran.result["selected_features"], ran.result["evaluation"]) == (saved["selected_features"], None)
-    assert not ran.csv("tables/drift.csv")["drifted"].any() and "has changed" not in ran.err
 
 
 def test_replay_takes_a_sweep_and_strict_fails_on_a_difference(cli, run):

@@ -49,7 +49,9 @@ def test_a_drivers_error_shows_no_password(url, monkeypatch, tmp_path):
 
     monkeypatch.setattr(storage, "_open_database", refuse)
     with pytest.raises(ValueError, match="cannot be opened") as raised:
-        storage.StoredStudies(storage.Destination(tmp_path / "study.log", url), "s", ["minimize"], {}, False)
+        storage.StoredStudies(
+            storage.Destination(tmp_path / "study.log", url), "s", ["minimize"], {"settings": {}}
+        )
     assert "hunter2" not in str(raised.value)
 
 

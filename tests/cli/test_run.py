@@ -19,7 +19,7 @@ PRESETS = sorted(f"{path.parent.name}={path.stem}" for path in (ROOT / "conf").g
 def test_the_demo_finds_what_was_planted_and_fills_the_run_folder(cli):
     ran = cli("dataset=demo", "selector=boruta_vif")
     result, features = ran.result, ran.csv("features.csv")
-    assert ran.status == 0 and (result["format_version"], result["status"]) == (1, "complete")
+    assert ran.status == 0 and (result["format_version"], result["status"]) == (2, "complete")
     assert {demo.REDUNDANT.get(name, name) for name in result["selected_features"]} == set(demo.RELEVANT)
     assert len(result["selected_features"]) == len(demo.RELEVANT)
     assert result["excluded_features"] == ["application_id"]

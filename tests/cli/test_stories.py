@@ -79,5 +79,5 @@ def test_explain_follows_a_column_through_steps_and_folds(run, cli):
 
 
 def test_explain_opens_a_run_of_the_first_release(cli):
-    folder = Path(__file__).parents[1] / "compatibility" / "format_1" / "run"
+    folder = Path(__file__).parents[1] / "compatibility" / "dc854c9" / "run"
     assert "Step 1, boruta" in cli("explain", folder, pd.read_csv(folder / "features.csv")["feature"][0]).out

@@ -1,4 +1,4 @@
-"""Lists the public surface. Run it to add what is new to surface.json."""
+"""Lists the public surface. Run it to record that in surface.json."""
 
 import argparse
 import dataclasses
@@ -12,7 +12,7 @@ from cbsel.cli.verbs import parser
 from cbsel.job.config.parsing import defaults
 from cbsel.job.config.presets import presets
 from cbsel.job.run import Verdict
-from cbsel.selectors.registry import BUILT_IN, registry
+from cbsel.selectors.registry import built_in_selectors, registry
 from cbsel.testing import check_selector
 
 RECORD = Path(__file__).with_name("surface.json")
@@ -70,7 +70,7 @@ def surface():
     yield from members("Run", cbsel.Run)
     yield from members("Run.verdict", Verdict)
     yield from keys("config ", defaults())
-    for kind in BUILT_IN:
+    for kind in built_in_selectors():
         yield from keys(f"config selector={kind.name} ", registry().complete({"name": kind.name}))
     yield from (f"option {group}={name}" for group, names in presets().items() for name in names)
     (verbs,) = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
@@ -81,5 +81,4 @@ def surface():
 
 
 if __name__ == "__main__":
-    recorded = json.loads(RECORD.read_bytes()) if RECORD.exists() else []
-    RECORD.write_text(json.dumps(sorted({*recorded, *surface()}), indent=0) + "\n", encoding="utf-8")
+    RECORD.write_text(json.dumps(sorted(set(surface())), indent=0) + "\n", encoding="utf-8")

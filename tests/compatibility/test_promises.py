@@ -1,3 +1,8 @@
+"""The public names stay, and what each release stored opens whole.
+
+Each folder here is named after the commit that wrote it. Both are format 1, to which the second added keys.
+"""
+
 import contextlib
 import json
 import runpy
@@ -10,104 +15,190 @@ import pandas as pd
 import pytest
 import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from support import QUICK
 
 import cbsel
-from cbsel.records.provenance import versions
+from cbsel.records.migrations import FORMAT_VERSION, migrated_config
 
 HERE = Path(__file__).parent
-# A name and its position are for good. A default may improve, since saved configs hold their own.
-CHANGED_DEFAULTS = {
-    "sample_fraction=0.6": (
-        "sample_fraction=0.85",
-        "On short tables, drawing 60% of the rows cost Boruta much power.",
-    ),
-    "evaluation.folds=5": ("evaluation.folds=null", "Beside a holdout, three folds cost half as much."),
-    "scorer.iterations=2000": ('scorer.iterations="auto"', "Folds of a few rows never stop early."),
-    "scorer.learning_rate=0.1": ('scorer.learning_rate="auto"', "Long tables can take larger steps."),
-    "scorer.early_stopping_rounds=50": ("scorer.early_stopping_rounds=30", "Quicker at the same score."),
-    "scorer.border_count=128": ("scorer.border_count=32", "Quicker at the same score."),
-}
+RELEASES = ["dc854c9", "4076d84"]
+# The command that left each studies.sql, with two trials.
+STUDY = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
+STUDY += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
+STUDY += ["tune.storage=sqlite:///s.db", "compute.n_jobs=1"]
 
 
-@pytest.fixture
-def saved(cli):
-    shutil.copytree(HERE / "format_1", ".", dirs_exist_ok=True)
+def unpack(release):
+    shutil.copytree(HERE / release, ".", dirs_exist_ok=True)
     return json.loads(Path("run/result.json").read_bytes())
+
+
+@pytest.fixture(params=RELEASES)
+def saved(cli, request):
+    """The release's files in the current folder, and its run's result as it was written."""
+    return unpack(request.param)
+
+
+def holds(now, then):
+    """Whether every value that was stored is still there."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return now == then
 
 
 def test_the_public_surface_is_the_recorded_one():
     now = set(runpy.run_path(str(HERE / "surface.py"))["surface"]())
     recorded = set(json.loads((HERE / "surface.json").read_bytes()))
-    for released, (current, _reason) in CHANGED_DEFAULTS.items():
-        recorded = {entry.replace(released, current) for entry in recorded}
-    assert recorded - now == set(), "These were released, and must keep working."
-    assert now - recorded == set(), "If these are meant to be public for good, run surface.py."
+    assert recorded - now == set(), "These were released. To change one, give the step in CHANGELOG.md."
+    assert now - recorded == set(), "If these are meant to be public, run surface.py."
 
 
-def test_apply_and_compare_open_format_1(cli, saved):
-    assert cli("apply", "run", "table.csv", "-o", "out.csv").status == 0
-    assert list(pd.read_csv("out.csv")) == [*saved["selected_features"], "y"]
-    assert cli("compare", "run", "-o", "board").status == 0
-    assert pd.read_csv("board/leaderboard.csv")["search_score"][0] == pytest.approx(
-        saved["tuning"]["best_score"]
-    )
-    study = optuna.load_study(study_name=None, storage=JournalStorage(JournalFileBackend("run/study.log")))
+def test_a_run_loads_whole_and_can_be_saved_again(saved):
+    run, table = cbsel.load_run("run"), pd.read_csv("table.csv")
+    saved["provenance"].pop("corrections", None)
+    assert holds(run.result, saved | {"format_version": FORMAT_VERSION})
+    assert holds(run.config, migrated_config(yaml.safe_load(Path("run/config.yaml").read_bytes())).config)
+    assert list(run.tables) == saved["tables"] and len(run.features) == 5
+    assert run.verdict.text == saved["evaluation"]["verdict"]["text"] and "<svg" in run._repr_html_()
+    assert list(run.transform(table)) == [*run.selected_features, "y"]
+    assert run.estimator().fit(table, table["y"]).score(table, table["y"]) > 0.7
+    run.save("again")
+    again = cbsel.load_run(run.save("again"))
+    assert again.result == run.result and again.transform(table).equals(run.transform(table))
+    study = optuna.load_study(study_name=None, storage=JournalStorage(JournalFileBackend("again/study.log")))
     assert len(study.trials) == saved["tuning"]["trials"]
 
 
-def test_replay_of_format_1_gives_the_same_answer(cli, saved):
-    ran = cli("replay", "run", "--data", "table.csv")
-    assert ran.result["dataset"]["digest"] == saved["dataset"]["digest"]
-    assert ran.result["selected_features"] == saved["selected_features"]
-    assert saved.keys() <= ran.result.keys()
-    same_libraries = all(
-        versions()[name] == saved["provenance"]["versions"][name] for name in ("catboost", "numpy")
+def test_apply_relearns_the_schema_and_does_without_the_table(cli, saved):
+    table = pd.read_csv("table.csv")
+    table.assign(kind=table["kind"].str.upper()).to_csv("new.csv", index=False)
+    assert (
+        "'kind' has none of the first table's levels" in cli("apply", "run", "new.csv", "-o", "out.csv").err
     )
-    then, now = saved["evaluation"], ran.result["evaluation"]
-    for side in ("selected", "all"):
-        assert now["test"][side] == pytest.approx(then["test"][side], abs=1e-6 if same_libraries else 0.05)
-        # Format 1's CV scores were too good, as each fold's own rows stopped its trees.
-        assert now["cv"][side] == pytest.approx(then["cv"][side], abs=0.05)
-    assert "Corrected since that run: CV scores were too good" in ran.out
-    config = yaml.safe_load((ran.folder / "config.yaml").read_bytes())
-    assert (config["selector"]["boruta"]["stumps"], config["dataset"]["repeated_rows"]) == (False, "apart")
+    Path("table.csv").unlink()
+    assert cli("apply", "run", "new.csv", "-o", "out.csv").status == 0
+    assert list(pd.read_csv("out.csv")) == [*saved["selected_features"], "y"]
+    table.assign(strong="high", twin="high").to_csv("new.csv", index=False)
+    assert "holds 'high'" in cli("apply", "run", "new.csv", "-o", "out.csv").err
+
+
+def test_a_run_is_checked_explained_and_compared(cli, saved):
+    pd.read_csv("table.csv")[saved["selected_features"]].to_csv("new.csv", index=False)
+    checked = cli("check", "run", "new.csv")
+    assert checked.result["selected_features"] == saved["selected_features"]
+    assert not checked.csv("tables/drift.csv")["drifted"].any() and "has changed" not in checked.err
+    assert "kind was kept" in cli("explain", "run", "kind").out
+    assert cli("compare", "run", "sweep", "-o", "board").status == 0
+    board = pd.read_csv("board/leaderboard.csv").set_index("job")
+    assert len(board) == 3 and board.loc["run", "search_score"] == pytest.approx(
+        saved["tuning"]["best_score"]
+    )
+
+
+def test_a_replay_runs_todays_code_and_lists_what_differs(cli, saved):
+    ran = cli("replay", "run")
+    assert ran.result["dataset"]["digest"] == saved["dataset"]["digest"] and saved.keys() <= ran.result.keys()
+    assert f"cbsel 1.0.0 to {cbsel.__version__}" in ran.out and "CHANGELOG.md" in ran.out
+    for name in set(saved["selected_features"]) ^ set(ran.result["selected_features"]):
+        assert repr(name) in ran.out.partition("The result differs:")[2]
+    assert ran.result["evaluation"]["cv"]["all"] == pytest.approx(saved["evaluation"]["cv"]["all"], abs=0.05)
+
+
+def test_a_sweep_opens_replays_and_is_moved_aside_whole(cli, saved):
+    assert "kind was kept by 2 of 2" in cli("explain", "sweep", "kind").out
+    assert cli("apply", "sweep/1", "table.csv", "-o", "out.csv").status == 0
+    shutil.rmtree("sweep/0")
+    assert "Replayed 1 job" in cli("replay", "sweep").out
+    files = {path.relative_to("sweep") for path in Path("sweep").rglob("*.*")}
+    words = ["dataset.path=table.csv", "dataset.target=y", "selector=relevance", "evaluation=none", *QUICK]
+    assert cli("-m", *words, "hydra.sweep.dir=sweep").status == 0
+    (aside,) = Path("sweep/earlier-runs").iterdir()
+    assert {path.relative_to(aside) for path in aside.rglob("*.*")} == files
+
+
+def test_a_check_replays_with_the_flags_that_it_had(cli):
+    unpack("4076d84")
+    assert cbsel.load_run("check").config["dataset"]["test"] == {"separator": ","}
+    assert cli("replay", "check").result["check"]["features"] == ["twin", "kind", "colour"]
+
+
+def test_a_saved_config_runs_under_hydras_flags(cli, saved):
+    words = ["tune.method=none", "tune.space=null", "tune.n_trials=null", "analysis=[]", "hydra.run.dir=out"]
+    ran = cli("--config-path", Path("run").absolute(), *words, *QUICK)
+    assert ran.status == 0, ran.err
+    had_removed_keys = "stumps" in Path("run/config.yaml").read_text("utf-8")
+    assert ("'selector.boruta.stumps'" in ran.err) == had_removed_keys
+    assert "stumps" not in Path("out/config.yaml").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "dataset: {lean_encoding: false}\ntune: {repeat_points: true}\nselector: {stumps: false, stop_early: false}",
+        "defaults: [{override /selector: boruta_vif}]\nselector: {compare_twins: false, boruta: {stumps: false}}",
+        "tune: {method: grid, space: {stumps: [true, false], alpha: [0.1]}}",
+        "hydra: {mode: MULTIRUN, sweeper: {params: {selector.stumps: 'true,false', seed: '1'}}}",
+    ],
+)
+def test_an_experiment_file_with_removed_keys_runs_with_a_note(run, held):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/old.yaml").write_text(f"# @package _global_\n{held}\n", encoding="utf-8")
+    ran = run("--config-dir", "mine", "+experiment=old", "evaluation.method=none", "evaluation.folds=2")
+    assert "stumps'" in ran.err and "CHANGELOG.md" in ran.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "selector.stumps=false",
+        "selector.stop_early=true",
+        "dataset.lean_encoding=false",
+        "+tune.repeat_points=true",
+        "selector=null_importance selector.with_found=false",
+        "-m selector=chain,rfe selector.chain.compare_twins=false",
+    ],
+)
+def test_a_removed_key_that_is_typed_is_refused(run, words):
+    assert "CHANGELOG.md" in run(*words.split(), status=2).err
+
+
+def test_python_refuses_a_removed_key_too():
+    with pytest.raises(cbsel.InputError, match=r"selector\.stumps was removed.*CHANGELOG\.md"):
+        cbsel.run(dataset="demo", selector={"stumps": False})
+
+
+def test_a_plugins_setting_of_the_same_name_is_left_alone():
+    config = {"selector": {"name": "mine", "stop_early": True}}
+    assert migrated_config(config).config == config
+
+
+@pytest.mark.parametrize("name", [None, "given"])
+def test_an_older_study_stays_readable_and_the_command_says_that_it_starts_another(cli, saved, name):
+    with contextlib.closing(sqlite3.connect("s.db")) as database:
+        database.executescript(Path("studies.sql").read_text("utf-8"))
+        if name:
+            database.executescript(f"update studies set study_name = '{name}'")
+    (older,) = optuna.get_all_study_names("sqlite:///s.db")
+    words = [*STUDY, "evaluation.method=none", "evaluation.folds=2", f"tune.study_name={name or 'null'}"]
+    ran = cli(*words, "tune.n_trials=1")
+    assert f"{older!r} from an earlier release" in ran.err and "cannot be extended" in ran.err
+    assert cli(*words, "tune.n_trials=3").status == 0
+    trials = {study.study_name: study.n_trials for study in optuna.get_all_study_summaries("sqlite:///s.db")}
+    assert trials.pop(older) == 2 and list(trials.values()) == [3]
+
+
+def test_a_study_keeps_its_settings_as_json_and_names_the_one_that_differs(cli):
+    unpack("4076d84")
+    words = [*STUDY, "evaluation.method=none", "tune.n_trials=1", "tune.study_name=mine"]
+    cli(*words)
+    stored = optuna.load_study(study_name="mine", storage="sqlite:///s.db").user_attrs["cbsel"]
+    assert stored["format_version"] == FORMAT_VERSION and stored["settings"]["catboost"]["iterations"] == 10
+    assert "settings ('catboost.depth')" in cli(*words, "catboost.depth=2").err
 
 
 @pytest.mark.parametrize("verb", ["compare run", "replay run", "apply run table.csv -o out.csv"])
-def test_a_newer_format_gets_a_clear_message(cli, saved, verb):
-    Path("run/result.json").write_text(json.dumps(saved | {"format_version": 99}), encoding="utf-8")
+def test_a_newer_format_gets_a_clear_message(cli, verb):
+    newer = unpack("4076d84") | {"format_version": 99}
+    Path("run/result.json").write_text(json.dumps(newer), encoding="utf-8")
     ran = cli(*verb.split())
     assert ran.status == 2 and "Upgrade cbsel" in ran.err
-
-
-def test_a_first_release_command_extends_its_stored_study_under_its_defaults(cli, saved):
-    """studies.sql is the database that this command left in the first release, with two trials."""
-    with contextlib.closing(sqlite3.connect("s.db")) as database:
-        database.executescript(Path("studies.sql").read_text("utf-8"))
-    words = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
-    words += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
-    words += ["tune.storage=sqlite:///s.db", "compute.n_jobs=1", "tune.n_trials=3"]
-    ran = cli(*words)
-    assert "began under the first release's defaults" in ran.err
-    assert len(optuna.load_study(study_name=None, storage="sqlite:///s.db").trials) == 3
-    assert len(ran.csv("tables/cv_folds.csv")) == 5
-    fresh = cli(*words, "tune.study_name=new")
-    assert "began under" not in fresh.err and len(fresh.csv("tables/cv_folds.csv")) == 3
-
-
-def test_the_second_releases_run_opens_and_replays(cli):
-    """It has a second table, a block, a cost, a study and an analysis."""
-    shutil.copytree(HERE / "release_2", ".", dirs_exist_ok=True)
-    run = cbsel.load_run("run")
-    assert run.selected_features == ["twin", "kind", "colour"] and set(run.tables) >= {"drift", "worth"}
-    assert list(run.transform(pd.read_csv("later.csv"))) == [*run.selected_features, "y"]
-    assert "stands in for" in cli("explain", "run", "twin").out.lower()
-    assert cli("check", "run", "later.csv", "-o", "checked").status == 0
-    ran = cli("replay", "run")
-    assert ran.result["selected_features"] == run.selected_features
-    same_libraries = all(
-        versions()[name] == run.result["provenance"]["versions"][name] for name in ("catboost", "numpy")
-    )
-    for part in ("test", "cv"):
-        then, now = (result["evaluation"][part]["selected"] for result in (run.result, ran.result))
-        assert now == pytest.approx(then, abs=1e-6 if same_libraries else 0.05)

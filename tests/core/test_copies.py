@@ -7,8 +7,8 @@ from support import despite
 
 from cbsel import CbselWarning
 from cbsel.core.copies import with_repeated_rows
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_folds, make_holdout
+from cbsel.datasets.arguments import table_from_frame
 
 
 def copied(times):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cbsel.stats.direct import BINS, ColumnTests, bin_codes
+from cbsel.stats.contrasts import BINS, bin_codes
+from cbsel.stats.direct import ColumnTests
 
 
 def evidence(values, signal, categorical=False, shuffles=0, **options):

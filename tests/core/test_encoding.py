@@ -7,7 +7,7 @@ import pytest
 from support import QUICK_PARAMS, despite, small_xy
 
 from cbsel import CatBoostRFE, CbselWarning, InputError
-from cbsel.core.frames import table_from_frame
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.screening.hazards import screened
 
 LEVELS = ["b", "nan", None, "b"]

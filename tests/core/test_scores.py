@@ -5,8 +5,8 @@ from scipy import stats
 from sklearn import metrics
 
 from cbsel import InputError
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import Fold
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.judging.comparison import Comparison
 from cbsel.judging.verdict import verdict
 from cbsel.metrics.intervals import fold_margin, jackknife_margin

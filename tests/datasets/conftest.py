@@ -1,6 +1,6 @@
 import pytest
+from support import load_and_screen
 
-from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
 
 
@@ -12,6 +12,6 @@ def load(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_dataset(DatasetOptions(path=str(path), **{"target": "y"} | options))
+        return load_and_screen(DatasetOptions(path=str(path), **{"target": "y"} | options))
 
     return call

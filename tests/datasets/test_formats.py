@@ -11,7 +11,7 @@ import psutil
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import despite, small_frame
+from support import despite, load_and_screen, small_frame
 
 from cbsel import InputError
 from cbsel.datasets.loading import load_dataset
@@ -163,7 +163,7 @@ def test_a_limit_on_address_space_counts(load, monkeypatch):
 
 
 def test_running_out_of_memory_is_a_plain_message(load, monkeypatch):
-    monkeypatch.setattr("cbsel.datasets.loading.warn_of_hazards", lambda *_: bytearray(2**60))
+    monkeypatch.setattr("cbsel.datasets.loading.with_repeated_rows", lambda *_: bytearray(2**60))
     with pytest.raises(InputError, match="Memory ran out"):
         load(CLEAN)
 
@@ -188,7 +188,7 @@ def test_a_frame_gives_what_its_file_gives(load):
     content = untidy.to_csv(lineterminator="\n").replace("\n", ",\n")
     frame = pd.read_csv(io.StringIO(content)).set_axis(["same"] * 60)
     from_file = outcome(lambda: load(content))
-    assert outcome(lambda: load_dataset(DatasetOptions(target="y"), frame=frame)) == from_file
+    assert outcome(lambda: load_and_screen(DatasetOptions(target="y"), frame=frame)) == from_file
     assert (len(from_file[1]), len(from_file[2])) == (3, 3)
 
 

@@ -124,5 +124,5 @@ def test_a_replay_names_renamed_levels_and_removed_columns(read, shops):
     assert changed_data(old, swapped) == ["Columns whose levels have other names or another order: 'shop'."]
     assert "Columns that are gone: 'trend'." in changed_data(old, narrower)
     assert changed_results(old, narrower) == []
-    del old["dataset"]["level_digests"]
+    old["dataset"]["level_digests"] = {}
     assert changed_data(old, swapped) == []

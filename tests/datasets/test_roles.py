@@ -4,17 +4,14 @@ import pytest
 from support import despite, small_frame
 
 from cbsel import CbselWarning, InputError
-from cbsel.datasets.loading import load_dataset
-from cbsel.datasets.options import DatasetOptions
 
 DAYS = pd.date_range("2020-01-01", periods=60)
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(load):
     def call(columns=None, **options):
-        small_frame(60).assign(**columns or {}).to_csv(tmp_path / "t.csv", index=False)
-        return load_dataset(DatasetOptions(path=str(tmp_path / "t.csv"), **{"target": "y"} | options))
+        return load(small_frame(60).assign(**columns or {}).to_csv(index=False), **options)
 
     return call
 

@@ -5,7 +5,7 @@ from distributed import LocalCluster
 from support import QUICK_PARAMS, quick_engine, small_xy
 
 from cbsel import Engine, NullImportance
-from cbsel.core.frames import table_from_frame
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.cluster import DaskWorkers
 
 

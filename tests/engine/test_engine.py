@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import fields, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,14 @@ import pytest
 from support import quick_engine, small_xy, table_of
 
 from cbsel import CbselWarning, Engine, Fit, InputError
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
 from cbsel.core.table import ObjectiveChoice
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import processes, workers
 from cbsel.engine.cache import Cache
-from cbsel.engine.learners.catboost.boosting import train
 from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
 from cbsel.engine.questions import answer
+from cbsel.engine.training import train
 
 KEY = "0123456789abcdef" * 2
 
@@ -38,6 +39,7 @@ def test_the_key_covers_what_changes_the_answer(table):
         {"shadows": ("noise",)},
         {"params": {"depth": 2}},
         {"stop_early": True},
+        {"learner": SimpleNamespace(cache_key="another")},
         {"metric": "roc_auc"},
         {"repeats": 2},
         {"shortlist": 2},
@@ -49,7 +51,6 @@ def test_the_key_covers_what_changes_the_answer(table):
         {"table": table.with_target(replace(table.y, derived=True))},
         {"fold": make_holdout(table, 0.2, 0)},
         {"table": table.with_features(["strong"])},
-        {"table": replace(table, lean_encoding=False)},
         {"table": table_from_frame(X.assign(noise=X["noise"].mask(X.index == 7)), y)},
         {"table": table_from_frame(X, y.to_numpy()[::-1])},
         {"table": table_from_frame(X, y, cat_features=["noise"])},
@@ -67,7 +68,7 @@ def test_the_key_covers_a_columns_origin_and_the_software(table, monkeypatch):
     key = Fit(table, ("gain",)).key()
     moved = {**table.columns, "noise": replace(table.columns["noise"], origin=1e9)}
     assert Fit(replace(table, columns=moved, _column_digests={}), ("gain",)).key() != key
-    monkeypatch.setattr("cbsel.engine.fit.software_versions", lambda: {"catboost": "another"})
+    monkeypatch.setattr("cbsel.engine.learners.catboost.learner._library", lambda: "another")
     assert Fit(table, ("gain",)).key() != key
 
 
@@ -142,7 +143,7 @@ def test_split_counts_name_the_features_that_catboost_used(params):
     found = answer(fit, threads=1)
     assert (found["split"] > 0).tolist() == (found["PredictionValuesChange"] > 0).tolist()
     if not params:
-        assert found["split"].sum() == np.log2(train(fit, 1).booster.get_tree_leaf_counts()).sum()
+        assert found["split"].sum() == np.log2(train(fit, 1).predictor.model.get_tree_leaf_counts()).sum()
 
 
 @pytest.mark.parametrize("question", ["gain", "PredictionValuesChange", "LossFunctionChange", "ShapValues"])

@@ -8,8 +8,8 @@ from support import QUICK_PARAMS, quick_engine, scripted_engine, small_xy, table
 
 import cbsel
 from cbsel import CbselWarning, Engine, Fit, InputError, SelectionResult, Selector, StabilitySelection
-from cbsel.core.errors import warn
-from cbsel.core.frames import table_from_frame
+from cbsel.core.findings import warn
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.workers import LocalWorkers
 
 TABLE = table_of("ab")
@@ -52,7 +52,9 @@ def test_warnings_and_progress_come_as_if_the_works_ran_in_turn():
     engine = replace(engine_of(8), progress=lambda label, ended, left: labels.append(label))
     lengths = {"slow": 3, "quick": 1, "slowest": 5}
     with pytest.warns(CbselWarning) as caught:
-        engine.side_by_side([partial(steps, engine, n, k, partial(warn, n)) for n, k in lengths.items()])
+        engine.side_by_side(
+            [partial(steps, engine, n, k, partial(warn, "note", n)) for n, k in lengths.items()]
+        )
     assert [str(warning.message) for warning in caught] == list(lengths)
     assert labels == sorted(labels) and set(labels) == {"slow", "slowest"}
 

@@ -1,32 +1,29 @@
 """The shortcuts that make fits quicker leave their meaning alone."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from support import quick_engine
 
 from cbsel import Engine, Fit
-from cbsel.core.frames import table_from_frame
 from cbsel.core.splits import make_holdout
-from cbsel.engine.learners.catboost.boosting import train
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS
+from cbsel.engine.training import train
 
 RNG = np.random.default_rng(0)
 
 
 def booster(table, **params):
-    return train(quick_engine(**params).settled(Fit(table, ())), threads=1).booster
+    return train(quick_engine(**params).settled(Fit(table, ())), threads=1).predictor.model
 
 
-@pytest.mark.parametrize(("lean", "borders"), [(True, 2), (False, 1)])
-def test_only_a_two_valued_number_gets_a_second_border_and_it_splits_the_same(lean, borders):
+def test_only_a_two_valued_number_gets_a_second_border_and_it_splits_the_same():
     flag = RNG.integers(0, 2, 200)
     X = pd.DataFrame({"a": 5.0 + 2 * flag, "b": RNG.choice([1, np.nan], 200), "c": RNG.integers(0, 3, 200)})
     y = flag + X["b"].isna() / 2 + X["c"] + RNG.normal(size=200)
-    found = booster(replace(table_from_frame(X, y), lean_encoding=lean), rsm=1).get_borders()
-    assert len(found[0]) == borders and all(5 < border < 7 for border in found[0])
+    found = booster(table_from_frame(X, y), rsm=1).get_borders()
+    assert len(found[0]) == 2 and all(5 < border < 7 for border in found[0])
     assert (len(found[1]), found[2]) == (1, [0.5, 1.5])
 
 

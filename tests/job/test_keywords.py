@@ -11,7 +11,7 @@ import pytest
 from support import despite, small_frame
 
 import cbsel
-from cbsel.selectors.registry import BUILT_IN
+from cbsel.selectors.registry import built_in_selectors
 
 pytestmark = despite("holdout is too small")
 
@@ -43,7 +43,7 @@ def outcome(result):
 
 
 @pytest.mark.parametrize("tune", [{"name": "none"}, {"name": "grid", "n_trials": 2}], ids=["plain", "tuned"])
-@pytest.mark.parametrize("name", [kind.name for kind in BUILT_IN])
+@pytest.mark.parametrize("name", [kind.name for kind in built_in_selectors()])
 @despite(
     "Boruta can decide nothing",
     "No VIF for",

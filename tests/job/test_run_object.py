@@ -1,7 +1,6 @@
 """What a `Run` can do."""
 
 import pickle
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,9 @@ import polars as pl
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sklearn.model_selection import cross_val_score
-from support import ROOT, despite, small_frame
+from support import despite, small_frame
 
 import cbsel
-from cbsel.records.result import config_warnings
-
-FIRST_RELEASE = ROOT / "tests/compatibility/dc854c9"
 
 
 @despite("as the search sets it", "holdout is too small", "only the start of a grid")
@@ -44,30 +40,6 @@ def test_saving_replaces_nothing(quick):
     Path("features.csv").write_text("mine", encoding="utf-8")
     with pytest.raises(cbsel.InputError, match="did not write"):
         found.save(".")
-
-
-def test_a_run_of_the_first_release_does_it_all(cli):
-    old, table = cbsel.load_run(FIRST_RELEASE / "run"), pd.read_csv(FIRST_RELEASE / "table.csv")
-    assert old.config["dataset"]["repeated_rows"] == "apart" and "<svg" in old._repr_html_()
-    assert list(old.transform(table)) == [*old.selected_features, "y"]
-    assert old.estimator().fit(table, table["y"]).score(table, table["y"]) > 0.7
-    old.save("again")
-    assert cbsel.load_run(old.save("again")).result == old.result
-    assert config_warnings({"warnings": ["A leak.", "x has no effect."]}) == ["x has no effect."]
-
-
-def test_a_saved_config_keeps_its_meaning_under_hydras_flags(cli):
-    shutil.copytree(FIRST_RELEASE, "old")
-    words = [
-        "dataset.path=old/table.csv",
-        "tune.method=none",
-        "tune.space=null",
-        "catboost.iterations=3",
-        "hydra.run.dir=out",
-    ]
-    ran = cli("--config-path", Path("old/run").absolute(), *words)
-    assert ran.status == 0, ran.err
-    assert "repeated_rows: apart" in Path("out/config.yaml").read_text("utf-8")
 
 
 def test_transform_gives_what_apply_gives(quick, cli):

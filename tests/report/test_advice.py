@@ -1,9 +1,12 @@
 """Each verdict has a next step that suits the run, and the counts add up."""
 
+from dataclasses import asdict
+
 import pytest
 
 from cbsel.report.advice import next_step
 from cbsel.report.summary import headline
+from cbsel.selectors.registry import registry
 
 
 def result(outcome="as_good", method="holdout", selector="boruta", beats=True, test=None, **changes):
@@ -13,6 +16,8 @@ def result(outcome="as_good", method="holdout", selector="boruta", beats=True, t
         "status": "complete",
         "dataset": {"target": "y"},
         "selector": {"name": selector},
+        "method": asdict(registry().get(selector)().describe_method()),
+        "check": None,
         "tentative_features": [],
         "evaluation": {"method": method, "test": test, "verdict": verdict},
     } | changes
@@ -38,7 +43,7 @@ def result(outcome="as_good", method="holdout", selector="boruta", beats=True, t
     ],
 )
 def test_the_next_step_suits_the_run(found, words):
-    assert words in next_step(found, {"selector": {}})
+    assert words in next_step(found)
 
 
 @pytest.mark.parametrize(("selector", "key"), [("boruta", "selector"), ("boruta_vif", "selector.boruta")])

@@ -12,20 +12,28 @@ from cbsel import BorutaCatBoost, CbselWarning
 pytestmark = despite("too few rows for Boruta")
 
 
+def deep_only(script):
+    """Among the stumps nothing has any importance, so the deep model alone decides."""
+    return lambda fit: script(fit) if fit.shortlist is None else [0] * fit.width
+
+
 def engine_with(importances, **options):
     """Shadows score 1. A feature's importances repeat in a cycle, and those not named score 0."""
     cycles = {name: itertools.cycle(values) for name, values in importances.items()}
-    return scripted_engine(
-        lambda fit: (
-            [next(cycles[n]) if n in cycles else 0 for n in fit.table.features] + [1] * len(fit.shadows)
-        ),
-        **options,
-    )
+
+    def script(fit):
+        return [next(cycles[n]) if n in cycles else 0 for n in fit.table.features] + [1] * len(fit.shadows)
+
+    return scripted_engine(deep_only(script), **options)
+
+
+def deep_fits(engine):
+    return [fit for fit in engine.workers.fits if fit.shortlist is None]
 
 
 def test_decisions_come_when_the_corrected_binomial_allows():
     engine = engine_with({"good": [2], "tied": [1], "coin": [2, 0]})
-    result = BorutaCatBoost(max_iter=30, stumps=False).run(table_of(["good", "tied", "coin"]), engine)
+    result = BorutaCatBoost(max_iter=30).run(table_of(["good", "tied", "coin"]), engine)
     assert (result.selected_features, result.rejected_features, result.tentative_features) == (
         ["good"],
         ["tied"],
@@ -40,7 +48,7 @@ def test_decisions_come_when_the_corrected_binomial_allows():
 def test_the_log_matches_scipy_with_two_families_of_the_undecided(ours, theirs):
     engine = engine_with({"a": [2], "b": [2, 2, 2, 0], "c": [0, 0, 0, 2]})
     log = (
-        BorutaCatBoost(correction_method=ours, random_state=7, stumps=False)
+        BorutaCatBoost(correction_method=ours, random_state=7)
         .run(table_of("abcd"), engine)
         .tables["decision_log"]
     )
@@ -56,26 +64,27 @@ def test_the_log_matches_scipy_with_two_families_of_the_undecided(ours, theirs):
 
 def test_no_fit_is_spent_after_the_last_decision():
     engine = engine_with({"a": [2]})
-    BorutaCatBoost(stumps=False).run(table_of("abc"), engine)
-    assert len(engine.workers.fits) == 6
-    assert {len(fit.shadows) for fit in engine.workers.fits} == {5}
+    BorutaCatBoost().run(table_of("abc"), engine)
+    assert len(engine.workers.fits) == 2 * 6
+    assert {len(fit.shadows) for fit in deep_fits(engine)} == {24}
 
 
 @pytest.mark.parametrize(
     ("confirmed", "drop", "features", "shadows"), [(0, True, 1, 40), (4, True, 5, 10), (4, False, 40, 40)]
 )
 def test_shadows_of_rejected_features_go_as_others_are_confirmed(confirmed, drop, features, shadows):
-    engine = engine_with({"x39": [2, 0]} | {f"x{i}": [2] for i in range(confirmed)})
-    BorutaCatBoost(max_iter=40, drop_rejected=drop, stumps=False).run(
-        table_of([f"x{i}" for i in range(40)]), engine
+    used = {f"x{i}": [0.5] for i in range(40)}
+    engine = engine_with(used | {"x39": [2, 0]} | {f"x{i}": [2] for i in range(confirmed)})
+    BorutaCatBoost(max_iter=40, drop_rejected=drop).run(
+        table_of([f"x{i}" for i in range(40)], rows=6000), engine
     )
-    last = engine.workers.fits[-1]
+    last = deep_fits(engine)[-1]
     assert (len(last.table.features), len(last.shadows)) == (features, shadows)
 
 
 def test_the_rough_fix_settles_by_medians_and_says_so():
     engine = engine_with({"high": [3, 3, 0], "low": [0, 0, 3]})
-    result = BorutaCatBoost(max_iter=12, rough_fix=True, stumps=False).run(table_of(["high", "low"]), engine)
+    result = BorutaCatBoost(max_iter=12, rough_fix=True).run(table_of(["high", "low"]), engine)
     assert (result.selected_features, result.rejected_features) == (["high"], ["low"])
     assert result.metrics["reason"].str.contains("rough fix").all()
 
@@ -103,7 +112,7 @@ def test_too_few_iterations_warn():
 
 
 def test_running_out_of_time_keeps_the_decisions_made():
-    result = BorutaCatBoost(stumps=False).run(table_of("abc"), engine_with({"a": [2], "b": [2, 0]}, budget=9))
+    result = BorutaCatBoost().run(table_of("abc"), engine_with({"a": [2], "b": [2, 0]}, budget=18))
     assert (result.selected_features, result.tentative_features, result.rejected_features) == (
         ["a"],
         ["b"],
@@ -139,13 +148,9 @@ def test_a_hit_in_either_model_counts():
     assert (history["hit"] == (history["feature"] != "noise")).all()
 
 
-@pytest.mark.parametrize(
-    ("pattern", "stop_early", "iterations"), [([2, 0], True, 22), ([2, 0], False, 96), ([2, 2, 0], True, 26)]
-)
-def test_it_gives_up_on_a_coin_but_not_on_a_likely_winner(pattern, stop_early, iterations):
-    result = BorutaCatBoost(stumps=False, stop_early=stop_early).run(
-        table_of("a"), engine_with({"a": pattern})
-    )
+@pytest.mark.parametrize(("pattern", "iterations"), [([2, 0], 22), ([2, 2, 0], 26)])
+def test_it_gives_up_on_a_coin_but_not_on_a_likely_winner(pattern, iterations):
+    result = BorutaCatBoost().run(table_of("a"), engine_with({"a": pattern}))
     assert result.config["n_iterations_done"] == pytest.approx(iterations, abs=6)
     assert result.selected_features == (["a"] if len(pattern) == 3 else [])
 
@@ -172,22 +177,21 @@ def test_a_feature_that_wins_only_once_the_noise_is_gone_is_not_given_up():
         return [2 * wins * (name == "late") for name in fit.table.features] + [1] * len(fit.shadows)
 
     table = table_of(["late", *(f"x{i}" for i in range(999))])
-    assert BorutaCatBoost(stumps=False).run(table, scripted_engine(script)).selected_features == ["late"]
+    assert BorutaCatBoost().run(table, scripted_engine(deep_only(script))).selected_features == ["late"]
 
 
-@pytest.mark.parametrize(("stop_early", "iterations"), [(True, 4), (False, 10)])
-def test_features_that_no_model_uses_leave_early_where_there_are_many(stop_early, iterations):
+def test_features_that_no_model_uses_leave_early_where_there_are_many():
     names = ["good", "weak", *(f"unused{k}" for k in range(25))]
     engine = engine_with({"good": [2], "weak": [0, 0, 0.5]})
-    found = BorutaCatBoost(stop_early=stop_early).run(table_of(names, rows=100), engine).by_feature()
+    found = BorutaCatBoost().run(table_of(names, rows=100), engine).by_feature()
     assert found["status"].tolist() == ["selected", *["rejected"] * 26]
-    assert found.loc["unused0", "reason"].endswith(f"no model used it in {iterations} iterations.")
+    assert found.loc["unused0", "reason"].endswith("no model used it in 4 iterations.")
     assert found.loc["weak", "iterations"] > 4 and "0 of" in found.loc["weak", "reason"]
 
 
 @pytest.mark.parametrize(("winners", "iterations"), [(9, 20), (10, 10)])
 def test_beside_many_confirmed_features_a_coin_is_given_up_sooner(winners, iterations):
     importances = {f"good{k}": [2] for k in range(winners)} | {"coin": [0, 2]}
-    result = BorutaCatBoost(stumps=False).run(table_of(importances, rows=100), engine_with(importances))
+    result = BorutaCatBoost().run(table_of(importances, rows=100), engine_with(importances))
     assert result.tentative_features == ["coin"]
     assert iterations <= result.config["n_iterations_done"] < iterations + 8

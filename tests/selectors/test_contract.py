@@ -25,7 +25,7 @@ from cbsel import (
     StabilitySelection,
 )
 from cbsel.selectors.fixed import FixedList
-from cbsel.selectors.registry import BUILT_IN
+from cbsel.selectors.registry import built_in_selectors
 from cbsel.testing import check_selector
 
 TINY = {"catboost_params": {"iterations": 2, "depth": 2}, "n_jobs": 1}
@@ -63,7 +63,7 @@ OWN_EXCEPTIONS = {
 
 def test_every_built_in_is_covered_here():
     # drift refuses a table without a time, so it has tests of its own.
-    assert {selector.name for selector in SELECTORS} == {kind.name for kind in BUILT_IN} - {
+    assert {selector.name for selector in SELECTORS} == {kind.name for kind in built_in_selectors()} - {
         "boruta_vif",
         "drift",
     }

@@ -4,7 +4,7 @@ import pytest
 from support import QUICK_PARAMS, despite, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import BorutaCatBoost, CbselWarning, NullImportance
-from cbsel.core.frames import table_from_frame
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.selectors.null_importance.scores import Sample, permutations_needed
 from cbsel.selectors.residuals import out_of_fold_residuals
 
@@ -45,7 +45,7 @@ def test_other_settings_reuse_the_first_round_and_more_permutations_extend_it():
 
 def test_a_hopeless_residual_round_stops_early():
     engine = scripted_engine(script)
-    NullImportance(with_found=False).run(table_of(["real", "wide", "plain"]), engine)
+    NullImportance(max_rounds=2).run(table_of(["real", "wide", "plain"]), engine)
     assert sum(fit.shuffle_target and fit.table.y.derived for fit in engine.workers.fits) == 20
 
 
@@ -125,11 +125,10 @@ def test_luck_that_comes_seldom_and_large_is_not_taken_for_signal():
     assert found <= 5
 
 
-@pytest.mark.parametrize("with_found", [True, False])
-def test_later_rounds_offer_the_found_features_as_partners(with_found):
+def test_later_rounds_offer_the_found_features_as_partners():
     engine = scripted_engine(script)
-    result = NullImportance(with_found=with_found).run(table_of(["real", "wide", "plain"]), engine)
-    assert ("real" in engine.workers.fits[-1].table.features) == with_found
+    result = NullImportance().run(table_of(["real", "wide", "plain"]), engine)
+    assert "real" in engine.workers.fits[-1].table.features
     assert result.by_feature().loc["real", "round"] == 1
 
 

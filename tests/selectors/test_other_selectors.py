@@ -13,7 +13,7 @@ from cbsel import (
     Selector,
     StabilitySelection,
 )
-from cbsel.core.frames import table_from_frame
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.selectors.stability import nogueira_stability
 
 

@@ -8,12 +8,12 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import QUICK_PARAMS, despite, small_xy
+from support import QUICK_PARAMS, small_xy
 
-from cbsel import BorutaCatBoost, CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
+from cbsel import CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
 from cbsel.core.settings import settings_of
 from cbsel.job.estimator import RunModel
-from cbsel.selectors.registry import BUILT_IN
+from cbsel.selectors.registry import built_in_selectors
 
 QUICK = {"catboost_params": QUICK_PARAMS, "n_jobs": 1}
 NUMBERS = ["noise", "strong", "twin"]
@@ -32,7 +32,8 @@ def test_a_pipeline_from_a_raw_table_to_catboost(regression):
     assert cross_val_score(pipeline, X, y, cv=2).mean() > 0.75
     restored = pickle.loads(pickle.dumps(pipeline.fit(X, y)))
     np.testing.assert_array_equal(restored.predict(X.iloc[::-1, ::-1]), pipeline.predict(X)[::-1])
-    assert len(restored.predict(X.assign(kind="never seen"))) == len(X)
+    with pytest.warns(CbselWarning, match="'never seen'"):
+        assert len(restored.predict(X.replace({"kind": {"a": "never seen"}}))) == len(X)
     assert hasattr(pipeline, "predict_proba") != regression
 
 
@@ -92,32 +93,16 @@ def test_many_whole_numbers_taken_as_classes_warn():
         rfe(4).fit(X, 20 + X.index.to_numpy() % 12)
 
 
-@despite("Boruta can decide nothing")
-def test_a_retired_setting_warns():
-    with pytest.warns(CbselWarning, match="patience is retired"):
-        BorutaCatBoost(patience=2, max_iter=1, **QUICK).fit(*small_xy())
-
-
 def test_an_unknown_question_is_an_error():
     with pytest.raises(InputError, match="ShapValues"):
         Fit(None, ask=("shap",))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in BUILT_IN if kind.name != "boruta_vif"])
+@pytest.mark.parametrize("kind", [kind for kind in built_in_selectors() if kind.name != "boruta_vif"])
 def test_help_lists_every_parameter(kind):
     text = " ".join(kind.__doc__.split())
     for name, declared in settings_of(kind).items():
         assert declared.help and f"{name} : " in text and f"default {declared.default!r} " in text
-
-
-@despite("Boruta can decide nothing")
-def test_a_selector_pickled_before_a_setting_existed_keeps_its_behaviour():
-    old = BorutaCatBoost(sample_fraction=0.6, max_iter=2, **QUICK).fit(*small_xy())
-    for name in ("stumps", "stop_early", "verbose", "_labels"):
-        delattr(old, name)
-    restored = pickle.loads(pickle.dumps(old))
-    assert (clone(restored).stumps, restored.stop_early, restored.verbose) == (False, False, True)
-    assert restored.get_feature_names_out() == restored.result_.selected_features
 
 
 def test_a_notebook_shows_the_table_of_a_fitted_selector():

@@ -10,9 +10,9 @@ from support import scripted_engine, table_of
 
 from cbsel import CatBoostRFE, CatBoostVIF, CbselWarning, Chain, InputError, SelectionResult, Selector
 from cbsel.core.blocks import cost_of
-from cbsel.core.frames import named_columns, table_from_frame
+from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
-from cbsel.datasets.names import matching
+from cbsel.datasets.names import matching, named_columns
 from cbsel.datasets.options import DatasetOptions
 from cbsel.selectors.fixed import FixedList
 from cbsel.stats.association import closest
@@ -116,8 +116,7 @@ def test_in_a_chain_with_a_target_vif_keeps_the_better_twin_or_the_cheaper():
     chain = Chain([FixedList(["*"]), vif])
     assert (kept(chain, twins("a")), kept(chain, twins("b"))) == (["a"], ["b"])
     assert kept(chain, replace(twins("a"), costs={"a": 1})) == ["b"]
-    assert kept(vif, twins("a")) == kept(vif, twins("b")) == kept(Chain(chain.steps, False), twins("a"))
-    assert kept(Chain(chain.steps, False), twins("b")) == kept(vif, twins("b"))
+    assert kept(vif, twins("a")) == kept(vif, twins("b"))
 
 
 def test_a_required_column_shows_its_vif_after_its_twin_has_gone():

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cbsel.core.errors import InputError, warn
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.memory import bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.files import layout
@@ -63,7 +64,9 @@ def read_delimited(
                 "Name every column, or set dataset.header_row or dataset.separator, such as whitespace."
             )
         warn(
-            f"Each row has one cell more than the header, so the first, as in {labels.iloc[0]!r}, is its label."
+            "layout",
+            f"Each row has one cell more than the header, so the first, as in {labels.iloc[0]!r}, is its "
+            "label.",
         )
         header, body = (["", *header], body) if options.transpose else (header, body.iloc[:, 1:])
     names = (header + [""] * width)[: body.shape[1]] if place >= 0 else None
@@ -169,7 +172,9 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
     _refuse_open_quote(table, separator, content, file)
     if notes:
         warn(
-            f"Skipped {counted(len(notes), 'line')} holding one cell: {listing(note[:60] for note in notes)}."
+            "layout",
+            f"Skipped {counted(len(notes), 'line')} holding one cell: "
+            f"{listing(note[:60] for note in notes)}.",
         )
     columns = table.columns
     del table

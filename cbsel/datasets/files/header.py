@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
-from cbsel.core.errors import InputError, warn
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.files.layout import JUDGED_COLUMNS, clean_name, filled, numbers_and_words
 from cbsel.datasets.numbers import Readings
@@ -66,7 +67,7 @@ def header_place(rows: Rows, lines: Sequence[int], options: DatasetOptions, expe
         # A line or two may number the columns or give their totals.
         if above > 2:
             raise InputError(message)
-        warn(message)
+        warn("layout", message)
     return place
 
 

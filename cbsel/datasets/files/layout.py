@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cbsel.core.errors import InputError, warn
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.memory import BYTES_PER_OBJECT, bytes_to_read, check_fits_in_memory
-from cbsel.core.table import Array
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
@@ -84,8 +85,11 @@ def with_names(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         renamed.append(labels[place])
     if renamed:
         warn(
-            f"More than one column is named {listing(copies)}, so the later ones are called {listing(renamed)}. "
-            "List any copy in dataset.drop, or set dataset.header_row if the names are on another line."
+            "layout",
+            f"More than one column is named {listing(copies)}, so the later ones are called "
+            f"{listing(renamed)}.",
+            "List any copy in dataset.drop, or set dataset.header_row if the names are on another line.",
+            features=renamed,
         )
     return frame.set_axis(pd.Index(labels, dtype=object), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
 
@@ -123,9 +127,9 @@ def _data_rows(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     lone = lone if len(names) > 1 else lone[:0]
     empty, titles = lone[body.iloc[lone, 0].isna().to_numpy()], np.intersect1d(lone, repeats - 1)
     if between := int(np.sum(empty < len(body) - len(empty) + np.arange(len(empty)))):
-        warn(f"Skipped {counted(between, 'empty row')} inside the table.")
+        warn("layout", f"Skipped {counted(between, 'empty row')} inside the table.")
     if len(repeats):
-        warn(f"Skipped {counted(len(repeats), 'row')} repeating the header.")
+        warn("layout", f"Skipped {counted(len(repeats), 'row')} repeating the header.")
     return body.drop(index=body.index[np.concatenate([empty, titles, repeats])])
 
 
@@ -147,9 +151,12 @@ def _without_notes(body: pd.DataFrame, na_values: Sequence[str]) -> pd.DataFrame
     footers = numeric[0] & words[:, 0] & ((cells[:, 1:] == "").all(axis=1) | totals)
     first, last = int(headings.argmin()), int(footers[::-1].argmin())
     if first:
-        warn(f"Skipped {counted(first, 'row')} of words under the header: {listing(cells[0], 3)}.")
+        warn("layout", f"Skipped {counted(first, 'row')} of words under the header: {listing(cells[0], 3)}.")
     if last:
-        warn(f"Skipped {counted(last, 'row')} of notes or totals at the end: {listing(cells[-last:, 0])}.")
+        warn(
+            "layout",
+            f"Skipped {counted(last, 'row')} of notes or totals at the end: {listing(cells[-last:, 0])}.",
+        )
     return body.iloc[first : len(body) - last] if first or last else body
 
 

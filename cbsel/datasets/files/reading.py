@@ -67,7 +67,7 @@ def read_file(path: Path, options: DatasetOptions, expected: Collection[str]) ->
         raise InputError(
             f"{path.name} cannot be read as {name} ({error}). Check that it is whole and unpacked, or save it as CSV."
         ) from None
-    names, frame = [layout.clean_name(label) for label in frame.columns], _with_usual_types(frame)
+    names, frame = [layout.clean_name(label) for label in frame.columns], with_usual_types(frame)
     if options.transpose:
         return RawTable(layout.table_below(names, frame, options, expected))
     return RawTable(layout.with_names(frame, names))
@@ -80,7 +80,7 @@ def read_frame(frame: pd.DataFrame, options: DatasetOptions, expected: Collectio
         # pandas makes up a name for the empty column after a line's last separator.
         if name.startswith("Unnamed: ") and frame.iloc[:, place].isna().all():
             names[place] = ""
-    return RawTable(layout.table_below(names, _with_usual_types(frame), options, expected), from_python=True)
+    return RawTable(layout.table_below(names, with_usual_types(frame), options, expected), from_python=True)
 
 
 def _format_of(path: Path) -> str | None:
@@ -127,14 +127,18 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
     # A dataset cannot read a file that repeats a name.
     table = parquet.ParquetFile(path).read() if name == "Parquet" and path.is_file() else parts.to_table()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    # Whole numbers stay whole beside missing values, and categories stay categories.
+    return from_arrow(table)
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """Whole numbers stay whole beside missing values, and categories stay categories."""
     return table.to_pandas(
         ignore_metadata=True,
         types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
     )
 
 
-def _with_usual_types(frame: pd.DataFrame) -> pd.DataFrame:
+def with_usual_types(frame: pd.DataFrame) -> pd.DataFrame:
     """pandas can hold some types that it cannot compute with."""
     frame = frame.copy(deep=False)
     for place, dtype in enumerate(frame.dtypes):

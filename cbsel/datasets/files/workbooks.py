@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
-from cbsel.core.encoding import label_text
+from cbsel.core.dtypes import label_text
 from cbsel.core.errors import InputError
 from cbsel.core.memory import BYTES_PER_OBJECT, bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import counted, listing, suggestion

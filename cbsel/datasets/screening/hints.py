@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbsel.core.errors import warn
-from cbsel.core.table import Array, Column, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.findings import warn
+from cbsel.core.table import Column, Table
 from cbsel.core.wording import listing
 from cbsel.stats.association import explained_alone
 
@@ -49,8 +50,9 @@ def hint_at_sentinels(table: Table) -> None:
         places.setdefault(value, []).insert(0, "the target")
     for value, where in list(places.items())[:FEW_VALUES]:
         warn(
-            f"{value} lies far from the other values of {' and of '.join(where)}. If it means missing, set "
-            f"dataset.na_values=[{value}], which holds for every column."
+            "sentinel",
+            f"{value} lies far from the other values of {' and of '.join(where)}.",
+            f"If it means missing, set dataset.na_values=[{value}], which holds for every column.",
         )
 
 
@@ -58,8 +60,11 @@ def hint_at_codes(table: Table) -> None:
     names = [name for name in table.features if not table.is_categorical(name) and _acts_as_code(table, name)]
     if names:
         warn(
-            f"The whole numbers in {listing(table.in_file_order(names))} say more about the target as labels than "
-            "as amounts. If they are codes, list those columns in dataset.categorical."
+            "codes",
+            f"The whole numbers in {listing(table.in_file_order(names))} say more about the target as "
+            "labels than as amounts.",
+            "If they are codes, list those columns in dataset.categorical.",
+            features=names,
         )
 
 
@@ -94,12 +99,15 @@ def hint_at_objective(table: Table) -> None:
     if lowest == 0 and zeros >= MANY_ZEROS:
         suited = "poisson" if target.values.max() < 100 and not (target.values % 1).any() else "tweedie"
         warn(
-            f"The target is zero in {zeros:.0%} of the rows, which squared error suits badly. "
-            f"Try dataset.objective={suited}."
+            "objective",
+            f"The target is zero in {zeros:.0%} of the rows, which squared error suits badly.",
+            f"Try dataset.objective={suited}.",
         )
     elif tail >= HEAVY_TAIL:
         suited = "mae" if lowest < 0 else "log_rmse or dataset.objective=mae"
         warn(
-            f"The target has a heavy tail: 1% of the rows hold {tail:.0%} of its squared error, and so decide the "
-            f"selection. Try dataset.objective={suited}."
+            "objective",
+            f"The target has a heavy tail: 1% of the rows hold {tail:.0%} of its squared error, and so "
+            "decide the selection.",
+            f"Try dataset.objective={suited}.",
         )

@@ -1,14 +1,15 @@
 """From plain values to checked settings, and back to the complete config that a run saves."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cbsel.analyses import ANALYSES, Analysis, build_analysis
 from cbsel.analyses.calibration import Calibration
-from cbsel.core.errors import InputError, warn
+from cbsel.core.errors import InputError
+from cbsel.core.findings import SETTING, warn
 from cbsel.core.passwords import safe_url
 from cbsel.core.settings import Setting, check_keys, from_mapping, settings_of
 from cbsel.datasets.options import DatasetOptions
@@ -97,7 +98,7 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
     analyses = [build_analysis(name, values.get(str(name), {})) for name in values["analysis"]]
     for name in ANALYSES.keys() & GROUPS.keys() - set(values["analysis"]):
         if groups[name] != GROUPS[name]():
-            warn(f"The {name} settings have no effect without analysis=[{name}].")
+            warn(SETTING, f"The {name} settings have no effect without analysis=[{name}].")
     return RunConfig(
         groups["dataset"],
         selector,
@@ -110,28 +111,6 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
         values["seed"],
         values,
     )
-
-
-def as_saved(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A saved config, with each key that it lacks at the value that gives the behaviour of its day."""
-
-    def filled(saved: Mapping[str, Any], kind: type) -> dict[str, Any]:
-        lacking = [s for s in settings_of(kind).values() if s.name not in saved]
-        # The saved keys stay first, as a config.yaml is known for cbsel's by its opening.
-        return dict(saved) | {s.name: s.formerly for s in lacking if s.formerly is not None}
-
-    return with_each_group(values, filled)
-
-
-def with_each_group(
-    values: Mapping[str, Any], change: Callable[[Mapping[str, Any], type], dict[str, Any]]
-) -> dict[str, Any]:
-    """`change` is given the settings of each group and of each selector, with the class that declares them."""
-    groups = {name: change(values.get(name, {}), kind) for name, kind in GROUPS.items()}
-    selector, known = values["selector"], registry().selectors
-    held = {name: change(selector[name], known[name]) for name in selector.keys() & known.keys()}
-    own = change(selector, known[selector["name"]]) if selector["name"] in known else dict(selector)
-    return dict(values) | groups | {"selector": own | held}
 
 
 def input_paths(values: Mapping[str, Any]) -> list[Path]:
@@ -160,7 +139,10 @@ def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:
     if all("correction_method" in part.unused_settings() for part in takers) and (
         not takers or tune.method == "none"
     ):
-        warn(f"correction={method} has no effect: {selector.name} uses no p-values with these settings.")
+        warn(
+            SETTING,
+            f"correction={method} has no effect: {selector.name} uses no p-values with these settings.",
+        )
 
 
 def _warn_of_unused(selector: Selector, tune: TuneOptions) -> None:
@@ -169,8 +151,8 @@ def _warn_of_unused(selector: Selector, tune: TuneOptions) -> None:
     if changed := [name for name, d in settings_of(TuneOptions).items() if getattr(tune, name) != d.default]:
         if "space" in changed:
             raise InputError("tune.space is set but tune=none. Add tune=grid, tune=tpe or tune=pareto.")
-        warn(f"tune.{changed[0]} has no effect with tune=none.")
+        warn(SETTING, f"tune.{changed[0]} has no effect with tune=none.")
     for part in selector.walk():
         for name, declared in own_settings(type(part)).items():
             if name in part.unused_settings() and getattr(part, name) != declared.default:
-                warn(f"The {part.name} setting {name} has no effect with its other settings.")
+                warn(SETTING, f"The {part.name} setting {name} has no effect with its other settings.")

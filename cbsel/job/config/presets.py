@@ -8,7 +8,7 @@ import yaml
 from cbsel.core.errors import InputError
 from cbsel.core.wording import suggestion
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parents[2]
 # The wheel holds conf/ inside the package; a checkout has it alongside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 

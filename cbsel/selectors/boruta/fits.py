@@ -13,8 +13,9 @@ from math import ceil
 import numpy as np
 
 from cbsel.core.dependence import wanders
+from cbsel.core.dtypes import Array
 from cbsel.core.result import TENTATIVE
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.engine import Fit
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.boruta.tally import Tally
@@ -52,38 +53,56 @@ class Contest:
     importance: ImportanceType
     sample_fraction: float
     max_rows: int | None
-    stumps: bool
 
     def fits(self, iteration: int, seed: int) -> list[Fit]:
-        others = np.random.default_rng(seed).permutation(self.tally.features[~self.in_model])
-        names = [*self._remaining.features, *others]
-        count = max(FEWEST_SHADOWS, self.in_model.sum(), ceil(len(names) / max(1, self.tally.proven())))
-        short, leaders = len(self.table) <= SHORT_TABLE_ROWS, self.tally.leaders()
-        # With groups or time there are far fewer independent rows than it seems.
-        trusted = 1 if self.table.is_dependent else max(1, leaders)
-        deep_share = DEEP_SHARE if short and trusted > 1 else CAUTIOUS_SHARE
-        share = self._share(deep_share if self.stumps else 1.0)
-        shadows = (
-            _cycled(names, max(count, SHORT_DEEP_SHADOWS if self.stumps and short else 0))
-            + self._wandering_shadows
+        """The deep model's fit, then the stumps'."""
+        rejected = np.random.default_rng(seed).permutation(self.tally.features[~self.in_model])
+        # Shadows are made of the remaining features first, and then of the rejected ones.
+        sources = [*self._remaining.features, *rejected]
+        per_proven_feature = ceil(len(sources) / max(1, self.tally.proven()))
+        shadows = max(FEWEST_SHADOWS, self.in_model.sum(), per_proven_feature)
+        return [self._deep_fit(iteration, sources, shadows), self._stump_fit(iteration, sources, shadows)]
+
+    def _deep_fit(self, iteration: int, sources: list[str], shadows: int) -> Fit:
+        share = CAUTIOUS_SHARE
+        if self._is_short:
+            shadows = max(shadows, SHORT_DEEP_SHADOWS)
+        if self._is_short and self._trusted_leaders > 1:
+            share = DEEP_SHARE
+        return Fit(
+            self._remaining,
+            (self.importance,),
+            ("boruta", iteration),
+            sample=self._share(share),
+            shadows=_cycled(sources, shadows) + self._wandering_shadows,
         )
-        deep = Fit(self._remaining, (self.importance,), ("boruta", iteration), sample=share, shadows=shadows)
-        if not self.stumps:
-            return [deep]
-        floor = max(FEWEST_STUMP_SHADOWS, SHORT_STUMP_SHADOWS // trusted if short else 0)
+
+    def _stump_fit(self, iteration: int, sources: list[str], shadows: int) -> Fit:
         # A stump sees a lucky feature's whole luck in every iteration, so here the bar never falls far.
-        floor = max(floor, len(names) // 2)
-        stumps = Fit(
+        fewest = max(FEWEST_STUMP_SHADOWS, len(sources) // 2)
+        share = CAUTIOUS_SHARE
+        if self._is_short:
+            fewest = max(fewest, SHORT_STUMP_SHADOWS // self._trusted_leaders)
+            share = 1.0
+        return Fit(
             self._remaining,
             (self.importance,),
             ("stumps", iteration),
-            sample=self._share(1.0 if short else CAUTIOUS_SHARE),
-            shadows=_cycled(names, max(floor, count, min(len(names), 2 * count))),
+            sample=self._share(share),
+            shadows=_cycled(sources, max(fewest, shadows, min(len(sources), 2 * shadows))),
             params=STUMP_PARAMS,
-            shortlist=SHORTLIST + leaders,
+            shortlist=SHORTLIST + self.tally.leaders(),
             within=self.table.is_dependent,
         )
-        return [deep, stumps]
+
+    @property
+    def _is_short(self) -> bool:
+        return len(self.table) <= SHORT_TABLE_ROWS
+
+    @property
+    def _trusted_leaders(self) -> int:
+        """With groups or time there are far fewer independent rows than it seems, so leading proves little."""
+        return 1 if self.table.is_dependent else max(1, self.tally.leaders())
 
     @cached_property
     def _remaining(self) -> Table:
@@ -96,24 +115,19 @@ class Contest:
         return _cycled(wandering, WANDERING_SHADOWS - len(wandering))
 
     def _share(self, part: float) -> float:
-        wanted = self.sample_fraction * part
-        if self.stumps and self.table.resampled:
-            # The caller's many subsamples already keep luck in check.
-            wanted = 1.0
-        return row_share(
-            self.table, self.max_rows, wanted if len(self.table) >= FEWEST_ROWS_TO_SAMPLE else 1.0
-        )
+        # A caller's many subsamples already keep luck in check.
+        if self.table.resampled or len(self.table) < FEWEST_ROWS_TO_SAMPLE:
+            return row_share(self.table, self.max_rows)
+        return row_share(self.table, self.max_rows, self.sample_fraction * part)
 
 
-def on_one_scale(features: int, deep: Array, stumps: Array | None = None) -> tuple[Array, float]:
+def on_one_scale(features: int, deep: Array, stumps: Array) -> tuple[Array, float]:
     """The features' importances and the best shadow's, from each model's answer.
 
     A feature that beats the shadows among the stumps alone is lifted above the deep model's best shadow,
     to at most twice its importance.
     """
     importance, best = deep[:features], float(deep[features:].max())
-    if stumps is None:
-        return importance, best
     own, bar = stumps[:features], max(0.0, stumps[features:].max())
     lead = np.divide(own - bar, own, out=np.zeros(features), where=own > bar)
     lifted = best + lead * (abs(best) or abs(importance).mean() or 1)

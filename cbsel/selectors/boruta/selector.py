@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cbsel.core.errors import OutOfTime, warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.errors import OutOfTime
+from cbsel.core.findings import warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table
 from cbsel.engine import Engine
@@ -19,6 +20,9 @@ from cbsel.stats.corrections import Correction
 
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.
 BATCH_STEP = 2
+USUAL_ITERATIONS = 30
+# One of a deep model, and one of stumps.
+FITS_PER_ITERATION = 2
 # A feature that no model has used in this many iterations is rejected, where there are enough of those to matter.
 UNUSED_ITERATIONS, FEWEST_UNUSED = 4, 20
 FEWEST_TELLING_ROWS, ROWS_PER_FEATURE = 100, 2
@@ -61,15 +65,11 @@ class BorutaCatBoost(SharedParameters, Selector):
     alpha: float = setting(0.05, "The level of the two binomial tests.", above=0, below=1)
     correction_method: Correction = setting("bonferroni", "Corrects for testing many features.")
     importance_type: ImportanceType = setting("PredictionValuesChange", "CatBoost's measure of importance.")
-    patience: int = setting(5, "Has no effect.", at_least=1, retired="decisions are final")
+    patience: int = setting(5, "Has no effect, as decisions are final. catboost-utility has it.", at_least=1)
     drop_rejected: bool = setting(True, "Leave rejected features out of later fits.")
     rough_fix: bool = setting(False, "Settle leftover tentative features by their median importance.")
     sample_fraction: float = setting(
         0.85, "The most of the rows that a fit draws, as a share.", above=0, at_most=1
-    )
-    stumps: bool = setting(True, "Also fit stumps, which see weak and rare effects.", formerly=False)
-    stop_early: bool = setting(
-        True, "Give up on features that no model uses, or that are unlikely to be confirmed.", formerly=False
     )
     max_rows: int | None = max_rows_setting()
 
@@ -77,11 +77,15 @@ class BorutaCatBoost(SharedParameters, Selector):
     def n_iter_(self) -> int:
         return self.get_selection_result().config["n_iterations_done"]
 
+    def describe_method(self) -> Description:
+        clause = "keeps the features that are more important to CatBoost than shuffled copies of them, time after time"
+        return Description(clause, settling_keys=() if self.rough_fix else ["rough_fix"])
+
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"alpha": [0.001, 0.01, 0.05, 0.1], "correction_method": ["bonferroni", "holm", "bh"]}
 
     def expected_fits(self, table: Table) -> int:
-        return min(self.max_iter, 30 if self.stop_early else 60) * (1 + self.stumps)
+        return min(self.max_iter, USUAL_ITERATIONS) * FITS_PER_ITERATION
 
     def unused_settings(self) -> set[str]:
         return {"patience"}
@@ -90,13 +94,15 @@ class BorutaCatBoost(SharedParameters, Selector):
         tally = Tally(table.features, self.alpha, self.correction_method)
         if tally.wait_for_decision(self.max_iter) is None:
             warn(
+                "limit",
                 f"Boruta can decide nothing in max_iter={self.max_iter} iterations with this alpha and "
-                f"correction. It needs at least {tally.wait_for_decision(10_000)}."
+                f"correction. It needs at least {tally.wait_for_decision(10000)}.",
             )
         if len(table) < max(FEWEST_TELLING_ROWS, ROWS_PER_FEATURE * len(table.features)):
             warn(
-                "The table has too few rows for Boruta to find any but the strongest features. "
-                "selector=relevance (RelevanceTest in Python) finds more on such a table."
+                "few_rows",
+                "The table has too few rows for Boruta to find any but the strongest features.",
+                "selector=relevance (RelevanceTest in Python) finds more on such a table.",
             )
         finished = True
         try:
@@ -109,44 +115,38 @@ class BorutaCatBoost(SharedParameters, Selector):
         return self._result(tally, table, engine.root_seed, settle=self.rough_fix and finished)
 
     def _next_batch(self, tally: Tally, table: Table) -> range:
+        """The numbers of the iterations to run together. Empty when the search is over."""
         left = self.max_iter - tally.iteration
-        # Even where nothing can be decided, the first batch runs, so that there are importances to show.
-        wait = tally.wait_for_decision(left) or (0 if tally.iteration else left)
-        if (
-            self.stop_early
-            and tally.iteration
-            and tally.is_hopeless(self.max_iter, len(table) <= SHORT_TABLE_ROWS)
-        ):
-            wait = 0
-        if self.stumps and not tally.iteration:
-            # A first look shows how many features lead, and so how high the bar has to be.
-            wait = BATCH_STEP
-        elif self._is_thinning(tally) and tally.iteration < UNUSED_ITERATIONS:
-            wait = min(wait, UNUSED_ITERATIONS - tally.iteration)
-        if self.stop_early and table.resampled and wait:
-            # Many runs go side by side, and the slowest must not keep the workers waiting with small batches.
-            wait = max(wait, tally.iteration // 2)
-        size = min(left, ceil(wait / BATCH_STEP) * BATCH_STEP)
+        size = min(left, ceil(self._iterations_wanted(tally, table) / BATCH_STEP) * BATCH_STEP)
         return range(tally.iteration + 1, tally.iteration + 1 + size)
+
+    def _iterations_wanted(self, tally: Tally, table: Table) -> int:
+        if not tally.iteration:
+            # A first look shows how many features lead, and so how high the bar has to be.
+            return BATCH_STEP
+        wanted = tally.wait_for_decision(self.max_iter - tally.iteration)
+        if wanted is None or tally.is_hopeless(self.max_iter, short=len(table) <= SHORT_TABLE_ROWS):
+            return 0
+        if _has_many_unused(tally) and tally.iteration < UNUSED_ITERATIONS:
+            wanted = min(wanted, UNUSED_ITERATIONS - tally.iteration)
+        if table.resampled:
+            # Many runs go side by side, and the slowest must not keep the workers waiting with small batches.
+            wanted = max(wanted, tally.iteration // 2)
+        return wanted
 
     def _run_batch(self, batch: range, tally: Tally, table: Table, engine: Engine) -> None:
         in_model = (tally.status != REJECTED) | (not self.drop_rejected)
-        contest = Contest(
-            table, tally, in_model, self.importance_type, self.sample_fraction, self.max_rows, self.stumps
-        )
+        contest = Contest(table, tally, in_model, self.importance_type, self.sample_fraction, self.max_rows)
         # The deep fits go first, since they take longest.
         kinds = zip(*(contest.fits(number, engine.seed("shadows", number)) for number in batch), strict=True)
-        upcoming = max(0, self.expected_fits(table) - batch[-1] * (1 + self.stumps))
+        upcoming = max(0, self.expected_fits(table) - batch[-1] * FITS_PER_ITERATION)
         answers = engine.run([fit for kind in kinds for fit in kind], "Boruta", upcoming)
         measured = [answer[self.importance_type] for answer in answers]
         for step in range(len(batch)):
             tally.record(in_model, *on_one_scale(in_model.sum(), *measured[step :: len(batch)]))
         tally.used[in_model] |= np.any([found[: in_model.sum()] for found in measured], axis=0)
-        if self._is_thinning(tally) and tally.iteration == UNUSED_ITERATIONS:
+        if _has_many_unused(tally) and tally.iteration == UNUSED_ITERATIONS:
             tally.reject_unused()
-
-    def _is_thinning(self, tally: Tally) -> bool:
-        return self.stop_early and self.stumps and np.sum(~tally.used) >= FEWEST_UNUSED
 
     def _result(self, tally: Tally, table: Table, seed: int, settle: bool) -> SelectionResult:
         columns = tally.summary()
@@ -159,6 +159,10 @@ class BorutaCatBoost(SharedParameters, Selector):
             frame.insert(1, "iteration_seed", seed + frame["iteration"])
         config = {"n_iterations_done": tally.iteration}
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
+
+
+def _has_many_unused(tally: Tally) -> bool:
+    return bool(np.sum(~tally.used) >= FEWEST_UNUSED)
 
 
 def _reason(row: Any, used: bool) -> str:

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import bdtr
 from scipy.stats import betabinom, binom
 
+from cbsel.core.dtypes import Array
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
-from cbsel.core.table import Array
 from cbsel.stats.corrections import adjust
 
 # It takes this many iterations, with under this many times the present features, to foretell the next.

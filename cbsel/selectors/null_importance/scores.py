@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
 from cbsel.stats.corrections import adjust, max_t, pooled_p_values, standardise
 
 # The mean null importance after rescaling, which makes the 1 in log_ratio negligible.

@@ -1,14 +1,14 @@
 """Null importance: keep the features that matter more for the real target than for shuffled ones."""
 
-from dataclasses import KW_ONLY
 from math import ceil
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
-from cbsel.core.errors import InputError, OutOfTime, warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.findings import warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
@@ -67,12 +67,11 @@ class NullImportance(SharedParameters, Selector):
     correction_method: Literal[Correction, "max_t"] = setting("bh", "Corrects for testing many features.")
     max_rounds: int = setting(5, "Rounds after the first test the rest on residuals.", at_least=1)
     max_rows: int | None = max_rows_setting()
-    _: KW_ONLY
-    with_found: bool = setting(
-        True,
-        "End with a round whose models also see the features found, to find their partners.",
-        formerly=False,
-    )
+
+    def describe_method(self) -> Description:
+        return Description(
+            "keeps the features that are more important to CatBoost than when the target is shuffled"
+        )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"score": ["percentile"], "importance": ["split", "gain"], "threshold": PERCENTILE_GRID}
@@ -82,11 +81,9 @@ class NullImportance(SharedParameters, Selector):
         return rounds * (self.n_actual + self.n_permutations)
 
     def unused_settings(self) -> set[str]:
-        return (
-            {"threshold"}
-            if self.score == "p_value"
-            else {"alpha", "correction_method", "max_rounds", "with_found"}
-        )
+        if self.score == "p_value":
+            return {"threshold"}
+        return {"alpha", "correction_method", "max_rounds"}
 
     def check(self, table: Table) -> None:
         if self.score == "percentile" and not 0 <= self._threshold <= 100:
@@ -106,9 +103,13 @@ class NullImportance(SharedParameters, Selector):
                 judged = self._judge(samples[-1], len(samples))
                 found = judged[judged["status"] == SELECTED]
                 columns.loc[found.index] = found
-                # The found features draw splits away from weak ones, so they join in only once those are exhausted.
-                partners = self.with_found and kind == "rest" and (columns["status"] == SELECTED).any()
-                kind = "rest" if len(found) else "partners" if partners else None
+                if len(found):
+                    kind = "rest"
+                elif kind == "rest" and (columns["status"] == SELECTED).any():
+                    # The found features draw splits away from weak ones, so they join only once those are exhausted.
+                    kind = "partners"
+                else:
+                    kind = None
         except OutOfTime:
             columns.loc[columns["status"] == REJECTED, "status"] = TENTATIVE
         columns["reason"] = [self._reason(row, len(samples)) for row in columns.itertuples()]
@@ -130,8 +131,10 @@ class NullImportance(SharedParameters, Selector):
         if self.n_permutations < for_one:
             outcome = "no feature can pass" if self.n_permutations < for_any else "no feature can pass alone"
             warn(
+                "limit",
                 f"With n_permutations={self.n_permutations}, {outcome} at alpha={self.alpha} with correction "
-                f"{self.correction_method}. Use at least {for_one} permutations."
+                f"{self.correction_method}.",
+                f"Use at least {for_one} permutations.",
             )
 
     def _has_another_round(self, columns: pd.DataFrame, done: int) -> bool:

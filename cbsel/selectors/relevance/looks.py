@@ -7,8 +7,9 @@ from numpy.polynomial import legendre
 from scipy.special import ndtri
 
 from cbsel.core.dependence import rank_scores, within
+from cbsel.core.dtypes import Array
 from cbsel.core.shuffles import shuffle_for
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.stats.direct import ColumnTests, Evidence
 
 SHUFFLES = 200

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import OutOfTime
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.metrics.objectives import objective_of
 from cbsel.metrics.residuals import residuals
@@ -55,6 +56,11 @@ class RelevanceTest(SharedParameters, Selector):
     conditional: bool = setting(False, "Keep only what adds to the features already found.")
     max_rounds: int = setting(20, "Rounds after the first test the rest on residuals.", at_least=1)
     max_rows: int | None = max_rows_setting()
+
+    def describe_method(self) -> Description:
+        return Description(
+            "tests each feature directly for a relation to the target, and corrects for the number of tests"
+        )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"alpha": [0.001, 0.01, 0.05, 0.2], "conditional": [False, True]}

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cbsel.core.blocks import cost_of, required, units_of
-from cbsel.core.table import Array, Table
+from cbsel.core.dtypes import Array
+from cbsel.core.table import Table
 from cbsel.selectors.smallest.curve import Skill, standard_error
 from cbsel.selectors.smallest.path import Elimination
 from cbsel.selectors.stand_ins import LEAST_SIMILARITY

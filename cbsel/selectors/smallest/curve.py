@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbsel.core.dtypes import Array
 from cbsel.core.splits import Fold
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import ROOTS, loss_for
 from cbsel.metrics.objectives import constant_predictions
@@ -59,34 +60,70 @@ class Choice:
 
 
 def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choice:
-    """`skills` has a row for each of `sizes`."""
-    mean, lead = skills.mean(axis=1), skills - skills[0]
-    width = min(PLATEAU_SIZES, len(sizes))
-    top = max(mean[0], np.convolve(mean, np.ones(width) / width, "valid").max())
+    """`sizes` fall from all features, and `skills` is (sizes, folds)."""
     if len(sizes) == 1:
         return Choice(0, 0, 0.0)
-    # A few folds now and then agree by chance, so each size's error is pooled with its neighbour's.
-    variance = standard_error(lead[1:]) ** 2
-    error = np.sqrt(np.append(0, variance + _next_larger(variance)) / 2)
-    if not np.any(mean > standard_error(skills)) or top <= 0:
+    mean = skills.mean(axis=1)
+    top = _plateau(mean)
+    if top <= 0 or not np.any(mean > standard_error(skills)):
         return Choice(0, 0, np.inf)
-    # Noise costs a lean model more than a full one, so a set must also come near the top of the curve.
-    near_top = np.minimum(mean, (mean + _next_larger(mean)) / 2) >= top - np.maximum(tolerance * top, error)
-    # The error eats into the tolerance. Beyond that it is the cushion's business.
-    keeps = near_top & (mean - mean[0] >= np.minimum(0, error - tolerance * mean[0]))
-    enough = int(np.flatnonzero(keeps).max(initial=0))
+    error = _error_against_all_features(skills)
+    enough = _smallest_that_keeps_the_skill(mean, top, error, tolerance)
     noise = float(np.median(error[1 : max(enough, 1) + 1]) / top)
-    gap, below = -np.diff(sizes, append=0)[enough], skills[enough + 1] if enough + 1 < len(sizes) else 0
+
     # Where the curve levels off gradually, any number of weak columns may follow. After a cliff, few do.
-    is_cliff = skill.is_sure((skills[enough] - below) / gap - tolerance * top)
-    most = min(sizes[0], sizes[enough] + COLUMNS_PAST_A_CLIFF) if is_cliff else sizes[0]
-    doubt = 1 / (1 + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE) / max(noise, LEAST_NOISE))
-    wanted, safe = sizes[enough] ** (1 - doubt) * most**doubt, enough
+    most = sizes[0]
+    if skill.is_sure(_lost_per_column_below(enough, sizes, skills) - tolerance * top):
+        most = min(most, sizes[enough] + COLUMNS_PAST_A_CLIFF)
+    wanted = _cushioned_size(sizes[enough], most, noise, tolerance)
+
+    safe = enough
     while safe and wanted - sizes[safe] > max(0.5, SHORTFALL * sizes[safe]):
-        if skill.is_sure(skills[enough] - skills[safe - 1] - tolerance * mean[0]):
+        harm_of_next_larger = skills[enough] - skills[safe - 1]
+        if skill.is_sure(harm_of_next_larger - tolerance * mean[0]):
             break
         safe -= 1
     return Choice(enough, safe, noise)
+
+
+def _plateau(mean: Array) -> float:
+    width = min(PLATEAU_SIZES, len(mean))
+    moving_average = np.convolve(mean, np.ones(width) / width, "valid")
+    return max(mean[0], moving_average.max())
+
+
+def _error_against_all_features(skills: Array) -> Array:
+    """The standard error of each size's paired difference from all features.
+
+    A few folds now and then agree by chance, so each variance is pooled with that of the next larger size.
+    """
+    variance = standard_error(skills[1:] - skills[0]) ** 2
+    pooled = (variance + _next_larger(variance)) / 2
+    return np.sqrt(np.append(0, pooled))
+
+
+def _smallest_that_keeps_the_skill(mean: Array, top: float, error: Array, tolerance: float) -> int:
+    # A size gets no credit for a lucky peak above its larger neighbour.
+    steady = np.minimum(mean, (mean + _next_larger(mean)) / 2)
+    # Noise costs a lean model more than a full one, so a set must also come near the top of the curve.
+    near_top = steady >= top - np.maximum(tolerance * top, error)
+    # The error eats into the tolerance. Beyond that it is the cushion's business.
+    allowed_loss = np.maximum(0, tolerance * mean[0] - error)
+    near_all_features = mean - mean[0] >= -allowed_loss
+    return int(np.flatnonzero(near_top & near_all_features).max(initial=0))
+
+
+def _lost_per_column_below(place: int, sizes: Array, skills: Array) -> Array:
+    """In each fold. Below the smallest size lies the empty set, which has no skill."""
+    if place + 1 == len(sizes):
+        return skills[place] / sizes[place]
+    return (skills[place] - skills[place + 1]) / (sizes[place] - sizes[place + 1])
+
+
+def _cushioned_size(enough: int, most: int, noise: float, tolerance: float) -> float:
+    """A weighted geometric mean, which is nearer `most` the more the noise outweighs the tolerance."""
+    doubt = 1 / (1 + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE) / max(noise, LEAST_NOISE))
+    return enough ** (1 - doubt) * most**doubt
 
 
 def standard_error(by_fold: Array) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.blocks import required, units_of
+from cbsel.core.dtypes import Array
 from cbsel.core.splits import Fold
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import ImportanceType, Question
 from cbsel.metrics.metric import loss_for

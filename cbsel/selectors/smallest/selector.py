@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.blocks import check_cap, cost_of, required, units_of
-from cbsel.core.errors import OutOfTime, warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import OutOfTime
+from cbsel.core.findings import warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import make_folds, subsample
-from cbsel.core.table import Array, Table
+from cbsel.core.table import Table
 from cbsel.core.wording import counted, listing, number
 from cbsel.engine import Engine
 from cbsel.metrics.intervals import fold_margin
@@ -50,6 +52,13 @@ class SmallestSet(SharedParameters, Selector):
     tolerance: float = setting(0.01, "The share of the model's skill that may be lost.", at_least=0, below=1)
     cv_folds: int = setting(4, "Folds for the curve. Each ranks the features for itself.", at_least=2)
     max_rows: int | None = max_rows_setting()
+
+    def describe_method(self) -> Description:
+        return Description(
+            "looks for the smallest set that predicts nearly as well as all features",
+            self.max_features,
+            after_harm="lower selector.tolerance or raise any selector.max_features",
+        )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"tolerance": [0.002, 0.005, 0.01, 0.02, 0.05, 0.1]}
@@ -98,16 +107,20 @@ class SmallestSet(SharedParameters, Selector):
         enough, kept = (counted(outcome.size(place), "column") for place in (choice.enough, outcome.place))
         if np.isinf(choice.noise):
             warn(
-                "The rows cannot tell any set of columns from another, or from a constant, so as many as allowed "
-                "were kept. Check the target, or add rows."
+                "few_rows",
+                "The rows cannot tell any set of columns from another, or from a constant, so as many as "
+                "allowed were kept.",
+                "Check the target, or add rows.",
             )
             return f"The rows cannot tell how many columns are needed, so {kept} stayed."
         if outcome.place > choice.enough:
             return f"To keep the skill within {tolerance} takes about {enough}, so the cap decided the size."
         if choice.noise > WARNING_NOISE * max(self.tolerance, 0.01) and outcome.place < max(choice.enough, 1):
             warn(
-                f"The rows cannot tell a loss of {tolerance} of the skill from luck, so the set errs towards more "
-                "columns. For fewer, set selector.max_features or raise selector.tolerance."
+                "few_rows",
+                f"The rows cannot tell a loss of {tolerance} of the skill from luck, so the set errs towards "
+                "more columns.",
+                "For fewer, set selector.max_features or raise selector.tolerance.",
             )
         found = f"The curve seems to level off, within {tolerance} of the skill, at {enough}."
         return found if enough == kept else f"{found} The rows cannot tell for sure, so {kept} stayed."

@@ -7,10 +7,12 @@ from typing import cast
 
 import numpy as np
 
+from cbsel.core.dtypes import Array
 from cbsel.core.encoding import is_constant
-from cbsel.core.errors import FitError, InputError, warn
+from cbsel.core.errors import FitError, InputError
+from cbsel.core.findings import warn
 from cbsel.core.splits import Fold, make_folds, make_holdout
-from cbsel.core.table import Array, Table, Target
+from cbsel.core.table import Table, Target
 from cbsel.core.wording import listing
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import Question
@@ -76,7 +78,11 @@ class BoostedInflation:
             for name, plan in plans.items():
                 found[name] = _scored(plan[0].table.features, [next(outcomes) for _ in plan])
         if self.folds and held_out and first_pass:
-            warn(f"Levels too rare for stratified folds, so VIF used a holdout for {listing(held_out)}.")
+            warn(
+                "vif",
+                f"Levels too rare for stratified folds, so VIF used a holdout for {listing(held_out)}.",
+                features=held_out,
+            )
         _warn_of_problems(found)
         return found
 
@@ -178,4 +184,7 @@ def _strongest(names: Sequence[str], importance: Array) -> tuple[str, ...]:
 
 def _warn_of_problems(found: dict[str, Inflation]) -> None:
     for problem in sorted({inflation.problem for inflation in found.values()} - {""}):
-        warn(f"No VIF for {listing(name for name in found if found[name].problem == problem)}: {problem}.")
+        warn(
+            "vif",
+            f"No VIF for {listing(name for name in found if found[name].problem == problem)}: {problem}.",
+        )

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.blocks import block_names, cost_of
-from cbsel.core.errors import InputError, OutOfTime, warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Plot, SelectionResult
+from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.findings import warn
+from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import subsample
 from cbsel.core.table import Table
@@ -78,6 +79,9 @@ class CatBoostVIF(SharedParameters, Selector):
         step._compares_twins = True
         return step
 
+    def describe_method(self) -> Description:
+        return Description("drops, one at a time, the features that the others predict too well")
+
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"threshold": [1.5, 2.0, 2.5, 3.5, 5.0, 7.5, 10.0, 20.0]}
 
@@ -107,7 +111,7 @@ class CatBoostVIF(SharedParameters, Selector):
         remaining = list(table.features)
         initial = model.measure(remaining, remaining)
         if all(np.isnan(inflation.vif) for inflation in initial.values()):
-            warn("No feature has a VIF, so elimination stopped with every feature kept.")
+            warn("vif", "No feature has a VIF, so elimination stopped with every feature kept.")
         latest = dict(initial)
         history: list[tuple[int, str, float, int]] = []
         try:

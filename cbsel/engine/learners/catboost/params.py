@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cbsel.core.digests import digest
-from cbsel.core.encoding import label_text
+from cbsel.core.dtypes import label_text
 from cbsel.core.errors import InputError
 from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
@@ -136,10 +136,6 @@ def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
         # These take no share of rows, and the default's would be refused.
         merged.pop("subsample", None)
     return {name: value for name, value in merged.items() if value is not None}
-
-
-def fixed_size(trees: int) -> dict[str, int | None]:
-    return {"iterations": trees, "early_stopping_rounds": None}
 
 
 def without_target_params(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from catboost import CatBoost
 
-from cbsel.core.table import Array
+from cbsel.core.dtypes import Array
 
 Json = dict[str, Any]
 

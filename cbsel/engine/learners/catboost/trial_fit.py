@@ -13,7 +13,7 @@ from cbsel.core.errors import FitError, InputError
 from cbsel.core.table import Column, Table, Target
 from cbsel.core.wording import suggestion
 from cbsel.engine.fit import Fit
-from cbsel.engine.learners.catboost.boosting import FEWEST_ROWS_TO_BAG, train, without_source_path
+from cbsel.engine.learners.catboost.boosting import FEWEST_ROWS_TO_BAG, without_source_path
 from cbsel.engine.learners.catboost.params import (
     TARGET_PARAMS,
     UNSET_PARAMS,
@@ -21,6 +21,7 @@ from cbsel.engine.learners.catboost.params import (
     positional_params,
     sized_params,
 )
+from cbsel.engine.training import train
 
 
 def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None:

@@ -1,0 +1,83 @@
+"""Writes a table in the format that its file's name asks for."""
+
+import io
+import math
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.core.files import replacing
+from cbsel.datasets.files.reading import PARQUET_SUFFIXES
+
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
+# Excel keeps 15 digits and no infinity, so longer whole numbers and infinities become text.
+EXCEL_EXACT = 10**15
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+
+
+def format_to_write(path: Path) -> Literal["parquet", "excel", "text"]:
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return "parquet"
+    if path.suffix.lower() == ".xlsx":
+        return "excel"
+    if _unpacked_suffix(path) in (".csv", ".tsv", ".txt"):
+        return "text"
+    raise InputError(
+        f"Cannot tell the format of {path.name}. End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+    )
+
+
+def write_table(frame: pd.DataFrame, path: Path, separator: str = ",") -> None:
+    kind = format_to_write(path)
+    with replacing(path) as partial:
+        if kind == "parquet":
+            frame.to_parquet(partial, index=False)
+        elif kind == "excel":
+            partial.write_bytes(_workbook(frame))
+        else:
+            compression = {"method": _COMPRESSIONS.get(path.suffix.lower())}
+            if compression["method"] == "zip":
+                compression["archive_name"] = path.stem
+            separator = "\t" if _unpacked_suffix(path) == ".tsv" else separator
+            frame.to_csv(partial, sep=separator, index=False, compression=compression)
+
+
+def _unpacked_suffix(path: Path) -> str:
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    if len(frame) > EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
+        raise InputError("The table is larger than an Excel sheet. Write .csv or .parquet.")
+    content = io.BytesIO()
+    try:
+        cells = pd.DataFrame(
+            [list(map(_excel_value, row)) for row in frame.astype(object).to_numpy()],
+            columns=frame.columns,
+            dtype=object,
+        )
+        with pd.ExcelWriter(
+            content, engine="xlsxwriter", engine_kwargs={"options": {"in_memory": True}}
+        ) as workbook:
+            sheet = workbook.book.add_worksheet()
+            # Text stays text. Even with `strings_to_formulas` off, {=1+1} would become a formula.
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else None)
+            cells.to_excel(workbook, sheet_name=sheet.name, index=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Excel cannot hold a value of this table ({error}). Write .csv or .parquet."
+        ) from None
+    return content.getvalue()
+
+
+def _excel_value(value: object) -> object:
+    if isinstance(value, str) and len(value) > EXCEL_CHARACTERS:
+        raise ValueError(f"a text has {len(value):,} characters, and a cell takes {EXCEL_CHARACTERS:,}")
+    if isinstance(value, int | float) and abs(value) >= EXCEL_EXACT:
+        return value if isinstance(value, float) and math.isfinite(value) else str(value)
+    if isinstance(value, Decimal) and value != Decimal(f"{value:.15g}"):
+        return str(value)
+    return None if pd.isna(value) else value

@@ -1,0 +1,93 @@
+"""The rules for a column of numbers and for a column of dates, both of which reach a model as numbers."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.dtypes import Array, as_floats
+from cbsel.core.encoding import origin_of
+from cbsel.core.errors import InputError
+from cbsel.core.table import Column
+from cbsel.datasets.dates import parse_dates, parse_later_dates
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.cells import Parsed
+
+
+@dataclass(frozen=True)
+class Numbers:
+    kind: ClassVar[str] = "numeric"
+
+    origin: float = 0.0
+    # Empty for bare numbers, and None if it is not known.
+    unit: str | None = None
+    # Whether `dataset.numeric` lists the column.
+    words_are_missing: bool = False
+
+    @classmethod
+    def learn(cls, parsed: Parsed, words_are_missing: bool) -> tuple["Numbers", Column]:
+        values = as_floats(parsed.values)
+        origin = origin_of(values)
+        return cls(origin, parsed.unit, words_are_missing), Column(values, False, origin)
+
+    def encode(self, name: str, parsed: Parsed) -> Column:
+        values = as_floats(parsed.values)
+        # Zero is the same in every unit.
+        if (
+            self.unit is not None
+            and (np.abs(values) > 0).any()
+            and _may_differ_in_scale(self.unit, parsed.unit)
+        ):
+            now, then = (f"the unit {unit!r}" if unit else "no unit" for unit in (parsed.unit, self.unit))
+            raise InputError(
+                f"Column {name!r} has {now}, and the first table's has {then}, so their scales may differ. "
+                "Write it as the first table does."
+            )
+        return Column(values, False, self.origin)
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A date that is kept on request. Its value is its rank among the first table's `moments`."""
+
+    kind: ClassVar[str] = "date"
+
+    date_format: str | None
+    # In microseconds, rising.
+    moments: tuple[int, ...]
+    origin: float
+
+    @classmethod
+    def learn(cls, name: str, parsed: Parsed, time_format: str | None) -> tuple["Dates", Column]:
+        dates, date_format = parse_dates(parsed.values, name, time_format)
+        moments = np.unique(_microseconds(dates.dropna()))
+        ranks = _ranks(dates, moments)
+        origin = origin_of(ranks)
+        return cls(parsed.date_format or date_format, tuple(moments.tolist()), origin), Column(
+            ranks, False, origin
+        )
+
+    def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:
+        dates, date_format = parse_later_dates(cells, name, options, self.date_format)
+        return Parsed(dates, self.kind, date_format=date_format)
+
+    def encode(self, name: str, parsed: Parsed) -> Column:
+        return Column(_ranks(parsed.values, np.array(self.moments)), False, self.origin)
+
+
+def _may_differ_in_scale(first: str, later: str) -> bool:
+    """$12 is often saved as 12, but 12% may be saved as 12 or as 0.12."""
+    units = {first, later}
+    return len(units) == 2 and ("%" in units or "" not in units)
+
+
+def _microseconds(dates: pd.Series) -> Array:
+    index = pd.TimedeltaIndex(dates) if dates.dtype.kind == "m" else pd.DatetimeIndex(dates)
+    return index.as_unit("us").asi8
+
+
+def _ranks(dates: pd.Series, moments: Array) -> Array:
+    """From 1. A date between two moments takes the rank of the earlier."""
+    ranks = np.searchsorted(moments, _microseconds(dates), side="right")
+    return np.where(dates.isna(), np.nan, ranks)

@@ -1,0 +1,130 @@
+"""`Schema`: what the cells of a table meant. It is learnt once, and every reader of new rows applies it.
+
+Applying it has two steps. `read` gives the cells the types and spellings of the first table, and `encode` turns
+those into a model's columns. Whoever trains on the new rows learns a schema afresh from what `read` gave.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from cbsel.core.errors import InputError
+from cbsel.core.table import Column, ObjectiveChoice
+from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.levels import Levels
+from cbsel.datasets.schema.quantities import Dates, Numbers
+from cbsel.datasets.schema.reader import CellReader, OnFault, stop
+from cbsel.datasets.schema.target import TargetRule
+
+Rule = Numbers | Levels | Dates
+_RULES: dict[str, Any] = {rule.kind: rule for rule in (Numbers, Levels, Dates)}
+
+
+def learn_column(name: str, parsed: Parsed, options: DatasetOptions | None = None) -> tuple[Rule, Column]:
+    if parsed.kind == "categorical":
+        return Levels.learn(parsed.values)
+    if parsed.kind == "date":
+        return Dates.learn(name, parsed, options.time_format if options else None)
+    return Numbers.learn(parsed, words_are_missing=options is not None and name in options.numeric)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a file is encoded and separated is no part of it: that belongs to each file."""
+
+    features: Mapping[str, Rule]
+    target: TargetRule | None = None
+    na_values: tuple[str, ...] = ()
+    decimal: str | None = None
+    # How the dates in `dataset.time` were written.
+    time_format: str | None = None
+    # An outline knows the kinds of the features, but not their levels and units.
+    is_outline: bool = False
+
+    def read(
+        self,
+        raw: RawTable,
+        names: Iterable[str],
+        options: DatasetOptions | None = None,
+        on_fault: OnFault = stop,
+    ) -> dict[str, Parsed]:
+        """`options` are those of this file. The kind of a column that the schema lacks is detected."""
+        options = options or DatasetOptions()
+        names = list(names)
+        rules = {name: rule for name in names if (rule := self.rule(name))}
+        numbers = {name: rule for name, rule in rules.items() if isinstance(rule, Numbers)}
+        options = replace(
+            options,
+            na_values=[*self.na_values, *options.na_values],
+            numeric=[*options.numeric, *(name for name, rule in numbers.items() if rule.words_are_missing)],
+        )
+        parsed = CellReader(raw, options, self.decimal).read(
+            [name for name in names if name in numbers or name not in rules],
+            as_numbers={name: rule.unit for name, rule in numbers.items()},
+            on_fault=on_fault,
+        )
+        for name, rule in rules.items():
+            try:
+                if isinstance(rule, Levels):
+                    parsed[name] = rule.read(name, raw.frame[name], options.na_values)
+                elif isinstance(rule, Dates):
+                    parsed[name] = rule.read(name, raw.frame[name], options)
+            except InputError as fault:
+                on_fault(name, fault)
+        return parsed
+
+    def encode(self, parsed: Mapping[str, Parsed], on_fault: OnFault = stop) -> dict[str, Column]:
+        """The features among `parsed`, in the first table's order and with its codes."""
+        columns = {}
+        for name in filter(parsed.__contains__, self.features):
+            try:
+                columns[name] = self.features[name].encode(name, parsed[name])
+            except InputError as fault:
+                on_fault(name, fault)
+        return columns
+
+    def rule(self, name: str) -> Rule | None:
+        if self.target and name == self.target.name:
+            return self.target.column
+        return self.features.get(name)
+
+    def levels(self, feature: str) -> tuple[str, ...]:
+        """The name of each of its codes."""
+        rule = self.features[feature]
+        return rule.levels if isinstance(rule, Levels) else ()
+
+    def of_kind(self, kind: str) -> list[str]:
+        return [name for name, rule in self.features.items() if rule.kind == kind]
+
+    def only(self, features: Iterable[str]) -> "Schema":
+        wanted = set(features)
+        return replace(self, features={name: rule for name, rule in self.features.items() if name in wanted})
+
+    def as_json(self) -> dict[str, Any]:
+        features = {name: {"kind": rule.kind, **_fields(rule)} for name, rule in self.features.items()}
+        return _fields(self) | {"features": features, "target": self.target and asdict(self.target)}
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Schema":
+        features = {}
+        for name, rule in saved["features"].items():
+            values = _with_tuples(rule)
+            features[name] = _RULES[values.pop("kind")](**values)
+        values = _with_tuples(saved)
+        values["features"] = features
+        if saved["target"]:
+            target = _with_tuples(saved["target"])
+            target["objective"] = ObjectiveChoice(**target["objective"])
+            values["target"] = TargetRule(**target)
+        return cls(**values)
+
+
+def _fields(instance: Any) -> dict[str, Any]:
+    """`asdict` would copy every level."""
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+
+
+def _with_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}

@@ -1,0 +1,100 @@
+"""The target's rule: its task, and its classes or its unit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cbsel.core.dtypes import Array, label_text
+from cbsel.core.encoding import encode_target
+from cbsel.core.errors import InputError
+from cbsel.core.table import ObjectiveChoice, Target, Task
+from cbsel.core.wording import listing, suggestion
+from cbsel.datasets.numbers import MISSING_WORDS
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.levels import Levels
+from cbsel.datasets.schema.quantities import Numbers
+
+# As classes, the other words for a missing value are usual.
+_DOUBTFUL_CLASSES = set(MISSING_WORDS) - {"none", "nil", "-"}
+
+
+@dataclass(frozen=True)
+class TargetRule:
+    name: str
+    task: Task
+    # Of two classes, the positive one is last.
+    classes: tuple[str, ...] = ()
+    reversed: bool = False
+    objective: ObjectiveChoice = ObjectiveChoice()
+    unit: str | None = None
+
+    @classmethod
+    def of(cls, name: str, target: Target, unit: str) -> "TargetRule":
+        return cls(name, target.task, target.classes, target.reversed, target.objective, unit)
+
+    @property
+    def column(self) -> Numbers | Levels:
+        return Levels(self.classes) if self.classes else Numbers(unit=self.unit)
+
+    def encode(self, parsed: Parsed) -> Target:
+        """For the labelled rows of a later table."""
+        values = self.column.encode(self.name, parsed).values
+        if self.classes:
+            self._refuse(parsed, values >= len(self.classes), f"the classes {listing(self.classes)}")
+        else:
+            self._refuse(parsed, ~np.isfinite(values), "finite numbers")
+        return Target(values, self.task, self.classes, objective=self.objective, reversed=self.reversed)
+
+    def _refuse(self, parsed: Parsed, misfits: Array, wanted: str) -> None:
+        if misfits.any():
+            raise InputError(
+                f"The target {self.name!r} holds {listing(parsed.values[misfits].unique())}, but the first table's "
+                f"holds {wanted}. Write it as the first table does, or leave those rows out with dataset.na_values."
+            )
+
+
+def learn_target(parsed: Parsed, options: DatasetOptions) -> Target:
+    """From the labelled rows of the first table."""
+    name = str(options.target)
+    if parsed.kind == "date":
+        raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
+    labels = parsed.values
+    if parsed.kind == "categorical":
+        labels = labels.astype(object).map(label_text)
+    target = encode_target(labels, _task(parsed, options), name, "dataset.task")
+    _refuse_doubtful_classes(target, options)
+    if options.task == "binary":
+        target = encode_target(labels, "binary", name, "dataset.task")
+    return target if options.positive is None else _with_positive(target, options.positive)
+
+
+def _task(parsed: Parsed, options: DatasetOptions) -> str:
+    if options.objective == "auto" and not options.exposure:
+        # A third class may be a word for missing, which has a better message than that there are not two.
+        return "auto" if options.task == "binary" else options.task
+    if parsed.kind != "numeric" or options.task not in ("auto", "regression"):
+        raise InputError(
+            f"dataset.objective and dataset.exposure are for a regression, but the target {options.target!r} is "
+            "read as classes. Remove them, or check dataset.target and dataset.task."
+        )
+    return "regression"
+
+
+def _refuse_doubtful_classes(target: Target, options: DatasetOptions) -> None:
+    doubtful = [label for label in target.classes if label.lower() in _DOUBTFUL_CLASSES]
+    is_vouched_for = options.task in ("multiclass", target.task)
+    if doubtful and not is_vouched_for:
+        raise InputError(
+            f"The target {options.target!r} holds {listing(doubtful)}, which could be a class or mean missing. Set "
+            f"dataset.na_values=[{doubtful[0]}] to drop those rows, or dataset.task={target.task} to keep the class."
+        )
+
+
+def _with_positive(target: Target, positive: str) -> Target:
+    if target.task != "binary" or positive not in target.classes:
+        hint = suggestion(positive, target.classes) if target.task == "binary" else "Remove it."
+        raise InputError(f"dataset.positive={positive} is not a class of a binary target. {hint}")
+    if positive == target.classes[1]:
+        return target
+    return replace(target, values=1 - target.values, classes=target.classes[::-1], reversed=True)

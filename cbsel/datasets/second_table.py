@@ -1,0 +1,195 @@
+"""A second table, read through the first one's schema so that one model can span both."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cbsel.core.copies import with_repeated_rows
+from cbsel.core.digests import digest
+from cbsel.core.errors import InputError
+from cbsel.core.findings import Finding, collecting, warn
+from cbsel.core.roles import TIME, Role
+from cbsel.core.table import Column, Table
+from cbsel.core.wording import counted, listing
+from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
+from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.loading import Dataset, row_count
+from cbsel.datasets.new_rows import NewRows
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.rows import FEWEST_ROWS, require_enough, table_of_rows, usable_rows
+from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.screening.overlap import shared_groups, shared_rows
+from cbsel.datasets.screening.totals import without_totals
+from cbsel.metrics.objectives import check_target, objective_of
+
+MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class SecondTable:
+    name: str
+    # Each column holds the first table's cells and then this table's. `table.rows` points at the latter.
+    table: Table
+    file_rows: int
+    timeline: Timeline | None
+    # The first table's features that this one does not have in a usable form.
+    lacking: list[str]
+    shared_rows: int
+    shared_groups: int
+    # Whether it ends before the first table begins.
+    is_earlier: bool
+    findings: list[Finding]
+
+    def summary(self) -> dict[str, Any]:
+        table = self.table
+        return {
+            "name": self.name,
+            "rows": len(table),
+            "shared_rows": self.shared_rows,
+            "shared_groups": self.shared_groups,
+            "digest": digest(table.digest, table.features),
+            # The same rows are known by this once their targets have come in.
+            "feature_digest": digest([table.column_digest(name) for name in table.features]),
+        }
+
+
+def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | None = None) -> SecondTable:
+    """A feature that it lacks, or that cannot be read, is left out unless it is `needed`. None needs them all."""
+    with collecting() as findings, rows.named_in_messages():
+        options = rows.options(first.options)
+        raw = rows.open(options, expected=[*filter(None, [options.target]), *first.schema.features])
+        parsed, columns = _read_columns(raw, first, options, needed)
+        table, timeline = _rows_and_roles(raw, parsed, first, options)
+        table = with_repeated_rows(_below_first(table, columns, first), first.options.repeated_rows)
+    return SecondTable(
+        name=rows.name,
+        table=table,
+        file_rows=row_count(parsed),
+        timeline=timeline,
+        lacking=[name for name in first.schema.features if name not in columns],
+        shared_rows=shared_rows(first.table, table, rows.name),
+        shared_groups=shared_groups(first.table, table, rows.name),
+        is_earlier=_is_earlier(timeline, first.timeline, rows.name),
+        findings=findings,
+    )
+
+
+def _read_columns(
+    raw: RawTable, first: Dataset, options: DatasetOptions, needed: Collection[str] | None
+) -> tuple[dict[str, Parsed], dict[str, Column]]:
+    """The cells of the features, the target and the roles; and the features in the first table's codes."""
+    if len(raw.frame) < FEWEST_ROWS:
+        raise InputError(f"The table has {counted(len(raw.frame), 'row')}. It needs at least {FEWEST_ROWS}.")
+    schema = first.schema
+    in_roles = [first.options.target, *first.options.role_columns().values()]
+    spare = set() if needed is None else schema.features.keys() - {*needed, *in_roles}
+    faults = {name: f"{name!r} is not there." for name in schema.features if name not in raw.frame}
+    _require_present([name for name in faults if name not in spare], can_drop=needed is None)
+
+    def leave_out(name: str, fault: InputError) -> None:
+        if name not in spare:
+            raise fault
+        faults[name] = str(fault)
+
+    # Labels are matched as they were stored, since a number would lose the digits of a long one.
+    labels = {name for role, name in first.options.role_columns().items() if role.kind == "label"}
+    names = [
+        name for name in raw.frame if name in schema.features or (name in in_roles and name not in labels)
+    ]
+    parsed = without_totals(schema.read(raw, names, options, leave_out))
+    columns = schema.encode(parsed, leave_out)
+    if not columns:
+        raise InputError("None of the first table's features is there. Check the file and its header.")
+    if faults:
+        left_out = listing(faults, MOST_NAMED)
+        evidence = f"Left out of the drift table and of the model with all features: {left_out}."
+        warn("absent_columns", evidence, next(iter(faults.values())), features=faults)
+    return parsed, columns
+
+
+def _require_present(absent: list[str], can_drop: bool) -> None:
+    if absent:
+        subject = f"The column {absent[0]!r} is" if len(absent) == 1 else f"{listing(absent, MOST_NAMED)} are"
+        remedy = (
+            "Mend that, or list such columns in dataset.drop" if can_drop else "The list needs it: mend that"
+        )
+        raise InputError(f"{subject} not there. {remedy}.")
+
+
+def _rows_and_roles(
+    raw: RawTable, parsed: Mapping[str, Parsed], first: Dataset, options: DatasetOptions
+) -> tuple[Table, Timeline | None]:
+    """A table with no features yet. It has a target if any row is labelled."""
+    rule = first.schema.target
+    labels = parsed.get(rule.name) if rule else None
+    if labels and labels.values.isna().all():
+        labels = None
+    data_rows = next(iter(parsed.values())).values.index
+    cells = {}
+    for role, name in _roles_at_hand(first.options, raw, is_labelled=labels is not None).items():
+        if role.kind == "label":
+            stored = raw.frame.loc[data_rows, name]
+            cells[role] = first.labels[role].read(name, stored, options.na_values).values.rename(name)
+        else:
+            cells[role] = parsed[name].values.rename(name)
+    rows = usable_rows(len(data_rows), labels and labels.values, cells)
+    require_enough(rows)
+
+    used = {role: column.iloc[rows] for role, column in cells.items()}
+    timeline = None
+    if TIME in used:
+        name = used[TIME].name
+        stored = raw.frame.loc[data_rows[rows], name]
+        if options.time_format or first.schema.time_format:
+            times, date_format = parse_later_dates(stored, name, options, first.schema.time_format)
+        else:
+            times, date_format = times_in_order(used[TIME], parsed[name].kind == "numeric", name, None)
+        timeline = Timeline.of(stored, times, date_format)
+        used[TIME] = times.rename(name)
+    target = rule.encode(labels.take(rows)) if rule and labels else None
+    # A group that both tables hold has one code.
+    shared_codes: dict[str, Any] = {
+        role.name: levels.codes(used[role]) for role, levels in first.labels.items() if role in used
+    }
+    table = replace(table_of_rows(rows, target, used), **shared_codes)
+    if target:
+        check_target(table, objective_of(target), f"dataset.objective={first.options.objective}")
+    return table, timeline
+
+
+def _roles_at_hand(first: DatasetOptions, raw: RawTable, is_labelled: bool) -> dict[Role, str]:
+    at_hand = {}
+    for role, name in first.role_columns().items():
+        if name in raw.frame:
+            at_hand[role] = name
+        elif is_labelled and role.kind == "amount":
+            raise InputError(f"The {role.name} {name!r} is not a column, and the scores need it. Add it.")
+        elif not role.needs_target:
+            evidence = f"The {role.name} {name!r} is not a column, so no test allows for it"
+            warn("absent_columns", f"{evidence} and drift may be overstated.")
+    return at_hand
+
+
+def _below_first(table: Table, columns: Mapping[str, Column], first: Dataset) -> Table:
+    stacked = {
+        name: replace(column, values=np.append(first.table.columns[name].values, column.values))
+        for name, column in columns.items()
+    }
+    rows = table.rows + first.file_rows
+    return replace(
+        table, columns=stacked, features=tuple(sorted(stacked)), rows=rows, split=first.table.split
+    )
+
+
+def _is_earlier(second: Timeline | None, first: Timeline | None, name: str) -> bool:
+    if not (first and second and second.ends_before(first)):
+        return False
+    warn(
+        "earlier_rows",
+        f"{name} ends on {second.text(-1)}, before the first table begins on {first.text(0)}, so the models learn "
+        "from the future and are tested on the past.",
+        "Swap the two tables.",
+    )
+    return True

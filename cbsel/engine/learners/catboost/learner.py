@@ -1,0 +1,55 @@
+"""CatBoost's side of the `Learner` seam. The library itself is slow to load, so it waits for the first fit."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from cbsel.core.table import Table, Target
+from cbsel.engine.learners.base import Params, Predictor, TrainingSet
+from cbsel.engine.learners.catboost.params import (
+    check_constraints,
+    merge_params,
+    positional_params,
+    sized_params,
+    unset_params,
+)
+
+if TYPE_CHECKING:
+    from cbsel.engine.fit import Fit
+
+
+@dataclass(frozen=True)
+class CatBoostLearner:
+    @property
+    def cache_key(self) -> str:
+        return _library()
+
+    def merged(self, *layers: Params | None) -> dict[str, Any]:
+        return merge_params(*layers)
+
+    def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
+        params = merge_params(unset_params(fit.width), params, fit.params)
+        params = sized_params(params, rows=len(fit.fold.train if fit.fold else fit.table))
+        return positional_params(params, fit.table.target, [*fit.table.features, *fit.shadows])
+
+    def fixed_size(self, size: int) -> dict[str, Any]:
+        return {"iterations": size, "early_stopping_rounds": None}
+
+    def check_columns(self, params: Params, table: Table, key: str) -> None:
+        check_constraints(params, table, key)
+
+    def check_target(self, params: Params, target: Target | None, key: str) -> None:
+        from cbsel.engine.learners.catboost.trial_fit import try_params
+
+        try_params(params, target, key)
+
+    def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> Predictor:
+        from cbsel.engine.learners.catboost.boosting import boost
+
+        return boost(fit, rows, threads, deadline)
+
+
+@cache
+def _library() -> str:
+    return f"catboost {version('catboost')}"

@@ -1,0 +1,89 @@
+"""The stage that gathers what the others found into all that a `Run` holds."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from cbsel.analyses.base import AnalysisResult
+from cbsel.core.blocks import cost_of
+from cbsel.core.result import EXCLUDED, STATUSES
+from cbsel.core.table import Table
+from cbsel.datasets.loading import Dataset
+from cbsel.job.assessment import Assessment
+from cbsel.job.config.parsing import RunConfig
+from cbsel.job.describing import column_tables, splits
+from cbsel.job.inputs import Inputs
+from cbsel.job.job import Job
+from cbsel.judging.partition import Partition
+from cbsel.records.result import Result
+from cbsel.selectors.parameters import SHARED_PARAMETERS
+from cbsel.selectors.stand_ins import with_stand_ins
+
+
+@dataclass
+class Analysed:
+    results: dict[str, AnalysisResult] = field(default_factory=dict)
+    protected: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # Whether time ran out, here or earlier.
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    result: Result
+    features: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+
+
+def gather(
+    job: Job, config: RunConfig, inputs: Inputs, rows: Partition, assessment: Assessment, analysed: Analysed
+) -> Contents:
+    dataset, selection = inputs.dataset, assessment.selection
+    features = _features(dataset, with_stand_ins(selection, dataset.table))
+    tables = column_tables(dataset, inputs.second, selection.selected_features)
+    tables |= selection.tables | assessment.tables | analysed.protected
+    plots = list(selection.plots)
+    for found in analysed.results.values():
+        tables |= found.tables
+        plots += found.plots
+    settings = {
+        key: value for key, value in selection.config.items() if key not in (*SHARED_PARAMETERS, "tuning")
+    }
+    result = Result(
+        status="partial" if analysed.partial else "complete",
+        **_lists(features),
+        dataset=inputs.summary | _cost(dataset.table, selection.selected_features),
+        selector={"name": config.values["selector"]["name"], **settings},
+        method=selection.description,
+        evaluation=assessment.summary,
+        splits=splits(dataset, inputs.second, None if rows.second else rows.holdout),
+        check=asdict(job.check) if job.check else None,
+        tuning=selection.config.get("tuning"),
+        analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},
+        tables=list(tables),
+        plots=plots,
+        provenance=job.provenance(),
+    )
+    return Contents(result, features, tables)
+
+
+def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
+    names = pd.Index(list(dataset.kinds), name="feature", dtype=object)
+    # Nullable types keep counts whole beside the excluded features' blanks.
+    counts = dict.fromkeys(metrics.select_dtypes("integer"), "Int64")
+    frame = metrics.astype(counts).set_index("feature").reindex(names)
+    frame.loc[list(dataset.excluded), "status"] = EXCLUDED
+    frame.loc[list(dataset.excluded), "reason"] = list(dataset.excluded.values())
+    frame.insert(2, "kind", list(dataset.kinds.values()))
+    return frame.reset_index()
+
+
+def _cost(table: Table, selected: Sequence[str]) -> dict[str, Any]:
+    costs = {"selected": cost_of(table, selected), "all": cost_of(table, table.features)}
+    return {"cost": costs} if table.costs else {}
+
+
+def _lists(features: pd.DataFrame) -> dict[str, Any]:
+    return {f"{s}_features": features.loc[features["status"] == s, "feature"].tolist() for s in STATUSES}

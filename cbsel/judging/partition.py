@@ -1,0 +1,68 @@
+"""Which rows the selection may see, and which are kept from it to judge it on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbsel.core.findings import warn
+from cbsel.core.splits import Fold, make_folds, make_holdout
+from cbsel.core.table import Table
+from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """A second table with a target. `caveat` says why a verdict from it is too good, if it is."""
+
+    name: str
+    table: Table
+    caveat: str
+    # How many of the first table's features it does not have.
+    lacking: int
+
+
+@dataclass(frozen=True)
+class Partition:
+    # The rows that the folds index: with a second table, those of both.
+    table: Table
+    seen: Table
+    holdout: Fold | None = None
+    # In each of these, the whole selection is repeated.
+    outer_folds: Sequence[Fold] = ()
+    # The second table, if the holdout is that.
+    second: Unseen | None = None
+
+
+def partition_rows(
+    table: Table, scorer: Scorer | None, options: EvaluationOptions, second: Unseen | None = None
+) -> Partition:
+    if scorer is None or options.method == "none":
+        return Partition(table, table)
+    if second:
+        both = table.followed_by(second.table)
+        return Partition(
+            both, table, Fold(np.arange(len(table)), np.arange(len(table), len(both))), second=second
+        )
+    if options.method == "holdout":
+        holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
+        _warn_of_unused_rows(table, holdout)
+        return Partition(table, table.take(holdout.train), holdout)
+    if options.method == "nested":
+        return Partition(
+            table, table, outer_folds=make_folds(table, scorer.folds, scorer.engine.seed("outer folds"))
+        )
+    return Partition(table, table)
+
+
+def _warn_of_unused_rows(table: Table, holdout: Fold) -> None:
+    seen, tested = len(holdout.train) / len(table), len(holdout.test) / len(table)
+    if len(holdout.train) + len(holdout.test) < len(table):
+        warn(
+            "unused_rows",
+            f"To test on later rows of new groups, the holdout selects on {seen:.1%} of the rows, tests "
+            f"on {tested:.1%} and leaves {1 - seen - tested:.1%} unused.",
+            "evaluation.split=time (later rows of any group) and evaluation.split=group (new groups at "
+            "any time) use them all.",
+        )

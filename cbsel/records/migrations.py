@@ -1,0 +1,199 @@
+"""What earlier releases stored, in today's shape. Nothing outside this module knows an older one.
+
+There is a function for each step from one format to the next. A config does not state its format, so it goes
+through every step, and each step leaves a newer config as it is.
+"""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cbsel.core.errors import InputError
+from cbsel.core.findings import SETTING, warn
+from cbsel.core.wording import listing
+from cbsel.datasets.names import columns_like
+
+Json = dict[str, Any]
+
+# Each only chose an older default. They are listed by the config group or the selector that had them.
+_REMOVED_KEYS = {
+    "dataset": ("lean_encoding",),
+    "tune": ("repeat_points",),
+    "boruta": ("stumps", "stop_early"),
+    "null_importance": ("with_found",),
+    "chain": ("compare_twins",),
+    "boruta_vif": ("compare_twins",),
+}
+_GROUPS = ("dataset", "tune")
+
+
+@dataclass
+class Stored:
+    """A run's files, or a config alone. A step changes it in place."""
+
+    config: Json | None
+    result: Json | None = None
+    schema: Json | None = None
+    folder: Path = Path()
+    # The keys that the steps took out of the config.
+    removed_keys: list[str] = field(default_factory=list)
+
+
+def _to_format_2(stored: Stored) -> None:
+    if stored.config is not None:
+        stored.removed_keys += _remove_keys(stored.config)
+    if stored.result is None:
+        return
+    config = stored.config or {}
+    _add_what_the_first_release_lacked(stored.result, config, stored.folder)
+    result = stored.result
+    result["provenance"].pop("corrections", None)
+    result["findings"] = [
+        {
+            "kind": SETTING if text in result["config_warnings"] else "note",
+            "features": [],
+            "evidence": text,
+            "action": "",
+        }
+        for text in result["warnings"]
+    ]
+    result["method"] = result["selector"] and _method(result["selector"], config.get("selector", {}))
+    # A check kept the keys of its later table in its result.
+    keys_of_later_table = result["check"].pop("layout") if result["check"] else None
+    if "dataset" in config:
+        config["dataset"]["test"] = keys_of_later_table or None
+        stored.schema = result["dataset"] and _schema_outline(result["dataset"], config["dataset"])
+
+
+_STEPS: dict[int, Callable[[Stored], None]] = {2: _to_format_2}
+FORMAT_VERSION = max(_STEPS)
+
+
+def migrated_run(folder: Path, result: Json, config: Json | None) -> Stored:
+    """`config` is None if the run has lost it."""
+    stored = Stored(config, result, folder=folder)
+    for version, step in _STEPS.items():
+        if result["format_version"] < version:
+            step(stored)
+            result["format_version"] = version
+    return stored
+
+
+def migrated_config(config: Mapping[str, Any]) -> Stored:
+    stored = Stored(copy.deepcopy(dict(config)))
+    for step in _STEPS.values():
+        step(stored)
+    return stored
+
+
+def is_removed(key: str, in_use: Collection[str]) -> bool:
+    """For a dotted key. `in_use` holds the settings of the installed selectors, as a plugin may have such a name."""
+    *owners, name = key.split(".")
+    if owners[:1] == ["selector"] or owners[:2] == ["tune", "space"]:
+        of_selectors = (keys for owner, keys in _REMOVED_KEYS.items() if owner not in _GROUPS)
+        return name not in in_use and any(name in keys for keys in of_selectors)
+    return len(owners) == 1 and owners[0] in _GROUPS and name in _REMOVED_KEYS[owners[0]]
+
+
+def refusal_of(key: str) -> InputError:
+    return InputError(
+        f"{key} was removed in cbsel 2.0.0, as it only chose an older default. Leave it out; see CHANGELOG.md."
+    )
+
+
+def note_removed(keys: Collection[str]) -> None:
+    if keys:
+        evidence = f"The config holds {listing(keys, most=len(keys))}, which cbsel 2.0.0 removed."
+        warn("removed_keys", evidence, "Today's behaviour applies; see CHANGELOG.md.")
+
+
+def study_settings(attributes: Mapping[str, Any]) -> Json | None:
+    """From a stored study's user attributes. None for one that cannot be extended: format 1 kept only digests."""
+    return attributes.get("cbsel")
+
+
+def is_older_study(attributes: Mapping[str, Any]) -> bool:
+    return "fingerprint" in attributes
+
+
+def _remove_keys(config: Json) -> Iterator[str]:
+    selector = _mapping(config.get("selector"))
+    space = _mapping(_mapping(config.get("tune")).get("space"))
+    # Each holder of settings: its place in the config, and the group or selector that it is for.
+    holders: list[tuple[str, Any, str]] = [(group, config.get(group), group) for group in _GROUPS]
+    for place, top in (("selector", selector), ("tune.space", space)):
+        holders.append((place, top, str(selector.get("name"))))
+        holders += [(f"{place}.{held}", top[held], held) for held in top if held not in _GROUPS]
+    for place, settings, owner in holders:
+        for key in _REMOVED_KEYS.get(owner, ()):
+            if key in _mapping(settings):
+                del settings[key]
+                yield f"{place}.{key}"
+    # A search space may also spell a held selector's key with a dot.
+    for dotted in list(space):
+        owner, _, key = str(dotted).removeprefix("selector.").partition(".")
+        if key in _REMOVED_KEYS.get(owner, ()):
+            del space[dotted]
+            yield f"tune.space.{dotted}"
+
+
+def _mapping(value: Any) -> Json:
+    """A config may be malformed, which is for its parser to say."""
+    return value if isinstance(value, dict) else {}
+
+
+def _add_what_the_first_release_lacked(result: Json, config: Json, folder: Path) -> None:
+    """It wrote format 1 too, with fewer keys."""
+    lacking: Json = dict.fromkeys(("dataset", "selector", "evaluation", "tuning", "check"))
+    _add(result, **lacking, warnings=[], splits=[], tables=[])
+    _add(result, config_warnings=[text for text in result["warnings"] if "no effect" in text])
+    _add(result["provenance"], sweep=folder.absolute().parent.name if folder.name.isdecimal() else None)
+    _add(result["dataset"], objective="auto", exposure=None, level_digests={})
+    if evaluation := result["evaluation"]:
+        _add(evaluation["test"], constant=None, intervals={})
+        _add(evaluation["verdict"], beats_constant=None)
+    _add(
+        config.get("dataset"), test_path=None, objective="auto", quantile=0.5, tweedie_power=1.5, blocks=None
+    )
+    _add(config.get("evaluation"), split="both")
+
+
+def _add(values: Json | None, **lacking: Any) -> None:
+    if values is not None:
+        for key, value in lacking.items():
+            values.setdefault(key, value)
+
+
+def _method(selector: Json, settings: Json) -> Json:
+    """Format 1 worked this out from the selector's name and settings whenever it drew a report."""
+    is_smallest = selector["name"] == "smallest"
+    steps = " and then ".join(map(str, settings.get("steps") or ()))
+    holders = {"rough_fix": settings, "boruta.rough_fix": _mapping(settings.get("boruta"))}
+    return {
+        "clause": f"runs {steps}" if steps else "",
+        "max_features": selector.get("max_features") if is_smallest else None,
+        "after_harm": "lower selector.tolerance or raise any selector.max_features" if is_smallest else "",
+        "settling_keys": [key for key, holder in holders.items() if holder.get("rough_fix") is False],
+    }
+
+
+def _schema_outline(dataset: Json, options: Json) -> Json:
+    """The kinds of the features. A kept date was listed as numeric, so what was kept on request has no rule."""
+
+    def matches(key: str) -> set[str]:
+        return {name for pattern in options[key] for name in columns_like(pattern, dataset["numeric"])}
+
+    kept, lenient = matches("keep"), matches("numeric")
+    features: Json = {name: {"kind": "categorical"} for name in dataset["categorical"]}
+    for name in dataset["numeric"]:
+        if name in lenient or name not in kept:
+            features[name] = {"kind": "numeric", "words_are_missing": name in lenient}
+    target = None
+    if dataset["task"]:
+        is_reversed = options["positive"] is not None and dataset["classes"] != sorted(dataset["classes"])
+        target = {"name": dataset["target"], "task": dataset["task"], "classes": dataset["classes"]}
+        target |= {"reversed": is_reversed, "objective": {"name": dataset["objective"]}}
+    formats = {key: options[key] for key in ("na_values", "decimal", "time_format")}
+    return {"features": features, "target": target, **formats, "is_outline": True}
