@@ -22,6 +22,8 @@ _DAY = (
 )
 DATE_PATTERN = rf"(?i)^(?:(?:{_DAY})(?:[ T,]+{_CLOCK} ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?)?|{_CLOCK})$"
 
+# The format of a column of durations.
+DURATION = "duration"
 _OTHER_FORMATS = (
     "%d/%m/%y",
     "%m/%d/%y",
@@ -97,7 +99,7 @@ def _year_first(numbers: pd.Series, name: str) -> pd.Series:
 def parse_dates(cells: pd.Series, name: str, time_format: str | None) -> tuple[pd.Series, str | None]:
     """Dates from text or date objects, and their format. Refuses text whose order depends on the format."""
     if cells.dtype.kind == "m":
-        return cells, None
+        return cells, DURATION
     written = _Written(cells, name)
     if time_format and kind_of(cells) != "date":
         return written.read_as_one_of([time_format])
@@ -108,14 +110,23 @@ def parse_later_dates(
     cells: pd.Series, name: str, options: DatasetOptions, learnt: str | None
 ) -> tuple[pd.Series, str | None]:
     """In the table's own `time_format`, or else the first table's, or else any that leaves no doubt."""
-    if cells.dtype.kind == "m":
-        return cells, None
+    if learnt == DURATION:
+        return _durations(cells, name), DURATION
     written = _Written(cells, name, missing=[*options.na_values, *MISSING_WORDS, ""])
     if options.time_format and kind_of(cells) != "date":
         return written.read_as_one_of([options.time_format])
     if learnt and written.read_as(learnt) is not None:
         return written.read_as_one_of([learnt])
     return written.read_as_one_of(written.likely_formats())
+
+
+def _durations(cells: pd.Series, name: str) -> pd.Series:
+    try:
+        return pd.to_timedelta(cells.astype(object).where(cells.notna(), None).map(str, na_action="ignore"))
+    except ValueError as error:
+        raise InputError(
+            f"Column {name!r} must hold durations, such as '2 days 15:00:00' ({error})."
+        ) from None
 
 
 class _Written:

@@ -28,7 +28,7 @@ def write_columns(raw: RawTable, path: Path, schema: Schema, options: DatasetOpt
 
 
 def typed(raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFrame:
-    """Numbers where the cells are numbers, and `category` for the features that the schema has as categorical."""
+    """Numbers where the cells are numbers, and `category` for the categorical features that are text."""
     # A sentinel such as -999 is a value to hand on; a word for missing cannot stay among numbers.
     words = [text for text in options.na_values if not Readings.of(pa.array([text])).is_number[0]]
     with unheard():
@@ -43,9 +43,10 @@ def typed(raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFram
         as_text = raw.separator is not None or name in in_words
         columns[name] = _typed_column(cells, numbers.get(name), as_text)
     for name in schema.of_kind("categorical"):
-        # With plain categories, as other libraries expect.
-        levels = columns[name].to_numpy(object, na_value=None).tolist()
-        columns[name] = pd.Series(levels, columns[name].index, dtype="category")
+        # Parquet gives categories of numbers back as plain numbers, and long ones rounded.
+        if pd.api.types.is_string_dtype(columns[name]):
+            levels = columns[name].to_numpy(object, na_value=None).tolist()
+            columns[name] = pd.Series(levels, columns[name].index, dtype="category")
     return pd.DataFrame(columns)
 
 

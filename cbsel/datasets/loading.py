@@ -17,7 +17,7 @@ from cbsel.core.table import Column, ObjectiveChoice, Table
 from cbsel.core.wording import counted
 from cbsel.datasets import demo
 from cbsel.datasets.blocks import with_blocks
-from cbsel.datasets.dates import Timeline, times_in_order
+from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.reading import RawTable, read_file, read_frame
 from cbsel.datasets.names import with_checked_roles
@@ -25,6 +25,7 @@ from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.rows import FEWEST_ROWS, require_enough, require_splittable, table_of_rows, usable_rows
 from cbsel.datasets.schema.cells import Parsed
 from cbsel.datasets.schema.levels import Levels
+from cbsel.datasets.schema.quantities import Numbers
 from cbsel.datasets.schema.reader import CellReader
 from cbsel.datasets.schema.schema import Rule, Schema, learn_column
 from cbsel.datasets.schema.target import TargetRule, learn_target
@@ -91,26 +92,22 @@ def load_dataset(
         raise InputError(f"The table {state}. It needs at least {FEWEST_ROWS} rows.")
     in_roles = {options.target, *options.role_columns().values()}
     candidates = [name for name in raw.frame if name not in in_roles or name in options.keep]
-    parsed, decimal = _parse(raw, options, earlier or Schema({}))
+    earlier = earlier or Schema({})
+    parsed, decimal = _parse(raw, options, earlier)
     del raw
     parsed = without_totals(parsed)
 
-    table, timeline = _rows_and_roles(parsed, options)
+    table, timeline = _rows_and_roles(parsed, options, earlier)
     features, excluded = _features(candidates, parsed, table, options)
     columns = {name: column for name, (_, column) in features.items()}
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
     table = with_blocks(table, options, candidates)
 
-    target = None
-    if options.target:
-        target = TargetRule.of(options.target, table.y, parsed[options.target].unit)
     rules = {name: rule for name, (rule, _) in features.items()}
     kinds = {name: parsed[name].kind if name in parsed else "unread" for name in candidates}
     return Dataset(
         table=with_repeated_rows(table, options.repeated_rows),
-        schema=Schema(
-            rules, target, tuple(options.na_values), decimal, timeline.date_format if timeline else None
-        ),
+        schema=_schema(rules, parsed, table, timeline, decimal, options),
         options=options,
         kinds=kinds | {name: column.kind for name, column in columns.items()},
         excluded=excluded,
@@ -127,6 +124,26 @@ def load_dataset(
             if parsed[name].kind != "unsupported"
         },
     )
+
+
+def _schema(
+    features: Mapping[str, Rule],
+    parsed: Mapping[str, Parsed],
+    table: Table,
+    timeline: Timeline | None,
+    decimal: str | None,
+    options: DatasetOptions,
+) -> Schema:
+    target = None
+    if options.target:
+        target = TargetRule.of(options.target, table.y, parsed[options.target].unit)
+    amounts = {
+        name: Numbers(unit=parsed[name].unit, words_are_missing=name in options.numeric)
+        for role, name in options.role_columns().items()
+        if role.kind == "amount"
+    }
+    time_format = timeline.date_format if timeline else None
+    return Schema(features, target, tuple(options.na_values), decimal, time_format, amounts)
 
 
 def row_count(parsed: Mapping[str, Parsed]) -> int:
@@ -180,7 +197,9 @@ def _parse(raw: RawTable, options: DatasetOptions, earlier: Schema) -> tuple[dic
     return parsed, reader.marks.of_table
 
 
-def _rows_and_roles(parsed: Mapping[str, Parsed], options: DatasetOptions) -> tuple[Table, Timeline | None]:
+def _rows_and_roles(
+    parsed: Mapping[str, Parsed], options: DatasetOptions, earlier: Schema
+) -> tuple[Table, Timeline | None]:
     """A table with no features yet."""
     cells = {role: parsed[name].values.rename(name) for role, name in options.role_columns().items()}
     labels = parsed[options.target] if options.target else None
@@ -192,7 +211,10 @@ def _rows_and_roles(parsed: Mapping[str, Parsed], options: DatasetOptions) -> tu
     timeline = None
     if options.time:
         is_numeric = parsed[options.time].kind == "numeric"
-        times, date_format = times_in_order(used[TIME], is_numeric, options.time, options.time_format)
+        if earlier.time_format and not is_numeric:
+            times, date_format = parse_later_dates(used[TIME], options.time, options, earlier.time_format)
+        else:
+            times, date_format = times_in_order(used[TIME], is_numeric, options.time, options.time_format)
         timeline = Timeline.of(used[TIME], times, date_format)
         used[TIME] = times.rename(options.time)
     table = table_of_rows(rows, target, used)

@@ -196,4 +196,4 @@ def _schema_outline(dataset: Json, options: Json) -> Json:
         target = {"name": dataset["target"], "task": dataset["task"], "classes": dataset["classes"]}
         target |= {"reversed": is_reversed, "objective": {"name": dataset["objective"]}}
     formats = {key: options[key] for key in ("na_values", "decimal", "time_format")}
-    return {"features": features, "target": target, **formats, "is_outline": True}
+    return {"features": features, "target": target, **formats, "amounts": {}, "is_outline": True}

@@ -253,6 +253,8 @@ def test_one_row_is_read_with_the_first_tables_decimal_mark():
         run = cbsel.run(first, "y", **KEEP_ALL)
     model = run.estimator().fit(first, first["y"])
     assert model.predict(pd.DataFrame({"amount": ["1.250"]})).tolist() == [12]
+    # A stored number has no decimal mark to doubt.
+    assert model.predict(pd.DataFrame({"amount": [1.25, 1.251, "n/a"]})).tolist()[:2] == [10, 10]
 
 
 def test_each_stop_names_a_key_or_flag_that_works_for_the_new_table_alone(dev, cli):
@@ -300,3 +302,43 @@ def test_a_transformed_file_has_categories_for_other_libraries(dev):
     reduced = cbsel.load_run(dev).transform(dev.parent / "plain.csv")
     assert list(reduced.select_dtypes("category")) == ["town", "branch", "owner", "term", "grade"]
     assert reduced["branch"].tolist() == LATER["branch"].tolist()
+
+
+def test_a_new_tables_missing_codes_hold_for_a_known_level(dev):
+    checked = cbsel.load_run(dev).check(LATER, dataset={"na_values": ["Westby"]}, verbose=False)
+    missing = checked.tables["drift"].set_index("feature").loc["town", "missing_change"]
+    assert missing == pytest.approx((LATER["town"] == "Westby").mean())
+
+
+def test_roles_and_durations_in_new_rows_are_read_as_they_were(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"wait": pd.to_timedelta(rng.integers(1, 99, 200), unit="h"), "y": rng.poisson(3, 200)}
+    )
+    frame["cover"] = [f"{days} d" for days in rng.integers(60, 70, 200)]
+    # Only the last rows show that the day comes first.
+    frame["day"] = [f"05/0{1 + k // 40}/2020" for k in range(180)] + ["20/06/2020"] * 20
+    dataset = {
+        "exposure": "cover",
+        "numeric": ["cover"],
+        "objective": "poisson",
+        "keep": ["wait"],
+        "time": "day",
+    }
+    with warnings.catch_warnings(action="ignore"):
+        run = cbsel.run(frame, "y", dataset=dataset, **KEEP_ALL)
+    model = run.estimator().fit(frame[:120], frame["y"][:120])
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    np.testing.assert_array_equal(model.predict(pd.read_csv(tmp_path / "new.csv")), model.predict(frame))
+
+
+def test_long_codes_survive_a_reduction_to_parquet(quick, cli):
+    frame = pd.DataFrame(
+        {"code": pd.array([2**60 + 1, 2**60 + 2, None] * 20, "Int64"), "y": [0, 1, 1, 0] * 15}
+    )
+    frame.to_parquet("first.parquet")
+    run = quick(
+        "first.parquet", dataset={"categorical": ["code"]}, selector=KEEP_ALL["selector"], evaluation="none"
+    )
+    cli("apply", run.save("out"), "first.parquet", "-o", "out.parquet")
+    assert pd.read_parquet("out.parquet")["code"].dropna().tolist() == frame["code"].dropna().tolist()

@@ -1,5 +1,6 @@
 """Writes a table in the format that its file's name asks for."""
 
+import contextlib
 import io
 import math
 from decimal import Decimal
@@ -50,26 +51,37 @@ def _unpacked_suffix(path: Path) -> str:
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
+    # Imported here, since openpyxl is slow to load.
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
     if len(frame) > EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
         raise InputError("The table is larger than an Excel sheet. Write .csv or .parquet.")
-    content = io.BytesIO()
+    book, content = Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> WriteOnlyCell:
+        value = _excel_value(value)
+        written = WriteOnlyCell(sheet, value)
+        if isinstance(value, str):
+            # Otherwise text that starts with = becomes a formula.
+            written.data_type = "s"
+        return written
+
     try:
-        cells = pd.DataFrame(
-            [list(map(_excel_value, row)) for row in frame.astype(object).to_numpy()],
-            columns=frame.columns,
-            dtype=object,
-        )
-        with pd.ExcelWriter(
-            content, engine="xlsxwriter", engine_kwargs={"options": {"in_memory": True}}
-        ) as workbook:
-            sheet = workbook.book.add_worksheet()
-            # Text stays text. Even with `strings_to_formulas` off, {=1+1} would become a formula.
-            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else None)
-            cells.to_excel(workbook, sheet_name=sheet.name, index=False)
-    except (TypeError, ValueError) as error:
+        for row in [frame.columns, *frame.astype(object).itertuples(index=False)]:
+            sheet.append([cell(value) for value in row])
+        sheet.close()
+        book.save(content)
+    except (IllegalCharacterError, TypeError, ValueError) as error:
         raise InputError(
             f"Excel cannot hold a value of this table ({error}). Write .csv or .parquet."
         ) from None
+    finally:
+        # A sheet left open by an error would print a traceback as it is collected.
+        with contextlib.suppress(Exception):
+            sheet.close()
     return content.getvalue()
 
 

@@ -53,7 +53,7 @@ class Levels:
         """The cells as text, each in the first table's spelling if that has its level."""
         codes, written = _factorized(cells)
         missing = {"", *map(_spelling, na_values)}
-        matched = [self._match(text, missing) for text in written]
+        matched = [None if text in na_values else self._match(text, missing) for text in written]
         changed = {
             text: level
             for text, level in zip(written, matched, strict=True)

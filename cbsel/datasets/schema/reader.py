@@ -1,6 +1,8 @@
 """Reads a table's cells as numbers, dates or levels. Stops where a guess could be wrong."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -118,7 +120,7 @@ class CellReader:
         stored = self.raw.frame[name]
         if kind_of(stored) == "numeric":
             return self._numbers(as_floats(stored))
-        text = self._text(stored)
+        text = self._text(stored if self.raw.separator else stored.astype(object).map(_with_proven_dot))
         if plain := self._plain_numbers(text) or self._plain_numbers(_truth_as_digits(text)):
             return plain
         cells = DistinctCells.of(text)
@@ -197,6 +199,13 @@ def _cast(text: pa.ChunkedArray) -> Array | None:
         return pc.cast(text, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
+
+
+def _with_proven_dot(cell: object) -> object:
+    """A stored 1.234 among words must not be read as the text 1.234, which may be over a thousand."""
+    if isinstance(cell, float | np.floating | Decimal) and math.isfinite(cell) and cell % 1:
+        return f"{float(cell):.17e}"
+    return cell
 
 
 def _truth_as_digits(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,7 +5,7 @@ those into a model's columns. Whoever trains on the new rows learns a schema afr
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from cbsel.core.errors import InputError
@@ -40,6 +40,8 @@ class Schema:
     decimal: str | None = None
     # How the dates in `dataset.time` were written.
     time_format: str | None = None
+    # The columns in roles that enter the scores, such as the weight.
+    amounts: Mapping[str, Numbers] = field(default_factory=dict)
     # An outline knows the kinds of the features, but not their levels and units.
     is_outline: bool = False
 
@@ -88,7 +90,7 @@ class Schema:
     def rule(self, name: str) -> Rule | None:
         if self.target and name == self.target.name:
             return self.target.column
-        return self.features.get(name)
+        return self.features.get(name) or self.amounts.get(name)
 
     def levels(self, feature: str) -> tuple[str, ...]:
         """The name of each of its codes."""
@@ -104,7 +106,12 @@ class Schema:
 
     def as_json(self) -> dict[str, Any]:
         features = {name: {"kind": rule.kind, **_fields(rule)} for name, rule in self.features.items()}
-        return _fields(self) | {"features": features, "target": self.target and asdict(self.target)}
+        amounts = {name: asdict(rule) for name, rule in self.amounts.items()}
+        return _fields(self) | {
+            "features": features,
+            "amounts": amounts,
+            "target": self.target and asdict(self.target),
+        }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Schema":
@@ -114,6 +121,7 @@ class Schema:
             features[name] = _RULES[values.pop("kind")](**values)
         values = _with_tuples(saved)
         values["features"] = features
+        values["amounts"] = {name: Numbers(**rule) for name, rule in saved["amounts"].items()}
         if saved["target"]:
             target = _with_tuples(saved["target"])
             target["objective"] = ObjectiveChoice(**target["objective"])
@@ -123,7 +131,7 @@ class Schema:
 
 def _fields(instance: Any) -> dict[str, Any]:
     """`asdict` would copy every level."""
-    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+    return {each.name: getattr(instance, each.name) for each in fields(instance)}
 
 
 def _with_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
