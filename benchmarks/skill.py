@@ -70,6 +70,10 @@ def select_features(table: Table, seed: int) -> Sets:
     """One elimination in 8 steps down to 5 columns. Its order gives the larger sets."""
     if len(table.features) > MOST_FOR_SELECT_FEATURES:
         return {}
+    return first_of(elimination_order(table, seed, SIZES[0]))
+
+
+def elimination_order(table: Table, seed: int, fewest: int) -> list[str]:
     X = pd.DataFrame({name: table.values(name) for name in table.features})
     with tempfile.TemporaryDirectory() as scratch:
         model = (CatBoostClassifier if table.y.is_classes else CatBoostRegressor)(
@@ -81,11 +85,11 @@ def select_features(table: Table, seed: int) -> Sets:
             X,
             table.y.values,
             features_for_select=list(range(X.shape[1])),
-            num_features_to_select=SIZES[0],
+            num_features_to_select=fewest,
             steps=8,
             train_final_model=False,
         )
-    return first_of([*found["selected_features_names"], *found["eliminated_features_names"][::-1]])
+    return [*found["selected_features_names"], *found["eliminated_features_names"][::-1]]
 
 
 def forest(table: Table, seed: int, trees: int) -> Any:
@@ -94,8 +98,12 @@ def forest(table: Table, seed: int, trees: int) -> Any:
 
 
 def forest_importance(table: Table, seed: int) -> Sets:
+    return first_of(forest_order(table, seed))
+
+
+def forest_order(table: Table, seed: int) -> list[str]:
     importance = forest(table, seed, 100).fit(as_numbers(table), table.y.values).feature_importances_
-    return first_of([table.features[place] for place in np.argsort(-importance)])
+    return [table.features[place] for place in np.argsort(-importance)]
 
 
 def rfecv(table: Table, seed: int) -> Sets:

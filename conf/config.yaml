@@ -7,7 +7,7 @@ defaults:
   - catboost: fast
   - scorer: default
   - tune: none
-  - evaluation: holdout
+  - evaluation: auto
   - compute: local
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

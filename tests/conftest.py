@@ -67,7 +67,10 @@ def run(cli, tmp_path):
     small_frame().to_csv(tmp_path / "data.csv", index=False)
 
     def call(*words, status=0):
-        ran = cli("dataset.path=data.csv", "dataset.target=y", *QUICK, *words)
+        # The table is too small for a holdout to decide, and most tests need no verdict that does.
+        chosen = any(re.match(r"evaluation=|.*experiment", str(word)) for word in words)
+        usual = QUICK if chosen else (*QUICK, "evaluation=holdout")
+        ran = cli("dataset.path=data.csv", "dataset.target=y", *usual, *words)
         assert ran.status == status, ran.err
         return ran
 

@@ -20,10 +20,7 @@ from cbsel.tuning.search import Tuned
 
 
 def judged(selector, table, engine, scorer, options):
-    rows = partition_rows(table, scorer, options)
-    found = assess(selector, rows, engine, scorer, options)
-    found.holdout = rows.holdout
-    return found
+    return assess(selector, partition_rows(table, scorer, options), engine, scorer, options)
 
 
 def scorer_for(engine, metric="roc_auc", folds=5):
@@ -40,7 +37,9 @@ def test_the_holdout_labels_cannot_change_the_selection_the_search_or_the_tree_c
         engine = quick_engine()
         scorer = scorer_for(engine, "rmse")
         tuned = Tuned(CatBoostRFE(), scorer, TuneOptions("grid"))
-        outcomes.append(judged(tuned, table_from_frame(X, labels), engine, scorer, EvaluationOptions()))
+        outcomes.append(
+            judged(tuned, table_from_frame(X, labels), engine, scorer, EvaluationOptions("holdout"))
+        )
     first, second = outcomes
     assert first.selection.metrics.equals(second.selection.metrics)
     assert first.selection.tables["trials"].equals(second.selection.tables["trials"])
@@ -56,10 +55,12 @@ def test_verdict_models_never_stop_on_the_rows_that_they_predict():
 
     table, engine = table_of("ab", rows=200), scripted_engine(script)
     keep_a = replace(scripted_engine(lambda fit: [2, 1]), counts=engine.counts)
-    found = judged(CatBoostRFE(1), table, keep_a, Scorer(engine, Metric("roc_auc"), 5), EvaluationOptions())
+    found = judged(
+        CatBoostRFE(1), table, keep_a, Scorer(engine, Metric("roc_auc"), 5), EvaluationOptions("holdout")
+    )
     final = [fit for fit in engine.workers.fits if len(fit.table) == 200]
     assert [(fit.stop_early, fit.params["iterations"]) for fit in final] == [(False, 7)] * 2
-    rows = found.holdout.test
+    rows = found.rows.holdout.test
     assert found.summary["test"]["all"] == pytest.approx(
         roc_auc_score(table.y.values[rows], table.values("a")[rows])
     )
@@ -83,7 +84,7 @@ def test_on_noise_the_search_score_flatters_and_the_nested_score_does_not():
 def test_an_empty_selection_is_scored_with_a_constant():
     engine, nothing = quick_engine(), NullImportance(n_permutations=1, score="log_ratio", threshold=99)
     summary = judged(
-        nothing, table_from_frame(*small_xy()), engine, scorer_for(engine), EvaluationOptions()
+        nothing, table_from_frame(*small_xy()), engine, scorer_for(engine), EvaluationOptions("holdout")
     ).summary
     assert (summary["cv"]["selected"], summary["test"]["selected"]) == (0.5, 0.5)
     assert summary["verdict"]["outcome"] == "worse"
@@ -95,9 +96,9 @@ def test_repeating_rows_within_groups_does_not_narrow_the_interval():
     rows, widths = np.repeat(np.arange(200), 8), []
     for table in (table_from_frame(X, y), table_from_frame(X.iloc[rows], y.iloc[rows], groups=rows)):
         engine = quick_engine()
-        low, high = judged(CatBoostRFE(1), table, engine, scorer_for(engine), EvaluationOptions()).summary[
-            "test"
-        ]["interval"]
+        low, high = judged(
+            CatBoostRFE(1), table, engine, scorer_for(engine), EvaluationOptions("holdout")
+        ).summary["test"]["interval"]
         widths.append(high - low)
     # Counting rows as independent would narrow it by the square root of eight.
     assert widths[1] > 0.6 * widths[0]
@@ -106,7 +107,7 @@ def test_repeating_rows_within_groups_does_not_narrow_the_interval():
 def assessed(table, **options):
     engine = quick_engine()
     scorer = scorer_for(engine, "roc_auc" if table.y.is_classes else "rmse")
-    return judged(CatBoostRFE(2), table, engine, scorer, EvaluationOptions(**options))
+    return judged(CatBoostRFE(2), table, engine, scorer, EvaluationOptions("holdout", **options))
 
 
 def test_a_fold_is_scored_with_the_tree_count_of_the_others():
@@ -143,7 +144,7 @@ def test_a_holdout_of_later_rows_of_new_groups_gives_its_true_shares():
     with pytest.warns(CbselWarning, match="selects on 56.0% .* tests on 6.0% and leaves 38.0% unused"):
         assessed(table)
     for split, role in (("time", table.time), ("group", table.group)):
-        holdout = assessed(replace(table, split=split)).holdout
+        holdout = assessed(replace(table, split=split)).rows.holdout
         assert (len(holdout.train), len(holdout.test)) == (320, 80)
         assert not set(role[holdout.train]) & set(role[holdout.test])
 

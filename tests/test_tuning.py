@@ -147,3 +147,27 @@ def test_whole_bounds_of_a_float_setting_span_floats_and_an_overruled_setting_is
     ran = run(*words, "tune.space.threshold={low:2,high:9}")
     assert (ran.csv("tables/trials.csv")["params_threshold"].dropna() % 1 > 0).all()
     assert "threshold=3 has no effect" in ran.err
+
+
+def test_the_selectors_own_cap_binds_the_search_and_the_final_list(run):
+    ran = run(
+        "selector=smallest", "selector.max_features=1", "tune=grid", "tune.n_trials=2", "evaluation=auto"
+    )
+    assert len(ran.result["selected_features"]) == 1
+
+
+def test_after_further_folds_the_study_is_the_holdouts_and_its_winner_selects_on_all_rows(run):
+    words = [
+        "selector=rfe",
+        "selector.step=5",
+        "tune=grid",
+        "tune.space.n_features_to_select=[2,3]",
+        "tune.max_features=3",
+    ]
+    ran = run(*words, "evaluation=auto", "evaluation.tolerance=0", "evaluation.folds=2")
+    assert (ran.result["evaluation"]["method"], ran.result["evaluation"]["selection_rows"]) == ("nested", 240)
+    study = optuna.load_study(
+        study_name=None, storage=JournalStorage(JournalFileBackend(str(ran.folder / "study.log")))
+    )
+    assert len(study.trials) == 2 and study.best_params == ran.result["tuning"]["best_params"]
+    assert len(ran.result["selected_features"]) == study.best_params["n_features_to_select"]

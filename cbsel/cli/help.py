@@ -42,7 +42,7 @@ Choices (the default is first)
 {_SELECTORS}
   correction=  own | bonferroni | holm | bh | by | storey | max_t | none
   tune=        none | grid | tpe | pareto
-  evaluation=  holdout | nested | cv | none
+  evaluation=  auto | holdout | nested | cv | none
   catboost=    fast | thorough | gpu
   compute=     local | dask
   analysis=[calibration,interactions,oof,worth]

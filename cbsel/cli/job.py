@@ -53,7 +53,11 @@ def hydra_job(config: DictConfig, sweep: str) -> None:
         values["selector"], unused = for_this_job(values["selector"], hydra.mode == RunMode.MULTIRUN)
     # A key that was typed has been refused by now, so any that is left came from a file.
     stored = migrated_config(values)
+    evaluation = values.get("evaluation")
     values = stored.config
+    if any(word.lstrip("+").startswith("evaluation.tolerance=") for word in hydra.overrides.task):
+        # It was typed, so it is no saved default.
+        values["evaluation"] = evaluation
     folder = Path(hydra.runtime.output_dir)
     command = [_as_typed(word) for word in hydra.overrides.task]
     job = Job(values, command=command, removed_keys=stored.removed_keys)

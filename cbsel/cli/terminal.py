@@ -124,6 +124,8 @@ def show_estimate(estimate: Estimate, label: str) -> None:
         f"fits. Estimated time: {'roughly' if known else 'over'} {duration} on {counted(estimate.cores, 'core')}, "
         "with an empty cache."
     )
+    if estimate.may_grow:
+        say("If the holdout cannot decide, testing on every row takes about three times that.")
 
 
 def _short(folder: Path) -> Path:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array, as_floats, kind_of, label_text
 from cbsel.core.errors import InputError
-from cbsel.core.findings import warn
 from cbsel.core.table import ObjectiveChoice, ObjectiveName, Table, Target
 from cbsel.core.wording import listing, suggestion
 
@@ -59,13 +58,6 @@ def encode_target(series: pd.Series, task: str, name: str, task_key: str) -> Tar
         raise InputError(f"The target {name!r} has {distinct:,} distinct values, not classes. {remedy}.")
     if task == "binary" and distinct > 2:
         raise InputError(f"The target {name!r} has {distinct} classes, not two. Set {task_key}=multiclass.")
-    if task == "classification" and floats is not None and distinct > MOST_DETECTED_CLASSES:
-        warn(
-            "target_kind",
-            f"The target {name!r} holds {distinct:,} different whole numbers, which look like a quantity "
-            "but are taken as classes.",
-            f"Set {task_key}=regression, or {task_key}=multiclass if they are classes.",
-        )
     codes, labels = pd.factorize(series.astype(object), sort=True)
     classes = tuple(map(label_text, labels))
     return Target(codes.astype(np.int32), "binary" if distinct == 2 else "multiclass", classes)
@@ -82,8 +74,15 @@ def with_objective(table: Table, choice: ObjectiveChoice) -> Table:
         raise InputError(
             "The objective log_rmse takes no exposure. Use gamma, or tweedie if the target has zeros."
         )
-    choice = replace(choice, log_shift=float((table.target.values == 0).any()))
+    choice = replace(choice, log_shift=_log_shift(table.target.values, choice))
     return table.with_target(replace(table.target, objective=choice))
+
+
+def _log_shift(values: Array, choice: ObjectiveChoice) -> float:
+    """log(1 + y) suits counts and prices. For rates near 0.001 it is y itself, so they get their least value."""
+    if not (values == 0).any():
+        return 0.0
+    return float(values[values > 0].min(initial=1.0)) if choice.name == "log_rmse" else 1.0
 
 
 def is_constant(values: Array) -> bool:

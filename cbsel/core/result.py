@@ -1,7 +1,7 @@
 """What a selector returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import pandas as pd
@@ -95,6 +95,17 @@ class SelectionResult:
     def by_feature(self) -> pd.DataFrame:
         """A copy of `metrics`, indexed by feature."""
         return self.metrics.set_index("feature")
+
+    def with_excluded(self, reasons: Mapping[str, str], order: Sequence[str]) -> "SelectionResult":
+        """With a row for each column that no selector saw. Those count among the `rejected_features`."""
+        if not reasons:
+            return self
+        metrics = self.by_feature().reindex(pd.Index(order, name="feature", dtype=object))
+        metrics[["status", "reason"]] = metrics[["status", "reason"]].astype(object)
+        metrics.loc[list(reasons), "status"] = EXCLUDED
+        metrics.loc[list(reasons), "reason"] = list(reasons.values())
+        rejected = metrics.index[metrics["status"].isin([REJECTED, EXCLUDED])].tolist()
+        return replace(self, metrics=metrics.reset_index(), rejected_features=rejected)
 
     def revised(self, table: Table, columns: pd.DataFrame) -> "SelectionResult":
         """The same details with other per-feature columns."""

@@ -33,7 +33,7 @@ class Fold:
 def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) -> list[Fold]:
     """Shuffled folds, stratified by class; with time, forward folds. Fewer if the rows do not suffice."""
     rng = np.random.default_rng(seed)
-    if (time := _time_to_follow(table)) is not None:
+    if (time := time_to_follow(table)) is not None:
         stretch = stretches(time, count + 1)
         return [_forward(table, stretch < k, stretch == k, rng) for k in range(1, stretch.max() + 1)]
     place = _dealing_order(table, rng, stratify)
@@ -44,7 +44,7 @@ def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) ->
 def make_holdout(table: Table, fraction: float, seed: int, *, stratify: bool = True) -> Fold:
     """One split that tests on `fraction` of the rows: with groups, of the groups; with time, the last."""
     rng = np.random.default_rng(seed)
-    if (time := _time_to_follow(table)) is not None:
+    if (time := time_to_follow(table)) is not None:
         times = np.sort(time)
         cut = times[min(int(len(times) * (1 - fraction)), len(times) - 1)]
         late = time >= cut if cut > times[0] else time > cut
@@ -78,7 +78,7 @@ def independent_parts(table: Table, count: int, seed: int) -> Array:
     return _dealing_order(table, np.random.default_rng(seed), stratify=False) % count
 
 
-def _time_to_follow(table: Table) -> Array | None:
+def time_to_follow(table: Table) -> Array | None:
     return table.time if table.has_dates and (table.group is None or table.split != "group") else None
 
 
@@ -88,11 +88,21 @@ def _dealing_order(table: Table, rng: np.random.Generator, stratify: bool) -> Ar
     unit = np.arange(len(table)) if together is None else dense(together)
     line = rng.permutation(unit.max() + 1)
     if stratify and table.target and table.target.is_classes:
-        mean_class = np.bincount(unit, table.target.values) / np.bincount(unit)
-        line = line[np.argsort(mean_class[line].round(1), kind="stable")]
+        rarest, size_band = _rarest_class(unit, table.target.values)
+        line = line[np.lexsort((size_band[line], rarest[line]))]
     place = np.empty_like(line)
     place[line] = np.arange(len(line))
     return place[unit]
+
+
+def _rarest_class(unit: Array, classes: Array) -> tuple[Array, Array]:
+    """For each unit: the rarest class that it holds, and its rows of that class in bands of a factor of √2."""
+    by_rarity = np.argsort(np.bincount(classes), kind="stable")
+    rarity_rank = np.argsort(by_rarity)[classes]
+    best_rank = np.full(unit.max() + 1, len(by_rarity))
+    np.minimum.at(best_rank, unit, rarity_rank)
+    rows = np.bincount(unit, rarity_rank == best_rank[unit])
+    return by_rarity[best_rank], np.round(2 * np.log2(rows))
 
 
 def _spread_over(place: Array, fraction: float) -> Array:

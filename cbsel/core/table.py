@@ -39,7 +39,7 @@ class ObjectiveChoice:
     name: str = "auto"
     quantile: float = 0.5
     tweedie_power: float = 1.5
-    # Added before a logarithm is taken: 1 if the target has zeros.
+    # Added before a logarithm is taken: above 0 if the target has zeros.
     log_shift: float = 0.0
 
 

@@ -1,7 +1,7 @@
 """Select, then set the selected features beside all features on rows that the selection never saw."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -9,25 +9,31 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dtypes import Array
-from cbsel.core.errors import OutOfTime, in_time
+from cbsel.core.errors import InputError, OutOfTime, in_time
+from cbsel.core.findings import unheard
 from cbsel.core.result import SelectionResult
 from cbsel.core.splits import Fold
-from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.judging.comparison import CONTRASTS, MODELS, Comparison, compared, on_holdout
+from cbsel.judging.comparison import Comparison, Predicted, compare
+from cbsel.judging.judgement import MODELS, judge, missing_outcomes
 from cbsel.judging.options import EvaluationOptions
-from cbsel.judging.partition import Partition
+from cbsel.judging.partition import Partition, folds_beside
 from cbsel.judging.scorer import CVScore, Scorer
-from cbsel.judging.verdict import verdict
-from cbsel.metrics.intervals import fold_margin
-from cbsel.metrics.metric import Metric
+from cbsel.judging.verdict import ALL, KEPT, outcome_of
 from cbsel.metrics.objectives import constant_predictions
 from cbsel.selectors.base import Selector
+
+# To look at the holdout and then at all folds gives luck two chances, so the first look is stricter.
+FIRST_LOOK_CONFIDENCE = 0.99
+# A holdout whose margin is under this share of the tolerance gains nothing from more rows.
+PRECISE_ENOUGH = 0.25
 
 
 @dataclass
 class Assessment:
     selection: SelectionResult
+    # The rows as they were used in the end.
+    rows: Partition
     # The `evaluation` object of result.json.
     summary: dict[str, Any] | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -46,6 +52,14 @@ class _Tested:
     unseen: list[Array]
 
 
+@dataclass(frozen=True)
+class _InFold:
+    """What the selector kept on a fold's training rows, and the predictions with those and with all features."""
+
+    features: list[str]
+    predicted: Predicted
+
+
 def assess(
     selector: Selector,
     rows: Partition,
@@ -54,108 +68,175 @@ def assess(
     options: EvaluationOptions,
     in_folds: Selector | None = None,
 ) -> Assessment:
-    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored.
-
-    The model of all features and the outer folds do not wait for the selection, so all three go side by side.
-    """
+    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
     if scorer is None or options.method == "none":
-        return Assessment(selector.run(rows.seen, engine))
-    # Under a time budget the selection has the cores to itself.
-    first = None if engine.deadline is None else selector.run(rows.seen, engine)
+        return Assessment(selector.run(rows.seen, engine), rows)
+    return _Assessor(selector, in_folds or selector, rows, engine, scorer, options).assess()
 
-    def selected_and_tested() -> tuple[SelectionResult, _Tested | None]:
-        selection = first or selector.run(rows.seen, engine)
-        if selection.partial:
-            return selection, None
-        return selection, in_time(_tested, selection.selected_features, rows, scorer)
 
-    works: list[Callable[[], Any]] = [
-        selected_and_tested,
-        partial(in_time, _tested, rows.seen.features, rows, scorer),
-    ]
-    for number in range(1, len(rows.outer_folds) + 1):
-        works.append(partial(in_time, _in_outer_fold, in_folds or selector, rows, engine, scorer, number))
-    (selection, chosen), every, *outcomes = engine.side_by_side(works)
-    if None in (chosen, every, *outcomes):
-        return Assessment(selection, unscored=not selection.partial)
+@dataclass(frozen=True)
+class _Assessor:
+    selector: Selector
+    fold_selector: Selector
+    rows: Partition
+    engine: Engine
+    scorer: Scorer
+    options: EvaluationOptions
 
-    assessment = Assessment(selection)
-    comparison = None
+    def assess(self) -> Assessment:
+        """The model of all features and any outer folds do not wait for the selection, so all go side by side."""
+        rows = self.rows
+        # Under a time budget the selection has the cores to itself.
+        first = None if self.engine.deadline is None else self.selector.run(rows.seen, self.engine)
+
+        def selected_and_tested() -> tuple[SelectionResult, _Tested | None]:
+            selection = first or self.selector.run(rows.seen, self.engine)
+            return selection, None if selection.partial else in_time(
+                self._tested, selection.selected_features
+            )
+
+        works: list[Callable[[], Any]] = [
+            selected_and_tested,
+            partial(in_time, self._tested, rows.seen.features),
+        ]
+        (selection, kept), every, *outer = self.engine.side_by_side(
+            [*works, *self._in_folds(rows.outer_folds)]
+        )
+        if None in (kept, every, *outer):
+            return Assessment(selection, rows, unscored=not selection.partial)
+        if rows.holdout is None:
+            return self._concluded(selection, kept.score, every.score, rows, outer)
+
+        on_holdout = _InFold(selection.selected_features, Predicted(rows.holdout, kept.unseen + every.unseen))
+        if self._needs_more_rows(on_holdout):
+            try:
+                return self._on_every_row(selection, on_holdout, kept.score, every.score)
+            except OutOfTime:
+                return Assessment(selection, rows, unscored=True)
+            except InputError:
+                # The other folds cannot be made or selected on, as with two dates. The holdout's verdict stands.
+                pass
+        return self._concluded(selection, kept.score, every.score, rows, [on_holdout])
+
+    def _needs_more_rows(self, on_holdout: _InFold) -> bool:
+        rows, tolerance = self.rows, self.options.tolerance
+        if (
+            self.options.method != "auto"
+            or rows.second
+            or len(on_holdout.features) == len(rows.seen.features)
+        ):
+            return False
+        found = compare(rows.table, [on_holdout.predicted], self.scorer)
+        if missing_outcomes(rows.seen, found.tested):
+            return False
+        share = None if found.shortage else found.skill_kept(KEPT, ALL)
+        if share and (share.high - share.low) / 2 < PRECISE_ENOUGH * tolerance:
+            return False
+        return outcome_of(found, tolerance, FIRST_LOOK_CONFIDENCE) == "unclear"
+
+    def _on_every_row(
+        self, first: SelectionResult, on_holdout: _InFold, kept: CVScore, every: CVScore
+    ) -> Assessment:
+        """The holdout becomes the first of the outer folds, and the final list is selected on all rows."""
+        table = self.rows.table
+        further = folds_beside(self.rows, self.scorer, self.options)
+        # The holdout's tree counts serve every fold, which halves the fits.
+        trees = [kept.trees if on_holdout.features else every.trees, every.trees]
+
+        def selected_on_all_rows() -> tuple[SelectionResult, CVScore]:
+            selection = self.selector.run_on_more_rows(first, table, self.engine.in_stage("All rows"))
+            if selection.partial:
+                raise OutOfTime
+            # On the same folds as a run that needed no more rows, so that a leaderboard can rank the two.
+            return selection, self.scorer.cross_validate(self.rows.seen, [selection.selected_features])[0]
+
+        works: list[Callable[[], Any]] = [selected_on_all_rows, *self._in_folds(further, trees)]
+        (selection, score), *outer = self.engine.side_by_side(works)
+        if None in outer:
+            raise OutOfTime
+        rows = Partition(table, table, outer_folds=[on_holdout.predicted.fold, *further])
+        return self._concluded(selection, score, every, rows, [on_holdout, *outer])
+
+    def _tested(self, features: Sequence[str]) -> _Tested:
+        rows = self.rows
+        (score,) = self.scorer.cross_validate(rows.seen, [features])
+        jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
+        return _Tested(score, self.scorer.predict(jobs, [score.trees] * len(jobs)))
+
+    def _in_folds(self, folds: Sequence[Fold], trees: Sequence[int] | None = None) -> list[Callable[[], Any]]:
+        table = self.rows.table
+
+        def in_fold(fold: Fold, stage: str) -> _InFold:
+            # What a selector says of a fold's rows is not about the list that the user gets.
+            with unheard():
+                result = self.fold_selector.run(table.take(fold.train), self.engine.in_stage(stage))
+            if result.partial:
+                raise OutOfTime
+            jobs = [(table.with_features(result.selected_features), fold), (table, fold)]
+            return _InFold(
+                result.selected_features, Predicted(fold, self.scorer.in_stage(stage).predict(jobs, trees))
+            )
+
+        return [
+            partial(in_time, in_fold, fold, f"Outer fold {number} of {len(folds)}")
+            for number, fold in enumerate(folds, start=1)
+        ]
+
+    def _concluded(
+        self,
+        selection: SelectionResult,
+        kept: CVScore,
+        every: CVScore,
+        rows: Partition,
+        folds: Sequence[_InFold],
+    ) -> Assessment:
+        selected, metric = selection.selected_features, self.scorer.metric
+        found = None
+        if folds:
+            found = compare(rows.table, [self._standing_for(selected, fold) for fold in folds], self.scorer)
+        fold_lists = [fold.features for fold in folds] if rows.outer_folds else []
+        tables = {}
+        if found and fold_lists:
+            chosen = [selection.metrics["feature"].isin(features) for features in fold_lists]
+            selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
+            tables["outer_folds"] = _outer_folds(found, fold_lists)
+        tables["cv_folds"] = _numbered(pd.DataFrame({"selected": kept.by_fold, "all": every.by_fold}))
+        summary = {
+            "method": _method(rows),
+            "metric": metric.name,
+            "higher_is_better": metric.sign > 0,
+            "selection_rows": len(rows.seen),
+            "cv": {"selected": kept.mean, "selected_std": kept.std, "all": every.mean, "all_std": every.std},
+            **judge(found, selected, fold_lists, rows, self.options),
+            "yardstick": self.scorer.fingerprint(self.rows.seen),
+        }
+        return Assessment(selection, rows, summary, tables)
+
+    def _standing_for(self, selected: Sequence[str], fold: _InFold) -> Predicted:
+        """A fold's list stands for the final one, unless that is nothing or everything, which needs no stand-in."""
+        table, predicted = self.rows.table, fold.predicted
+        every = predicted.by_set[ALL]
+        if len(selected) == len(table.features):
+            return replace(predicted, by_set=[every, every])
+        if not selected and fold.features:
+            constant = constant_predictions(table.take(predicted.fold.train), table.take(predicted.fold.test))
+            return replace(predicted, by_set=[constant, every])
+        return predicted
+
+
+def _method(rows: Partition) -> str:
+    """What was done, whichever way it was asked for."""
     if rows.holdout:
-        predictions = chosen.unseen + every.unseen
-        comparison = on_holdout(rows.table, rows.holdout, predictions, scorer, rows.second is not None)
-    elif rows.outer_folds:
-        comparison = _nested(rows.table, rows.outer_folds, outcomes, scorer.metric, assessment)
-    by_fold = pd.DataFrame({"selected": chosen.score.by_fold, "all": every.score.by_fold})
+        return "holdout"
+    return "nested" if rows.outer_folds else "cv"
+
+
+def _outer_folds(found: Comparison, fold_lists: Sequence[Sequence[str]]) -> pd.DataFrame:
+    scores = pd.DataFrame(found.fold_scores(), columns=list(MODELS))
+    scores.insert(0, "n_features", list(map(len, fold_lists)))
+    return _numbered(scores)
+
+
+def _numbered(by_fold: pd.DataFrame) -> pd.DataFrame:
     by_fold.insert(0, "fold", by_fold.index + 1)
-    assessment.tables["cv_folds"] = by_fold
-    assessment.summary = _summary(selection, chosen.score, every.score, comparison, rows, scorer, options)
-    return assessment
-
-
-def _tested(features: Sequence[str], rows: Partition, scorer: Scorer) -> _Tested:
-    (score,) = scorer.cross_validate(rows.seen, [features])
-    jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
-    return _Tested(score, scorer.predict(jobs, [score.trees] * len(jobs)))
-
-
-def _summary(
-    selection: SelectionResult,
-    chosen: CVScore,
-    every: CVScore,
-    comparison: Comparison | None,
-    rows: Partition,
-    scorer: Scorer,
-    options: EvaluationOptions,
-) -> dict[str, Any]:
-    second = rows.second
-    kept, total = len(selection.selected_features), len(rows.seen.features)
-    found = verdict(
-        comparison, scorer.metric, kept, total, options.tolerance, second.lacking if second else 0
-    )
-    test = comparison.summary() if comparison else None
-    if second and test:
-        test |= {"table": second.name, "optimistic": bool(second.caveat)}
-        found["text"] = f"{found['text']} {second.caveat}".strip()
-    return {
-        "method": "holdout" if second else options.method,
-        "metric": scorer.metric.name,
-        "higher_is_better": scorer.metric.sign > 0,
-        "selection_rows": len(rows.seen),
-        "cv": {"selected": chosen.mean, "selected_std": chosen.std, "all": every.mean, "all_std": every.std},
-        "test": test,
-        "verdict": found,
-        "yardstick": scorer.fingerprint(rows.seen),
-    }
-
-
-def _in_outer_fold(
-    selector: Selector, rows: Partition, engine: Engine, scorer: Scorer, number: int
-) -> tuple[list[str], list[float]]:
-    """What the selector keeps on the fold's training rows, and each model's score on its other rows."""
-    table, fold = rows.table, rows.outer_folds[number - 1]
-    stage = f"Outer fold {number} of {len(rows.outer_folds)}"
-    train, test = table.take(fold.train), table.take(fold.test)
-    result = selector.run(train, engine.in_stage(stage))
-    if result.partial:
-        raise OutOfTime
-    jobs = [(table.with_features(result.selected_features), fold), (table, fold)]
-    predictions = [*scorer.in_stage(stage).predict(jobs), constant_predictions(train, test)]
-    return result.selected_features, [scorer.metric(test, predicted) for predicted in predictions]
-
-
-def _nested(
-    table: Table,
-    folds: Sequence[Fold],
-    outcomes: list[tuple[list[str], list[float]]],
-    metric: Metric,
-    into: Assessment,
-) -> Comparison:
-    chosen = [into.selection.metrics["feature"].isin(selected) for selected, _ in outcomes]
-    into.selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
-    rows = [(number, len(selected), *scores) for number, (selected, scores) in enumerate(outcomes, start=1)]
-    into.tables["outer_folds"] = pd.DataFrame(rows, columns=["fold", "n_features", *MODELS])
-    scored = into.tables["outer_folds"][MODELS].dropna()
-    margins = fold_margin(scored.to_numpy() @ CONTRASTS.T, folds)
-    tested = table.take(np.concatenate([fold.test for fold in folds]))
-    return compared(scored.mean().to_numpy(), margins, tested, metric)
+    return by_fold

@@ -16,7 +16,6 @@ from cbsel.job.config.parsing import RunConfig
 from cbsel.job.describing import column_tables, splits
 from cbsel.job.inputs import Inputs
 from cbsel.job.job import Job
-from cbsel.judging.partition import Partition
 from cbsel.records.result import Result
 from cbsel.selectors.parameters import SHARED_PARAMETERS
 from cbsel.selectors.stand_ins import with_stand_ins
@@ -38,9 +37,9 @@ class Contents:
 
 
 def gather(
-    job: Job, config: RunConfig, inputs: Inputs, rows: Partition, assessment: Assessment, analysed: Analysed
+    job: Job, config: RunConfig, inputs: Inputs, assessment: Assessment, analysed: Analysed
 ) -> Contents:
-    dataset, selection = inputs.dataset, assessment.selection
+    dataset, selection, rows = inputs.dataset, assessment.selection, assessment.rows
     features = _features(dataset, with_stand_ins(selection, dataset.table))
     tables = column_tables(dataset, inputs.second, selection.selected_features)
     tables |= selection.tables | assessment.tables | analysed.protected

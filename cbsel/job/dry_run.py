@@ -36,6 +36,8 @@ class Estimate:
     scorer_fits: int
     seconds: float
     cores: int
+    # Whether `evaluation=auto` may go on to test on every row.
+    may_grow: bool
 
 
 def estimate(job: Job, observer: Observer) -> Estimate:
@@ -59,7 +61,10 @@ def estimate(job: Job, observer: Observer) -> Estimate:
             each = _seconds_per_fit(table, tools.scorer.engine, trained, TYPICAL_SCORER_TREES)
             seconds += scorer_fits * TYPICAL_SCORED_SHARE * each
         cores = tools.engine.workers.cores
-    return Estimate(selector_fits, scorer_fits, STARTING_SECONDS + inputs.seconds + seconds / cores, cores)
+    may_grow = config.evaluation.method == "auto" and rows.holdout is not None and rows.second is None
+    return Estimate(
+        selector_fits, scorer_fits, STARTING_SECONDS + inputs.seconds + seconds / cores, cores, may_grow
+    )
 
 
 def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | None, int]:

@@ -18,7 +18,7 @@ from cbsel.job.inputs import Inputs, read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.tools import Journal, Tools, equipped
-from cbsel.judging.partition import Partition, partition_rows
+from cbsel.judging.partition import partition_rows
 
 BeforeFitting = Callable[[RunConfig, Inputs, Tools], None]
 
@@ -51,11 +51,11 @@ def run_stages(
             if not job.check:
                 inputs.require_shared_levels(assessment.selection)
 
-            analysed = _analyse(config, inputs, tools, rows, assessment)
+            analysed = _analyse(config, inputs, tools, assessment)
             fitting_ended = time.monotonic()
         if analysed.partial:
             _warn_of_partial_result(config)
-        contents = gather(job, config, inputs, rows, assessment, analysed)
+        contents = gather(job, config, inputs, assessment, analysed)
 
     timings = {
         "reading": inputs.seconds,
@@ -68,12 +68,11 @@ def run_stages(
     return config, inputs.dataset.schema, replace(contents, result=result)
 
 
-def _analyse(
-    config: RunConfig, inputs: Inputs, tools: Tools, rows: Partition, assessment: Assessment
-) -> Analysed:
+def _analyse(config: RunConfig, inputs: Inputs, tools: Tools, assessment: Assessment) -> Analysed:
     analysed = Analysed(partial=assessment.partial)
     if analysed.partial:
         return analysed
+    rows = assessment.rows
     dataset, selected = inputs.dataset, assessment.selection.selected_features
     input_rows = dataset.file_rows
     if inputs.second and inputs.unseen:

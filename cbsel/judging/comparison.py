@@ -1,115 +1,197 @@
-"""The selected features beside all features and a constant, on unseen rows, with intervals."""
+"""Sets of features beside one another and a constant, on rows that none of their models saw.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+A model's skill is the loss that it saves over the constant. Every unseen row gives a paired loss, and the rows of
+all folds are pooled (Bayle et al. 2020). Rows that share a group, an original or a stretch of time count as one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy import stats
 
-from cbsel.core.dependence import stretches
+from cbsel.core.dependence import dense, stretches
 from cbsel.core.dtypes import Array
-from cbsel.core.findings import warn
 from cbsel.core.splits import Fold, independent_parts
 from cbsel.core.table import Table
+from cbsel.core.wording import counted
 from cbsel.judging.scorer import Scorer
-from cbsel.metrics.intervals import jackknife_margin
-from cbsel.metrics.metric import Metric
-from cbsel.metrics.objectives import constant_predictions
+from cbsel.metrics.intervals import CONFIDENCE, jackknife_margin, ratio_interval
+from cbsel.metrics.objectives import constant_predictions, objective_of
 
 JACKKNIFE_PARTS = 50
 # Stretches of time have to be long to be independent, so there are fewer.
-JACKKNIFE_STRETCHES = 10
+STRETCHES = 10
 # With fewer unseen rows than this, or fewer outside the largest class, an interval cannot be trusted.
 FEWEST_ROWS = 30
 FEWEST_MINORITY_ROWS = 10
 FEWEST_GROUPS = 5
 FEWEST_DATES = 4
-MODELS = ["selected", "all", "constant"]
-# What gets an interval: selected − all, then each model − the constant, then each score on its own.
-CONTRASTS = np.array([[1, -1, 0], [1, 0, -1], [0, 1, -1], *np.eye(len(MODELS))])
+# The place of the constant among the models. The sets come first, in the order given.
+CONSTANT = -1
 
 
 @dataclass(frozen=True)
+class Predicted:
+    """For the test rows of one fold: the predictions of each set's model."""
+
+    fold: Fold
+    by_set: Sequence[Array]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+    # What there would have to be more of to narrow it: rows, groups or dates.
+    limited_by: str = "rows"
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """Why no interval on these rows can be trusted. `cause` is a word for programs."""
+
+    cause: str
+    text: str
+
+
+def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Comparison":
+    """`folds` index `table`, and share no test row."""
+    objective = objective_of(table.y, scorer.engine.params)
+    predictions, saved = [], []
+    for predicted in folds:
+        train, test = table.take(predicted.fold.train), table.take(predicted.fold.test)
+        predictions.append([*predicted.by_set, constant_predictions(train, test)])
+        # Under class weights the models minimise a weighted loss, so that is the loss that they can save.
+        train, test = (_as_weighted_in_training(rows, train, scorer) for rows in (train, test))
+        guesses = [*predicted.by_set, constant_predictions(train, test, objective)]
+        losses = np.column_stack([objective.row_loss(test.y.values, guess) for guess in guesses])
+        weight = 1.0 if test.weight is None else test.weight[:, None]
+        saved.append(weight * (losses[:, [CONSTANT]] - losses))
+    tested = table.take(np.concatenate([predicted.fold.test for predicted in folds]))
+    fold_of_row = np.repeat(np.arange(len(folds)), [len(predicted.fold.test) for predicted in folds])
+    by_model = [np.concatenate(of_folds) for of_folds in zip(*predictions, strict=True)]
+    return Comparison(tested, fold_of_row, by_model, np.concatenate(saved), scorer)
+
+
+@dataclass(frozen=True, eq=False)
 class Comparison:
-    """Scores on unseen rows. `margin` is half the width of the 95% interval for their difference."""
+    # The unseen rows, fold after fold.
+    tested: Table
+    fold_of_row: Array
+    # For each model, its predictions of those rows.
+    predictions: list[Array]
+    # (rows, models): the loss that each model saves on each row.
+    saved: Array
+    scorer: Scorer
 
-    selected: float
-    all: float
-    margin: float
-    rows: int
-    enough_rows: bool
-    constant: float
-    # Whether either model surely scores better than the constant, by the same kind of interval.
-    beats_constant: bool
-    # The like margin of each score on its own, by the name of its field.
-    margins: Mapping[str, float] = field(default_factory=dict)
-
-    @property
-    def difference(self) -> float:
-        return self.selected - self.all
-
-    def summary(self) -> dict[str, Any]:
-        interval = [self.difference - self.margin, self.difference + self.margin]
-        scores = {"selected": self.selected, "all": self.all, "difference": self.difference}
-        each = {name: [getattr(self, name) - m, getattr(self, name) + m] for name, m in self.margins.items()}
-        return {
-            **scores,
-            "interval": interval,
-            "rows": self.rows,
-            "constant": self.constant,
-            "intervals": each,
-        }
-
-
-def on_holdout(
-    table: Table, holdout: Fold, predictions: list[Array], scorer: Scorer, is_second: bool
-) -> Comparison:
-    test, metric = table.take(holdout.test), scorer.metric
-    predictions.append(constant_predictions(table.take(holdout.train), test))
-
-    def scores(rows: Array) -> Array:
-        part = test.take(rows)
-        return np.array([metric(part, predicted[rows]) for predicted in predictions])
-
-    partitions = _partitions(test, scorer.engine.seed("jackknife"), is_second)
-    margins = [jackknife_margin(lambda rows: CONTRASTS @ scores(rows), parts) for parts in partitions]
-    if not _is_enough(test):
-        warn(
-            "few_rows",
-            "The second table is too small for a verdict. Give it more rows."
-            if is_second
-            else "The holdout is too small for a verdict. evaluation=nested tests on every row.",
+    def skill_kept(self, model: int, of: int, confidence: float = CONFIDENCE) -> Estimate | None:
+        """One model's skill as a share of another's. None unless that other surely has some."""
+        intervals = {}
+        for name, unit in self._independent_units.items():
+            own, whole = (np.bincount(unit, self.saved[:, column]) for column in (model, of))
+            if (interval := ratio_interval(own, whole, confidence)) is None:
+                return None
+            intervals[name] = interval
+        widest = max(intervals, key=lambda name: np.ptp(intervals[name]))
+        return Estimate(
+            float(self.saved[:, model].sum() / self.saved[:, of].sum()), *intervals[widest], widest
         )
-    return compared(scores(np.arange(len(test))), np.fmax.reduce(margins), test, metric)
 
+    def surely_beats(self, model: int, other: int, confidence: float = CONFIDENCE) -> bool:
+        lead = self.saved[:, model] - self.saved[:, other]
+        for unit in self._independent_units.values():
+            sums = np.bincount(unit, lead)
+            if len(sums) < 2 or not sums.mean() > stats.t.ppf(
+                (1 + confidence) / 2, len(sums) - 1
+            ) * stats.sem(sums):
+                return False
+        return True
 
-def _partitions(test: Table, seed: int, is_second: bool) -> list[Array]:
-    """The ways to cut the rows into independent parts. The one that gives the widest interval counts."""
-    partitions = [independent_parts(test, JACKKNIFE_PARTS, seed)]
-    if test.time is not None:
-        parts = stretches(test.time, JACKKNIFE_STRETCHES)
-        if parts.max() + 1 >= FEWEST_DATES:
-            return [*partitions, parts]
-        warn(
-            "few_rows",
-            f"The unseen rows span too few dates ({parts.max() + 1}) to show how scores vary over time, "
-            "so the interval speaks for those dates "
-            f"alone.{'' if is_second else ' evaluation=nested tests on more of them.'}",
+    def score(self, model: int) -> Estimate:
+        """In the scorer's metric. NaN if the rows define none."""
+        found = self._estimate(np.eye(len(self.predictions))[model])
+        low, high = np.clip([found.low, found.high], *self.scorer.metric.bounds)
+        return replace(found, low=float(low), high=float(high))
+
+    def difference(self, model: int, other: int) -> Estimate:
+        """Likewise, one model's score less another's."""
+        models = np.eye(len(self.predictions))
+        return self._estimate(models[model] - models[other])
+
+    def fold_scores(self, rows: Array | None = None) -> Array:
+        """(folds, models), on all the unseen rows or on some of them."""
+        rows = np.arange(len(self.tested)) if rows is None else rows
+        scores = np.full((self.fold_of_row.max() + 1, len(self.predictions)), np.nan)
+        for fold in np.unique(self.fold_of_row[rows]):
+            own = rows[self.fold_of_row[rows] == fold]
+            part = self.tested.take(own)
+            scores[fold] = [self.scorer.metric(part, predicted[own]) for predicted in self.predictions]
+        return scores
+
+    @cached_property
+    def shortage(self) -> Shortage | None:
+        distinct = self.tested.without_copies()
+        if len(distinct) < FEWEST_ROWS:
+            return Shortage("rows", f"only {len(distinct)} were unseen, and it takes {FEWEST_ROWS}")
+        if distinct.group is not None and (groups := len(np.unique(distinct.group))) < FEWEST_GROUPS:
+            return Shortage(
+                "groups", f"the unseen rows hold {counted(groups, 'group')}, and it takes {FEWEST_GROUPS}"
+            )
+        if distinct.y.is_classes:
+            minority = len(distinct) - np.bincount(distinct.y.values).max()
+            if minority < FEWEST_MINORITY_ROWS:
+                text = f"{minority} unseen rows are outside the largest class, and it takes {FEWEST_MINORITY_ROWS}"
+                return Shortage("events", text)
+        return None
+
+    @cached_property
+    def stretch_of_row(self) -> Array | None:
+        return None if self.tested.time is None else stretches(self.tested.time, STRETCHES)
+
+    @cached_property
+    def _independent_units(self) -> dict[str, Array]:
+        """Each way of labelling the rows so that units are independent. The one with the widest interval counts."""
+        tested = self.tested
+        units = {"rows": np.arange(len(tested)) if tested.copies is None else dense(tested.copies)}
+        if tested.group is not None:
+            units = {"groups": dense(tested.group)}
+        if self.stretch_of_row is not None and self.stretch_of_row.max() + 1 >= FEWEST_DATES:
+            units["dates"] = self.stretch_of_row
+        return units
+
+    def _estimate(self, contrast: Array) -> Estimate:
+        value = float(self._mean_scores(np.arange(len(self.tested))) @ contrast)
+        margin = float(
+            np.fmax.reduce([jackknife_margin(without @ contrast) for without in self._scores_without_parts])
         )
-    return partitions
+        return Estimate(value, value - margin, value + margin)
+
+    @cached_property
+    def _scores_without_parts(self) -> list[Array]:
+        """For each partition, (parts, models). A metric such as AUC is no mean over rows, so it is jackknifed."""
+        partitions = [independent_parts(self.tested, JACKKNIFE_PARTS, self.scorer.engine.seed("jackknife"))]
+        if "dates" in self._independent_units:
+            partitions.append(self._independent_units["dates"])
+        return [
+            np.array([self._mean_scores(np.flatnonzero(parts != part)) for part in np.unique(parts)])
+            for parts in partitions
+        ]
+
+    def _mean_scores(self, rows: Array) -> Array:
+        """The mean over the folds that define the metric, by their rows. Ranks do not compare across folds."""
+        scores = self.fold_scores(rows)
+        sizes = np.bincount(self.fold_of_row[rows], minlength=len(scores))
+        defined = np.isfinite(scores).all(axis=1)
+        if not defined.any():
+            return np.full(scores.shape[1], np.nan)
+        return np.average(scores[defined], axis=0, weights=sizes[defined])
 
 
-def compared(scores: Array, margins: Array, test: Table, metric: Metric) -> Comparison:
-    leads = metric.sign * (CONTRASTS @ scores)[1:3] - margins[1:3]
-    selected, every, constant = map(float, scores)
-    own, beats = dict(zip(MODELS, map(float, margins[3:]), strict=True)), bool((leads > 0).any())
-    return Comparison(selected, every, float(margins[0]), len(test), _is_enough(test), constant, beats, own)
-
-
-def _is_enough(test: Table) -> bool:
-    test = test.without_copies()
-    if test.group is not None and len(np.unique(test.group)) < FEWEST_GROUPS:
-        return False
-    if test.y.is_classes and len(test) - np.bincount(test.y.values).max() < FEWEST_MINORITY_ROWS:
-        return False
-    return len(test) >= FEWEST_ROWS
+def _as_weighted_in_training(rows: Table, training: Table, scorer: Scorer) -> Table:
+    by_class = scorer.engine.learner.class_weights(scorer.engine.params, training)
+    if by_class is None:
+        return rows
+    return replace(rows, weight=by_class[rows.y.values] * (1 if rows.weight is None else rows.weight))

@@ -9,19 +9,21 @@ from cbsel.core.table import Split
 
 @dataclass
 class EvaluationOptions:
-    method: Literal["holdout", "nested", "cv", "none"] = "holdout"
+    method: Literal["auto", "holdout", "nested", "cv", "none"] = "auto"
     metric: str | None = setting(
         None,
         "Such as roc_auc, gini, ks, log_loss, rmse, pinball or a scikit-learn scorer; null suits the target.",
     )
     folds: int | None = setting(
-        None, "Folds for cross-validation, and outer folds; null is 3 for holdout, or else 5.", at_least=2
+        None,
+        "Folds for cross-validation, and nested's outer folds; null is 3 beside a holdout, or else 5.",
+        at_least=2,
     )
     holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)
     split: Split = setting(
         "both", "With a group and a time, test on later rows of new groups, of any, or on new groups."
     )
-    tolerance: float = setting(0.01, "A loss under this share of the score counts as no loss.", at_least=0)
+    tolerance: float = setting(0.05, "A loss under this share of the skill counts as no loss.", at_least=0)
     seed: int | None = setting(
         None, "Fixes the splits and the scorer across a sweep of seeds; null follows seed."
     )
@@ -29,4 +31,4 @@ class EvaluationOptions:
     @property
     def fold_count(self) -> int:
         """Beside a holdout the folds give no verdict, and three cost half as much as five."""
-        return self.folds or (3 if self.method == "holdout" else 5)
+        return self.folds or (3 if self.method in ("auto", "holdout") else 5)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbsel.core.findings import warn
-from cbsel.core.splits import Fold, make_folds, make_holdout
+from cbsel.core.splits import Fold, make_folds, make_holdout, time_to_follow
 from cbsel.core.table import Table
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
+
+MOST_FURTHER_FOLDS = 9
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def partition_rows(
         return Partition(
             both, table, Fold(np.arange(len(table)), np.arange(len(table), len(both))), second=second
         )
-    if options.method == "holdout":
+    if options.method in ("auto", "holdout"):
         holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
         _warn_of_unused_rows(table, holdout)
         return Partition(table, table.take(holdout.train), holdout)
@@ -54,6 +56,23 @@ def partition_rows(
             table, table, outer_folds=make_folds(table, scorer.folds, scorer.engine.seed("outer folds"))
         )
     return Partition(table, table)
+
+
+def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) -> list[Fold]:
+    """Folds of about the holdout's size, which test the rows that it trained on."""
+    assert rows.holdout is not None
+    seen, held_out = rows.holdout.train, rows.holdout.test
+    count = int(np.clip(round(1 / options.holdout_fraction) - 1, 2, MOST_FURTHER_FOLDS))
+    seed = scorer.engine.seed("outer folds")
+    if time_to_follow(rows.table) is not None:
+        # The earliest rows can only be trained on, and the holdout's, which come last, only tested on.
+        return [
+            Fold(seen[fold.train], seen[fold.test]) for fold in make_folds(rows.seen, max(1, count - 1), seed)
+        ]
+    return [
+        Fold(np.sort(np.append(seen[fold.train], held_out)), seen[fold.test])
+        for fold in make_folds(rows.seen, count, seed)
+    ]
 
 
 def _warn_of_unused_rows(table: Table, holdout: Fold) -> None:

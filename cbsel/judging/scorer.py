@@ -16,7 +16,7 @@ from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.metrics.metric import Metric
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
-SCORING_METHOD = 2
+SCORING_METHOD = 3
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
 
@@ -33,11 +33,12 @@ class CVScore:
 
     @property
     def std(self) -> float:
-        return float(np.nanstd(self.by_fold))
+        """NaN for one fold, which has no spread."""
+        return float(np.nanstd(self.by_fold)) if np.isfinite(self.by_fold).sum() > 1 else np.nan
 
     @property
     def standard_error(self) -> float:
-        return self.std / np.sqrt(max(1, np.isfinite(self.by_fold).sum() - 1))
+        return np.nan_to_num(self.std) / np.sqrt(max(1, np.isfinite(self.by_fold).sum() - 1))
 
 
 @dataclass(frozen=True)

@@ -1,70 +1,126 @@
-"""The comparison with all features, in plain words."""
+"""From the share of the skill that a list keeps to an outcome, and to plain words."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, replace
 
-from cbsel.core.wording import counted, number
-from cbsel.judging.comparison import Comparison
-from cbsel.metrics.metric import Metric
+from cbsel.core.wording import counted
+from cbsel.judging.comparison import CONSTANT, Comparison, Estimate
+from cbsel.metrics.intervals import CONFIDENCE
+
+# The places of the two sets in a verdict's comparison.
+KEPT, ALL = 0, 1
+# Beyond this many times the rows, it is the nearness to the bar that leaves a case open.
+MOST_ROWS_WORTH_ASKING = 10
 
 
-def verdict(
-    found: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float, lacking: int = 0
-) -> dict[str, Any]:
-    """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them."""
-    outcome, text = _decide(found, metric, kept, total, tolerance)
-    if lacking and kept == total:
-        outcome, text = (
-            "not_tested",
-            "The later table has only the kept features, so no other model is compared.",
-        )
-    opening = [] if kept else ["No feature was selected."]
-    if found is not None and not found.beats_constant and math.isfinite(found.all):
-        opening.insert(
-            0, f"Neither model surely beats a constant, which scores {number(found.constant)} {metric.name}."
-        )
+@dataclass(frozen=True)
+class Verdict:
+    outcome: str
+    text: str
+    # Whether either model surely beats the constant.
+    beats_constant: bool | None = None
+    # For `unclear`: rows, events, groups, dates, near_the_bar, no_skill, no_outcomes or unsteady_lists.
+    cause: str | None = None
+
+    def followed_by(self, sentence: str) -> "Verdict":
+        return replace(self, text=f"{self.text} {sentence}".strip())
+
+
+def outcome_of(found: Comparison, tolerance: float, confidence: float = CONFIDENCE) -> str:
+    if found.shortage:
+        return "unclear"
+    share = found.skill_kept(KEPT, ALL, confidence)
+    if share is None:
         # Between two models that predict nothing, one that is "better" has only overfitted less.
-        if kept != total and found.enough_rows:
-            outcome, text = (
-                "unclear",
-                "So the comparison says little.",
-            )
-    return {
-        "outcome": outcome,
-        "text": " ".join([*opening, text]),
-        "beats_constant": found and found.beats_constant,
-    }
+        leads = all(found.surely_beats(KEPT, other, confidence) for other in (ALL, CONSTANT))
+        return "better" if leads else "unclear"
+    if share.low > 1:
+        return "better"
+    if share.low >= 1 - tolerance:
+        return "as_good"
+    return "worse" if share.high < 1 - tolerance else "unclear"
 
 
-def _decide(
-    found: Comparison | None, metric: Metric, kept: int, total: int, tolerance: float
-) -> tuple[str, str]:
-    if kept == total:
-        return "all_kept", "Every feature was kept, so there is nothing to compare."
-    if found is None:
-        return "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
-    subject = f"the model with {kept:,} of {counted(total, 'feature')}" if kept else "a constant prediction"
-    if math.isnan(found.all):
-        return (
-            "unclear",
-            f"Too few rows to tell: the unseen rows define no {metric.name}, as when they are one class.",
-        )
-    if not found.enough_rows or not math.isfinite(found.margin):
-        return "unclear", f"Too few rows to tell whether {subject} is as good as the model with all features."
-    gain, allowed = metric.sign * found.difference, tolerance * abs(found.all)
-    if gain - found.margin > 0:
-        return "better", f"Selection helped: {subject} is better than the model with all features."
-    if gain - found.margin >= -allowed:
-        return "as_good", (
-            f"{subject.capitalize()} is as good as the model with all features: any loss is under "
-            f"{tolerance * 100:g}% of its {metric.name}."
-        )
-    if gain + found.margin < 0:
-        return "worse", (
-            f"Selection did harm: {subject} is worse than the model with all features, by about "
-            f"{number(-gain, 3)} {metric.name}."
-        )
-    return "unclear", (
-        f"Too few rows to tell: {subject} may be as good as the model with all features, or worse by up to "
-        f"{number(found.margin - gain, 3)} {metric.name}."
+def verdict(found: Comparison | None, kept: int, total: int, tolerance: float, lacking: int = 0) -> Verdict:
+    """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them."""
+    beats_constant = (
+        None if found is None else any(found.surely_beats(model, CONSTANT) for model in (KEPT, ALL))
     )
+    if kept == total and lacking:
+        said = Verdict(
+            "not_tested", "The later table has only the kept features, so no other model is compared."
+        )
+    elif kept == total:
+        said = Verdict("all_kept", "Every feature was kept, so there is nothing to compare.")
+    elif found is None:
+        said = Verdict(
+            "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
+        )
+    else:
+        said = _on_unseen_rows(found, f"list of {kept:,} of {counted(total, 'feature')}", tolerance)
+    if found is not None and kept == total and not beats_constant and not found.shortage:
+        said = said.followed_by("The model does not surely beat a constant.")
+    if not kept:
+        said = replace(said, text=f"No feature was selected. {said.text}")
+    return replace(said, beats_constant=beats_constant)
+
+
+def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Verdict:
+    if found.shortage:
+        cause = found.shortage.cause
+        text = (
+            f"Too few {cause} to tell what the {the_list} keeps of the model's skill: {found.shortage.text}."
+        )
+        return Verdict("unclear", text, cause=cause)
+    outcome = outcome_of(found, tolerance)
+    share = found.skill_kept(KEPT, ALL)
+    if share is None:
+        return _without_a_share(found, outcome, the_list)
+
+    bar = 1 - tolerance
+    value, low, high = _percentages(share, bar)
+    figure = f"The {the_list} keeps {value} of the model's skill (95% interval {low} to {high})."
+    if outcome == "unclear":
+        cause, remedy = _what_would_settle(share, bar)
+        return Verdict(outcome, f"{figure} That may or may not reach {100 * bar:g}%. {remedy}", cause=cause)
+    meaning = {
+        "better": "Selection helped: it is better than all features.",
+        "as_good": f"It is as good as all features: any loss is under {100 * tolerance:g}%.",
+        "worse": f"Selection did harm: it is worse than all features, by over {100 * tolerance:g}%.",
+    }
+    return Verdict(outcome, f"{figure} {meaning[outcome]}")
+
+
+def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Verdict:
+    if not found.surely_beats(KEPT, CONSTANT):
+        text = (
+            f"Neither model surely beats a constant's loss, so there is no skill for the {the_list} to keep."
+        )
+        return Verdict(outcome, text, cause="no_skill")
+    opening = (
+        "The model with all features does not surely beat a constant's loss, so it has no skill to share."
+    )
+    if outcome == "better":
+        return Verdict(outcome, f"{opening} Selection helped: the {the_list} surely beats both.")
+    return Verdict(
+        outcome, f"{opening} The {the_list} does, but is not surely ahead of all features.", cause="rows"
+    )
+
+
+def _what_would_settle(share: Estimate, bar: float) -> tuple[str, str]:
+    """The cause and a sentence. An interval narrows with the root of the rows, if the estimate stays where it is."""
+    margin = share.value - share.low if share.value >= bar else share.high - share.value
+    distance = abs(share.value - bar)
+    if margin**2 > MOST_ROWS_WORTH_ASKING * distance**2 and margin <= 1 - bar:
+        return "near_the_bar", "The estimate lies so near that bar that more rows would hardly settle it."
+    if margin**2 > MOST_ROWS_WORTH_ASKING * distance**2:
+        return share.limited_by, f"Four times the {share.limited_by} would halve the interval."
+    times = max(2, math.ceil((margin / distance) ** 2))
+    return share.limited_by, f"About {times} times the {share.limited_by} would settle it."
+
+
+def _percentages(share: Estimate, bar: float) -> list[str]:
+    """Whole, unless an end would then seem to lie on the bar, or on the other end."""
+    low, high, at_bar = (round(100 * value) for value in (share.low, share.high, bar))
+    decimals = 1 if at_bar in (low, high) or (low == high and share.high - share.low > 1e-6) else 0
+    return [f"{100 * value:z.{decimals}f}%" for value in (share.value, share.low, share.high)]

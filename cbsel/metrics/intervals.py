@@ -1,6 +1,6 @@
 """95% intervals for estimates whose parts are not independent rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import stats
@@ -8,14 +8,39 @@ from scipy import stats
 from cbsel.core.dtypes import Array
 from cbsel.core.splits import Fold
 
+CONFIDENCE = 0.95
 
-def jackknife_margin(statistic: Callable[[Array], Array], parts: Array) -> Array:
-    """Half the width of the interval for statistics of some rows, by leaving out a part at a time."""
-    labels = np.unique(parts)
-    if len(labels) < 2:
-        return np.nan * statistic(np.arange(len(parts)))
-    without = np.array([statistic(np.flatnonzero(parts != label)) for label in labels])
-    return stats.t.ppf(0.975, len(labels) - 1) * np.sqrt((len(labels) - 1) * without.var(axis=0))
+
+def jackknife_margin(without_each_part: Array) -> Array:
+    """Half the width of the interval for a statistic, from its values with each part left out (the first axis)."""
+    parts = len(without_each_part)
+    if parts < 2:
+        return np.full(without_each_part.shape[1:], np.nan)
+    return stats.t.ppf(0.975, parts - 1) * np.sqrt((parts - 1) * without_each_part.var(axis=0))
+
+
+def ratio_interval(
+    numerators: Array, denominators: Array, confidence: float = CONFIDENCE
+) -> tuple[float, float] | None:
+    """Fieller's (1954) interval for the ratio of two sums over independent units.
+
+    It holds each ratio r for which a t test does not reject that numerators - r * denominators has a mean of 0.
+    None unless the denominator is surely above 0, as the interval is otherwise unbounded.
+    """
+    units = len(numerators)
+    if units < 2:
+        return None
+    top, bottom = numerators.mean(), denominators.mean()
+    t = stats.t.ppf((1 + confidence) / 2, units - 1)
+    (var_top, covariance), (_, var_bottom) = t**2 * np.cov(numerators, denominators) / units
+    # The ends are the roots of a r² - 2 b r + c.
+    a = bottom**2 - var_bottom
+    b = top * bottom - covariance
+    c = top**2 - var_top
+    if not (bottom > 0 and a > 0):
+        return None
+    reach = np.sqrt(max(0.0, b**2 - a * c))
+    return float((b - reach) / a), float((b + reach) / a)
 
 
 def fold_margin(values: Array, folds: Sequence[Fold]) -> Array:

@@ -50,6 +50,18 @@ class Metric:
         """+1 where higher is better, -1 where lower is."""
         return -1 if self.name in LOSSES else 1
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """No score lies outside these."""
+        if self.name in LOSSES:
+            return 0.0, np.inf
+        if self.name in RANKINGS:
+            return -1.0 if self.name == "gini" else 0.0, 1.0
+        # scikit-learn's scorers are errors with a minus sign, or reach 1 at best.
+        if self.name.startswith("neg_"):
+            return -np.inf, 0.0
+        return -np.inf, np.inf if "likelihood_ratio" in self.name else 1.0
+
     def __call__(self, table: Table, predictions: Array) -> float:
         """The weighted score. NaN means that these rows define none, whatever is predicted."""
         target = table.y

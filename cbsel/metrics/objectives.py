@@ -62,6 +62,10 @@ class Objective:
         centre = values.mean(axis=0)
         return centre, float((values - centre).std())
 
+    def to_average(self, labels: Array) -> Array:
+        """Values whose mean over some rows rises with the constant that suits those rows."""
+        return labels
+
     def predictions(self, raw: Array, centre: Any, scale: float) -> Array:
         return self.backward(raw * scale + centre)
 
@@ -126,6 +130,12 @@ class Quantile(Objective):
     def constant(self, values: Array, weight: Array) -> Any:
         order = np.argsort(values)
         return values[order][np.searchsorted(np.cumsum(weight[order]), self.level * weight.sum())]
+
+    def to_average(self, labels: Array) -> Array:
+        """Distances from the median, weighted as the loss weighs the two sides, and without the wildest."""
+        low, median, high = np.quantile(labels, [0.02, 0.5, 0.98])
+        distance = np.clip(labels, low, high) - median
+        return distance * np.abs(self.level - (distance < 0))
 
     def residual(self, values: Array, predicted: Array) -> Array:
         return self.level - (values < predicted) - 0.5 * (values == predicted)

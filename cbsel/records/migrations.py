@@ -44,6 +44,7 @@ class Stored:
 def _to_format_2(stored: Stored) -> None:
     if stored.config is not None:
         stored.removed_keys += _remove_keys(stored.config)
+        _move_default_tolerance(stored.config)
     if stored.result is None:
         return
     config = stored.config or {}
@@ -59,6 +60,9 @@ def _to_format_2(stored: Stored) -> None:
         }
         for text in result["warnings"]
     ]
+    if evaluation := result["evaluation"]:
+        _add(evaluation["test"], skill_kept=None, skill_interval=None)
+        _add(evaluation["verdict"], cause=None)
     result["method"] = result["selector"] and _method(result["selector"], config.get("selector", {}))
     # A check kept the keys of its later table in its result.
     keys_of_later_table = result["check"].pop("layout") if result["check"] else None
@@ -137,6 +141,13 @@ def _remove_keys(config: Json) -> Iterator[str]:
         if key in _REMOVED_KEYS.get(owner, ()):
             del space[dotted]
             yield f"tune.space.{dotted}"
+
+
+def _move_default_tolerance(config: Json) -> None:
+    """It was a share of the score, and is one of the skill. Only a config of format 1 has no `dataset.test`."""
+    evaluation = _mapping(config.get("evaluation"))
+    if "test" not in _mapping(config.get("dataset")) and evaluation.get("tolerance") == 0.01:
+        evaluation["tolerance"] = 0.05
 
 
 def _mapping(value: Any) -> Json:

@@ -7,6 +7,14 @@ from cbsel.core.wording import counted
 
 Values = Mapping[str, Any]
 
+_BY_CAUSE = {
+    "no_skill": "Check the target, or add rows or other columns.",
+    "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
+    "near_the_bar": "Decide whether a loss of about that size is acceptable, and set evaluation.tolerance to say so.",
+    "unsteady_lists": "Add rows: with a fold's rows fewer, the selector finds other columns. Until then, trust "
+    "the columns with a high outer_fold_frequency.",
+}
+
 
 def next_step(result: Values) -> str:
     if result["status"] == "partial":
@@ -23,10 +31,16 @@ def _after_verdict(result: Values) -> str:
     if checked and evaluation["verdict"]["outcome"] == "not_tested":
         return "Compare the later score with the CV score, or add the dropped columns to the later table."
     if not evaluation or not evaluation["test"]:
-        return "For a verdict, use evaluation=holdout, or evaluation=nested on a small table."
+        return "For a verdict, use evaluation=auto."
     verdict = evaluation["verdict"]
-    if verdict["beats_constant"] is False and evaluation["test"]["all"] is not None:
-        return "Check the target, or add rows or other columns."
+    if verdict["cause"] in _BY_CAUSE:
+        return _BY_CAUSE[verdict["cause"]]
+    if (
+        verdict["beats_constant"] is False
+        and verdict["cause"] is None
+        and evaluation["test"]["all"] is not None
+    ):
+        return _BY_CAUSE["no_skill"]
     if verdict["outcome"] == "worse":
         return _after_harm(result)
     if verdict["outcome"] == "unclear":
@@ -48,7 +62,10 @@ def _for_more_rows(evaluation: Values) -> str:
         return "To be sure, check the list on a larger later table."
     if evaluation["method"] == "holdout":
         return "Try evaluation=nested, which tests on more of the rows and takes longer."
-    return "Only more rows can settle it. Until then, the interval shows what the shorter list may cost."
+    lacking = evaluation["verdict"]["cause"] or "rows"
+    return (
+        f"Only more {lacking} can settle it. Until then, the interval shows what the shorter list may cost."
+    )
 
 
 def _for_undecided(result: Values) -> str:

@@ -60,9 +60,12 @@ class Axis:
         ]
 
 
-def score_bars(test: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The unseen rows' scores, and their difference, with such intervals as the run recorded."""
+def score_bars(test: Mapping[str, Any], tolerance: float) -> list[dict[str, Any]]:
+    """The skill kept and the unseen rows' scores, with such intervals as the run recorded."""
     ends = test["intervals"] | {"difference": test["interval"]}
+    if test["skill_kept"] is not None:
+        ends["skill"] = [100 * end for end in test["skill_interval"]]
+        test = {**test, "skill": 100 * test["skill_kept"]}
 
     def panel(title: str, names: list[str], rule: float | None) -> dict[str, Any]:
         rows = {
@@ -77,9 +80,11 @@ def score_bars(test: Mapping[str, Any]) -> list[dict[str, Any]]:
         return {"title": title, "x": axis, "rows": drawn, "rule": None if rule is None else axis.at(rule)}
 
     panels = [
+        panel("Skill kept in %, with its 95% interval and the bar", ["skill"], 100 * (1 - tolerance)),
         panel("Scores, with 95% intervals", ["selected", "all", "constant"], None),
-        panel("Kept minus all, on the same rows", ["difference"], 0),
     ]
+    if test["skill_kept"] is None:
+        panels.append(panel("Kept minus all, on the same rows", ["difference"], 0))
     return [panel for panel in panels if panel["rows"]]
 
 

@@ -51,6 +51,10 @@ def metric(result: Values, config: Values) -> str:
     name, direction = evaluation["metric"], "Higher" if evaluation["higher_is_better"] else "Lower"
     meaning = _METRICS.get(name, "scikit-learn's scorer of that name").format_map(config["dataset"])
     text = f"{name} is {meaning}. {direction} is better."
+    if evaluation["test"] and evaluation["test"]["skill_kept"] is not None:
+        text = (
+            f"Skill is the loss that a model saves over a constant, and all features have 100% of it. {text}"
+        )
     if evaluation["test"] and evaluation["test"]["constant"] is not None:
         text += f" The constant uses no feature: it predicts the training rows' {centre(result['dataset'], config)}."
     return text
@@ -127,9 +131,10 @@ def _testing(result: Values, config: Values) -> str:
     if not test:
         return f"{models} were cross-validated in {folds} folds of the rows that selection saw, which flatters them."
     if evaluation["method"] == "nested":
+        opening = "A holdout could not decide, so the" if config["evaluation"]["method"] == "auto" else "The"
         return (
-            f"The whole selection was then repeated inside each of up to {folds} folds. {models} were scored on "
-            "each fold's other rows. The intervals are 95% t intervals over the folds, widened for their overlap."
+            f"{opening} whole selection was repeated inside each outer fold, and the final list was selected on all "
+            f"rows. {models} were scored on each fold's other rows, {test['rows']:,} in all."
         )
     by_time = dataset["time"] and not (dataset["group"] and config["evaluation"]["split"] == "group")
     rows = (
@@ -141,7 +146,7 @@ def _testing(result: Values, config: Values) -> str:
     unseen = "" if test.get("optimistic") else " Those took no part in selecting, tuning or stopping."
     return (
         f"{models} were trained on the {evaluation['selection_rows']:,} rows that selection saw, and scored on "
-        f"{rows}{how}.{unseen} The 95% intervals, by jackknife, cover the luck of the scored rows and not of the "
+        f"{rows}{how}.{unseen} The 95% intervals cover the luck of the scored rows and not of the "
         "training."
     )
 

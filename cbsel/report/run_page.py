@@ -36,7 +36,7 @@ def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Val
         "method": method,
         "next_step": next_step(result),
         "constraints": method.constraints(result, config),
-        "bars": score_bars(test) if test else [],
+        "bars": score_bars(test, config["evaluation"]["tolerance"]) if test else [],
         "drift": column_sections.drift_sections(result, features, tables),
         "protected": column_sections.protected_rows(tables),
         "small_plots": column_sections.small_plots(tables),

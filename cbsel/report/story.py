@@ -134,7 +134,8 @@ def _elsewhere(
             added, low, high = (number(value, 3) for value in (unit.difference, unit.low, unit.high))
             price = f", at a cost of {number(unit.cost)}" if unit.cost else ""
             metric = result["analyses"]["worth"]["metric"]
-            yield "Worth", f"{unit.unit} adds {added} {metric} (95% interval {low} to {high}){price}."
+            interval = f" (95% interval {low} to {high})" if low else ""
+            yield "Worth", f"{unit.unit} adds {added} {metric}{interval}{price}."
     for name in ("profile", "drift"):
         if name in tables and row.name in (table := tables[name].set_index("feature")).index:
             yield name.capitalize(), _figures(table.loc[row.name].dropna())

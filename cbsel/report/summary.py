@@ -78,8 +78,15 @@ def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
         scores = [*(number(test[model]) for model in models), number(test["difference"], 2, signed=True)]
         rows.append([f"{source}, {test['rows']:,} {kind}", *scores, interval])
     cv = evaluation["cv"]
-    scores = [f"{number(cv[side])} ± {number(cv[side + '_std'], digits=2)}" for side in ("selected", "all")]
-    return [*rows, ["CV on the selection's rows (optimistic)", *scores, *[""] * len(models)]]
+    if cv["all_std"] is None:
+        label = "One fold of the selection's rows (optimistic)"
+        scores = [number(cv[side]) for side in ("selected", "all")]
+    else:
+        label = "CV on the selection's rows (optimistic)"
+        scores = [
+            f"{number(cv[side])} ± {number(cv[side + '_std'], digits=2)}" for side in ("selected", "all")
+        ]
+    return [*rows, [label, *scores, *[""] * len(models)]]
 
 
 def describe_tuning(tuning: Mapping[str, Any]) -> str:

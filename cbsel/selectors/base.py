@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags
 
 from cbsel.core.dtypes import Array
+from cbsel.core.encoding import MOST_DETECTED_CLASSES
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.progress import Progress
@@ -57,10 +58,13 @@ class Selector(SelectorContract, BaseEstimator):
         if y is None and self.needs_target():
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = X.collect() if hasattr(X, "collect") else X
-        table = self._table(X, y, sample_weight=sample_weight, groups=groups, time=time)
+        table, excluded = screened(
+            self._table(X, y, sample_weight=sample_weight, groups=groups, time=time), self.needs_target()
+        )
         engine = Engine(LocalWorkers(self.n_jobs), Cache(self.cache_dir))
         with Progress(logged=False) as progress:
-            self.result_ = self.run(table, replace(engine, progress=progress) if self.verbose else engine)
+            result = self.run(table, replace(engine, progress=progress) if self.verbose else engine)
+        self.result_ = result.with_excluded(excluded, order=list(table.columns))
         self._labels = list(as_frame(X).columns) if has_names(X) else None
         self.feature_names_in_ = np.array(list(table.columns), dtype=object)
         self.n_features_in_ = len(table.columns)
@@ -145,9 +149,26 @@ class Selector(SelectorContract, BaseEstimator):
 
         task = implied_task(self.task_type, self.catboost_params)
         columns = {name: of_all_parts(name) for name in ("cat_features", "keep")}
-        return screened(
-            table_from_frame(X, y if self.needs_target() else None, task=task, **columns, **roles)
-        )
+        reads_target = self.needs_target() or any(part.reads_any_target for part in self.walk())
+        table = table_from_frame(X, y if reads_target else None, task=task, **columns, **roles)
+        if self.needs_target():
+            self._refuse_doubtful_classes(table)
+        return table
+
+    def _refuse_doubtful_classes(self, table: Table) -> None:
+        """Where classification is only the class's default, nobody has said that many whole numbers are classes."""
+        declared = settings_of(type(self)).get("task_type")
+        is_default = declared is not None and declared.default == self.task_type == "classification"
+        classes = table.y.classes
+        if (
+            is_default
+            and len(classes) > MOST_DETECTED_CLASSES
+            and all(c.lstrip("-").isdigit() for c in classes)
+        ):
+            raise InputError(
+                f"y holds {len(classes):,} different whole numbers, which may be classes or a quantity. "
+                'Set task_type="regression" or task_type="multiclass".'
+            )
 
     def _names_for_array(self, width: int) -> pd.Index:
         if width != self.n_features_in_:

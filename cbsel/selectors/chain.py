@@ -64,8 +64,7 @@ class Chain(SharedParameters, Selector):
         for number, step in enumerate(self.steps, start=1):
             name = step.name or type(step).__name__
             label = f"{name}_{number}" if sum(other.name == step.name for other in self.steps) > 1 else name
-            runner = step.comparing_twins() if self.needs_target() else step
-            result = runner.run(remaining, engine)
+            result = step.run(remaining, engine)
             judged = result.by_feature()
             columns.loc[judged.index, "status"] = judged["status"]
             columns.loc[judged.index, "step"] = label

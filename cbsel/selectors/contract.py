@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from cbsel.core.blocks import units_of
 from cbsel.core.errors import OutOfTime
@@ -17,6 +17,8 @@ from cbsel.engine.fit_queue import is_side_by_side
 class SelectorContract:
     # Its name in a config. The registry names plugins after their entry points.
     name: ClassVar[str] = ""
+    # Whether it makes use of a target that it does not need.
+    reads_any_target: ClassVar[bool] = False
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         """Give each of `table.features` a status and a reason, asking `engine` for any fits."""
@@ -47,10 +49,6 @@ class SelectorContract:
 
     def check(self, table: Table) -> None:
         """Raise `InputError` for settings that cannot work on this table. Runs before any fit."""
-
-    def comparing_twins(self) -> Self:
-        """This selector as a chain's step. One that ignores the target may use it there to choose between twins."""
-        return self
 
     def nested_search_space(self, table: Table) -> dict[str, list[Any]]:
         """The search space as a selector that holds this one names it."""
@@ -99,6 +97,10 @@ class SelectorContract:
         result.description = result.description or self.describe_method()
         result.partial = engine.counts.abandoned_batches > abandoned
         return _with_whole_blocks(_with_kept(result, table), table)
+
+    def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:
+        """`run`, for a table that holds the rows which gave `earlier`."""
+        return self.run(table, engine)
 
 
 def _seed(random_state: Any) -> int | None:

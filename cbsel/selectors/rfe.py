@@ -139,7 +139,9 @@ class CatBoostRFE(SharedParameters, Selector):
         return ranked[: max(1, fitting, len(ranked) - step)]
 
     def _ranking(self) -> Array:
-        return self.result_.metrics["ranking"].to_numpy()
+        """Excluded columns come last."""
+        ranking = self.result_.metrics.get("ranking", pd.Series(np.nan, self.result_.metrics.index))
+        return ranking.fillna(ranking.fillna(1).max() + 1).to_numpy(int)
 
 
 def _ranked(units: list[list[str]], importance: dict[str, float], table: Table, goal: int) -> list[list[str]]:

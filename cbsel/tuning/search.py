@@ -51,6 +51,24 @@ class Tuned(Selector):
     def check(self, table: Table) -> None:
         check_cap(table, self.options.max_features, "tune.max_features")
 
+    def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:
+        """The study stands, and its winning settings select again."""
+        tuning, space = earlier.config["tuning"], self.space(table)
+        selector, configured = space.apply(tuning["best_params"], engine)
+        result = selector.run(table, configured)
+        if len(result.selected_features) > (self._cap(space) or len(table.features)):
+            return earlier
+        result.config["tuning"] = tuning
+        result.tables["trials"] = earlier.tables["trials"]
+        result.plots = [*(plot for plot in earlier.plots if plot.table == "trials"), *result.plots]
+        return result
+
+    def _cap(self, space: Space) -> int | None:
+        """The selector's own cap binds all features too, unless the search varies it."""
+        is_searched = any(key.endswith("max_features") for key in space.distributions)
+        own = None if is_searched else self.describe_method().max_features
+        return min(filter(None, [self.options.max_features, own]), default=None)
+
     def space(self, table: Table) -> Space:
         return Space.build(self.selector, table, self.options.space, self.options.method == "grid")
 
@@ -63,7 +81,7 @@ class Tuned(Selector):
         space = self.space(table)
         space.check(table, engine)
         prune = self.options.prune and self.options.method != "pareto"
-        candidates = Candidates(table, self.scorer, prune, self.options.max_features)
+        candidates = Candidates(table, self.scorer, prune, self._cap(space))
         trials: Trials = []
         latest: list[SelectionResult] = []
         try:

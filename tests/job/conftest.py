@@ -13,7 +13,7 @@ def quick(tmp_path, monkeypatch):
             "selector": {"name": "rfe", "n_features_to_select": 3},
             "catboost": {"iterations": 5},
             "scorer": {"iterations": 5, "depth": 2},
-            "evaluation": {"folds": 2},
+            "evaluation": {"name": "holdout", "folds": 2},
             "compute": {"n_jobs": 1},
             "verbose": False,
         }

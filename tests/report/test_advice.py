@@ -10,7 +10,7 @@ from cbsel.selectors.registry import registry
 
 
 def result(outcome="as_good", method="holdout", selector="boruta", beats=True, test=None, **changes):
-    verdict = {"outcome": outcome, "beats_constant": beats}
+    verdict = {"outcome": outcome, "beats_constant": beats, "cause": None}
     test = None if method == "cv" else {"all": 0.8, **(test or {})}
     return {
         "status": "complete",
@@ -36,7 +36,7 @@ def result(outcome="as_good", method="holdout", selector="boruta", beats=True, t
         (result("worse", selector="smallest"), "lower selector.tolerance"),
         (result("worse", check={"selector": "boruta"}), "Select again"),
         (result("all_kept"), "selector.max_features"),
-        (result("not_tested", "cv"), "evaluation=holdout"),
+        (result("not_tested", "cv"), "evaluation=auto"),
         (result(evaluation=None, dataset={"target": None}), "dataset.target"),
         (result(evaluation=None, check={"selector": "boruta"}), "have their target"),
         (result(status="partial", tentative_features=["a"]), "compute.max_seconds"),

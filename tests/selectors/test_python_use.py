@@ -167,3 +167,13 @@ def test_a_trait_of_the_groups_is_no_leak_of_their_target():
     assert rfe(1).fit(X, y, groups=groups).support_.sum() == 1
     with pytest.warns(CbselWarning, match="'answer' alone explains"):
         rfe(1).fit(X.assign(answer=y), y, groups=groups)
+
+
+def test_a_row_counter_is_excluded_as_a_run_excludes_it():
+    X, y = small_xy()
+    order = np.argsort(y.to_numpy(), kind="stable")
+    X, y = X.iloc[order].assign(row=np.arange(len(X))), y.iloc[order]
+    with pytest.warns(CbselWarning, match="Excluded 'row'"):
+        fitted = rfe(3).fit(X, y)
+    assert fitted.get_feature_names_out() == ["strong", "twin", "kind"] and fitted.ranking_.argmax() == 5
+    assert fitted.result_.by_feature().loc["row", "status"] == "excluded"

@@ -162,3 +162,33 @@ def test_it_follows_time_groups_and_the_objective(run):
     ran = run("selector=smallest", "evaluation=none", *(f"dataset.{role}" for role in roles))
     assert "rate" in ran.result["selected_features"]
     assert ran.csv("tables/curve.csv")["skill_kept"].fillna(1).min() > 0.9
+
+
+def chosen_size(curve, noise):
+    """`curve` gives the mean skill by size. The folds disagree by about `noise`, as a standard error."""
+    sizes = np.array(sorted(curve, reverse=True))
+    luck = np.random.default_rng(0).normal(0, 2 * noise / np.sqrt(2), (len(sizes), 4))
+    skills = np.array([curve[size] for size in sizes])[:, None] + luck - luck.mean(axis=1, keepdims=True)
+    rows = table()
+    return sizes[choose(sizes, skills, Skill.on(rows, make_folds(rows, 4, 0)), 0.01).safe]
+
+
+def test_the_cushion_does_not_grow_with_a_wide_tables_width():
+    sizes = [1, 2, 3, 4, 6, 10, 20, 40, 80, 200, 500, 1250, 3125]
+    assert 4 < chosen_size({size: min(size / 4, 1) for size in sizes}, noise=0.08) <= 80
+
+
+def test_a_percent_more_is_not_worth_twenty_times_the_columns():
+    curve = {size: 1 if size >= 80 else 0.985 for size in [4, 6, 10, 20, 40, 80, 200, 364]}
+    assert chosen_size({1: 0.5, 2: 0.8} | curve, noise=0.005) <= 10
+
+
+def test_nothing_is_added_to_be_safe_past_a_peak():
+    assert chosen_size({1: 1, 2: 0.97, 3: 0.94, 4: 0.94, 5: 0.91}, noise=0.02) == 1
+
+
+def test_a_block_that_can_never_fit_is_named_and_no_noise_fills_its_room():
+    units = table("abcdefg", blocks={"bureau": tuple("abce")})
+    with pytest.warns(CbselWarning, match="'bureau', with 4 columns, can never fit"):
+        result = SmallestSet(3).run(units, engine_where(STRONG | {"d": 0.05}))
+    assert result.selected_features == ["d"] and "too large" in result.by_feature().loc["a", "reason"]

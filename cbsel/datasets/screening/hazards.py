@@ -15,16 +15,24 @@ GIVEAWAY_SHARE = 0.85
 MOSTLY_MISSING = 0.5
 
 
-def screened(table: Table, folds: int = 5) -> Table:
-    """For columns that a Python caller hands to a selector: what a file's reader would exclude is a warning."""
-    reasons = {name: reason_to_exclude(name, table.columns[name], table) for name in table.features}
-    for reason in dict.fromkeys(filter(None, reasons.values())):
-        if names := [name for name in table.columns if reasons[name] == reason and name not in table.keep]:
-            warn("no_feature", f"Consider dropping {listing(names)}. {reason}", features=names)
-    table = with_repeated_rows(table, "auto")
-    usable = table.with_features(name for name in table.features if not reasons[name])
-    screen(usable, usable, folds)
-    return table
+def screened(table: Table, excludes: bool = True, folds: int = 5) -> tuple[Table, dict[str, str]]:
+    """For a table that a Python caller hands to a selector: the table, and the columns left out with their reasons.
+
+    A selector without a target can be misled by none of them, so for it nothing is excluded.
+    """
+    candidates = [name for name in table.columns if name not in table.keep]
+    reasons = {
+        name: why for name in candidates if (why := reason_to_exclude(name, table.columns[name], table))
+    }
+    for reason in dict.fromkeys(reasons.values()):
+        names = [name for name in reasons if reasons[name] == reason]
+        opening = "Excluded" if excludes else "Consider dropping"
+        warn("no_feature", f"{opening} {listing(names)}. {reason}", features=names)
+    usable = [name for name in table.features if name not in reasons]
+    table = with_repeated_rows(table.with_features(usable) if excludes else table, "auto")
+    view = table.with_features(usable)
+    screen(view, view, folds)
+    return table, reasons if excludes else {}
 
 
 def screen(table: Table, seen: Table, folds: int) -> None:

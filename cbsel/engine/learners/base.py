@@ -70,6 +70,9 @@ class Learner(Protocol):
     def fixed_size(self, size: int) -> dict[str, Any]:
         """The parameters that grow a model to this size, without stopping early."""
 
+    def class_weights(self, params: Params, training: Table) -> Array | None:
+        """What the parameters multiply each class's loss by, if they do."""
+
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         """Raise `InputError`, naming the config group `key`, if the parameters do not suit these columns."""
 

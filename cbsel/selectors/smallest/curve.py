@@ -11,18 +11,14 @@ from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import ROOTS, loss_for
 from cbsel.metrics.objectives import constant_predictions
 
-# The curve's top is the best mean of this many neighbouring sizes, as the best single one is luck.
-PLATEAU_SIZES = 3
 # Keeps the cushion finite for a tolerance of 0.
 LEAST_TOLERANCE = 0.001
-# A size that falls short of the cushion by under this share will do.
-SHORTFALL = 0.2
-# Lean models flatter small sets, so doubt moves the size towards all features, unless more surely do harm.
-# It goes halfway, on a log scale, at a standard error of this many tolerances.
+# The cushion goes halfway to its limit, on a log scale, at a standard error of this many tolerances.
 HALFWAY_NOISE = 2
 # However many rows there are, a full model gets a little more from weak columns than a lean one.
 LEAST_NOISE = 0.003
-COLUMNS_PAST_A_CLIFF = 20
+# Rows too few to show a column's worth are also too few to rank it, so more than these would be picked by luck.
+MOST_CUSHION = 150
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class Skill:
 class Choice:
     """Places on the curve, which starts at all features."""
 
-    # The smallest size that seems to keep the skill.
+    # Where the curve levels off.
     enough: int
     # That size, with a cushion for what the rows cannot tell.
     safe: int
@@ -64,73 +60,47 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
     if len(sizes) == 1:
         return Choice(0, 0, 0.0)
     mean = skills.mean(axis=1)
-    top = _plateau(mean)
+    top = mean.max()
     if top <= 0 or not np.any(mean > standard_error(skills)):
-        return Choice(0, 0, np.inf)
-    error = _error_against_all_features(skills)
-    enough = _smallest_that_keeps_the_skill(mean, top, error, tolerance)
-    noise = float(np.median(error[1 : max(enough, 1) + 1]) / top)
+        most = _largest_within(sizes, sizes[-1] + MOST_CUSHION)
+        return Choice(most, most, np.inf)
 
-    # Where the curve levels off gradually, any number of weak columns may follow. After a cliff, few do.
-    most = sizes[0]
-    if skill.is_sure(_lost_per_column_below(enough, sizes, skills) - tolerance * top):
-        most = min(most, sizes[enough] + COLUMNS_PAST_A_CLIFF)
-    wanted = _cushioned_size(sizes[enough], most, noise, tolerance)
+    # Twice the columns must add half the tolerance. If each doubling adds half as much as the last, as along a
+    # curve that saturates, then all that is given up comes to the tolerance.
+    enough = int(np.argmax(mean / top - tolerance / 2 * np.log2(sizes)))
+    error_against_all = standard_error(skills[1:] - skills[0])
+    noise = float(np.median(error_against_all[: max(enough, 1)]) / top)
+    if _is_a_peak(enough, skills, skill, tolerance * top):
+        return Choice(enough, enough, noise)
 
-    safe = enough
-    while safe and wanted - sizes[safe] > max(0.5, SHORTFALL * sizes[safe]):
-        harm_of_next_larger = skills[enough] - skills[safe - 1]
-        if skill.is_sure(harm_of_next_larger - tolerance * mean[0]):
-            break
-        safe -= 1
+    # Lean models miss weak columns, and the noisier the curve, the more of them it can hide.
+    safe = _largest_within(sizes, _cushioned_size(sizes[enough], sizes[0], noise, tolerance))
+    while safe < enough and skill.is_sure(skills[enough] - skills[safe] - tolerance * top):
+        safe += 1
     return Choice(enough, safe, noise)
 
 
-def _plateau(mean: Array) -> float:
-    width = min(PLATEAU_SIZES, len(mean))
-    moving_average = np.convolve(mean, np.ones(width) / width, "valid")
-    return max(mean[0], moving_average.max())
+def _is_a_peak(place: int, skills: Array, skill: Skill, allowance: float) -> bool:
+    """Whether the last column surely adds, and every larger set seems worse. Then no weak columns follow."""
+    mean = skills.mean(axis=1)
+    # Below the smallest size lies the empty set, which has no skill.
+    next_smaller = skills[place + 1] if place + 1 < len(skills) else 0
+    larger_are_worse = bool(np.all(mean[:place] < mean[place] - allowance))
+    return larger_are_worse and skill.is_sure(skills[place] - next_smaller)
 
 
-def _error_against_all_features(skills: Array) -> Array:
-    """The standard error of each size's paired difference from all features.
-
-    A few folds now and then agree by chance, so each variance is pooled with that of the next larger size.
-    """
-    variance = standard_error(skills[1:] - skills[0]) ** 2
-    pooled = (variance + _next_larger(variance)) / 2
-    return np.sqrt(np.append(0, pooled))
-
-
-def _smallest_that_keeps_the_skill(mean: Array, top: float, error: Array, tolerance: float) -> int:
-    # A size gets no credit for a lucky peak above its larger neighbour.
-    steady = np.minimum(mean, (mean + _next_larger(mean)) / 2)
-    # Noise costs a lean model more than a full one, so a set must also come near the top of the curve.
-    near_top = steady >= top - np.maximum(tolerance * top, error)
-    # The error eats into the tolerance. Beyond that it is the cushion's business.
-    allowed_loss = np.maximum(0, tolerance * mean[0] - error)
-    near_all_features = mean - mean[0] >= -allowed_loss
-    return int(np.flatnonzero(near_top & near_all_features).max(initial=0))
-
-
-def _lost_per_column_below(place: int, sizes: Array, skills: Array) -> Array:
-    """In each fold. Below the smallest size lies the empty set, which has no skill."""
-    if place + 1 == len(sizes):
-        return skills[place] / sizes[place]
-    return (skills[place] - skills[place + 1]) / (sizes[place] - sizes[place + 1])
-
-
-def _cushioned_size(enough: int, most: int, noise: float, tolerance: float) -> float:
-    """A weighted geometric mean, which is nearer `most` the more the noise outweighs the tolerance."""
+def _cushioned_size(enough: int, total: int, noise: float, tolerance: float) -> float:
+    """A weighted geometric mean, which is nearer the limit the more the noise outweighs the tolerance."""
+    limit = min(total, enough + MOST_CUSHION)
     doubt = 1 / (1 + HALFWAY_NOISE * max(tolerance, LEAST_TOLERANCE) / max(noise, LEAST_NOISE))
-    return enough ** (1 - doubt) * most**doubt
+    return enough * (limit / enough) ** doubt
+
+
+def _largest_within(sizes: Array, limit: float) -> int:
+    return int(np.argmax(sizes <= limit))
 
 
 def standard_error(by_fold: Array) -> Array:
     """Of the mean along the last axis. One fold leaves it unknown, and so infinite."""
     folds = by_fold.shape[-1]
     return by_fold.std(axis=-1, ddof=1) / np.sqrt(folds) if folds > 1 else np.full(by_fold.shape[:-1], np.inf)
-
-
-def _next_larger(by_size: Array) -> Array:
-    return np.append(by_size[0], by_size[:-1])

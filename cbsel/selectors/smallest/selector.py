@@ -70,6 +70,37 @@ class SmallestSet(SharedParameters, Selector):
         check_cap(table, self.max_features, "selector.max_features")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
+        oversized = self._oversized_blocks(table)
+        left_out = {name: block for block, names in oversized.items() for name in names}
+        result = self._search(table.with_features(set(table.features) - left_out.keys()), engine)
+        if not left_out:
+            return result
+        columns = result.by_feature().reindex(list(table.features))
+        columns.loc[list(left_out), "status"] = REJECTED
+        columns.loc[list(left_out), "reason"] = [
+            f"Its block, {block}, is too large for the cap." for block in left_out.values()
+        ]
+        return result.revised(table, columns)
+
+    def _oversized_blocks(self, table: Table) -> dict[str, list[str]]:
+        """They can never be kept, so the other columns are ranked, and their curve is drawn, without them."""
+        if self.max_features is None:
+            return {}
+        forced = required(table)
+        free = units_of(table, (name for name in table.features if name not in forced))
+        room = self.max_features - len(forced)
+        oversized = {block: names for block, names in free.items() if len(names) > max(room, 1)}
+        for block, names in oversized.items():
+            warn(
+                "limit",
+                f"The block {block!r}, with {len(names)} columns, can never fit in "
+                f"selector.max_features={self.max_features}.",
+                "Raise the cap, or split the block.",
+                features=names,
+            )
+        return oversized
+
+    def _search(self, table: Table, engine: Engine) -> SelectionResult:
         rng = np.random.default_rng(engine.seed("smallest rows"))
         rows = table.take(subsample(table, row_share(table, self.max_rows), rng))
         path = Elimination(rows, make_folds(rows, self.cv_folds, engine.seed("smallest folds")), engine)
@@ -108,8 +139,8 @@ class SmallestSet(SharedParameters, Selector):
         if np.isinf(choice.noise):
             warn(
                 "few_rows",
-                "The rows cannot tell any set of columns from another, or from a constant, so as many as "
-                "allowed were kept.",
+                "The rows cannot tell any set of columns from another, or from a constant, so the size is "
+                "no finding.",
                 "Check the target, or add rows.",
             )
             return f"The rows cannot tell how many columns are needed, so {kept} stayed."

@@ -1,7 +1,6 @@
 """Variance inflation: drop the features that the others can predict."""
 
-import copy
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -45,7 +44,7 @@ class CatBoostVIF(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "vif"
-    _compares_twins = False
+    reads_any_target: ClassVar[bool] = True
 
     threshold: float = setting(5.0, "Drop until no VIF is above this: 2.5 is strict, 10 lenient.", above=0)
     scoring_method: Literal["oof", "holdout"] = setting("oof", "Where the unseen rows come from.")
@@ -61,7 +60,7 @@ class CatBoostVIF(SharedParameters, Selector):
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> pd.DataFrame:
         """Each feature's VIF among all the others, highest first. Also eliminates, for `transform`."""
-        super().fit(X, None, sample_weight, groups, time)
+        super().fit(X, y, sample_weight, groups, time)
         return self.result_.tables["initial_vif"].copy()
 
     def fit_eliminate(self, X: Any, **fit_params: Any) -> SelectionResult:
@@ -73,11 +72,6 @@ class CatBoostVIF(SharedParameters, Selector):
 
     def needs_target(self) -> bool:
         return False
-
-    def comparing_twins(self) -> Self:
-        step = copy.copy(self)
-        step._compares_twins = True
-        return step
 
     def describe_method(self) -> Description:
         return Description("drops, one at a time, the features that the others predict too well")
@@ -118,7 +112,7 @@ class CatBoostVIF(SharedParameters, Selector):
             # Dropping a feature can hardly raise another's VIF, so an old value is an upper bound
             # and only the leader needs measuring again.
             while leader := self._leader(latest, remaining, table):
-                if self._compares_twins:
+                if table.target:
                     leader = self._weaker_twin(leader, latest, remaining, table)
                 if latest[leader].among != len(remaining):
                     latest |= model.measure([leader], remaining)

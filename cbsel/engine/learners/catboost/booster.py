@@ -10,6 +10,7 @@ from catboost import CatBoost, Pool
 
 from cbsel.core.dtypes import Array
 from cbsel.engine.design import Design
+from cbsel.engine.learners.catboost.level_means import LevelMeans
 from cbsel.engine.learners.catboost.pools import pool_of
 from cbsel.engine.learners.catboost.trees import Json, exported, split_counts, total_gain
 from cbsel.metrics.objectives import LogLoss, Objective
@@ -25,6 +26,7 @@ class Booster:
     # A regression learnt (label - centre) / scale.
     centre: Any
     scale: float
+    level_means: LevelMeans
     threads: int
     # The training rows.
     pool: Pool
@@ -42,7 +44,7 @@ class Booster:
         return replace(self, pool=None)
 
     def predict(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
-        pool = pool_of(design, self.threads)
+        pool = pool_of(self.level_means.encode(design), self.threads)
         for trees in sizes:
             options = {"ntree_end": trees, "thread_count": self.threads}
             if not isinstance(self.objective, LogLoss):

@@ -17,8 +17,9 @@ from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
 from cbsel.engine.learners.base import TrainingSet
 from cbsel.engine.learners.catboost.booster import Booster
-from cbsel.engine.learners.catboost.params import merge_params, without_target_params
-from cbsel.engine.learners.catboost.pools import lean_params, pool_of
+from cbsel.engine.learners.catboost.level_means import ONE_HOT_LEVELS, LevelMeans
+from cbsel.engine.learners.catboost.params import merge_params, with_statistics, without_target_params
+from cbsel.engine.learners.catboost.pools import MOST_CLASSES_WITH_STATISTICS, lean_params, pool_of
 from cbsel.metrics.objectives import ALL_THE_WEIGHT, Objective, rates
 
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
@@ -32,17 +33,19 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
     params = _params(fit, rows)
     centre, scale = _scaling(rows, params)
 
-    def labelled_pool(table: Table, design: Design) -> Pool:
+    def label_of(table: Table) -> Array:
         if rows.classes is None:
-            label = (rows.objective.forward(rates(table)) - centre) / scale
-        else:
-            label = np.searchsorted(rows.classes, table.y.values)
-        return pool_of(design, threads, label, _training_weight(table, rows.objective))
+            return (rows.objective.forward(rates(table)) - centre) / scale
+        return np.searchsorted(rows.classes, table.y.values)
 
-    pool = labelled_pool(rows.table, rows.design)
-    validation = (
-        None if rows.validation is None else labelled_pool(rows.validation, design_of(rows.validation))
-    )
+    def labelled_pool(table: Table, design: Design) -> Pool:
+        return pool_of(design, threads, label_of(table), _training_weight(table, rows.objective))
+
+    level_means, design = _with_level_means(rows, label_of(rows.table), params)
+    pool = labelled_pool(rows.table, design)
+    validation = None
+    if rows.validation is not None:
+        validation = labelled_pool(rows.validation, level_means.encode(design_of(rows.validation)))
     start = _multiclass_start(rows, params)
     if start is not None:
         for each in (pool, validation):
@@ -51,7 +54,7 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
 
     def grown(params: dict[str, Any]) -> CatBoost:
         kind = CatBoostRegressor if rows.classes is None else CatBoostClassifier
-        managed = _managed_params(fit, rows, params)
+        managed = _managed_params(fit, rows, design, params)
         model = kind(
             **params | managed, thread_count=threads, logging_level="Silent", allow_writing_files=False
         )
@@ -72,16 +75,21 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
         # The start moves from the rows into the model.
         model.set_scale_and_bias(1.0, start.tolist())
         pool.set_baseline(np.zeros((len(rows.table), len(start))))
-    return Booster(model, rows.objective, centre, scale, threads, pool)
+    return Booster(model, rows.objective, centre, scale, level_means, threads, pool)
 
 
 def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     """The fit's parameters, for the classes and the columns that these rows have."""
     params = without_target_params(fit.params) if rows.table.y.derived else dict(fit.params)
+    params = with_statistics(params, most_levels=_most_levels(rows))
     if "class_weights" in params and rows.classes is not None:
         params["class_weights"] = [params["class_weights"][code] for code in rows.classes]
     if "monotone_constraints" in params:
         params["monotone_constraints"] = [params["monotone_constraints"][place] for place in rows.offered]
+        # A constraint would otherwise turn on shrinkage, which pulls every prediction towards a raw score of 0.
+        params.setdefault("model_shrink_rate", 0)
+    if rows.classes is None and rows.table.y.values.ndim == 1:
+        params.setdefault("one_hot_max_size", ONE_HOT_LEVELS)
     params = rows.objective.params(params) | {"random_seed": derive_seed(fit.seed, params.get("random_seed"))}
     only_ranks = fit.ask and fit.fold is None
     if only_ranks and "loss_function" not in fit.params:
@@ -93,10 +101,25 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     return params
 
 
-def _managed_params(fit: Fit, rows: TrainingSet, params: dict[str, Any]) -> dict[str, Any]:
+def _most_levels(rows: TrainingSet) -> int:
+    """Among the categories that CatBoost makes its own statistics of."""
+    if rows.classes is None or len(rows.classes) > MOST_CLASSES_WITH_STATISTICS:
+        return 0
+    return max((len(np.unique(rows.design.values[:, place])) for place in rows.design.categorical), default=0)
+
+
+def _with_level_means(rows: TrainingSet, label: Array, params: dict[str, Any]) -> tuple[LevelMeans, Design]:
+    if rows.classes is not None or label.ndim > 1 or not rows.design.categorical:
+        return LevelMeans(), rows.design
+    weight = _training_weight(rows.table, rows.objective)
+    weight = np.ones(len(label)) if weight is None else weight
+    return LevelMeans.learn(rows.design, rows.objective.to_average(label), weight, params["one_hot_max_size"])
+
+
+def _managed_params(fit: Fit, rows: TrainingSet, design: Design, params: dict[str, Any]) -> dict[str, Any]:
     managed: dict[str, Any] = {"use_best_model": False} if "learning_curve" in fit.ask else {}
     if params.get("task_type") != "GPU":
-        lean = lean_params(rows.design, len(rows.table.y.classes))
+        lean = lean_params(design, len(rows.table.y.classes))
         managed |= {name: value for name, value in lean.items() if name not in params}
     return managed
 

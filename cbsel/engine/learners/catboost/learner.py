@@ -5,10 +5,12 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from cbsel.core.dtypes import Array
 from cbsel.core.table import Table, Target
 from cbsel.engine.learners.base import Params, Predictor, TrainingSet
 from cbsel.engine.learners.catboost.params import (
     check_constraints,
+    class_weights,
     merge_params,
     positional_params,
     sized_params,
@@ -35,6 +37,9 @@ class CatBoostLearner:
 
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"iterations": size, "early_stopping_rounds": None}
+
+    def class_weights(self, params: Params, training: Table) -> Array | None:
+        return class_weights(params, training)
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         check_constraints(params, table, key)

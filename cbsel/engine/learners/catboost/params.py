@@ -3,21 +3,34 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from cbsel.core.digests import digest
-from cbsel.core.dtypes import label_text
+from cbsel.core.dtypes import Array, label_text
 from cbsel.core.errors import InputError
 from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
 
+_LEAN_STATISTICS = {
+    "max_ctr_complexity": 1,
+    "simple_ctr": "Borders:Prior=0.5",
+    "combinations_ctr": "Borders:Prior=0.5",
+}
+# CatBoost's own three priors and its counts of levels, for pairs of categories too. They take about three times
+# as long, and gain little unless some category has many levels.
+_RICH_STATISTICS = {
+    "max_ctr_complexity": 2,
+    "simple_ctr": ["Borders:Prior=0/1:Prior=0.5/1:Prior=1/1", "Counter"],
+    "combinations_ctr": ["Borders:Prior=0/1:Prior=0.5/1:Prior=1/1", "Counter"],
+}
+MANY_LEVELS = 64
 # CatBoost changes several of these with the tree count or the table size, so they are pinned.
 _LEAN: dict[str, Any] = {
     "boosting_type": "Plain",
     "leaf_estimation_iterations": 1,
-    "max_ctr_complexity": 1,
     # To keep its files small, CatBoost would otherwise mark down every categorical that it has not used yet.
     "model_size_reg": 0,
-    "simple_ctr": "Borders:Prior=0.5",
-    "combinations_ctr": "Borders:Prior=0.5",
+    **_LEAN_STATISTICS,
     # The engine shuffles the rows itself, which spares CatBoost its extra permutations.
     "has_time": True,
 }
@@ -48,6 +61,7 @@ SCORER_PARAMS: dict[str, Any] = {
     # Sampling columns would weaken the model with all features most, and so flatter every selection.
     "rsm": 1,
     **_LEAN,
+    **dict.fromkeys(_LEAN_STATISTICS, "auto"),
 }
 
 SHORT_TABLE_ROWS = 3000
@@ -104,6 +118,12 @@ def sized_params(params: Mapping[str, Any], rows: int) -> dict[str, Any]:
         "subsample": round(max(0.3, 0.8 * growth**-0.4), 3),
     }
     return dict(params) | {name: value for name, value in sized.items() if params.get(name) == "auto"}
+
+
+def with_statistics(params: Mapping[str, Any], most_levels: int) -> dict[str, Any]:
+    """With a value for each `auto` among the statistics of categories."""
+    statistics = _RICH_STATISTICS if most_levels > MANY_LEVELS else _LEAN_STATISTICS
+    return dict(params) | {name: value for name, value in statistics.items() if params.get(name) == "auto"}
 
 
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -170,6 +190,20 @@ def check_constraints(params: Mapping[str, Any], table: Table, key: str) -> None
             raise InputError(
                 f"{key}.monotone_constraints names {name!r}, not a numeric feature. {suggestion(name, numeric)}"
             )
+
+
+def class_weights(params: Mapping[str, Any], training: Table) -> Array | None:
+    target = training.y
+    if not target.is_classes:
+        return None
+    if "class_weights" in params:
+        return np.array(_class_weights(params["class_weights"], target), dtype=float)
+    if "scale_pos_weight" in params:
+        return np.array([1.0, params["scale_pos_weight"]])
+    if power := {"Balanced": 1, "SqrtBalanced": 0.5}.get(params.get("auto_class_weights", "")):
+        sizes = np.bincount(target.values, training.weight, minlength=len(target.classes))
+        return (sizes.max() / np.where(sizes > 0, sizes, np.inf)) ** power
+    return None
 
 
 def _class_weights(given: Any, target: Target) -> list[float]:
