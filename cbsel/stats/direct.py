@@ -92,8 +92,10 @@ def _is_tested_by_level(values: Array, categorical: bool) -> bool:
 
 
 def _standardised(signal: Array) -> Array:
+    """Each draw by its own spread: residuals times a strong flag are far wider than their shuffles times it."""
     centred = signal - signal.mean(axis=0)
-    return (centred / (centred[:, 0].std() or 1)).astype(np.float32, copy=False)
+    spread = np.sqrt(np.einsum("rd,rd->d", centred, centred) / len(centred))
+    return (centred / np.where(spread > 0, spread, 1)).astype(np.float32, copy=False)
 
 
 def _z_scores(block: Contrasts, signal: Array, dependent: bool, spread: Array | None) -> tuple[Array, Array]:
