@@ -14,6 +14,8 @@ from cbsel.core.table import Table
 # A subsample of a time series is drawn from this many stretches, if it can take enough of them.
 SAMPLE_STRETCHES = 30
 FEWEST_SAMPLED_STRETCHES = 12
+# A class is rare if it has under this share of the rows that equal classes would have: 5% of two, 1% of ten.
+RARE_SHARE = 0.1
 # Of the groups that live on both sides of a cut in time, this share is tested and the rest trained on.
 STRADDLERS_TESTED = 0.3
 
@@ -71,6 +73,28 @@ def subsample(table: Table, fraction: float, rng: np.random.Generator) -> Array:
         if table.group is None or (unit.max() + 1) * fraction >= 1.5:
             return np.flatnonzero(_spread_over(unit, fraction))
     return np.flatnonzero(_spread_over(dense(unit + rng.random(len(table))), fraction))
+
+
+def subsample_for_rare_classes(classes: Array, most: int, rng: np.random.Generator) -> Array | None:
+    """Positions of `most` rows, in which only the common classes are thinned. None if no class is rare.
+
+    Whether a row is drawn depends on its class alone, so odds ratios stay as they are (Prentice and Pyke 1979).
+    """
+    counts = np.bincount(classes)
+    present = np.count_nonzero(counts)
+    is_rare = (counts > 0) & (counts < RARE_SHARE * len(classes) / present)
+    # However large the rare classes are, they leave at least half of the rows to the others.
+    room_for_each = most // (2 * present)
+    if len(classes) <= most or not is_rare.any() or not room_for_each:
+        return None
+    rare = [
+        rng.permutation(np.flatnonzero(classes == code))[:room_for_each] for code in np.flatnonzero(is_rare)
+    ]
+    common = rng.permutation(np.flatnonzero(~is_rare[classes]))
+    # With like classes side by side, evenly spaced rows keep their shares.
+    common = common[np.argsort(classes[common], kind="stable")]
+    wanted = min(len(common), most - sum(map(len, rare)))
+    return np.sort(np.concatenate([*rare, common[np.arange(wanted) * len(common) // wanted]]))
 
 
 def independent_parts(table: Table, count: int, seed: int) -> Array:

@@ -11,8 +11,9 @@ import numpy as np
 
 from cbsel.core.findings import warn
 from cbsel.core.settings import Setting, setting, settings_of
+from cbsel.core.splits import subsample_for_rare_classes
 from cbsel.core.table import Table
-from cbsel.engine.engine import DEFAULT_SEED
+from cbsel.engine.engine import DEFAULT_SEED, Engine
 
 T = TypeVar("T")
 TaskType = Literal["auto", "classification", "binary", "multiclass", "regression"]
@@ -66,6 +67,26 @@ def selector_class(*positional: str, **defaults: Any) -> Callable[[type[T]], typ
 
 def max_rows_setting() -> Any:
     return setting(100_000, "Each fit draws at most this many rows; null for all.", at_least=10)
+
+
+def sparing_rare_classes(table: Table, max_rows: int | None, engine: Engine) -> Table:
+    """The table, or where `max_rows` would thin a rare class, that class with a sample of the other rows.
+
+    The rows get no weights. Tests need none, and with them a model's penalty would drown the few events again.
+    """
+    if max_rows is None or not table.y.is_classes:
+        return table
+    rng = np.random.default_rng(engine.seed("rare classes"))
+    drawn = subsample_for_rare_classes(table.y.values, max_rows, rng)
+    if drawn is None:
+        return table
+    warn(
+        "limit",
+        f"The selector draws {len(drawn):,} of the rows, the rare classes first, so its own scores are for rows "
+        "in which those are less rare.",
+        "Set selector.max_rows=null to lift that limit.",
+    )
+    return table.take(drawn)
 
 
 def row_share(table: Table, max_rows: int | None, wanted: float = 1.0) -> float:

@@ -13,7 +13,13 @@ from cbsel.engine import Engine, Fit
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import loss_for, metric_for
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
+from cbsel.selectors.parameters import (
+    SharedParameters,
+    max_rows_setting,
+    row_share,
+    selector_class,
+    sparing_rare_classes,
+)
 
 
 @selector_class()
@@ -47,6 +53,7 @@ class PermutationImportance(SharedParameters, Selector):
             metric_for(table, self.metric, "selector.metric")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
+        table = sparing_rare_classes(table, self.max_rows, engine)
         metric = metric_for(table, self.metric or loss_for(table.y).name, "selector.metric")
         rng = np.random.default_rng(engine.seed("permutation rows"))
         rows = table.take(subsample(table, row_share(table, self.max_rows), rng))

@@ -18,7 +18,13 @@ from cbsel.core.wording import counted
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
+from cbsel.selectors.parameters import (
+    SharedParameters,
+    max_rows_setting,
+    row_share,
+    selector_class,
+    sparing_rare_classes,
+)
 
 COUNTS_TO_TRY = 16
 
@@ -79,6 +85,7 @@ class CatBoostRFE(SharedParameters, Selector):
                 raise InputError(f"{name} must be a whole number or a fraction up to 1; got {value}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
+        table = sparing_rare_classes(table, self.max_rows, engine)
         if isinstance(self.n_features_to_select, int) and self.n_features_to_select > len(table.features):
             warn(
                 "limit",

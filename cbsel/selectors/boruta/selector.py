@@ -15,7 +15,12 @@ from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta.fits import SHORT_TABLE_ROWS, Contest, on_one_scale
 from cbsel.selectors.boruta.tally import Tally
-from cbsel.selectors.parameters import SharedParameters, max_rows_setting, selector_class
+from cbsel.selectors.parameters import (
+    SharedParameters,
+    max_rows_setting,
+    selector_class,
+    sparing_rare_classes,
+)
 from cbsel.stats.corrections import Correction
 
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.
@@ -91,6 +96,7 @@ class BorutaCatBoost(SharedParameters, Selector):
         return {"patience"}
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
+        table = sparing_rare_classes(table, self.max_rows, engine)
         tally = Tally(table.features, self.alpha, self.correction_method)
         if tally.wait_for_decision(self.max_iter) is None:
             warn(

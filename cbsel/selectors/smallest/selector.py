@@ -19,7 +19,13 @@ from cbsel.engine import Engine
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import loss_for
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
+from cbsel.selectors.parameters import (
+    SharedParameters,
+    max_rows_setting,
+    row_share,
+    selector_class,
+    sparing_rare_classes,
+)
 from cbsel.selectors.smallest.costs import Bargain, cheapened
 from cbsel.selectors.smallest.curve import Choice, Skill, choose
 from cbsel.selectors.smallest.path import Elimination, Step, sizes_for
@@ -101,6 +107,7 @@ class SmallestSet(SharedParameters, Selector):
         return oversized
 
     def _search(self, table: Table, engine: Engine) -> SelectionResult:
+        table = sparing_rare_classes(table, self.max_rows, engine)
         rng = np.random.default_rng(engine.seed("smallest rows"))
         rows = table.take(subsample(table, row_share(table, self.max_rows), rng))
         path = Elimination(rows, make_folds(rows, self.cv_folds, engine.seed("smallest folds")), engine)
