@@ -15,7 +15,13 @@ from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import Question
 from cbsel.selectors.base import Selector
 from cbsel.selectors.null_importance.scores import Sample, permutations_needed
-from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
+from cbsel.selectors.parameters import (
+    SharedParameters,
+    max_rows_setting,
+    row_share,
+    selector_class,
+    sparing_rare_classes,
+)
 from cbsel.selectors.residuals import out_of_fold_residuals
 from cbsel.stats.corrections import Correction
 
@@ -30,6 +36,9 @@ PERCENTILE_GRID = [0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99]
 PERMUTATIONS_PER_BATCH = 20
 # Residuals hold little signal, and a full-size model would bury it under the gain of its overfitting.
 RESIDUAL_TREE_SHARE = 0.25
+# Unless the user sets them. A heavy penalty damps a tiny leaf to 0, and its gap to a sibling that holds real
+# signal counts as gain. Shuffled targets have no such sibling, so seldom-set flags would beat their luck.
+MODEL_PARAMS = {"l2_leaf_reg": 1}
 
 PLOT = Plot(
     "Actual importance against the null distribution",
@@ -90,6 +99,9 @@ class NullImportance(SharedParameters, Selector):
             raise InputError(f"threshold must be from 0 to 100 for score=percentile; got {self.threshold}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
+        table = sparing_rare_classes(table, self.max_rows, engine)
+        unset = {name: value for name, value in MODEL_PARAMS.items() if name not in engine.params}
+        engine = engine.configured(unset)
         if self.score == "p_value":
             self._warn_if_few_permutations(len(table.features))
         samples = [self._sample(table, engine, 1, table.features)]
