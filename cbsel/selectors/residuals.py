@@ -19,6 +19,14 @@ def out_of_fold_residuals(
     found: Table, engine: Engine, number: int, label: str, share: float = 1.0
 ) -> tuple[Array, Array]:
     """Positions of all the rows, and their residuals from models of `found` that did not see them."""
+    rows, predictions = out_of_fold_predictions(found, engine, number, label, share)
+    return rows, residuals(found.take(rows), objective_of(found.y, engine.params), predictions)
+
+
+def out_of_fold_predictions(
+    found: Table, engine: Engine, number: int, label: str, share: float = 1.0
+) -> tuple[Array, Array]:
+    """Positions of all the rows, and what models of `found` that did not see them predict."""
     # Nothing is scored here, and forward folds would leave the earliest rows without a residual.
     folds = make_folds(replace(found, time=None), RESIDUAL_FOLDS, engine.seed("residual folds", number))
     # With class weights the predictions are no means, and the residuals would keep the signal.
@@ -27,5 +35,4 @@ def out_of_fold_residuals(
         Fit(found, ("predictions",), ("residuals", number), fold, share, params=unweighted) for fold in folds
     ]
     predictions = np.concatenate([answer["predictions"] for answer in engine.run(fits, label)])
-    rows = np.concatenate([fold.test for fold in folds])
-    return rows, residuals(found.take(rows), objective_of(found.y, engine.params), predictions)
+    return np.concatenate([fold.test for fold in folds]), predictions

@@ -1,9 +1,11 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 from cbsel.stats.contrasts import BINS, bin_codes
-from cbsel.stats.direct import ColumnTests
+from cbsel.stats.direct import ColumnTests, _permutation_kurtosis
 
 
 def evidence(values, signal, categorical=False, shuffles=0, **options):
@@ -53,3 +55,39 @@ def test_a_column_gains_nothing_by_marking_the_noisy_rows():
         signal = rng.normal(size=1000) * (1 + 9 * noisy)
         p.append(evidence(noisy[:, None], signal, spread=(1.0 + 9 * noisy) ** 2).log_p[0])
     assert np.mean(np.exp(p) < 0.05) < 0.1
+
+
+@pytest.mark.parametrize(("first", "second"), [(5, 5), (10, 10), (22, 40)])
+def test_a_trend_on_few_rows_has_the_tail_of_the_exact_rank_test(first, second):
+    y = np.arange(first + second) < first
+    values = np.random.default_rng(0).normal(size=(len(y), 60)) + np.outer(y, np.linspace(0, 5, 60))
+    exact = stats.mannwhitneyu(values[y], values[~y], method="exact").pvalue
+    ratio = (np.exp(evidence(values, y).plain_log_p) / exact)[exact > 1e-6]
+    assert ratio.min() > 0.7 and ratio.max() < 2.5
+
+
+def test_the_permutation_kurtosis_is_that_of_all_permutations():
+    first, second = stats.zscore(np.random.default_rng(0).lognormal(size=(2, 6)), axis=1) / np.sqrt(6)
+    expected = stats.kurtosis(np.array(list(permutations(first))) @ second, fisher=False)
+    assert _permutation_kurtosis(np.sum(first**4), np.sum(second**4), 6) == pytest.approx(expected)
+
+
+def test_draws_of_another_spread_are_as_good_a_null():
+    rng = np.random.default_rng(0)
+    tests = ColumnTests(((levels, True) for levels in rng.integers(6, size=(200, 500))), 500)
+    draws = rng.normal(size=(500, 201))
+    draws[:, 0] *= 3
+    assert np.mean(np.exp(tests.test([draws]).log_p) < 0.05) < 0.08
+
+
+def test_levels_that_follow_a_cleared_score_get_the_partial_test():
+    rng = np.random.default_rng(0)
+    level = rng.integers(6, size=3000)
+    score = level % 2 + 0.5 * rng.normal(size=3000)
+    y = 0.4 * (level % 2) + rng.normal(size=3000)
+    without_levels = np.column_stack([np.ones(3000), score])
+    left = y - without_levels @ np.linalg.lstsq(without_levels, y)[0]
+    with_levels = np.column_stack([np.eye(6)[level], score])
+    chi_square = 3000 * (1 - linalg.lstsq(with_levels, left)[1] / np.sum(left**2))
+    found = evidence(level[:, None], left, categorical=True, cleared=score)
+    assert found.strength[0] == pytest.approx(chi_square - 6, rel=0.03)

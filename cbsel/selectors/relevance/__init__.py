@@ -1,1 +1,1 @@
-"""The relevance test: the selector, and the looks that it takes at the columns."""
+"""The relevance test: the selector, its search, and the signals that the columns are tested against."""
