@@ -48,7 +48,7 @@ def theirs(select: Callable[..., set[str]]) -> Method:
 
 # Each method, with how many seeds of each suite's tables its speed allows.
 METHODS: dict[str, tuple[Method, tuple[int, ...]]] = {
-    "relevance": (ours(lambda problem: cbsel.RelevanceTest()), (5, 10, 10, 5, 20)),
+    "relevance": (ours(lambda problem: cbsel.RelevanceTest()), (10, 10, 10, 10, 20)),
     "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), (3, 2, 3, 2, 8)),
     "null_importance": (ours(lambda problem: cbsel.NullImportance()), (1, 0, 3, 1, 4)),
     "stability": (ours(lambda problem: cbsel.StabilitySelection()), (1, 0, 0, 0, 0)),

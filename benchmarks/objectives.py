@@ -31,11 +31,12 @@ def ratio(name: str, seed: int) -> float:
     ours = CatBoostModel(**settings, n_jobs=1).fit(X[train], y[train]).predict(X[test])
     loss, score = PLAIN[objective]
     plain = CatBoostRegressor(loss_function=loss, thread_count=1, verbose=0, allow_writing_files=False)
+    categories = list(problem.X.select_dtypes(exclude="number"))
     if objective in ("poisson", "tweedie", "gamma"):
         # CatBoost starts a log link at zero and diverges on large values, so it is given the mean rate.
         exposure = np.ones(len(y)) if problem.exposure is None else problem.exposure
         start = np.log(exposure * y[train].sum() / exposure[train].sum())
-        plain.fit(Pool(problem.X[train], y[train], baseline=start[train]))
+        plain.fit(Pool(problem.X[train], y[train], cat_features=categories, baseline=start[train]))
         theirs = np.exp(plain.predict(problem.X[test], "RawFormulaVal") + start[test])
     else:
         forward, back = (np.log, np.exp) if objective == "log_rmse" else (np.asarray, np.asarray)

@@ -4,7 +4,7 @@ A feature is relevant if it is associated with the target, so a correlated stand
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -243,6 +243,50 @@ def rare_flags(rng: Rng) -> Problem:
     return Problem(X, _labels(rng, X.x0 + 5 * X.x1 - 3.5), _first(2))
 
 
+def _flagged(rng: Rng, others: np.ndarray) -> Problem:
+    """A flag in 3% of the rows lifts the rate from 2% to about 45%, beside one plain number."""
+    X = _numbers(np.column_stack([rng.normal(size=len(others)), rng.random(len(others)) < 0.03, others]))
+    return Problem(X, _labels(rng, 0.7 * X.x0 + 3.9 * X.x1 - 4.1), _first(2))
+
+
+def strong_flag_timed(rng: Rng) -> Problem:
+    return replace(_flagged(rng, rng.random((3000, 20))), roles={"time": rng.integers(24, size=3000)})
+
+
+def strong_flag_grouped(rng: Rng) -> Problem:
+    return replace(_flagged(rng, rng.random((3000, 20))), roles={"groups": rng.integers(1000, size=3000)})
+
+
+def strong_flag_levels(rng: Rng) -> Problem:
+    problem = _flagged(rng, np.empty((3000, 0)))
+    for i in range(20):
+        _add_category(rng, problem.X, f"c{i}", 6)
+    return problem
+
+
+def flag_echoes(rng: Rng) -> Problem:
+    """Twelve columns are a strong rare flag plus noise. They are related to the target, and add nothing."""
+    problem = _flagged(rng, rng.normal(size=(3000, 20)))
+    echoes = [f"x{i}" for i in range(2, 14)]
+    problem.X[echoes] += np.outer(problem.X.x1, np.linspace(1.5, 4, 12))
+    return replace(problem, neither=set(echoes))
+
+
+def seldom_set(rng: Rng) -> Problem:
+    """A rare class, two numbers, and 45 useless flags that are each set in 3 to 50 rows."""
+    flags = [rng.permutation(2500) < count for count in np.geomspace(3, 50, 45).round()]
+    X = _numbers(np.column_stack([rng.normal(size=(2500, 2)), *flags]))
+    return Problem(X, _labels(rng, 1.2 * X.x0 + 0.5 * X.x1 - 3.3), _first(2))
+
+
+def ten_against_ten(rng: Rng) -> Problem:
+    """Five of 2,000 columns part two classes of ten rows, nearly always wholly."""
+    y = rng.permutation(20) % 2
+    values = rng.normal(size=(20, 2000))
+    values[:, :5] += 6 * y[:, None]
+    return Problem(_numbers(values), pd.Series(y), _first(5))
+
+
 def poisson_exposure(rng: Rng, rate: float = 0.3) -> Problem:
     """Overdispersed claims over unequal years. Three useless columns track the years."""
     years = rng.lognormal(0, 0.8, 3000)
@@ -269,6 +313,44 @@ def tweedie(rng: Rng) -> Problem:
     claims = rng.poisson(0.3 * np.exp(0.5 * X.x0 + 0.3 * X.x1))
     cost = pd.Series(rng.gamma(2.0 * claims, 500 * np.exp(0.5 * X.x2)))
     return Problem(X, cost, _first(3), "regression", dataset={"objective": "tweedie"})
+
+
+def severity_by_level(rng: Rng) -> Problem:
+    """Seven costs in ten are zero. A number moves how often there is one, and a category only how large it is."""
+    X = _numbers(rng.normal(size=(1000, 10)))
+    make = rng.integers(12, size=1000)
+    X["c0"] = [f"level {code}" for code in make]
+    _add_category(rng, X, "c1", 12)
+    claims = rng.poisson(0.33 * np.exp(0.4 * X.x0))
+    cost = pd.Series(rng.gamma(2.0 * claims, 500 * 3.0 ** (make % 2)))
+    return Problem(X, cost, {"x0", "c0"}, "regression", dataset={"objective": "tweedie"})
+
+
+def follow_up(rng: Rng) -> Problem:
+    """An event ends the exposure. A number and a category shorten the follow-up, and leave the hazard alone."""
+    X = _numbers(rng.normal(size=(500, 20)))
+    until_event = rng.exponential(4 * np.exp(-X.iloc[:, :3] @ [0.6, 0.45, 0.4]))
+    until_end = 3 * np.exp(0.7 * X.x3 + 0.5 * _add_category(rng, X, "c0", 6))
+    return Problem(
+        X,
+        pd.Series((until_event < until_end).astype(int)),
+        _first(3),
+        "regression",
+        dataset={"objective": "poisson"},
+        exposure=np.minimum(until_event, until_end.to_numpy()),
+    )
+
+
+def rate_against_exposure(rng: Rng) -> Problem:
+    """Half the regions have twice the rate on half the exposure, so their counts look alike."""
+    X = _numbers(rng.normal(size=(3000, 10)))
+    region = rng.integers(12, size=3000)
+    X["c0"] = [f"level {code}" for code in region]
+    _add_category(rng, X, "c1", 12)
+    factor = 2.0 ** (region % 2)
+    years = rng.beta(2, 1, 3000) / factor
+    claims = pd.Series(rng.poisson(0.45 * factor * years * np.exp(0.3 * X.x0)))
+    return Problem(X, claims, {"x0", "c0"}, "regression", dataset={"objective": "poisson"}, exposure=years)
 
 
 def quantile_spread(rng: Rng) -> Problem:
@@ -315,10 +397,22 @@ WIDE: dict[str, Callable[[Rng], Problem]] = {
     make.__name__: make for make in (wide_logistic, wide_bumps, wide_bumps_binary, wide_shapes, wide_partners)
 }
 TRAPS: dict[str, Callable[[Rng], Problem]] = {
-    make.__name__: make for make in (panel, panel_unbalanced, walks, copied_rows, rare_flags)
+    make.__name__: make
+    for make in (
+        *(panel, panel_unbalanced, walks, copied_rows, rare_flags),
+        *(
+            strong_flag_timed,
+            strong_flag_grouped,
+            strong_flag_levels,
+            flag_echoes,
+            seldom_set,
+            ten_against_ten,
+        ),
+    )
 }
 OBJECTIVES: dict[str, Callable[[Rng], Problem]] = {
     **{make.__name__: make for make in (poisson_exposure, poisson_large, tweedie, quantile_spread)},
+    **{make.__name__: make for make in (severity_by_level, follow_up, rate_against_exposure)},
     **{name: _skewed(name) for name in ("gamma", "log_rmse", "mae")},
 }
 NOISE: dict[str, Callable[[Rng], Problem]] = {
