@@ -94,6 +94,7 @@ def test_workers_cache_hash_seed_locale_and_column_order_change_nothing(run):
         "dataset.path=reversed.csv",
         "dataset.target=y",
         "selector=boruta_vif",
+        "evaluation=holdout",
         *QUICK[:-1],
         "compute.cache_dir=null",
     ]

@@ -90,7 +90,9 @@ def test_mistakes_are_named(change, message):
 def test_doubtful_data_warns():
     X, y = small_xy()
     with pytest.warns(CbselWarning) as caught:
-        table = screened(table_from_frame(X.assign(flat=1, sparse=X["noise"].head(5)), y.mask(y.index < 2)))
+        table, _ = screened(
+            table_from_frame(X.assign(flat=1, sparse=X["noise"].head(5)), y.mask(y.index < 2))
+        )
     text = " ".join(str(warning.message) for warning in caught)
     assert "2 rows with a missing target" in text and "'flat'" in text and "'sparse'" in text
     assert (len(table), table.y.classes) == (238, ("no", "yes"))

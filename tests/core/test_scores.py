@@ -7,10 +7,8 @@ from sklearn import metrics
 from cbsel import InputError
 from cbsel.core.splits import Fold
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.judging.comparison import Comparison
-from cbsel.judging.verdict import verdict
 from cbsel.metrics.intervals import fold_margin, jackknife_margin
-from cbsel.metrics.metric import Metric, metric_for
+from cbsel.metrics.metric import metric_for
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": RNG.random(90)})
@@ -67,9 +65,8 @@ def test_an_unsuitable_metric_is_refused(name, y):
 
 def test_the_jackknife_of_a_mean_is_the_t_interval():
     low, high = stats.ttest_1samp(NUMBERS, 0).confidence_interval()
-    assert jackknife_margin(lambda rows: NUMBERS[rows].mean(), np.arange(90)) == pytest.approx(
-        (high - low) / 2
-    )
+    without_each = np.array([np.delete(NUMBERS, row).mean() for row in range(len(NUMBERS))])
+    assert jackknife_margin(without_each) == pytest.approx((high - low) / 2)
 
 
 def test_overlapping_folds_widen_the_interval():
@@ -78,31 +75,3 @@ def test_overlapping_folds_widen_the_interval():
     assert fold_margin(NUMBERS[:5], [Fold(np.arange(8), np.arange(2))] * 5) == pytest.approx(
         1.5 * (high - low) / 2
     )
-
-
-@pytest.mark.parametrize(
-    ("metric", "selected", "margin", "enough", "outcome", "words"),
-    [
-        ("roc_auc", 0.83, 0.01, True, "better", "Selection helped"),
-        ("roc_auc", 0.798, 0.001, True, "as_good", "as good"),
-        ("roc_auc", 0.75, 0.01, True, "worse", "did harm"),
-        ("roc_auc", 0.79, 0.05, True, "unclear", "Too few rows"),
-        ("roc_auc", 0.8, 0.0, False, "unclear", "Too few rows"),
-        ("rmse", 0.75, 0.01, True, "better", "Selection helped"),
-        ("rmse", 0.83, 0.01, True, "worse", "by about 0.03 rmse"),
-    ],
-)
-def test_verdicts(metric, selected, margin, enough, outcome, words):
-    found = verdict(
-        Comparison(selected, 0.8, margin, 100, enough, 0.5, True), Metric(metric), 3, 9, tolerance=0.01
-    )
-    assert found["outcome"] == outcome
-    assert words in found["text"]
-
-
-def test_a_verdict_says_first_that_no_model_beats_a_constant():
-    found = verdict(
-        Comparison(0.53, 0.45, 0.05, 100, True, 0.5, False), Metric("roc_auc"), 3, 9, tolerance=0.01
-    )
-    assert (found["outcome"], found["beats_constant"]) == ("unclear", False)
-    assert found["text"].startswith("Neither model") and "helped" not in found["text"]

@@ -87,9 +87,9 @@ def test_an_array_after_a_frame_warns_and_a_random_state_is_accepted():
         first.transform(X[NUMBERS].to_numpy())
 
 
-def test_many_whole_numbers_taken_as_classes_warn():
+def test_many_whole_numbers_are_not_taken_as_classes_unasked():
     X, _ = small_xy()
-    with pytest.warns(CbselWarning, match="12 different whole numbers, which look like a quantity"):
+    with pytest.raises(InputError, match="task_type"):
         rfe(4).fit(X, 20 + X.index.to_numpy() % 12)
 
 

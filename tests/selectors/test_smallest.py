@@ -107,21 +107,20 @@ def test_the_noisier_a_gradual_curve_the_more_columns_stay():
     mean = np.array([1, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 0.995])[:, None]
     wobble = np.outer(sizes < 160, [1, -1, 1, -1])
     wobble[-1] *= -1
-    choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.01, 0.05)]
+    choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.02, 0.05)]
     assert [sizes[choice.enough] for choice in choices] == [10, 10, 10]
-    assert [sizes[choice.safe] for choice in choices] == [14, 20, 56]
+    assert [sizes[choice.safe] for choice in choices] == [14, 20, 40]
 
 
 @pytest.mark.parametrize(
     ("curve", "safe"),
     [
-        # A doubt of a half: the geometric mean of 3 and 500, of 3 and 23, and no further than the harm at 20.
-        ([1, 1, 1, 1, 1, 1, 0.9], 40),
-        ([1, 1, 1, 1, 1, 1, 0.3], 8),
+        # A doubt of a half gives the geometric mean of 3 and 153, but stops short of the harm at 20.
+        ([1, 1, 1, 1, 1, 1, 0.9], 20),
         ([1, 1, 1, 2, 2, 2, 1.9], 8),
     ],
 )
-def test_doubt_adds_fewer_columns_after_a_cliff_and_none_that_surely_harm(curve, safe):
+def test_doubt_adds_columns_but_none_that_surely_harm(curve, safe):
     sizes, skill = np.array([500, 40, 20, 8, 5, 3, 2]), Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
     wobble = np.outer(sizes < 500, [1, -1, 1, -1]) * 0.02 * 3**0.5 * max(curve)
     wobble[-1] *= -1

@@ -107,7 +107,7 @@ def twins(better):
     return table_from_frame(X, X[better] + 0.3 * rng.normal(size=500))
 
 
-def test_in_a_chain_with_a_target_vif_keeps_the_better_twin_or_the_cheaper():
+def test_with_a_target_vif_keeps_the_better_twin_or_the_cheaper():
     vif = CatBoostVIF(model="linear")
 
     def kept(selector, table):
@@ -116,7 +116,7 @@ def test_in_a_chain_with_a_target_vif_keeps_the_better_twin_or_the_cheaper():
     chain = Chain([FixedList(["*"]), vif])
     assert (kept(chain, twins("a")), kept(chain, twins("b"))) == (["a"], ["b"])
     assert kept(chain, replace(twins("a"), costs={"a": 1})) == ["b"]
-    assert kept(vif, twins("a")) == kept(vif, twins("b"))
+    assert (kept(vif, twins("a")), kept(vif, twins("b"))) == (["a"], ["b"])
 
 
 def test_a_required_column_shows_its_vif_after_its_twin_has_gone():

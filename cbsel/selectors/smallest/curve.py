@@ -65,9 +65,7 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
         most = _largest_within(sizes, sizes[-1] + MOST_CUSHION)
         return Choice(most, most, np.inf)
 
-    # Twice the columns must add half the tolerance. If each doubling adds half as much as the last, as along a
-    # curve that saturates, then all that is given up comes to the tolerance.
-    enough = int(np.argmax(mean / top - tolerance / 2 * np.log2(sizes)))
+    enough = _where_it_levels_off(sizes, skills, skill, tolerance)
     error_against_all = standard_error(skills[1:] - skills[0])
     noise = float(np.median(error_against_all[: max(enough, 1)]) / top)
     if _is_a_peak(enough, skills, skill, tolerance * top):
@@ -78,6 +76,20 @@ def choose(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> Choic
     while safe < enough and skill.is_sure(skills[enough] - skills[safe] - tolerance * top):
         safe += 1
     return Choice(enough, safe, noise)
+
+
+def _where_it_levels_off(sizes: Array, skills: Array, skill: Skill, tolerance: float) -> int:
+    """The size past which columns are too dear, or a smaller one that is surely within the tolerance of the top.
+
+    Twice the columns must add half the tolerance. If each doubling adds half as much as the last, as along a
+    curve that saturates, then all that is given up comes to the tolerance.
+    """
+    mean = skills.mean(axis=1)
+    place = int(np.argmax(mean / mean.max() - tolerance / 2 * np.log2(sizes)))
+    least_allowed = skills[mean.argmax()] - tolerance * mean.max()
+    while place + 1 < len(sizes) and skill.is_sure(skills[place + 1] - least_allowed):
+        place += 1
+    return place
 
 
 def _is_a_peak(place: int, skills: Array, skill: Skill, allowance: float) -> bool:

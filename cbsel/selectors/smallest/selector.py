@@ -55,7 +55,7 @@ class SmallestSet(SharedParameters, Selector):
     _result_attributes: ClassVar[tuple[str, ...]] = ("curve",)
 
     max_features: int | None = setting(None, "The most columns to keep; null for no cap.", at_least=1)
-    tolerance: float = setting(0.01, "The share of the model's skill that may be lost.", at_least=0, below=1)
+    tolerance: float = setting(0.01, "About what share of the skill may be lost.", at_least=0, below=1)
     cv_folds: int = setting(4, "Folds for the curve. Each ranks the features for itself.", at_least=2)
     max_rows: int | None = max_rows_setting()
 
