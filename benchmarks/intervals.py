@@ -44,12 +44,12 @@ def generate(kind: str, size: int, seed: int) -> Table:
     return table_from_frame(values[:, :-1], y > 0 if seed % 2 else y, **roles)
 
 
-def measure(kind: str, size: int, method: str, seed: int) -> tuple[float, float, float]:
+def measure(kind: str, size: int, seed: int) -> tuple[float, float, float]:
     """The interval's ends and the truth. The ends are NaN where the verdict gives no share."""
     everything = generate(kind, size, seed)
     table, engine = everything.take(np.arange(size)), Engine(LocalWorkers(1), root_seed=seed)
     scorer = Scorer(replace(engine, params=SMALL_SCORER, role="scorer"), metric_for(table, None, "metric"), 3)
-    options = EvaluationOptions(method)
+    options = EvaluationOptions()
     found = assess(SELECTOR, partition_rows(table, scorer, options), engine, scorer, options)
     low, high = found.summary["test"]["skill_interval"] or (np.nan, np.nan)
 
@@ -58,15 +58,15 @@ def measure(kind: str, size: int, method: str, seed: int) -> tuple[float, float,
     trees = [score.trees for score in scorer.cross_validate(table.take(training), sets)]
     new = Fold(training, np.arange(size, len(everything)))
     predictions = scorer.predict([(everything.with_features(names), new) for names in sets], trees)
-    kept, every = compare(everything, [Predicted(new, predictions)], scorer).saved.sum(axis=0)
+    kept, every, _ = compare(everything, [Predicted(new, predictions)], scorer).saved.sum(axis=0)
     return low, high, kept / every
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     count = int(sys.argv[1]) if sys.argv[1:] else 100
-    for method, size, kind in product(("auto", "holdout"), SIZES, ("plain", "grouped", "timed")):
-        runs = np.array([measure(kind, size, method, 1000 + seed) for seed in range(count)])
+    for size, kind in product(SIZES, ("plain", "grouped", "timed")):
+        runs = np.array([measure(kind, size, 1000 + seed) for seed in range(count)])
         low, high, truth = runs[np.isfinite(runs[:, 0])].T
         holds = np.mean((low <= truth) & (truth <= high))
-        print(f"{method}, {size} rows, {kind}: {holds:.0%} of the {len(truth)} with a share", flush=True)
+        print(f"{size} rows, {kind}: {holds:.0%} of the {len(truth)} with a share", flush=True)

@@ -241,3 +241,14 @@ def test_worth_has_the_verdicts_floor_and_one_fold_has_no_spread():
 def test_only_a_saved_default_tolerance_moves(dataset, then, now):
     config = migrated_config({"dataset": dataset, "evaluation": {"tolerance": then}}).config
     assert config["evaluation"]["tolerance"] == now
+
+
+def test_several_folds_widen_the_interval_for_the_luck_of_the_final_model():
+    table, rows = problem(324), np.arange(324)
+    views = table.with_features("a"), table
+    halves = [
+        Predicted(Fold(rows, half), [sum_of_columns(v, half) for v in views]) for half in np.split(rows, 2)
+    ]
+    one, two = (found.skill_kept(0, of=1) for found in (compared(table), compare(table, halves, scorer_of())))
+    assert two.value == pytest.approx(one.value)
+    assert (two.high - two.low) / (one.high - one.low) == pytest.approx(1.25, abs=0.05)

@@ -28,6 +28,9 @@ FEWEST_ROWS = 30
 FEWEST_MINORITY_ROWS = 10
 FEWEST_GROUPS = 5
 FEWEST_DATES = 4
+# Pooled rows miss how the final list and model differ from the folds'. An interval over several folds is wider by
+# this over the root of the rows: a quarter on 300 and a tenth on 2,000, as benchmarks/intervals.py found it must be.
+TRAINING_LUCK = 4.5
 # The place of the constant among the models. The sets come first, in the order given.
 CONSTANT = -1
 
@@ -92,7 +95,7 @@ class Comparison:
         intervals = {}
         for name, unit in self._independent_units.items():
             own, whole = (np.bincount(unit, self.saved[:, column]) for column in (model, of))
-            if (interval := ratio_interval(own, whole, confidence)) is None:
+            if (interval := ratio_interval(own, whole, confidence, self._widening)) is None:
                 return None
             intervals[name] = interval
         widest = max(intervals, key=lambda name: np.ptp(intervals[name]))
@@ -104,9 +107,10 @@ class Comparison:
         lead = self.saved[:, model] - self.saved[:, other]
         for unit in self._independent_units.values():
             sums = np.bincount(unit, lead)
-            if len(sums) < 2 or not sums.mean() > stats.t.ppf(
-                (1 + confidence) / 2, len(sums) - 1
-            ) * stats.sem(sums):
+            if len(sums) < 2:
+                return False
+            margin = self._widening * stats.t.ppf((1 + confidence) / 2, len(sums) - 1) * stats.sem(sums)
+            if not sums.mean() > margin:
                 return False
         return True
 
@@ -151,6 +155,11 @@ class Comparison:
     def stretch_of_row(self) -> Array | None:
         return None if self.tested.time is None else stretches(self.tested.time, STRETCHES)
 
+    @property
+    def _widening(self) -> float:
+        """A single fold tests the very models that it speaks for."""
+        return 1 + TRAINING_LUCK / len(self.tested) ** 0.5 if self.fold_of_row.any() else 1.0
+
     @cached_property
     def _independent_units(self) -> dict[str, Array]:
         """Each way of labelling the rows so that units are independent. The one with the widest interval counts."""
@@ -164,7 +173,7 @@ class Comparison:
 
     def _estimate(self, contrast: Array) -> Estimate:
         value = float(self._mean_scores(np.arange(len(self.tested))) @ contrast)
-        margin = float(
+        margin = self._widening * float(
             np.fmax.reduce([jackknife_margin(without @ contrast) for without in self._scores_without_parts])
         )
         return Estimate(value, value - margin, value + margin)

@@ -120,7 +120,8 @@ def _what_would_settle(share: Estimate, bar: float) -> tuple[str, str]:
 
 
 def _percentages(share: Estimate, bar: float) -> list[str]:
-    """Whole, unless an end would then seem to lie on the bar, or on the other end."""
+    """Whole, unless an end would then seem to lie on the bar, on 100%, or on the other end."""
     low, high, at_bar = (round(100 * value) for value in (share.low, share.high, bar))
-    decimals = 1 if at_bar in (low, high) or (low == high and share.high - share.low > 1e-6) else 0
+    is_blurred = at_bar in (low, high) or low == high or (low == 100 and share.low > 1)
+    decimals = 1 if is_blurred and share.high - share.low > 1e-6 else 0
     return [f"{100 * value:z.{decimals}f}%" for value in (share.value, share.low, share.high)]

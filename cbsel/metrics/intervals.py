@@ -20,7 +20,7 @@ def jackknife_margin(without_each_part: Array) -> Array:
 
 
 def ratio_interval(
-    numerators: Array, denominators: Array, confidence: float = CONFIDENCE
+    numerators: Array, denominators: Array, confidence: float = CONFIDENCE, widening: float = 1.0
 ) -> tuple[float, float] | None:
     """Fieller's (1954) interval for the ratio of two sums over independent units.
 
@@ -31,7 +31,7 @@ def ratio_interval(
     if units < 2:
         return None
     top, bottom = numerators.mean(), denominators.mean()
-    t = stats.t.ppf((1 + confidence) / 2, units - 1)
+    t = widening * stats.t.ppf((1 + confidence) / 2, units - 1)
     (var_top, covariance), (_, var_bottom) = t**2 * np.cov(numerators, denominators) / units
     # The ends are the roots of a r² - 2 b r + c.
     a = bottom**2 - var_bottom
