@@ -74,7 +74,8 @@ def page() -> str:
         "Null importance takes an `l2_leaf_reg` of 1 unless you set one.\n"
         "The selectors' `rsm` adapts so that a split is offered 3 to 300 columns, and never falls under 0.02.\n"
         "`auto` follows a fit's training rows. Up to 3,000 the rate is 0.1 and each tree draws 80% of them; by\n"
-        "35,000 those reach 0.2 and 30%. The limit is four trees a row, between 300 and 2,000.",
+        "35,000 those reach 0.2 and 30%. The limit is four trees a row, between 300 and 2,000.\n"
+        "The `auto` statistics are [richer for categories of many levels](methods.md#categories).",
         table(["Parameter", "Selectors", "VIF", "Scorer"], rows),
     ]
     return "\n\n".join(parts) + "\n"
