@@ -128,6 +128,15 @@ def test_doubt_adds_columns_but_none_that_surely_harm(curve, safe):
     assert (sizes[choice.enough], choice.noise, sizes[choice.safe]) == (3, pytest.approx(0.02), safe)
 
 
+@pytest.mark.parametrize(("noise", "safe"), [(0.01, 2), (0.2, 80)])
+def test_a_peak_needs_no_cushion_unless_it_is_within_the_noise(noise, safe):
+    sizes, skill = np.array([160, 80, 40, 10, 2, 1]), Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
+    curve = np.array([0.9, 0.95, 0.95, 0.95, 1, 0.2])[:, None]
+    wobble = np.outer([0, 1, 1, 1, -1, -1], [1, -1, 1, -1])
+    choice = choose(sizes, curve + noise * wobble, skill, 0.01)
+    assert (sizes[choice.enough], sizes[choice.safe]) == (2, safe)
+
+
 def test_with_no_skill_it_keeps_all_that_it_may_and_says_so():
     with pytest.warns(CbselWarning, match="cannot tell"):
         result = SmallestSet(4).run(table(), engine_where({"total": lambda names: -0.01 * len(names)}))

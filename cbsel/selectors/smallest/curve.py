@@ -94,10 +94,11 @@ def _where_it_levels_off(sizes: Array, skills: Array, skill: Skill, tolerance: f
 
 def _is_a_peak(place: int, skills: Array, skill: Skill, allowance: float) -> bool:
     """Whether the last column surely adds, and every larger set seems worse. Then no weak columns follow."""
-    mean = skills.mean(axis=1)
     # Below the smallest size lies the empty set, which has no skill.
     next_smaller = skills[place + 1] if place + 1 < len(skills) else 0
-    larger_are_worse = bool(np.all(mean[:place] < mean[place] - allowance))
+    # (larger sizes, folds)
+    lead = skills[place] - skills[:place]
+    larger_are_worse = bool(np.all(lead.mean(axis=1) > np.maximum(allowance, standard_error(lead))))
     return larger_are_worse and skill.is_sure(skills[place] - next_smaller)
 
 
