@@ -17,6 +17,7 @@ from cbsel import (
 )
 from cbsel.core.splits import subsample_for_rare_classes
 from cbsel.datasets.arguments import table_from_frame
+from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS
 
 
 def numbers(rng, rows, count):
@@ -167,3 +168,16 @@ def test_only_the_common_classes_are_thinned(counts, expected):
 @pytest.mark.parametrize("counts", [[9000, 1000], [990, 10]])
 def test_nothing_is_drawn_without_a_rare_class_or_within_the_limit(counts):
     assert subsample_for_rare_classes(np.repeat([0, 1], counts), 1000, np.random.default_rng(0)) is None
+
+
+def test_the_light_penalty_decides_for_seldom_set_columns_alone():
+    def script(fit):
+        is_light = fit.params["l2_leaf_reg"] == 1
+        luck = np.random.default_rng(fit.seed).random(2)
+        gain = luck + (0 if fit.shuffle_target or is_light else 10)
+        return dict.fromkeys(fit.ask, gain)
+
+    rows = np.arange(200)
+    table = table_from_frame(pd.DataFrame({"common": rows % 7, "seldom": rows < 5}), rows % 2)
+    engine = scripted_engine(script).configured(SELECTOR_PARAMS)
+    assert NullImportance(max_rounds=1).run(table, engine).selected_features == ["common"]

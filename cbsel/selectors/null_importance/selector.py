@@ -1,11 +1,13 @@
 """Null importance: keep the features that matter more for the real target than for shuffled ones."""
 
+from dataclasses import replace
 from math import ceil
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
@@ -36,9 +38,11 @@ PERCENTILE_GRID = [0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99]
 PERMUTATIONS_PER_BATCH = 20
 # Residuals hold little signal, and a full-size model would bury it under the gain of its overfitting.
 RESIDUAL_TREE_SHARE = 0.25
-# Unless the user sets them. A heavy penalty damps a tiny leaf to 0, and its gap to a sibling that holds real
-# signal counts as gain. Shuffled targets have no such sibling, so seldom-set flags would beat their luck.
-MODEL_PARAMS = {"l2_leaf_reg": 1}
+# A heavy penalty damps a tiny leaf to 0, and its gap to a sibling that holds real signal counts as gain. Shuffled
+# targets have no such sibling, so a seldom-set column would beat its luck. A light one costs the others their power.
+LIGHT_PENALTY = {"l2_leaf_reg": 1}
+# A column is seldom set if under this share of the rows differ from its commonest value.
+SELDOM = 0.05
 
 PLOT = Plot(
     "Actual importance against the null distribution",
@@ -100,11 +104,9 @@ class NullImportance(SharedParameters, Selector):
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         table = sparing_rare_classes(table, self.max_rows, engine)
-        unset = {name: value for name, value in MODEL_PARAMS.items() if name not in engine.params}
-        engine = engine.configured(unset)
         if self.score == "p_value":
             self._warn_if_few_permutations(len(table.features))
-        samples = [self._sample(table, engine, 1, table.features)]
+        samples = [self._first_sample(table, engine)]
         columns = self._judge(samples[0], number=1)
         try:
             kind = "rest" if (columns["status"] == SELECTED).any() or table.has_dates else None
@@ -151,6 +153,20 @@ class NullImportance(SharedParameters, Selector):
 
     def _has_another_round(self, columns: pd.DataFrame, done: int) -> bool:
         return self.score == "p_value" and done < self.max_rounds and (columns["status"] != SELECTED).any()
+
+    def _first_sample(self, table: Table, engine: Engine) -> Sample:
+        """If a seldom-set column passes, all such columns are measured again under the light penalty."""
+        sample = self._sample(table, engine, 1, table.features)
+        passes = (self._judge(sample, number=1)["status"] == SELECTED).to_numpy()
+        is_seldom_set = np.array([_is_seldom_set(table.values(name)) for name in table.features])
+        if "l2_leaf_reg" in engine.params or not (passes & is_seldom_set).any():
+            return sample
+        light = self._sample(table, engine.configured(LIGHT_PENALTY), 1, table.features)
+        return replace(
+            sample,
+            actual=np.where(is_seldom_set, light.actual, sample.actual),
+            null=np.where(is_seldom_set, light.null, sample.null),
+        )
 
     def _residual_round(
         self, table: Table, engine: Engine, columns: pd.DataFrame, number: int, partners: bool
@@ -226,3 +242,8 @@ class NullImportance(SharedParameters, Selector):
 
 def _label(number: int) -> str:
     return f"Null importance, round {number}"
+
+
+def _is_seldom_set(values: Array) -> bool:
+    _, counts = np.unique(values, return_counts=True)
+    return bool(counts.max() > (1 - SELDOM) * len(values))
