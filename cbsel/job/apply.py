@@ -1,6 +1,7 @@
 """A run's selection, applied to another table. `cbsel apply` and `Run.transform` share it."""
 
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import unheard, warn
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import export
-from cbsel.datasets.files.reading import RawTable, with_usual_types
+from cbsel.datasets.files.reading import RawTable, read_file, with_usual_types
 from cbsel.datasets.frames import as_pandas, labels_of, names_as_read, take_columns
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.new_rows import IN_PYTHON, NewRows
@@ -32,6 +33,8 @@ class Reduction:
     # How the run's own table was read.
     first: DatasetOptions
     ids: Sequence[str]
+    # All the features that the run judged.
+    judged: Sequence[str]
 
     @classmethod
     def of_run(
@@ -46,12 +49,20 @@ class Reduction:
             schema = _relearnt(result, config) or schema
         features = [*result["selected_features"], *(result["tentative_features"] if tentative else ())]
         first = DatasetOptions(**config["dataset"] | {"target": result["dataset"]["target"]})
-        return cls(features, schema.only(features), first, ids)
+        judged = [*result["selected_features"], *result["tentative_features"], *result["rejected_features"]]
+        return cls(features, schema.only(features), first, ids, judged)
 
     def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
         """Returns the cells that were written."""
         assert isinstance(rows.source, Path)
         refuse_inputs([output], [rows.source], "Give -o another name.")
+        if output.exists() and not output.stat().st_mode & stat.S_IWUSR:
+            raise InputError(f"{output} is read-only. Give -o another name.")
+        if output.exists() and self._may_be_a_full_table(output):
+            raise InputError(
+                f"{output} has every feature that the run judged, so it may be one of the run's tables, and those "
+                "are never overwritten. Give -o another name, or delete the file."
+            )
         raw, options = self._opened(rows)
         if not raw.frame.shape[1]:
             raise InputError(
@@ -83,6 +94,19 @@ class Reduction:
     def _carried(self) -> list[str]:
         """The columns that come along if the table has them."""
         return [*self.ids, *filter(None, [self.first.target])]
+
+    def _may_be_a_full_table(self, file: Path) -> bool:
+        """Tables move, and are renamed and copied, so the saved paths do not find them all."""
+        writes_all = set(self.judged) <= {*self.features, *self.ids}
+        names = {Path(path).name for path in (self.first.path, self.first.test_path) if path}
+        if writes_all and file.name not in names:
+            # An earlier output has the same columns, so only the name tells the two apart.
+            return False
+        try:
+            with unheard():
+                return set(self.judged) <= set(read_file(file, self.first, self.judged).frame)
+        except InputError:
+            return False
 
     def _opened(self, rows: NewRows) -> tuple[RawTable, DatasetOptions]:
         with rows.named_in_messages():

@@ -132,6 +132,31 @@ def test_apply_spares_the_runs_inputs_and_names_what_it_replaces(cli, saved):
     assert Path("private.csv").read_text("utf-8").startswith("kind;strong")
 
 
+@pytest.mark.parametrize("name", ["data.csv", "renamed.csv"])
+def test_apply_spares_the_runs_table_wherever_it_has_moved(cli, saved, name):
+    Path("moved").mkdir()
+    table = Path("data.csv").rename(Path("moved", name))
+    before, ran = table.read_bytes(), cli("apply", saved, "new.csv", "-o", table)
+    assert (ran.status, table.read_bytes()) == (2, before) and "every feature" in ran.err
+    # An earlier output is replaced, even under the table's name.
+    assert [cli("apply", saved, table, "-o", Path("reduced", name)).status for _ in range(2)] == [0, 0]
+
+
+def test_apply_tells_the_table_by_its_name_where_all_was_kept(cli, run):
+    saved = run("selector=fixed", "selector.features=['*']").folder
+    Path("moved").mkdir()
+    later = Path("later.csv")
+    later.write_bytes(Path("data.csv").rename("moved/data.csv").read_bytes())
+    outputs = ("moved/data.csv", "out.csv", "out.csv")
+    assert [cli("apply", saved, later, "-o", output).status for output in outputs] == [2, 0, 0]
+
+
+def test_apply_leaves_a_read_only_file_alone(cli, saved):
+    Path("locked.csv").touch(0o444)
+    ran = cli("apply", saved, "new.csv", "-o", "locked.csv")
+    assert (ran.status, Path("locked.csv").read_bytes()) == (2, b"") and "read-only" in ran.err
+
+
 def test_apply_refuses_text_that_excel_would_cut(cli, saved):
     for length, status in ((32_767, 0), (32_768, 2)):
         pd.DataFrame({"strong": [1, 2], "kind": ["a", "b" * length]}).to_parquet("in.parquet")
