@@ -44,8 +44,8 @@ def predicted_seconds(words: list[str]) -> int:
 
 
 def kept(result: dict) -> str:
-    test = result["evaluation"]["test"]
-    return f"{len(result['selected_features'])}: {test['selected']:.5g} of {test['all']:.5g}"
+    evaluation = result["evaluation"]
+    return f"{len(result['selected_features'])}, {evaluation['verdict']['outcome']} by {evaluation['method']}"
 
 
 def times(folder: Path) -> None:
@@ -58,10 +58,10 @@ def times(folder: Path) -> None:
         for name in TABLES:
             words = SOURCES[name].overrides(folder)
             (then, _, old), (now, _, new) = command(Path(baseline), words), command(ROOT, words)
-            ratios.append(then / now)
-            cells = [f"{then:.1f} s", f"{now:.1f} s", f"{then / now:.1f}×", f"{predicted_seconds(words)} s"]
+            ratios.append(now / then)
+            cells = [f"{then:.1f} s", f"{now:.1f} s", f"{now / then:.1f}×", f"{predicted_seconds(words)} s"]
             print(f"| {' | '.join([name, *cells, kept(old), kept(new)])} |", flush=True)
-    print(f"Geometric mean {gmean(ratios):.2f}×, least {min(ratios):.2f}×")
+    print(f"Geometric mean {gmean(ratios):.2f}×, most {max(ratios):.2f}×")
 
 
 def smallest(folder: Path) -> None:

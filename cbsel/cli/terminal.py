@@ -125,7 +125,7 @@ def show_estimate(estimate: Estimate, label: str) -> None:
         "with an empty cache."
     )
     if estimate.may_grow:
-        say("If the holdout cannot decide, testing on every row takes about three times that.")
+        say("If the holdout cannot decide, testing on every row takes about four times that.")
 
 
 def _short(folder: Path) -> Path:
