@@ -17,7 +17,7 @@ from cbsel.core.splits import Fold, independent_parts
 from cbsel.core.table import Table
 from cbsel.core.wording import counted
 from cbsel.judging.scorer import Scorer
-from cbsel.metrics.intervals import CONFIDENCE, jackknife_margin, ratio_interval
+from cbsel.metrics.intervals import CONFIDENCE, jackknife_margin, ratio_interval, t_quantile
 from cbsel.metrics.objectives import constant_predictions, objective_of
 
 JACKKNIFE_PARTS = 50
@@ -109,7 +109,7 @@ class Comparison:
             sums = np.bincount(unit, lead)
             if len(sums) < 2:
                 return False
-            margin = self._widening * stats.t.ppf((1 + confidence) / 2, len(sums) - 1) * stats.sem(sums)
+            margin = self._widening * t_quantile(len(sums), confidence) * stats.sem(sums)
             if not sums.mean() > margin:
                 return False
         return True

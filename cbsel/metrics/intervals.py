@@ -11,12 +11,17 @@ from cbsel.core.splits import Fold
 CONFIDENCE = 0.95
 
 
+def t_quantile(parts: int, confidence: float = CONFIDENCE) -> float:
+    """The standard errors on each side of a mean over this many independent parts."""
+    return float(stats.t.ppf((1 + confidence) / 2, parts - 1))
+
+
 def jackknife_margin(without_each_part: Array) -> Array:
     """Half the width of the interval for a statistic, from its values with each part left out (the first axis)."""
     parts = len(without_each_part)
     if parts < 2:
         return np.full(without_each_part.shape[1:], np.nan)
-    return stats.t.ppf(0.975, parts - 1) * np.sqrt((parts - 1) * without_each_part.var(axis=0))
+    return t_quantile(parts) * np.sqrt((parts - 1) * without_each_part.var(axis=0))
 
 
 def ratio_interval(
@@ -31,7 +36,7 @@ def ratio_interval(
     if units < 2:
         return None
     top, bottom = numerators.mean(), denominators.mean()
-    t = widening * stats.t.ppf((1 + confidence) / 2, units - 1)
+    t = widening * t_quantile(units, confidence)
     (var_top, covariance), (_, var_bottom) = t**2 * np.cov(numerators, denominators) / units
     # The ends are the roots of a r² - 2 b r + c.
     a = bottom**2 - var_bottom
@@ -52,4 +57,4 @@ def fold_margin(values: Array, folds: Sequence[Fold]) -> Array:
         return np.full(values.shape[1:], np.nan)
     overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     variance = values.var(axis=0, ddof=1) * (1 / len(values) + overlap)
-    return stats.t.ppf(0.975, len(values) - 1) * np.sqrt(variance)
+    return t_quantile(len(values)) * np.sqrt(variance)

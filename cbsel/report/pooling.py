@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from cbsel.core.errors import InputError
+from cbsel.metrics.intervals import t_quantile
 from cbsel.records.folder import SavedRun
 
 ALL_FEATURES = "all features"
@@ -135,5 +135,5 @@ def _row(pool: pd.DataFrame, winner: pd.DataFrame) -> dict[str, Any]:
 
 def _interval(differences: pd.Series) -> dict[str, float]:
     mean = differences.mean()
-    margin = stats.t.ppf(0.975, len(differences) - 1) * differences.sem() if len(differences) > 1 else np.nan
+    margin = t_quantile(len(differences)) * differences.sem() if len(differences) > 1 else np.nan
     return {"difference": mean, "low": mean - margin, "high": mean + margin}

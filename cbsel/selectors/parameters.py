@@ -11,7 +11,7 @@ import numpy as np
 
 from cbsel.core.findings import warn
 from cbsel.core.settings import Setting, setting, settings_of
-from cbsel.core.splits import subsample_for_rare_classes
+from cbsel.core.splits import subsample, subsample_for_rare_classes
 from cbsel.core.table import Table
 from cbsel.engine.engine import DEFAULT_SEED, Engine
 
@@ -87,6 +87,13 @@ def sparing_rare_classes(table: Table, max_rows: int | None, engine: Engine) -> 
         "Set selector.max_rows=null to lift that limit.",
     )
     return table.take(drawn)
+
+
+def drawn_rows(table: Table, max_rows: int | None, engine: Engine, label: str) -> Table:
+    """At most `max_rows` of the rows, for a selector whose fits all share one draw. `label` seeds it."""
+    table = sparing_rare_classes(table, max_rows, engine)
+    rng = np.random.default_rng(engine.seed(label))
+    return table.take(subsample(table, row_share(table, max_rows), rng))
 
 
 def row_share(table: Table, max_rows: int | None, wanted: float = 1.0) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from cbsel.core.errors import InputError
 from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import make_folds, subsample
+from cbsel.core.splits import make_folds
 from cbsel.core.table import Table
 from cbsel.engine import Engine, Fit
 from cbsel.metrics.intervals import fold_margin
@@ -15,10 +15,9 @@ from cbsel.metrics.metric import loss_for, metric_for
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import (
     SharedParameters,
+    drawn_rows,
     max_rows_setting,
-    row_share,
     selector_class,
-    sparing_rare_classes,
 )
 
 
@@ -53,10 +52,8 @@ class PermutationImportance(SharedParameters, Selector):
             metric_for(table, self.metric, "selector.metric")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = sparing_rare_classes(table, self.max_rows, engine)
         metric = metric_for(table, self.metric or loss_for(table.y).name, "selector.metric")
-        rng = np.random.default_rng(engine.seed("permutation rows"))
-        rows = table.take(subsample(table, row_share(table, self.max_rows), rng))
+        rows = drawn_rows(table, self.max_rows, engine, "permutation rows")
         folds = make_folds(rows, self.cv_folds, engine.seed("permutation folds"))
         fits = [
             Fit(

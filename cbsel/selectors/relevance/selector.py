@@ -9,16 +9,14 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import OutOfTime
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import subsample
 from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import (
     SharedParameters,
+    drawn_rows,
     max_rows_setting,
-    row_share,
     selector_class,
-    sparing_rare_classes,
 )
 from cbsel.selectors.relevance.search import Search
 from cbsel.selectors.residuals import RESIDUAL_FOLDS
@@ -69,9 +67,7 @@ class RelevanceTest(SharedParameters, Selector):
         return RESIDUAL_FOLDS * min(self.max_rounds - 1, 6 if self.conditional else 2)
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = sparing_rare_classes(table, self.max_rows, engine)
-        rng = np.random.default_rng(engine.seed("relevance rows"))
-        rows = table.take(subsample(table, row_share(table, self.max_rows), rng))
+        rows = drawn_rows(table, self.max_rows, engine, "relevance rows")
         search = Search(rows, engine, self.conditional, self._vouched)
         if self.conditional:
             search.found["round"] = np.where(search.found.index.isin(table.keep), 0, np.nan)

@@ -12,7 +12,7 @@ from cbsel.core.errors import OutOfTime
 from cbsel.core.findings import warn
 from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import make_folds, subsample
+from cbsel.core.splits import make_folds
 from cbsel.core.table import Table
 from cbsel.core.wording import counted, listing, number
 from cbsel.engine import Engine
@@ -21,10 +21,9 @@ from cbsel.metrics.metric import loss_for
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import (
     SharedParameters,
+    drawn_rows,
     max_rows_setting,
-    row_share,
     selector_class,
-    sparing_rare_classes,
 )
 from cbsel.selectors.smallest.costs import Bargain, cheapened
 from cbsel.selectors.smallest.curve import Choice, Skill, choose
@@ -107,9 +106,7 @@ class SmallestSet(SharedParameters, Selector):
         return oversized
 
     def _search(self, table: Table, engine: Engine) -> SelectionResult:
-        table = sparing_rare_classes(table, self.max_rows, engine)
-        rng = np.random.default_rng(engine.seed("smallest rows"))
-        rows = table.take(subsample(table, row_share(table, self.max_rows), rng))
+        rows = drawn_rows(table, self.max_rows, engine, "smallest rows")
         path = Elimination(rows, make_folds(rows, self.cv_folds, engine.seed("smallest folds")), engine)
         try:
             path.descend(self.max_features)

@@ -18,7 +18,12 @@ from cbsel.engine.fit import Fit
 from cbsel.engine.learners.base import TrainingSet
 from cbsel.engine.learners.catboost.booster import Booster
 from cbsel.engine.learners.catboost.level_means import ONE_HOT_LEVELS, LevelMeans
-from cbsel.engine.learners.catboost.params import merge_params, with_statistics, without_target_params
+from cbsel.engine.learners.catboost.params import (
+    has_auto_statistics,
+    merge_params,
+    with_statistics,
+    without_target_params,
+)
 from cbsel.engine.learners.catboost.pools import MOST_CLASSES_WITH_STATISTICS, lean_params, pool_of
 from cbsel.metrics.objectives import ALL_THE_WEIGHT, Objective, rates
 
@@ -81,7 +86,8 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
 def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     """The fit's parameters, for the classes and the columns that these rows have."""
     params = without_target_params(fit.params) if rows.table.y.derived else dict(fit.params)
-    params = with_statistics(params, most_levels=_most_levels(rows))
+    if has_auto_statistics(params):
+        params = with_statistics(params, most_levels=_most_levels(rows))
     if "class_weights" in params and rows.classes is not None:
         params["class_weights"] = [params["class_weights"][code] for code in rows.classes]
     if "monotone_constraints" in params:

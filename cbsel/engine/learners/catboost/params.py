@@ -120,6 +120,10 @@ def sized_params(params: Mapping[str, Any], rows: int) -> dict[str, Any]:
     return dict(params) | {name: value for name, value in sized.items() if params.get(name) == "auto"}
 
 
+def has_auto_statistics(params: Mapping[str, Any]) -> bool:
+    return any(params.get(name) == "auto" for name in _LEAN_STATISTICS)
+
+
 def with_statistics(params: Mapping[str, Any], most_levels: int) -> dict[str, Any]:
     """With a value for each `auto` among the statistics of categories."""
     statistics = _RICH_STATISTICS if most_levels > MANY_LEVELS else _LEAN_STATISTICS
