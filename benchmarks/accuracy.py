@@ -49,8 +49,8 @@ def theirs(select: Callable[..., set[str]]) -> Method:
 # Each method, with how many seeds of each suite's tables its speed allows.
 METHODS: dict[str, tuple[Method, tuple[int, ...]]] = {
     "relevance": (ours(lambda problem: cbsel.RelevanceTest()), (10, 10, 10, 10, 20)),
-    "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), (3, 2, 3, 2, 8)),
-    "null_importance": (ours(lambda problem: cbsel.NullImportance()), (1, 0, 3, 1, 4)),
+    "boruta": (ours(lambda problem: cbsel.BorutaCatBoost()), (10, 10, 10, 10, 8)),
+    "null_importance": (ours(lambda problem: cbsel.NullImportance()), (10, 2, 10, 10, 4)),
     "stability": (ours(lambda problem: cbsel.StabilitySelection()), (1, 0, 0, 0, 0)),
     "permutation": (ours(lambda problem: cbsel.PermutationImportance()), (1, 0, 0, 0, 4)),
     "rfe, told the count": (ours(lambda p: cbsel.CatBoostRFE(len(p.relevant), step=0.1)), (1, 0, 0, 0, 0)),

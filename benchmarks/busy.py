@@ -59,6 +59,8 @@ class Simulated:
         self._free, self._order = [0.0] * WORKERS, itertools.count()
         self._ends: list[tuple[float, int, str]] = []
 
+    are_remote = False
+
     def open(self, store: Store, deadline: float | None) -> Self:
         self._store = store
         return self

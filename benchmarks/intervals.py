@@ -50,7 +50,7 @@ def measure(kind: str, size: int, seed: int) -> tuple[float, float, float]:
     table, engine = everything.take(np.arange(size)), Engine(LocalWorkers(1), root_seed=seed)
     scorer = Scorer(replace(engine, params=SMALL_SCORER, role="scorer"), metric_for(table, None, "metric"), 3)
     options = EvaluationOptions()
-    found = assess(SELECTOR, partition_rows(table, scorer, options), engine, scorer, options)
+    found = assess(SELECTOR, partition_rows(table, scorer.engine.root_seed, options), engine, scorer, options)
     low, high = found.summary["test"]["skill_interval"] or (np.nan, np.nan)
 
     training = np.arange(size) if found.rows.holdout is None else found.rows.holdout.train

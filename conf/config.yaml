@@ -24,5 +24,7 @@ hydra:
   sweep:
     dir: runs/${oc.env:CBSEL_RUN_ID}
   callbacks:
+    run_folder:
+      _target_: cbsel.cli.job.RunFolder
     sweep_folder:
       _target_: cbsel.cli.sweep.SweepFolder

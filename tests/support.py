@@ -63,7 +63,7 @@ def quick_engine(**params):
 class Scripted:
     """Workers that answer each fit with `script(fit)`, and run out of time after `budget` fits."""
 
-    cores = 1
+    cores, are_remote = 1, False
 
     def __init__(self, script, budget=float("inf")):
         self.script, self.budget, self.fits = script, budget, []

@@ -20,7 +20,7 @@ from cbsel.tuning.search import Tuned
 
 
 def judged(selector, table, engine, scorer, options):
-    return assess(selector, partition_rows(table, scorer, options), engine, scorer, options)
+    return assess(selector, partition_rows(table, scorer.engine.root_seed, options), engine, scorer, options)
 
 
 def scorer_for(engine, metric="roc_auc", folds=5):

@@ -102,7 +102,7 @@ def test_predictions_are_proportional_to_the_exposure():
         (np.where(X.index == 4, -1, COUNTS), ["dataset.objective=poisson"], "data row 5 holds -1"),
         (np.where(X.index == 9, 0, LARGE), ["dataset.objective=gamma"], "data row 10 holds 0"),
         (X.a, ["scorer.loss_function=Poisson"], "scorer.loss_function=Poisson needs"),
-        (COUNTS, ["dataset.exposure=noise"], "exposure 'noise' must hold numbers above zero, but row"),
+        (COUNTS, ["dataset.exposure=noise"], "exposure 'noise' must hold numbers of zero or more, but row"),
         (X.a > 0, ["dataset.objective=poisson"], "read as classes"),
         (LARGE, ["scorer.loss_function=MultiQuantile"], "one number per row"),
         (LARGE, ["dataset.objective=poisson", "scorer.eval_metric=RMSE"], "log scale"),

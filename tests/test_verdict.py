@@ -57,7 +57,7 @@ def compared(table, metric="rmse", **params):
 
 def assessed(table, selector=None, metric="rmse", **options):
     scorer, options = scorer_of(metric), EvaluationOptions(**options)
-    rows = partition_rows(table, scorer, options)
+    rows = partition_rows(table, scorer.engine.root_seed, options)
     return assess(selector or FixedList(["a"]), rows, scripted_engine(None), scorer, options), scorer
 
 
@@ -196,7 +196,7 @@ def test_folds_that_choose_other_lists_are_named():
             status = ["selected" if len(table) == 200 else "rejected", "rejected"]
             return SelectionResult.from_columns(table, {"status": status, "reason": "Told to."})
 
-    with pytest.warns(CbselWarning, match="kept 0, 0 and 0 columns.*says little of its 1"):
+    with pytest.warns(CbselWarning, match="kept 0, 0, 0, 0 and 0 columns.*says little of its 1"):
         assessed(problem(200), Fickle(), method="nested")
 
 

@@ -23,7 +23,9 @@ class OutOfFold(Analysis):
         else:
             frame = pd.DataFrame({"prediction": predictions[:, 1] if target.is_classes else predictions})
         frame.insert(0, "fold", pd.Series(fold, dtype="Int64").mask(fold == NO_FOLD))
-        frame = frame.set_axis(table.rows + 1).reindex(range(1, subject.input_rows + 1))
+        # A row that was not used gets an empty line, and a counted row a line for each case.
+        every_row = pd.DataFrame({"row": np.arange(1, subject.input_rows + 1)})
+        frame = every_row.merge(frame.assign(row=table.row_numbers), how="left")
         inner = np.flatnonzero(fold > HOLDOUT_FOLD)
         score = metric(table.take(inner), predictions[inner])
         text = (
@@ -32,4 +34,4 @@ class OutOfFold(Analysis):
         if subject.holdout:
             text += f" Fold {HOLDOUT_FOLD} is the holdout, predicted by a model of all the other rows."
         summary = {"metric": metric.name, "score": score, "rows": len(inner)}
-        return AnalysisResult(text, summary, {"oof": frame.rename_axis("row").reset_index()})
+        return AnalysisResult(text, summary, {"oof": frame})

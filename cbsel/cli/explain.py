@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Sequence
 
 from cbsel.cli import terminal
+from cbsel.cli.output import Ending
 from cbsel.core.wording import counted
 from cbsel.records.folder import SavedRun, find_runs
 from cbsel.report.leaderboard import leaderboard
 from cbsel.report.story import fate, over_seeds, require_column, story
 
 
-def explain(options: argparse.Namespace) -> None:
+def explain(options: argparse.Namespace) -> Ending:
     """Tell what became of one column in a run or a sweep, and why."""
     runs, feature = find_runs(options.run), options.feature
     finished = [run for run in runs if run.has_selection]
@@ -21,6 +22,11 @@ def explain(options: argparse.Namespace) -> None:
         _tell(runs[0], feature, "")
     else:
         _tell_sweep(runs, feature)
+    stories = [
+        {"run": run.folder, "fate": fate(run, feature), "story": dict(story(run, feature))}
+        for run in finished
+    ]
+    return Ending({"feature": feature, "runs": stories})
 
 
 def _tell_sweep(runs: Sequence[SavedRun], feature: str) -> None:

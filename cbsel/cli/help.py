@@ -21,6 +21,7 @@ cbsel: feature selection on CatBoost, with an honest verdict.
 Usage
   cbsel KEY=VALUE...                   one run, saved under runs/
   cbsel -m KEY=A,B KEY=C,D...          a sweep over every combination, with a leaderboard
+  cbsel predict RUN FILE -o OUT        score the rows of a file with a run's model
   cbsel apply RUN FILE -o OUT          keep a run's selected columns of another file
   cbsel check RUN TABLE [-o FOLDER]    a run's list, frozen, on a later table: drift and the verdict
   cbsel explain RUN_OR_SWEEP FEATURE   what became of one column, and why
@@ -32,10 +33,13 @@ Usage
 The table
   dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
   dataset.drop=[a,b]  dataset.keep=[a,b]  dataset.categorical=[a,b]  dataset.na_values=[-999]
+  "dataset.rows={{grade:[A,B]}}"         use only the rows with these values
+  "dataset.positive=[a,b]" "dataset.negative=[c]"   the labels of each class; other rows are unlabelled
   dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.protected=[a,b]
   'dataset.blocks={{bureau:[a,b]}}'      columns that stay or go together
   'dataset.costs={{bureau:2.5,c:0.1}}'   the price of a block or a column
   dataset.test_path=FILE               a second table, for the verdict and the drift
+  dataset.test_from=DATE               or the rows from this dataset.time on
   dataset.objective=auto | rmse | log_rmse | mae | quantile | poisson | gamma | tweedie
 
 Choices (the default is first)
@@ -49,6 +53,7 @@ Choices (the default is first)
   seed=42
 
 Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_trials=50.
+  --json, --quiet                      print only result.json, or only errors; verbs take them too
   --cfg job                            print the config and stop
   compute.dry_run=true                 estimate the fits and the time
   --config-dir DIR +experiment=NAME    use DIR/experiment/NAME.yaml
@@ -61,4 +66,4 @@ Examples
   cbsel -m dataset=demo selector=smallest,rfe selector.rfe.step=0.3 seed=0,1,2
 
 Fits are cached, so the same command continues an interrupted run.
-Exit status: 0 done; 2 a mistake in the config or the data; 1 anything else."""
+Exit status: 0 done; 2 a mistake in the config or the data; 3 partial, as time ran out; 1 anything else."""

@@ -1,21 +1,22 @@
 """One Hydra job: a run on its own, or one of a sweep."""
 
 import contextlib
-import sys
 import time
 import traceback
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, flag_override
 
 from cbsel.cli import terminal
-from cbsel.cli.overrides import escaped
+from cbsel.cli.output import Ending, as_asked, error_stream
+from cbsel.cli.overrides import as_typed, escaped
 from cbsel.cli.passwords import withheld_url
 from cbsel.cli.process import forgiving_output
 from cbsel.cli.selector_settings import for_this_job
@@ -35,12 +36,22 @@ class UnrecordedFailure(Exception):
     """A sweep's job failed and could not say so in its folder."""
 
 
+class RunFolder(Callback):
+    """Hydra makes a run's folder before the job starts, and tells only its callbacks sooner."""
+
+    was_there: ClassVar[bool] = False
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        RunFolder.was_there = Path(config.hydra.run.dir).exists()
+
+
 class _SweepReporter(Reporter):
     def dataset(self, summary: Mapping[str, Any], excluded: Mapping[str, str]) -> None:
         """Every job would say much the same."""
 
 
-def hydra_job(config: DictConfig, sweep: str) -> None:
+def hydra_job(config: DictConfig, sweep: str) -> Ending:
+    """A sweep's job may run in another process, so it leaves all that it has to say in its folder."""
     hydra = HydraConfig.get()
     try:
         values: Any = OmegaConf.to_container(config, resolve=True)
@@ -59,21 +70,22 @@ def hydra_job(config: DictConfig, sweep: str) -> None:
         # It was typed, so it is no saved default.
         values["evaluation"] = evaluation
     folder = Path(hydra.runtime.output_dir)
-    command = [_as_typed(word) for word in hydra.overrides.task]
+    command = [as_typed(word) for word in hydra.overrides.task]
     job = Job(values, command=command, removed_keys=stored.removed_keys)
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
-        _dry_run(job, folder, command if hydra.mode == RunMode.MULTIRUN else [])
-    elif hydra.mode == RunMode.MULTIRUN:
+        return _dry_run(job, folder, command if hydra.mode == RunMode.MULTIRUN else [])
+    if hydra.mode == RunMode.MULTIRUN:
         # A launcher may run this in a process of its own.
-        with forgiving_output(), _share_of_cores(hydra) as cores:
+        with forgiving_output(), as_asked(), _share_of_cores(hydra) as cores:
             if cores and compute.get("n_jobs") is None:
                 compute["n_jobs"] = cores
             _sweep_job(replace(job, sweep=sweep), folder, hydra.job.num, unused)
-    else:
-        with Progress() as show:
-            run = perform_into(folder, job, Reporter(show))
-        terminal.show_run(run, folder)
+        return Ending()
+    with Progress() as show:
+        run = perform_into(folder, job, Reporter(show))
+    terminal.show_run(run, folder)
+    return Ending.of(run.result)
 
 
 def forget_storage(config: DictConfig) -> None:
@@ -94,19 +106,23 @@ def _sweep_job(job: Job, folder: Path, number: int, unused: list[str]) -> None:
             show.say(terminal.one_line(run))
         except Exception as error:
             if not isinstance(error, InputError | FitError | OSError):
-                traceback.print_exc(file=sys.stderr)
-            show.say(f"Failed: {explain(error)}")
+                traceback.print_exc(file=error_stream())
+            with contextlib.redirect_stderr(error_stream()):
+                show.say(f"Failed: {explain(error)}")
             saved = saved_run(folder)
             if saved is None or saved.sweep != job.sweep:
                 raise UnrecordedFailure from None
 
 
-def _dry_run(job: Job, folder: Path, label: list[str]) -> None:
-    # Hydra has made the folder already.
-    with contextlib.suppress(OSError):
-        folder.rmdir()
+def _dry_run(job: Job, folder: Path, label: list[str]) -> Ending:
+    # Hydra has made the folder, unless it was the user's.
+    if not RunFolder.was_there:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
     with Progress() as show, collecting(Reporter(show).finding):
-        terminal.show_estimate(estimate(job, Reporter(show)), " ".join(label))
+        expected = estimate(job, Reporter(show))
+    terminal.show_estimate(expected, " ".join(label))
+    return Ending(asdict(expected))
 
 
 @contextlib.contextmanager
@@ -130,9 +146,3 @@ def _seat(folder: Path, seats: int) -> contextlib.AbstractContextManager[Any]:
             with contextlib.suppress(Timeout):
                 return FileLock(folder / f"seat-{seat}.lock").acquire(blocking=False)
         time.sleep(0.5)
-
-
-def _as_typed(override: str) -> str:
-    """Without the signs and quotes that were added for Hydra."""
-    key, equals, value = override.removeprefix("++").partition("=")
-    return key + equals + (value if " " in value or "\\" in value else value.replace("'", ""))

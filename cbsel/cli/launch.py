@@ -17,6 +17,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from cbsel.cli.job import hydra_job
+from cbsel.cli.output import Ending
 from cbsel.cli.overrides import hydra_arguments
 from cbsel.cli.passwords import safe_yaml
 from cbsel.cli.sweep import Sweep
@@ -30,18 +31,19 @@ from cbsel.records.folder import new_run_name, plain
 from cbsel.selectors.registry import registry
 
 
-def launch(arguments: Sequence[str]) -> int:
+def launch(arguments: Sequence[str]) -> Ending:
     words = hydra_arguments(arguments, defaults())
     check_user_folder(words)
     _register_generated_configs()
     name = new_run_name()
     sweep = Sweep(name)
     failures: list[Exception] = []
+    endings = [Ending()]
 
     def task(config: DictConfig) -> None:
         # Raised through Hydra, an error would come with a line of its own.
         try:
-            hydra_job(config, name)
+            endings.append(hydra_job(config, name))
         except Exception as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise
@@ -54,7 +56,7 @@ def launch(arguments: Sequence[str]) -> int:
         hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
         if failures:
             raise failures[0]
-    return sweep.status
+    return sweep.ending or endings[-1]
 
 
 @contextlib.contextmanager
@@ -70,7 +72,10 @@ def _printing_safely(words: Sequence[str]) -> Iterator[None]:
 
 def _register_generated_configs() -> None:
     store = ConfigStore.instance()
-    store.store("cbsel_defaults", plain(defaults()), package="_global_")
+    values = plain(defaults())
+    # It may be a list or a mapping, and OmegaConf cannot merge one into the other.
+    values["dataset"]["na_values"] = None
+    store.store("cbsel_defaults", values, package="_global_")
     for name in registry().selectors:
         store.store(name, plain(registry().complete({"name": name})), group="selector")
 

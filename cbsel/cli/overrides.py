@@ -16,13 +16,13 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
 from cbsel.cli import values
-from cbsel.cli.values import BLOCKS, COSTS
+from cbsel.cli.values import MAPPINGS
 from cbsel.cli.vocabulary import VERBS
 from cbsel.core.errors import InputError
 from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.settings import check_keys
 from cbsel.core.wording import suggestion
-from cbsel.datasets.options import LIST_KEYS, TEXT_KEYS
+from cbsel.datasets.options import COLUMN_LIST_KEYS, LABEL_KEYS, TEXT_KEYS
 from cbsel.records.migrations import is_removed, refusal_of
 from cbsel.selectors.registry import registry
 
@@ -31,7 +31,11 @@ _TEXT_KEYS = {
     *(f"{table}.{key}" for table in _TABLES for key in TEXT_KEYS),
     *("compute.cache_dir", "compute.address", "tune.storage", "tune.study_name"),
 }
-_LIST_KEYS = {*(f"{table}.{key}" for table in _TABLES for key in LIST_KEYS), "selector.fixed.features"}
+_LIST_KEYS = {
+    *(f"{table}.{key}" for table in _TABLES for key in (*COLUMN_LIST_KEYS, "na_values")),
+    "selector.fixed.features",
+}
+_LABEL_KEYS = {f"dataset.{key}" for key in LABEL_KEYS}
 _PATH_KEYS = ("dataset.path", "dataset.test_path")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 # These may name a column that is really called null.
@@ -78,6 +82,15 @@ def escaped(text: str) -> str:
     return re.sub(r"(\\*)\$\{(?!oc\.|hydra:)", r"\1\1\\${", text)
 
 
+def as_typed(override: str) -> str:
+    """Without the signs, quotes and encodings that were added for Hydra."""
+    key, equals, value = override.removeprefix("++").partition("=")
+    if encoded := re.fullmatch(rf"\$\{{{_RESOLVER}:(.*)\}}", value):
+        entries = json.loads(unquote(encoded[1])).items()
+        value = "{" + ",".join(f"{_quoted(name)}:{_literal(items)}" for name, items in entries) + "}"
+    return key + equals + (value if " " in value or "\\" in value else value.replace("'", ""))
+
+
 @dataclass(frozen=True)
 class _Command:
     defaults: Mapping[str, Any]
@@ -97,7 +110,7 @@ class _Command:
             raise refusal_of(key)
         if key == "experiment":
             prefix = "+"
-        elif key.startswith(_OPEN_GROUPS) or key in (BLOCKS, COSTS):
+        elif key.startswith(_OPEN_GROUPS) or key in MAPPINGS:
             prefix = "++"
         elif not prefix and not key.startswith("hydra") and "@" not in key:
             self._require_known(key, value)
@@ -121,12 +134,15 @@ class _Command:
             return value
         if key in _FOLDER_KEYS:
             return value if values.is_quoted(value) else _quoted(value)
-        if key in (BLOCKS, COSTS):
+        if key in MAPPINGS and (key not in _LIST_KEYS or value.startswith("{")):
             choices = values.split_outside_brackets(value, ",") if self.is_sweep else [value]
             return ",".join(_mapping(key, choice) for choice in choices)
         if key in _LIST_KEYS or (key == "selector.features" and self.features_are_names):
             choices = values.comma_separated(value) if self.is_sweep else [value]
             return ",".join(_literal(values.list_items(choice)) for choice in choices) or "[]"
+        if key in _LABEL_KEYS:
+            choices = values.comma_separated(value) if self.is_sweep else [value]
+            return ",".join(_literal(_labels(choice)) for choice in choices)
         if key in _TEXT_KEYS:
             return _texts(values.comma_separated(value) if self._is_several_texts(key, value) else [value])
         if (
@@ -155,10 +171,16 @@ def _mapping(key: str, text: str) -> str:
     if text == "null" or text.startswith("${"):
         return text
     mapping = values.mapping(key, text)
-    if all(map(_PLAIN_KEY.fullmatch, mapping)):
+    # Hydra would merge a plain mapping into a saved config's list of codes, and fail.
+    if all(map(_PLAIN_KEY.fullmatch, mapping)) and key not in _LIST_KEYS:
         return "{" + ",".join(f"{name}:{_literal(value)}" for name, value in mapping.items()) + "}"
     encoded = quote(json.dumps(mapping), safe="").replace("~", "%7E")
     return f"${{{_RESOLVER}:{encoded}}}"
+
+
+def _labels(text: str) -> list[str] | str:
+    """One label may hold a comma, so only brackets make a list."""
+    return values.list_items(text) if text.startswith("[") and text.endswith("]") else values.unquoted(text)
 
 
 def _texts(choices: list[str]) -> str:

@@ -3,8 +3,10 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cbsel.cli import terminal
+from cbsel.cli.output import Ending
 from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.progress import Progress
@@ -15,20 +17,23 @@ from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
 from cbsel.records.differences import changed_data, changed_results, changed_versions
 from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
-from cbsel.report.leaderboard import leaderboard, write_leaderboard
+from cbsel.report.leaderboard import leaderboard, sweep_result, write_leaderboard
 
 
-def replay(options: argparse.Namespace) -> int:
+def replay(options: argparse.Namespace) -> Ending:
     """Run again from a saved config, or from each of a sweep's, into a new folder, and report any difference."""
     runs, folder = find_runs(options.run), Path("runs", new_run_name())
     if runs[0].folder in (options.run, options.run.parent):
         differs = _replay(runs[0], _job(runs[0], options, None), folder)
+        document = open_run(folder).result
     else:
-        differs = _replay_sweep(runs, options, folder)
-    return FAILED if differs and options.strict else DONE
+        differs, document = _replay_sweep(runs, options, folder)
+    return Ending(document, FAILED if differs and options.strict else DONE)
 
 
-def _replay_sweep(runs: list[SavedRun], options: argparse.Namespace, folder: Path) -> bool:
+def _replay_sweep(
+    runs: list[SavedRun], options: argparse.Namespace, folder: Path
+) -> tuple[bool, dict[str, Any]]:
     finished = [saved for saved in runs if saved.has_selection] or runs
     jobs = [_job(saved, options, folder.name) for saved in finished]
     places, differing = [saved.folder.relative_to(options.run) for saved in finished], []
@@ -44,7 +49,7 @@ def _replay_sweep(runs: list[SavedRun], options: argparse.Namespace, folder: Pat
         terminal.say(f"Not replayed, as they had failed: {listing(unfinished, 20)}.")
     ending = f"These differ: {listing(differing, 20)}." if differing else "Each is identical."
     terminal.say(f"Replayed {counted(len(jobs), 'job')}. {ending}", "bold")
-    return bool(differing)
+    return bool(differing), sweep_result(board, replayed)
 
 
 def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:
@@ -52,13 +57,14 @@ def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job
     config, check = config_to_repeat(saved.config, options.data), saved.result["check"]
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     second = options.test_data or config["dataset"]["test_path"]
-    if saved.result["dataset"].get("second"):
+    is_cut_from_first = config["dataset"].get("test_from") is not None and not check
+    if saved.result["dataset"].get("second") and not is_cut_from_first:
         if not (second and Path(second).exists()):
             state = f", {second}, does not exist" if second else " was a frame"
             raise InputError(f"The run's second table{state}. Name its file with --test-data FILE.")
         config["dataset"]["test_path"] = str(second)
     elif options.test_data:
-        raise InputError("The run has no second table. Remove --test-data, or use `cbsel check`.")
+        raise InputError("The run has no second file. Remove --test-data, or use `cbsel check`.")
     # A sweep's leaderboard tells its jobs apart by their commands.
     command = ["replay", str(options.run), *(saved.result["provenance"]["command"] if sweep else ())]
     job = Job(config, command=command, sweep=sweep, removed_keys=saved.removed_keys)

@@ -11,7 +11,8 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 
 from cbsel.cli import terminal
 from cbsel.cli.job import UnrecordedFailure, forget_storage
-from cbsel.cli.vocabulary import DONE, FAILED
+from cbsel.cli.output import Ending
+from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.findings import listening
 from cbsel.core.wording import listing
@@ -20,7 +21,7 @@ from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import SavedRun, run_folders
 from cbsel.records.migrations import is_removed, note_removed
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run
-from cbsel.report.leaderboard import leaderboard, write_leaderboard
+from cbsel.report.leaderboard import leaderboard, sweep_result, write_leaderboard
 from cbsel.selectors.registry import registry
 
 
@@ -44,7 +45,8 @@ class Sweep:
     """Wraps a launch, and does nothing unless that turns out to be a sweep."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.status = name, DONE
+        self.name = name
+        self.ending: Ending | None = None
         self._claimed: Claim | None = None
         self._held = contextlib.ExitStack()
 
@@ -56,8 +58,11 @@ class Sweep:
                 try:
                     yield
                 except UnrecordedFailure:
-                    self.status = FAILED
-                self._finish()
+                    self._finish()
+                    document = self.ending.document if self.ending else None
+                    self.ending = Ending({**(document or {}), "status": "failed"}, FAILED)
+                else:
+                    self._finish()
             except _Stop as stop:
                 raise stop.args[0] from None
             except InputError:
@@ -90,8 +95,7 @@ class Sweep:
         write_leaderboard(claimed.folder, board, runs)
         terminal.show_leaderboard(board, claimed.folder)
         _warn_of_crossed_targets([run.result for run in runs if run.has_selection])
-        if not all(run.has_selection for run in runs):
-            self.status = FAILED
+        self.ending = Ending.of(sweep_result(board, runs))
 
 
 def _drop_removed_keys(config: DictConfig) -> None:

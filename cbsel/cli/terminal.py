@@ -70,6 +70,8 @@ def show_run(run: Run, folder: Path) -> None:
             say(f"{TITLES[status]} ({len(rows):,})", f"bold {COLOURS[status]}")
             show_first(rows.to_numpy().tolist(), MOST_ROWS[status], f"See {FEATURES}.")
     say()
+    for sentence in summary.row_accounts(result):
+        say(sentence)
     say(summary.headline(result), "bold")
     if cost := summary.cost_text(result):
         say(cost)

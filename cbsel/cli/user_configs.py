@@ -6,14 +6,16 @@ from pathlib import Path
 
 from cbsel.core.errors import InputError
 from cbsel.job.config.presets import CONF
+from cbsel.records.folder import CONFIG
+from cbsel.records.ownership import saved_run
 
 
 def check_user_folder(words: Sequence[str]) -> None:
-    """Check the files under --config-dir that this command names."""
-    flag = re.search(r"(?:^|\0)(?:--config-dir|-cd)[\0=]([^\0]*)", "\0".join(words))
-    if flag is None:
+    """Check the files under --config-dir or --config-path that this command names."""
+    _refuse_saved_names(_folder_after("--config-path|-cp", words))
+    folder = _folder_after("--config-dir|-cd", words)
+    if folder is None:
         return
-    folder = Path(flag[1])
     if not folder.is_dir():
         raise InputError(f"--config-dir {folder} is not a folder. Check the path.")
     for word in words:
@@ -22,6 +24,25 @@ def check_user_folder(words: Sequence[str]) -> None:
             path = folder / group / f"{option}.yaml"
             if path.is_file() and folder.resolve() != CONF:
                 _check_file(path, CONF / group / f"{option}.yaml", group)
+
+
+def _folder_after(flags: str, words: Sequence[str]) -> Path | None:
+    flag = re.search(rf"(?:^|\0)(?:{flags})[\0=]([^\0]*)", "\0".join(words))
+    return Path(flag[1]) if flag else None
+
+
+def _refuse_saved_names(folder: Path | None) -> None:
+    """A run saves its names as they are, and Hydra would fill in one that looks like an interpolation."""
+    if (
+        folder
+        and saved_run(folder)
+        and (folder / CONFIG).is_file()
+        and b"${" in (folder / CONFIG).read_bytes()
+    ):
+        raise InputError(
+            f"{folder / CONFIG} holds a name with ${{, which Hydra would take for an interpolation. Use "
+            f"`cbsel replay {folder}`."
+        )
 
 
 def _check_file(path: Path, built_in: Path, group: str) -> None:

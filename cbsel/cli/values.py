@@ -12,8 +12,15 @@ _TOKEN = re.compile(r"""(?<![^\s[{,:])(?:'[^']*'|"[^"]*")(?=\s*(?:[]},:]|$))|.""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
-BLOCKS, COSTS = "dataset.blocks", "dataset.costs"
-_EXAMPLES = {BLOCKS: "{bureau:[score_*,n_loans]}", COSTS: "{bureau:2.5,income:0.1}"}
+COSTS, NA_VALUES = "dataset.costs", "dataset.na_values"
+# The keys that take a mapping, each with an example.
+MAPPINGS = {
+    "dataset.blocks": "{bureau:[score_*,n_loans]}",
+    COSTS: "{bureau:2.5,income:0.1}",
+    "dataset.rows": "{term:[36 months],grade:[A,B]}",
+    NA_VALUES: "{age:[-7,-8]}",
+    "dataset.test.na_values": "{age:[-7,-8]}",
+}
 
 
 def comma_separated(text: str) -> list[str]:
@@ -27,20 +34,18 @@ def list_items(text: str) -> list[str]:
 
 
 def mapping(key: str, text: str) -> dict[str, Any]:
-    """Blocks, as in `{bureau:[a,b]}`, or costs, as in `{bureau:2.5}`."""
+    """Lists by name, as in `{bureau:[a,b]}`, or costs, as in `{bureau:2.5}`."""
     body = _inside(text, "{}")
     entries = [split_outside_brackets(entry, ":") for entry in split_outside_brackets(body, ",") if entry]
     if body == text or any(len(entry) < 2 for entry in entries):
-        raise InputError(
-            f"Cannot read {key}={text}. Write it as '{key}={_EXAMPLES[key]}', with those quotes."
-        )
+        raise InputError(f"Cannot read {key}={text}. Write it as '{key}={MAPPINGS[key]}', with those quotes.")
     found: dict[str, Any] = {}
     # The last colon ends the name, which may hold others.
     for entry in entries:
         name = unquoted(":".join(entry[:-1]))
         if name in found:
             raise InputError(f"{key} names {name!r} twice. Give it once.")
-        found[name] = _members(entry[-1]) if key == BLOCKS else _price(entry[-1])
+        found[name] = _price(entry[-1]) if key == COSTS else _members(entry[-1])
     return found
 
 

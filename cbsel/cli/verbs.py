@@ -1,7 +1,9 @@
-"""The verbs: apply, check, explain, replay, compare, list and cache."""
+"""The verbs: predict, apply, check, explain, replay, compare, list and cache."""
 
 import argparse
 import inspect
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +11,15 @@ import yaml
 
 from cbsel.cli import terminal
 from cbsel.cli.explain import explain
+from cbsel.cli.output import JSON, QUIET, Ending, as_asked
 from cbsel.cli.replay import replay
-from cbsel.cli.values import list_items
-from cbsel.cli.vocabulary import DONE
+from cbsel.cli.values import NA_VALUES, list_items, mapping
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import collecting
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
 from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
@@ -26,10 +29,12 @@ from cbsel.job.config.parsing import input_paths
 from cbsel.job.config.presets import presets
 from cbsel.job.job import Job
 from cbsel.job.observers import Reporter
+from cbsel.job.predict import Predictions
 from cbsel.job.recording import perform_into
-from cbsel.records.folder import find_runs, new_run_name, open_run
+from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
+from cbsel.records.model import read_model
 from cbsel.records.ownership import run_files
-from cbsel.report.leaderboard import feature_sets, leaderboard, write_leaderboard
+from cbsel.report.leaderboard import feature_sets, leaderboard, sweep_result, write_leaderboard
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import config_default, registry
 
@@ -42,18 +47,27 @@ def parser() -> argparse.ArgumentParser:
 
     def verb(name: str, action: object) -> argparse.ArgumentParser:
         added = verbs.add_parser(name, description=action.__doc__, allow_abbrev=False)
+        # `main` has taken these off already, so they stand here for the help alone.
+        added.add_argument(JSON, action="store_true", help="print the outcome as JSON, and nothing else")
+        added.add_argument(QUIET, action="store_true", help="print errors only")
         added.set_defaults(action=action)
         return added
 
-    apply = verb("apply", _apply)
-    apply.add_argument("run", type=_path, help="a run folder")
-    apply.add_argument("file", type=_path, help="a table with the selected columns")
-    apply.add_argument(
-        "-o", "--output", type=_path, required=True, help=".csv, .tsv, .csv.gz, .parquet or .xlsx"
+    predict = verb("predict", _predict)
+    for each in (predict, verb("apply", _apply)):
+        each.add_argument("run", type=_path, help="a run folder")
+        each.add_argument("file", type=_path, help="a table with the selected columns")
+        each.add_argument(
+            "-o", "--output", type=_path, required=True, help=".csv, .tsv, .csv.gz, .parquet or .xlsx"
+        )
+        each.add_argument(
+            "--id", action="append", default=[], metavar="COLUMN", help="carry this column along"
+        )
+        each.add_argument("--tentative", action="store_true", help="use the undecided features too")
+        _add_file_flags(each)
+    predict.add_argument(
+        "--data", type=_path, help="where the run's own table is now, if the run saved no model"
     )
-    apply.add_argument("--id", action="append", default=[], metavar="COLUMN", help="carry this column along")
-    apply.add_argument("--tentative", action="store_true", help="keep the undecided features too")
-    _add_file_flags(apply)
 
     check = verb("check", _check)
     check.add_argument("run", type=_path, help="a run folder")
@@ -95,47 +109,81 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def run_verb(arguments: list[str]) -> int:
+def run_verb(arguments: list[str]) -> Ending:
     options = parser().parse_args(arguments)
-    return options.action(options) or DONE
+    with as_asked():
+        return options.action(options)
 
 
 def _add_file_flags(verb: argparse.ArgumentParser) -> None:
     not_text: dict[str, dict[str, Any]] = {
         "header_row": {"type": int},
         "transpose": {"action": argparse.BooleanOptionalAction},
-        "na_values": {"action": "extend", "type": list_items, "metavar": "A,B"},
+        "short_rows": {"action": argparse.BooleanOptionalAction},
+        "na_values": {"action": "append", "metavar": "A,B"},
     }
     for key in FILE_KEYS:
         verb.add_argument(flag_for(key), help=f"dataset.{key} for this file", **not_text.get(key, {}))
 
 
 def _file_keys(options: argparse.Namespace) -> dict[str, Any]:
-    return {key: value for key in FILE_KEYS if (value := getattr(options, key)) is not None}
+    keys = {key: value for key in FILE_KEYS if (value := getattr(options, key)) is not None}
+    if options.na_values:
+        layers = [
+            mapping(NA_VALUES, text) if text.startswith("{") else list_items(text)
+            for text in options.na_values
+        ]
+        keys["na_values"] = by_column(*layers)
+    return keys
 
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _apply(options: argparse.Namespace) -> None:
+def _predict(options: argparse.Namespace) -> Ending:
+    """Score each row of a file with a run's model."""
+
+    def predictions(saved: SavedRun) -> Predictions:
+        parts = saved.result, saved.config, saved.schema(), read_model(saved)
+        return Predictions.of_run(*parts, options.id, options.tentative, options.data)
+
+    return _write_rows(options, predictions)
+
+
+def _apply(options: argparse.Namespace) -> Ending:
     """Keep a run's selected columns of a file, and its target if present, with their values untouched."""
+
+    def reduction(saved: SavedRun) -> Reduction:
+        return Reduction.of_run(saved.result, saved.config, saved.schema(), options.id, options.tentative)
+
+    return _write_rows(options, reduction)
+
+
+def _write_rows(
+    options: argparse.Namespace, writer_for: Callable[[SavedRun], Reduction | Predictions]
+) -> Ending:
     saved = open_run(options.run)
     saved.require_selection()
-    if saved.result["status"] == "partial":
-        terminal.say("This run is partial, so more features may yet be selected; --tentative keeps them.")
-    inputs = [*input_paths(saved.config), *run_files(saved.folder)]
+    inputs = [
+        *input_paths(saved.config),
+        *run_files(saved.folder),
+        *filter(None, [vars(options).get("data")]),
+    ]
     refuse_inputs([options.output], inputs, "Give -o another name.")
     replaces = options.output.exists()
-    reduction = Reduction.of_run(saved.result, saved.config, saved.schema(), options.id, options.tentative)
-    with Progress() as show, collecting(Reporter(show).finding):
-        frame = reduction.write(NewRows(options.file, _file_keys(options), AS_FLAG), options.output)
+    with Progress() as show, collecting(Reporter(show).finding) as findings:
+        frame = writer_for(saved).write(NewRows(options.file, _file_keys(options), AS_FLAG), options.output)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     ending = ", replacing the file that was there" if replaces else ""
     terminal.say(f"Wrote {size} to {options.output}{ending}.")
+    written = {"status": "complete", "output": options.output, "rows": len(frame), "columns": list(frame)}
+    return Ending(
+        written | {"warnings": [found.text for found in findings], "findings": list(map(asdict, findings))}
+    )
 
 
-def _check(options: argparse.Namespace) -> None:
+def _check(options: argparse.Namespace) -> Ending:
     """Try a run's list, frozen, on a later table: its drift and, if it has the target, the verdict."""
     saved, folder = open_run(options.run), options.output or Path("runs", new_run_name())
     saved.require_selection()
@@ -150,9 +198,10 @@ def _check(options: argparse.Namespace) -> None:
         )
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
+    return Ending.of(run.result)
 
 
-def _compare(options: argparse.Namespace) -> None:
+def _compare(options: argparse.Namespace) -> Ending:
     """Rank runs that were scored in the same way, and show how their feature sets differ."""
     runs = list({run.folder.resolve(): run for folder in options.runs for run in find_runs(folder)}.values())
     board = leaderboard(runs)
@@ -168,12 +217,14 @@ def _compare(options: argparse.Namespace) -> None:
         rows = [(name, ", ".join(sets.columns[kept])) for name, kept in sets[~agreed].iterrows()]
         where = "See leaderboard.html." if options.output else "Add -o FOLDER for a page with them."
         terminal.show_first(rows, MOST_DIFFERENCES, where, ["feature", "kept by job"])
+    return Ending(sweep_result(board, runs))
 
 
-def _list(options: argparse.Namespace) -> None:
+def _list(options: argparse.Namespace) -> Ending:
     """Show the selectors, plugins included, with their settings; then the presets."""
     found = registry()
-    for name in [options.selector] if options.selector else found.selectors:
+    names = [options.selector] if options.selector else list(found.selectors)
+    for name in names:
         kind = found.get(name)
         terminal.say(
             f"selector={name}  {inspect.cleandoc(kind.__doc__ or ' ').partition(chr(10))[0]}", "bold"
@@ -195,12 +246,18 @@ def _list(options: argparse.Namespace) -> None:
         terminal.show_table((f"{group}=", " | ".join(names)) for group, names in presets().items())
         for problem in found.problems.values():
             terminal.say(f"Warning: {problem}", "yellow")
+    settings = {
+        name: {key: config_default(declared) for key, declared in own_settings(found.get(name)).items()}
+        for name in names
+    }
+    return Ending({"selectors": settings, "presets": presets()})
 
 
-def _cache(options: argparse.Namespace) -> None:
+def _cache(options: argparse.Namespace) -> Ending:
     """Show the size of the cache of fits, or shrink it."""
     cache = Cache(options.dir)
     if options.max_gb is not None:
         cache.shrink_to(options.max_gb * 1e9)
     count, size = cache.usage()
     terminal.say(f"{options.dir} holds {counted(count, 'fit')} in {size / 1e6:,.1f} MB.")
+    return Ending({"folder": options.dir, "fits": count, "bytes": size})

@@ -41,3 +41,9 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError):
         return f"{error}. Mend that and run the same command again; no cached fit is lost."
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    """The keys of a result that say what stopped it."""
+    status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+    return {"status": status, "error": explain(error), "refused": isinstance(error, InputError)}

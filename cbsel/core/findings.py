@@ -71,6 +71,12 @@ def stopping_at(kind: str) -> contextlib.AbstractContextManager[None]:
     return listening(stop_or_pass_on)
 
 
+def without(kind: str) -> contextlib.AbstractContextManager[None]:
+    """In the block, findings of this kind go unheard."""
+    pass_on = current_listener()
+    return listening(lambda finding: None if finding.kind == kind else pass_on(finding))
+
+
 def unheard() -> contextlib.AbstractContextManager[None]:
     return listening(lambda finding: None)
 

@@ -15,6 +15,9 @@ from cbsel.core.dtypes import Array, as_floats, kind_of, level_codes
 from cbsel.core.errors import InputError
 from cbsel.core.wording import counted, listing
 
+# Each case of a counted row is a row to every selector and model.
+MOST_CASES = 10_000_000
+
 
 @dataclass(frozen=True)
 class Role:
@@ -44,8 +47,21 @@ def _weights(cells: pd.Series) -> Array:
 
 def _exposures(cells: pd.Series) -> Array:
     exposure = _amounts(cells)
-    _require(cells, np.isfinite(exposure) & (exposure > 0), "exposure", "numbers above zero")
+    _require(cells, np.isfinite(exposure) & (exposure >= 0), "exposure", "numbers of zero or more")
     return exposure
+
+
+def _counts(cells: pd.Series) -> Array:
+    count = _amounts(cells)
+    is_whole = np.isfinite(count) & (count == np.round(count))
+    remedy = "Mend such rows. If the numbers are weights and not cases, use dataset.weight."
+    _require(cells, is_whole & (count >= 0), "count", "whole numbers of zero or more", remedy)
+    if count.sum() > MOST_CASES:
+        raise InputError(
+            f"The counts in {cells.name!r} add up to {count.sum():,.0f} cases, and the limit is {MOST_CASES:,}. "
+            "Divide them by a common factor, or use fewer rows."
+        )
+    return count.astype(np.int64)
 
 
 def _groups(cells: pd.Series) -> Array:
@@ -94,7 +110,18 @@ EXPOSURE = Role(
     help="The column, such as years insured, that the target is proportional to.",
     sentence="The target is taken to be proportional to {!r}.",
     encode=_exposures,
+    drops_zeros=True,
     needs_target=True,
+)
+# A table holds no counts: it repeats each row as often as its count says.
+COUNT = Role(
+    "count",
+    "amount",
+    help="The column that says how many like cases a row stands for.",
+    sentence="Each row stands for as many cases as {!r} says, and the figures count cases.",
+    encode=_counts,
+    excludes=("weight", "group", "time", "exposure"),
+    drops_zeros=True,
 )
 
 
@@ -112,10 +139,11 @@ class RoleValues:
     exposure: Array | None = values_of(EXPOSURE)
 
     def role_values(self) -> dict[Role, Array]:
-        return {role: values for role in ROLES if (values := getattr(self, role.name)) is not None}
+        return {role: values for role in TABLE_ROLES if (values := getattr(self, role.name)) is not None}
 
 
-ROLES: tuple[Role, ...] = tuple(declared.metadata["role"] for declared in fields(RoleValues))
+TABLE_ROLES: tuple[Role, ...] = tuple(declared.metadata["role"] for declared in fields(RoleValues))
+ROLES = (*TABLE_ROLES, COUNT)
 # The `dataset` keys that each name one column.
 ROLE_KEYS = ("target", *(role.name for role in ROLES))
 
@@ -124,12 +152,15 @@ def _amounts(cells: pd.Series) -> Array:
     return as_floats(cells) if kind_of(cells) == "numeric" else np.full(len(cells), np.nan)
 
 
-def _require(cells: pd.Series, valid: Array, role: str, wanted: str) -> None:
+def _require(
+    cells: pd.Series, valid: Array, role: str, wanted: str, remedy: str = "Mend or remove such rows."
+) -> None:
     if not valid.all():
         first = cells[~valid].head(1)
+        others = f", one of {np.sum(~valid):,} such" if np.sum(~valid) > 1 else ""
         raise InputError(
-            f"The {role} {cells.name!r} must hold {wanted}, but row {first.index[0]} holds {listing(first)}. "
-            "Mend or remove such rows."
+            f"The {role} {cells.name!r} must hold {wanted}, but row {first.index[0]} holds {listing(first)}"
+            f"{others}. {remedy}"
         )
 
 

@@ -85,11 +85,13 @@ class Table(RoleValues):
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)
     # The rows of a second table, given only where a selector is meant to look at them.
     second: "Table | None" = field(default=None, repr=False)
+    # For each value of a column, the number of its row in the file. None if they count up from 1.
+    file_rows: Array | None = field(default=None, repr=False)
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        """No fit reads the second table, so it does not travel to workers."""
-        return self.__dict__ | {"second": None}
+        """What no fit reads does not travel to workers."""
+        return self.__dict__ | {"second": None, "file_rows": None}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -100,6 +102,11 @@ class Table(RoleValues):
         if self.target is None:
             raise ValueError("This table has no target.")
         return self.target
+
+    @property
+    def row_numbers(self) -> Array:
+        """As messages count a file's data rows."""
+        return self.rows + 1 if self.file_rows is None else self.file_rows[self.rows]
 
     @property
     def has_dates(self) -> bool:
@@ -143,6 +150,7 @@ class Table(RoleValues):
         return replace(
             self,
             columns=second.columns,
+            file_rows=second.file_rows,
             rows=np.append(self.rows, second.rows),
             target=replace(self.y, values=np.append(self.y.values, second.y.values)),
             copies=copies,

@@ -35,7 +35,7 @@ def learn_from_frame(
     keep: Columns = None,
     **roles: Any,
 ) -> tuple[Table, Schema]:
-    """`roles` are `fit`'s own keywords, such as `sample_weight`."""
+    """`roles` go by `fit`'s own keywords, such as `sample_weight`, or else by their names."""
     frame = as_frame(X)
     names = column_names(frame)
     if len(frame) < 2 or not names:
@@ -47,7 +47,7 @@ def learn_from_frame(
     learnt = {name: learn_column(name, column) for name, column in parsed.items()}
 
     labels = None if y is None else aligned(y, X, len(frame), "y")
-    role_of = {role.keyword: role for role in ROLES}
+    role_of = {role.keyword or role.name: role for role in ROLES}
     cells = {
         role_of[key]: aligned(given, X, len(frame), key) for key, given in roles.items() if given is not None
     }

@@ -11,19 +11,27 @@ from pandas.tseries.api import guess_datetime_format
 
 from cbsel.core.dtypes import kind_of, label_text
 from cbsel.core.errors import InputError
+from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.numbers import MISSING_WORDS
 from cbsel.datasets.options import DatasetOptions
 
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = f"(?:{_MONTHS})[a-z]*"
+_YEAR = r"(?:19|20)\d\d"
 _CLOCK = r"[0-2]?\d:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)? ?(?:[ap]m)?"
 _DAY = (
     r"[12]\d{3}[-/.][01]?\d[-/.][0-3]?\d|[0-3]?\d[-/.][0-3]?\d[-/.](?:[12]\d{3}|\d\d)|(?:19|20)\d\d[-/][01]\d"
     rf"|[0-3]?\d[- ]?{_MONTH}[- ,]*\d{{2,4}}|{_MONTH}[- .]+(?:[0-3]?\d,? )?\d{{4}}|\d{{4}}年\d\d?月\d\d?日"
+    rf"|(?:{_MONTHS})-\d\d|(?:0[1-9]|1[0-2])[-/]{_YEAR}|{_YEAR}M[01]\d|{_YEAR}[-/. ]?[HQW]\d\d?|[HQW]\d\d?[-/. ]{_YEAR}"
 )
-DATE_PATTERN = rf"(?i)^(?:(?:{_DAY})(?:[ T,]+{_CLOCK} ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?)?|{_CLOCK})$"
+# SAS puts a colon before the time of day, and DB2 a dash before one with dots.
+_TIME_OF_DAY = rf"[ T,:]+{_CLOCK} ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?|-\d\d\.\d\d\.\d\d(?:\.\d+)?"
+DATE_PATTERN = rf"(?i)^(?:(?:{_DAY})(?:{_TIME_OF_DAY})?|{_CLOCK})$"
 
 # The format of a column of durations.
 DURATION = "duration"
+# That of halves, quarters and weeks, for which strftime has none.
+PERIODS = "periods"
 _OTHER_FORMATS = (
     "%d/%m/%y",
     "%m/%d/%y",
@@ -32,13 +40,24 @@ _OTHER_FORMATS = (
     "%m-%d-%y",
     "%d-%b-%y",
     "%b-%Y",
+    "%b-%y",
+    "%m/%Y",
+    "%m-%Y",
+    "%YM%m",
+    "%d%b%Y",
+    "%d%b%y",
+    "%d%b%Y:%H:%M:%S",
+    "%d%b%Y:%H:%M:%S.%f",
+    "%d%b%y:%H:%M:%S",
+    "%Y-%m-%d-%H.%M.%S",
+    "%Y-%m-%d-%H.%M.%S.%f",
+    PERIODS,
     "%H:%M:%S",
     "%H:%M",
 )
-# Halves, quarters and weeks, for which there is no format.
 _PERIODS = (
-    r"(?i)^(?P<year>\d{4})[-/. ]?[HQW](?P<part>\d\d?)$",
-    r"(?i)^[HQW](?P<part>\d\d?)[-/. ]?(?P<year>\d{4})$",
+    r"^(?P<year>\d{4})[-/. ]?(?P<kind>[HQW])(?P<part>\d\d?)$",
+    r"^(?P<kind>[HQW])(?P<part>\d\d?)[-/. ]?(?P<year>\d{4})$",
 )
 
 
@@ -59,6 +78,21 @@ class Timeline:
     def text(self, rank: int) -> str:
         return label_text(self.cells.iloc[rank]).removesuffix(" 00:00:00")
 
+    def time_of(self, text: str) -> Any:
+        """The number or date that a user typed, as the cells are written or in ISO form. None if it is neither."""
+        if self.date_format == DURATION:
+            duration = pd.to_timedelta(text, errors="coerce")
+            return None if pd.isna(duration) else duration
+        if self.date_format is None:
+            number = pd.to_numeric(pd.Series([text]), errors="coerce")
+            if number.isna().any():
+                return None
+            is_reordered = (self.times.to_numpy() != self.cells.to_numpy()).any()
+            return (_year_first(number, text) if is_reordered else number).iloc[0]
+        written = _Written(pd.Series([text]), text)
+        readings = (written.read_as(pattern) for pattern in (self.date_format, "ISO8601"))
+        return next((dates[0] for dates in readings if dates is not None and len(dates)), None)
+
     def ends_before(self, other: "Timeline") -> bool:
         """False where one has dates and the other numbers."""
         return self.times.dtype.kind == other.times.dtype.kind and self.times.iloc[-1] < other.times.iloc[0]
@@ -72,12 +106,6 @@ def times_in_order(
         return cells, None
     if is_numeric:
         return _year_first(cells, name), None
-    codes, distinct = pd.factorize(cells)
-    for pattern in _PERIODS:
-        parts = pd.Series(distinct, dtype=object).map(str).str.extract(pattern).astype(float)
-        if parts.notna().all(axis=None):
-            numbers = (100 * parts["year"] + parts["part"]).to_numpy()
-            return pd.Series(numbers[codes], index=cells.index), None
     return parse_dates(cells, name, time_format)
 
 
@@ -112,7 +140,7 @@ def parse_later_dates(
     """In the table's own `time_format`, or else the first table's, or else any that leaves no doubt."""
     if learnt == DURATION:
         return _durations(cells, name), DURATION
-    written = _Written(cells, name, missing=[*options.na_values, *MISSING_WORDS, ""])
+    written = _Written(cells, name, missing=[*codes_in(name, options.na_values), *MISSING_WORDS, ""])
     if options.time_format and kind_of(cells) != "date":
         return written.read_as_one_of([options.time_format])
     if learnt and written.read_as(learnt) is not None:
@@ -127,6 +155,24 @@ def _durations(cells: pd.Series, name: str) -> pd.Series:
         raise InputError(
             f"Column {name!r} must hold durations, such as '2 days 15:00:00' ({error})."
         ) from None
+
+
+def _period_starts(texts: pd.Index) -> pd.DatetimeIndex | None:
+    for pattern in _PERIODS:
+        parts = pd.Series(texts, dtype=object).str.upper().str.extract(pattern)
+        if not parts.notna().all(axis=None):
+            continue
+        number = parts["part"].astype(int)
+        month = 1 + (number - 1) * parts["kind"].map({"H": 6, "Q": 3, "W": 0})
+        if not month.between(1, 12).all() or number.max() > 53:
+            return None
+        starts = pd.to_datetime(
+            pd.DataFrame({"year": parts["year"].astype(int), "month": month, "day": 1}), utc=True
+        )
+        # Calendars differ on when a week starts. Counted so, week 0 has a day of its own.
+        days = (7 * number - 6).clip(lower=0).where(parts["kind"] == "W", 0)
+        return pd.DatetimeIndex(starts + pd.to_timedelta(days, unit="D"))
+    return None
 
 
 class _Written:
@@ -152,6 +198,8 @@ class _Written:
         return list(dict.fromkeys(["ISO8601", *usual, *_OTHER_FORMATS]))
 
     def read_as(self, pattern: str) -> pd.DatetimeIndex | None:
+        if pattern == PERIODS:
+            return _period_starts(self._texts)
         try:
             return pd.to_datetime(self._texts, format=pattern, utc=True)
         except ValueError:

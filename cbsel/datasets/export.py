@@ -11,12 +11,17 @@ from cbsel.core.dtypes import kind_of
 from cbsel.core.findings import unheard
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.files.writing import format_to_write, write_table
+from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.schema import Schema
 
 
 def write_columns(raw: RawTable, path: Path, schema: Schema, options: DatasetOptions) -> None:
+    write_table(cells_for(path, raw, schema, options), path, separator=";" if raw.separator == ";" else ",")
+
+
+def cells_for(path: Path, raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFrame:
     """A text file gets the cells as they were written, and a typed one what `typed` gives."""
     kind = format_to_write(path)
     frame = raw.frame if kind == "text" else typed(raw, schema, options)
@@ -24,15 +29,19 @@ def write_columns(raw: RawTable, path: Path, schema: Schema, options: DatasetOpt
         # A sheet's column may mix dates with remarks, and each cell keeps its type.
         dated = {name: cells for name, cells in raw.frame.items() if _dates_among(cells).any()}
         frame = pd.DataFrame(dict(frame.items()) | dated)
-    write_table(frame, path, separator=";" if raw.separator == ";" else ",")
+    return frame
 
 
 def typed(raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFrame:
     """Numbers where the cells are numbers, and `category` for the categorical features that are text."""
     # A sentinel such as -999 is a value to hand on; a word for missing cannot stay among numbers.
-    words = [text for text in options.na_values if not Readings.of(pa.array([text])).is_number[0]]
+    words = {
+        pattern: [text for text in codes if not Readings.of(pa.array([text])).is_number[0]]
+        for pattern, codes in by_column(options.na_values).items()
+    }
+    words = {pattern: texts for pattern, texts in words.items() if texts}
     with unheard():
-        parsed = replace(schema, na_values=(), target=None).read(
+        parsed = replace(schema, na_values={}, target=None).read(
             raw, raw.frame, replace(options, na_values=words), on_fault=lambda name, fault: None
         )
     numbers = {name: column.values for name, column in parsed.items() if column.kind == "numeric"}

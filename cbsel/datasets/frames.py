@@ -19,7 +19,7 @@ def as_pandas(data: Any) -> pd.DataFrame:
     """For a table that is read as a file is. Whole numbers stay whole beside missing values."""
     if isinstance(data, pd.DataFrame):
         return data
-    frame = _wrapped(data).lazy().collect()
+    frame = _collected(data)
     levels = [name for name, dtype in frame.schema.items() if dtype in (nw.Categorical, nw.Enum)]
     # Older versions of Arrow cannot hand Polars' categories to pandas.
     text = frame.with_columns(frame.get_column(name).cast(nw.String) for name in levels)
@@ -31,7 +31,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     if has_names(X):
-        return _wrapped(X).lazy().collect().to_pandas()
+        return _collected(X).to_pandas()
     if sparse.issparse(X):
         raise InputError("Sparse input is not supported. Pass X.toarray().")
     array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
@@ -73,6 +73,17 @@ def take_columns(data: Any, places: Sequence[int]) -> Any:
         return data.iloc[:, list(places)].copy()
     # By position, since Polars reads some names as patterns.
     return _wrapped(data).select(nw.nth(*places) if places else []).to_native()
+
+
+def _collected(data: Any) -> Any:
+    """Arrow has no integers of 128 bits. Those that 64 cannot hold are codes, and become text."""
+    frame = _wrapped(data).lazy().collect()
+    for name, dtype in frame.schema.items():
+        if dtype in (nw.Int128, nw.UInt128):
+            column = frame.get_column(name)
+            fits = max(abs(column.min() or 0), abs(column.max() or 0)) < 2**63
+            frame = frame.with_columns(column.cast(nw.Int64 if fits else nw.String))
+    return frame
 
 
 def _wrapped(data: Any) -> Any:

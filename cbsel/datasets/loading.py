@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cbsel.core.copies import with_repeated_rows
@@ -20,16 +21,27 @@ from cbsel.datasets.blocks import with_blocks
 from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.reading import RawTable, read_file, read_frame
+from cbsel.datasets.filters import filtered, from_the_cut_on, require_known_values
+from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.names import with_checked_roles
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.rows import FEWEST_ROWS, require_enough, require_splittable, table_of_rows, usable_rows
+from cbsel.datasets.rows import (
+    FEWEST_ROWS,
+    RowCounts,
+    require_enough,
+    require_splittable,
+    table_of_rows,
+    usable_rows,
+)
 from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.grouping import Grouping, joins_labels, require_known_labels
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Numbers
 from cbsel.datasets.schema.reader import CellReader
 from cbsel.datasets.schema.schema import Rule, Schema, learn_column
 from cbsel.datasets.schema.target import TargetRule, learn_target
 from cbsel.datasets.screening.exclusions import reason_to_exclude
+from cbsel.datasets.screening.notes import without_empty_rows, without_notes
 from cbsel.datasets.screening.totals import without_totals
 from cbsel.metrics.objectives import check_target, objective_of
 
@@ -42,11 +54,18 @@ class Dataset:
     # Every column that has no role, in file order.
     kinds: dict[str, str]
     excluded: dict[str, str]
-    file_rows: int
+    # Without those of `later`.
+    row_counts: RowCounts
     # The names of the groups. They identify people, so they stay out of the schema, which is saved.
     labels: dict[Role, Levels]
     timeline: Timeline | None
     protected: dict[str, Column]
+    # The rows that `dataset.test_from` sets aside, unread.
+    later: RawTable | None
+
+    @property
+    def file_rows(self) -> int:
+        return self.row_counts.total + (len(self.later.frame) if self.later else 0)
 
     def summary(self) -> dict[str, Any]:
         table = self.table
@@ -84,34 +103,49 @@ def load_dataset(
     The features of an `earlier` schema are read by it, so they keep their kinds. Their levels are learnt afresh.
     """
     raw, options = _open(options, frame)
-    options = with_checked_roles(options, raw.frame, needs_target)
-    if len(raw.frame) < FEWEST_ROWS:
-        state = (
-            f"has only {counted(len(raw.frame), 'row')}" if len(raw.frame) else "is empty below its header"
-        )
-        raise InputError(f"The table {state}. It needs at least {FEWEST_ROWS} rows.")
+    file_rows = len(raw.frame)
+    subheadings: tuple[str, ...] = ()
+    if not isinstance(frame, RawTable):
+        raw, subheadings = without_notes(without_empty_rows(raw), options.na_values)
+    options = _checked(options, raw, needs_target, is_new=earlier is None)
+    earlier = earlier or Schema({})
     in_roles = {options.target, *options.role_columns().values()}
     candidates = [name for name in raw.frame if name not in in_roles or name in options.keep]
-    earlier = earlier or Schema({})
-    parsed, decimal = _parse(raw, options, earlier)
-    del raw
-    parsed = without_totals(parsed)
 
-    table, timeline = _rows_and_roles(parsed, options, earlier)
-    features, excluded = _features(candidates, parsed, table, options)
+    raw, filtered_out = filtered(raw, options.rows)
+    parsed, decimal = _parse(raw, options, earlier)
+    parsed = without_totals(parsed)
+    grouping = _grouping(parsed, options, earlier)
+    parsed, later = _cut_in_two(parsed, raw, options)
+    del raw
+
+    labels = parsed[options.target] if options.target else None
+    if labels and grouping:
+        labels = grouping.joined(labels)
+    table, timeline = _rows_and_roles(parsed, labels, grouping, options, earlier)
+    features, excluded = _features(candidates, parsed, table, options, earlier)
     columns = {name: column for name, (_, column) in features.items()}
     table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
-    table = with_blocks(table, options, candidates)
+    table = with_repeated_rows(with_blocks(table, options, candidates), options.repeated_rows)
 
-    rules = {name: rule for name, (rule, _) in features.items()}
+    schema = Schema(
+        features={name: rule.seen_in(table.values(name)) for name, (rule, _) in features.items()},
+        target=TargetRule.of(str(options.target), table.y, labels.unit, grouping) if labels else None,
+        na_values=by_column(options.na_values),
+        decimal=decimal,
+        time_format=timeline.date_format if timeline else None,
+        amounts=_amounts(parsed, options),
+        subheadings=subheadings,
+    )
     kinds = {name: parsed[name].kind if name in parsed else "unread" for name in candidates}
+    own_rows = file_rows - (len(later.frame) if later else 0)
     return Dataset(
-        table=with_repeated_rows(table, options.repeated_rows),
-        schema=_schema(rules, parsed, table, timeline, decimal, options),
+        table=table,
+        schema=schema,
         options=options,
         kinds=kinds | {name: column.kind for name, column in columns.items()},
         excluded=excluded,
-        file_rows=row_count(parsed),
+        row_counts=RowCounts.of(table, own_rows, filtered_out, labels and labels.values),
         labels={
             role: Levels.learn(parsed[name].values.iloc[table.rows])[0]
             for role, name in options.role_columns().items()
@@ -123,31 +157,54 @@ def load_dataset(
             for name in options.protected
             if parsed[name].kind != "unsupported"
         },
+        later=later,
     )
 
 
-def _schema(
-    features: Mapping[str, Rule],
-    parsed: Mapping[str, Parsed],
-    table: Table,
-    timeline: Timeline | None,
-    decimal: str | None,
-    options: DatasetOptions,
-) -> Schema:
-    target = None
-    if options.target:
-        target = TargetRule.of(options.target, table.y, parsed[options.target].unit)
-    amounts = {
+def row_numbers(parsed: Mapping[str, Parsed]) -> pd.Index:
+    return next((column.values.index for column in parsed.values()), pd.RangeIndex(0))
+
+
+def _checked(options: DatasetOptions, raw: RawTable, needs_target: bool, is_new: bool) -> DatasetOptions:
+    """`is_new` is false for keys that a run has already used, whose rarer values another table may lack."""
+    options = with_checked_roles(options, raw.frame, needs_target)
+    rows = len(raw.frame)
+    if rows < (1 if options.count else FEWEST_ROWS):
+        state = f"has only {counted(rows, 'row')}" if rows else "is empty below its header"
+        raise InputError(f"The table {state}. It needs at least {FEWEST_ROWS} rows.")
+    if is_new:
+        require_known_values(raw.frame, options.rows or {})
+    if is_new and options.target and joins_labels(options):
+        require_known_labels(raw.frame[options.target], options)
+    return options
+
+
+def _grouping(parsed: Mapping[str, Parsed], options: DatasetOptions, earlier: Schema) -> Grouping | None:
+    if not options.target or not joins_labels(options):
+        return None
+    if earlier.target and earlier.target.grouping:
+        return earlier.target.grouping
+    return Grouping.learn(parsed[options.target].values, options)
+
+
+def _cut_in_two(
+    parsed: dict[str, Parsed], raw: RawTable, options: DatasetOptions
+) -> tuple[dict[str, Parsed], RawTable | None]:
+    """The rows before `dataset.test_from`, and the others as they were stored, for the schema to read."""
+    if options.test_from is None:
+        return parsed, None
+    is_later = from_the_cut_on(parsed[options.time] if options.time else None, options)
+    later = replace(raw, frame=raw.frame.loc[row_numbers(parsed)[is_later]])
+    earlier_rows = np.flatnonzero(~is_later)
+    return {name: column.take(earlier_rows) for name, column in parsed.items()}, later
+
+
+def _amounts(parsed: Mapping[str, Parsed], options: DatasetOptions) -> dict[str, Numbers]:
+    return {
         name: Numbers(unit=parsed[name].unit, words_are_missing=name in options.numeric)
         for role, name in options.role_columns().items()
         if role.kind == "amount"
     }
-    time_format = timeline.date_format if timeline else None
-    return Schema(features, target, tuple(options.na_values), decimal, time_format, amounts)
-
-
-def row_count(parsed: Mapping[str, Parsed]) -> int:
-    return next((len(column.values) for column in parsed.values()), 0)
 
 
 def _open(options: DatasetOptions, frame: pd.DataFrame | RawTable | None) -> tuple[RawTable, DatasetOptions]:
@@ -188,6 +245,9 @@ def _parse(raw: RawTable, options: DatasetOptions, earlier: Schema) -> tuple[dic
     wanted = [name for name in raw.frame if name not in unread]
     known = {name: None for name in wanted if name in earlier.features and name not in in_roles}
     as_levels = [*options.categorical, *(name for role, name in roles.items() if role.kind == "label")]
+    if earlier.is_outline:
+        # It has no levels or units to read by, but it knows which columns were categories.
+        known, as_levels = {}, [*as_levels, *earlier.of_kind("categorical")]
     reader = CellReader(raw, options, earlier.decimal)
     parsed = reader.read([name for name in wanted if name not in known], as_levels)
     parsed |= earlier.read(raw, known, options)
@@ -198,13 +258,17 @@ def _parse(raw: RawTable, options: DatasetOptions, earlier: Schema) -> tuple[dic
 
 
 def _rows_and_roles(
-    parsed: Mapping[str, Parsed], options: DatasetOptions, earlier: Schema
+    parsed: Mapping[str, Parsed],
+    labels: Parsed | None,
+    grouping: Grouping | None,
+    options: DatasetOptions,
+    earlier: Schema,
 ) -> tuple[Table, Timeline | None]:
     """A table with no features yet."""
     cells = {role: parsed[name].values.rename(name) for role, name in options.role_columns().items()}
-    labels = parsed[options.target] if options.target else None
-    rows = usable_rows(row_count(parsed), labels and labels.values, cells)
-    target = learn_target(labels.take(rows), options) if labels else None
+    numbers = row_numbers(parsed)
+    rows = usable_rows(len(numbers), labels and labels.values, cells)
+    target = learn_target(labels.take(rows), options, grouping) if labels else None
     require_enough(rows)
 
     used = {role: column.iloc[rows] for role, column in cells.items()}
@@ -217,7 +281,7 @@ def _rows_and_roles(
             times, date_format = times_in_order(used[TIME], is_numeric, options.time, options.time_format)
         timeline = Timeline.of(used[TIME], times, date_format)
         used[TIME] = times.rename(options.time)
-    table = table_of_rows(rows, target, used)
+    table = replace(table_of_rows(rows, target, used), file_rows=numbers.to_numpy())
     require_splittable(used)
     table = with_objective(table, ObjectiveChoice(options.objective, options.quantile, options.tweedie_power))
     if target:
@@ -226,7 +290,11 @@ def _rows_and_roles(
 
 
 def _features(
-    candidates: list[str], parsed: Mapping[str, Parsed], table: Table, options: DatasetOptions
+    candidates: list[str],
+    parsed: Mapping[str, Parsed],
+    table: Table,
+    options: DatasetOptions,
+    earlier: Schema,
 ) -> tuple[dict[str, tuple[Rule, Column]], dict[str, str]]:
     """Each feature's rule and values, and why each of the other candidates is excluded."""
     features: dict[str, tuple[Rule, Column]] = {}
@@ -236,6 +304,8 @@ def _features(
         if reason is None:
             rule, column = learn_column(name, parsed[name], options)
             reason = None if name in options.keep else reason_to_exclude(name, column, table)
+        if reason is None and earlier.features and name not in earlier.features and name not in options.keep:
+            reason = "It was no feature of the run."
         if reason is None:
             features[name] = rule, column
         else:

@@ -3,7 +3,7 @@
 import fnmatch
 import glob
 import numbers
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.roles import ROLE_KEYS, ROLES
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.files import layout
-from cbsel.datasets.options import DatasetOptions, literal_hint
+from cbsel.datasets.options import COLUMN_LIST_KEYS, DatasetOptions, literal_hint
 
 
 def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_target: bool) -> DatasetOptions:
@@ -32,7 +32,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         name = getattr(options, key)
         # On the command line `null` is a column's name if there is one, and otherwise unsets the key.
         changes[key] = None if name is None or (name == "null" and name not in names) else column(name, key)
-    for key in ("categorical", "numeric", "drop", "keep", "protected"):
+    for key in COLUMN_LIST_KEYS:
         listed = getattr(options, key)
         changes[key] = [name for name in listed if name != "null" or name in names]
         changes[key] = matching(
@@ -56,6 +56,10 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
             raise InputError(
                 f"{listing(sorted(both))} is in dataset.{first} and dataset.{second}. Choose one."
             )
+    if isinstance(options.na_values, Mapping):
+        matching(options.na_values, names, "dataset.na_values")
+    if options.rows:
+        changes["rows"] = {column(name, "rows"): values for name, values in options.rows.items()}
     return replace(options, **changes)
 
 
@@ -100,8 +104,8 @@ def named_columns(chosen: Iterable[str | int] | None, names: list[str], paramete
 
 def columns_like(pattern: str, names: list[str]) -> list[str]:
     """`*` matches any text, unless a column has exactly that name."""
-    if pattern in names:
-        return [pattern]
+    if pattern in names or "*" not in pattern:
+        return [pattern] if pattern in names else []
     only_stars = glob.escape(pattern).replace("[*]", "*")
     return [name for name in names if fnmatch.fnmatchcase(name, only_stars)]
 

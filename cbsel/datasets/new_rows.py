@@ -14,41 +14,48 @@ from cbsel.core.findings import Finding, current_listener, listening, warn
 from cbsel.core.memory import refusing_when_memory_ends
 from cbsel.core.settings import check_keys, from_mapping
 from cbsel.datasets.files.reading import RawTable, read_file, read_frame
+from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.options import FILE_KEYS, DatasetOptions
 
 # What comes before one of `FILE_KEYS` where the user gives it: in a config, to a method of a `Run`, or to a verb.
 IN_CONFIG, IN_PYTHON, AS_FLAG = "dataset.test.", "dataset.", "--"
 
+_CARRIED = ("target", "encoding", "escape", "short_rows", "transpose")
 _FILE_KEY = re.compile(rf"dataset\.({'|'.join(FILE_KEYS)})\b")
 
 
 @dataclass(frozen=True)
 class NewRows:
-    source: Path | pd.DataFrame
+    # A `RawTable` is a part of the first table's own file.
+    source: Path | pd.DataFrame | RawTable
     # Those of `FILE_KEYS` that the user gave for this table.
     keys: Mapping[str, Any]
     key_prefix: str = IN_CONFIG
+    # What to call a source that is no file.
+    title: str = "the new frame"
 
     @property
     def name(self) -> str:
-        return self.source.name if isinstance(self.source, Path) else "the new frame"
+        return self.source.name if isinstance(self.source, Path) else self.title
 
     def options(self, first: DatasetOptions) -> DatasetOptions:
         """What can be detected is detected afresh, and the rest carries over from the first table."""
         check_keys(self.keys, FILE_KEYS, self.key_prefix)
-        carried = DatasetOptions(target=first.target, encoding=first.encoding, transpose=first.transpose)
+        carried = DatasetOptions(**{key: getattr(first, key) for key in _CARRIED})
         if first.separator == "whitespace" or self._is_the_file_of(first):
             carried.separator = first.separator
         if first.header_row == 0 or self._is_the_file_of(first):
             carried.header_row = first.header_row
         if self._is_the_file_of(first):
-            carried.sheet = first.sheet
+            carried.sheet, carried.decimal = first.sheet, first.decimal
         options = from_mapping(DatasetOptions, asdict(carried) | dict(self.keys), "dataset.")
-        return replace(options, na_values=[*first.na_values, *options.na_values])
+        return replace(options, na_values=by_column(first.na_values, options.na_values))
 
     @refusing_when_memory_ends()
     def open(self, options: DatasetOptions, expected: Collection[str]) -> RawTable:
-        if not isinstance(self.source, Path):
+        if isinstance(self.source, RawTable):
+            return self.source
+        if isinstance(self.source, pd.DataFrame):
             return read_frame(self.source, options, expected)
         raw = read_file(self.source, options, expected)
         is_carried = "encoding" not in self.keys and not options.encoding.lower().startswith(
@@ -81,12 +88,12 @@ class NewRows:
     def _with_own_keys(self, text: str) -> str:
         if self.key_prefix != AS_FLAG:
             return _FILE_KEY.sub(lambda key: self.key_prefix + key[1], text)
-        text = text.replace("dataset.transpose=true", "dataset.transpose")
+        text = re.sub(r"(dataset\.(?:transpose|short_rows))=true", r"\1", text)
         return _FILE_KEY.sub(lambda key: flag_for(key[1]), text)
 
     def _is_the_file_of(self, first: DatasetOptions) -> bool:
         if first.path is None or not isinstance(self.source, Path):
-            return False
+            return isinstance(self.source, RawTable)
         return Path(first.path).resolve() == self.source.resolve()
 
 

@@ -14,6 +14,8 @@ MISSING_WORDS = (
     *("na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "none", "nil", "missing", "\\n"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 )
+# As a target's classes, the other words for a missing value are usual.
+DOUBTFUL_CLASSES = set(MISSING_WORDS) - {"none", "nil", "-"}
 
 _SPACE = "[ \u00a0\u202f]"
 _UNIT = r"(?:[A-Z]{0,2}\$|\p{Sc}|%|USD|EUR|GBP|CHF)"
@@ -23,6 +25,12 @@ _DECORATED = (
     rf"(?P<digits>[0-9.,](?:[0-9.,'’ \x{{a0}}\x{{202f}}]*[0-9.,])?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
     rf"{_SPACE}*(?P<after>{_UNIT}?)(?P<trailing>-?)(?P<close>\)?)$"
 )
+# Excel's accounting format writes zero as a dash beside the currency.
+_ACCOUNTING_ZERO = rf"^(?:({_UNIT}){_SPACE}*-|-{_SPACE}+({_UNIT}))$"
+# The lowest or highest band of a scale, as in `< 1 year` and `10+`.
+_OPEN_END = rf"^(?:[<>]=?|[≤≥]){_SPACE}*|([0-9])\+($|{_SPACE})"
+# `<1` is read as this share of itself below 1, which keeps its place in the order.
+JUST_BEYOND = 0.001
 _WITH_UNIT_WORD = rf"^(?P<number>[^\pL]*[0-9]){_SPACE}*(?P<word>[\pL°][\pL°²³/.]*(?:[23]|/100 ?\pL+)?)$"
 
 
@@ -47,7 +55,7 @@ class Readings:
 
     @classmethod
     def of(cls, texts: pa.Array) -> "Readings":
-        parts = pc.extract_regex(texts, _DECORATED)
+        parts = pc.extract_regex(pc.replace_substring_regex(texts, _ACCOUNTING_ZERO, r"\1\2 0"), _DECORATED)
         part = {field.name: pc.struct_field(parts, field.name) for field in parts.type}
 
         def has(name: str, *marks: str) -> Array:
@@ -73,16 +81,32 @@ class Readings:
             units.add("no unit")
         return cls(texts, values, _mask(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING_WORDS))), units)
 
+    def with_open_ends(self) -> "Readings":
+        """Reads texts such as `< 1` and `10+` too."""
+        return self._read_as(_without_open_ends(self.texts))
+
     def with_unit_words(self) -> "Readings":
-        """Reads texts such as `1450 kg` too."""
-        parts = pc.extract_regex(self.texts, _WITH_UNIT_WORD)
-        bare = Readings.of(pc.coalesce(pc.struct_field(parts, "number"), self.texts))
+        """Reads texts such as `1450 kg` and `10+ years` too."""
+        closed = _without_open_ends(self.texts)
+        parts = pc.extract_regex(closed, _WITH_UNIT_WORD)
+        bare = self._read_as(pc.coalesce(pc.struct_field(parts, "number"), closed))
         words = pc.struct_field(parts, "word").filter(bare.is_number).drop_null()
         # A year and two years have one unit.
         units = set(pc.unique(pc.replace_substring_regex(words, r"^(\pL{3,})s$", r"\1")).to_pylist())
         if (np.abs(self.either) > 0).any():
             units.add("no unit")
-        return replace(bare, texts=self.texts, units=bare.units | units)
+        return replace(bare, units=bare.units | units)
+
+    def _read_as(self, numbers: pa.Array) -> "Readings":
+        """Each text has the value of its number, or just beyond that if it starts with < or >."""
+        read = Readings.of(numbers)
+        above, below = (_mask(pc.match_substring_regex(self.texts, f"^{sign}[^=]")) for sign in "><")
+        step = JUST_BEYOND * (above.astype(int) - below)
+        values = {
+            mark: values + step * np.where(np.isfinite(values) & (values != 0), np.abs(values), 1)
+            for mark, values in read.values.items()
+        }
+        return replace(self, values=values, units=read.units)
 
     @property
     def either(self) -> Array:
@@ -109,6 +133,10 @@ class Readings:
 
     def first(self, mask: Array) -> str:
         return self.texts[int(mask.argmax())].as_py()
+
+
+def _without_open_ends(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, _OPEN_END, r"\1\2")
 
 
 def _mask(flags: pa.Array) -> Array:

@@ -6,25 +6,30 @@ from typing import Any, Literal
 
 from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
-from cbsel.core.roles import EXPOSURE, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
+from cbsel.core.roles import COUNT, EXPOSURE, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
 from cbsel.core.settings import check_keys, setting
 from cbsel.core.table import ObjectiveName
 
-LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "na_values")
+COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted")
 TEXT_KEYS = (
     "path",
     "test_path",
+    "test_from",
     *ROLE_KEYS,
     "time_format",
-    "positive",
     "separator",
+    "escape",
     "decimal",
     "sheet",
 )
+# One label, or a list of them.
+LABEL_KEYS = ("positive", "negative")
 # These say how one file was saved, so a table of new rows may have its own.
 FILE_KEYS = (
     "encoding",
     "separator",
+    "escape",
+    "short_rows",
     "decimal",
     "sheet",
     "header_row",
@@ -39,10 +44,16 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "p
 @dataclass
 class DatasetOptions:
     name: Literal["file", "demo", "breast_cancer", "diabetes"] = "file"
-    path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata or JSON Lines file.")
+    path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata, SAS or JSON file.")
     test_path: str | None = setting(None, "A second table, which gives the verdict and the drift.")
+    test_from: str | None = setting(
+        None, "A date or number in dataset.time. The rows from there on are the second table."
+    )
     test: Mapping[str, Any] | None = setting(
         None, f"Keys that hold for the second table alone: {', '.join(FILE_KEYS)}."
+    )
+    rows: Mapping[str, Any] | None = setting(
+        None, "Use only the rows with these values, as in {term:[36 months],grade:[A,B]}."
     )
     target: str | None = setting(None, "The column to predict.")
     task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
@@ -50,13 +61,21 @@ class DatasetOptions:
     quantile: float = setting(0.5, "For objective=quantile and the metric pinball.", above=0, below=1)
     tweedie_power: float = setting(1.5, "For objective=tweedie and its deviance.", above=1, below=2)
     exposure: str | None = setting(None, EXPOSURE.help)
-    positive: str | None = setting(None, "The positive class of a binary target; null is the last in order.")
+    positive: str | Sequence[str] | None = setting(
+        None, "The positive class; null is the last in order. A list joins its labels into one class."
+    )
+    negative: str | Sequence[str] | None = setting(
+        None, "The labels of the negative class. Rows with any other label then count as unlabelled."
+    )
     categorical: Sequence[str] = setting((), "Columns to read as categories.")
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
     drop: Sequence[str] = setting((), "Columns to leave out.")
     keep: Sequence[str] = setting((), "Columns that are always selected.")
     protected: Sequence[str] = setting(
         (), "Never features; the report says which kept ones stand in for them."
+    )
+    trusted: Sequence[str] = setting(
+        (), "Columns that you vouch for. For the target: its odd values are real."
     )
     blocks: Mapping[str, Any] | None = setting(
         None, "Columns that stay or go together, as in {bureau:[score_*,n_loans]}."
@@ -65,6 +84,7 @@ class DatasetOptions:
         None, "The price of a block or a column, as in {bureau:2.5}; 0 if not given."
     )
     weight: str | None = setting(None, WEIGHT.help)
+    count: str | None = setting(None, COUNT.help)
     group: str | None = setting(None, GROUP.help)
     time: str | None = setting(None, TIME.help)
     repeated_rows: RepeatedRows = setting(
@@ -74,8 +94,12 @@ class DatasetOptions:
     time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
     separator: str | None = setting(None, "One character, tab or whitespace; null detects it.")
+    escape: str | None = setting(None, "The character before a quote inside quotes, if it is not doubled.")
+    short_rows: bool = setting(False, "Whether a line may leave out its last cells, which are then missing.")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark; null detects it.")
-    na_values: Sequence[str] = setting((), "Cell values that mean missing, in every column.")
+    na_values: Sequence[str] | Mapping[str, Any] = setting(
+        (), "Values that mean missing: a list for every column, or by column, as in {age:[-7,-8]}."
+    )
     header_row: int | None = setting(
         None, "The line with the names, from 1, or 0 for none; null detects it.", at_least=0
     )
@@ -86,10 +110,21 @@ class DatasetOptions:
         for key in TEXT_KEYS:
             if (value := getattr(self, key)) is not None:
                 setattr(self, key, _text(value, key))
-        for key in LIST_KEYS:
-            value = getattr(self, key)
-            items = value if isinstance(value, list | tuple) else [] if value is None else [value]
-            setattr(self, key, [_text(item, key) for item in items])
+        for key in COLUMN_LIST_KEYS:
+            setattr(self, key, [_text(item, key) for item in _items(getattr(self, key))])
+        for key in LABEL_KEYS:
+            if isinstance(labels := getattr(self, key), list | tuple):
+                setattr(self, key, _cells(labels, key))
+            elif labels is not None:
+                setattr(self, key, _cells(labels, key)[0])
+        if isinstance(self.rows, Mapping):
+            self.rows = _cells_by_column(self.rows, "rows")
+        if isinstance(self.na_values, Mapping):
+            self.na_values = _cells_by_column(self.na_values, "na_values")
+        else:
+            self.na_values = [_text(item, "na_values") for item in _items(self.na_values)]
+        if self.escape is not None and len(self.escape.encode()) != 1:
+            raise InputError(f"dataset.escape must be one ASCII character; got {self.escape!r}.")
         if self.test is not None:
             check_keys(self.test, FILE_KEYS, "dataset.test.")
         if self.separator is not None:
@@ -101,6 +136,23 @@ class DatasetOptions:
 
     def role_columns(self) -> dict[Role, str]:
         return {role: name for role in ROLES if (name := getattr(self, role.name))}
+
+
+def _items(value: object) -> list[object]:
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def _cells(values: object, key: str) -> list[str]:
+    """Values to look for in a column, which may hold true and false."""
+    if not _items(values):
+        raise InputError(f"dataset.{key} lists no value. Give it some, or remove it.")
+    return [str(item) if isinstance(item, bool) else _text(item, key) for item in _items(values)]
+
+
+def _cells_by_column(given: Mapping[str, Any], key: str) -> dict[str, list[str]]:
+    return {_text(name, key): _cells(values, f"{key}.{name}") for name, values in given.items()}
 
 
 def _text(value: object, key: str) -> str:

@@ -1,6 +1,7 @@
 """Which rows of a table are used, and their values in each role."""
 
 from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from cbsel.core.dtypes import Array, as_floats, kind_of
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
-from cbsel.core.roles import Role
+from cbsel.core.roles import COUNT, EXPOSURE, TABLE_ROLES, Role
 from cbsel.core.table import Table, Target
 from cbsel.core.wording import counted
 
@@ -19,17 +20,52 @@ FEWEST_ROWS = 6
 RoleCells = Mapping[Role, pd.Series]
 
 
+@dataclass(frozen=True)
+class RowCounts:
+    """What became of each of a file's data rows."""
+
+    used: int
+    filtered: int
+    unlabelled: int
+    # Notes, totals, copies, empty rows, and those with no weight, exposure or count.
+    dropped: int
+
+    @classmethod
+    def of(cls, table: Table, total: int, filtered: int, labels: pd.Series | None) -> "RowCounts":
+        used = np.count_nonzero(np.bincount(table.rows))
+        unlabelled = 0 if labels is None else int(is_missing(labels).sum())
+        return cls(int(used), filtered, unlabelled, int(total - used - filtered - unlabelled))
+
+    @property
+    def total(self) -> int:
+        return sum(astuple(self))
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
+
+
 def usable_rows(count: int, labels: pd.Series | None, roles: RoleCells) -> Array:
-    """Positions of the rows that have a target, and that no role drops."""
+    """Positions of the rows that have a target, and that no role drops. A counted row comes once for each case."""
     rows = np.arange(count)
     if labels is not None:
-        # Arrow tells NaN from a missing value.
-        missing = np.isnan(as_floats(labels)) if kind_of(labels) == "numeric" else labels.isna().to_numpy()
-        rows = _without(rows, missing, "a missing target")
+        rows = _without(rows, is_missing(labels), "a missing target")
+    if EXPOSURE in roles:
+        rows = _without(rows, is_missing(roles[EXPOSURE])[rows], "a missing exposure")
     for role, cells in roles.items():
         if role.drops_zeros:
-            rows = _without(rows, role.encode(cells.iloc[rows]) == 0, f"a {role.name} of zero")
+            is_zero = role.encode(cells.iloc[rows]) == 0
+            if role is EXPOSURE and labels is not None:
+                _require_no_outcome(labels.iloc[rows[is_zero]], str(cells.name))
+            article = "an" if role.name[0] in "aeiou" else "a"
+            rows = _without(rows, is_zero, f"{article} {role.name} of zero")
+    if COUNT in roles:
+        return np.repeat(rows, COUNT.encode(roles[COUNT].iloc[rows]))
     return rows
+
+
+def is_missing(cells: pd.Series) -> Array:
+    # Arrow tells NaN from a missing value.
+    return np.isnan(as_floats(cells)) if kind_of(cells) == "numeric" else cells.isna().to_numpy()
 
 
 def require_enough(rows: Array) -> None:
@@ -42,7 +78,9 @@ def require_enough(rows: Array) -> None:
 def table_of_rows(rows: Array, target: Target | None, roles: RoleCells) -> Table:
     """A table with no features yet. `roles` holds the cells of these rows alone."""
     values: dict[str, Any] = {
-        role.name: role.encode(cells) for role, cells in roles.items() if target or not role.needs_target
+        role.name: role.encode(cells)
+        for role, cells in roles.items()
+        if role in TABLE_ROLES and (target or not role.needs_target)
     }
     return Table({}, (), rows, target, **values)
 
@@ -53,6 +91,15 @@ def require_splittable(roles: RoleCells) -> None:
             raise InputError(
                 f"The {role.name} {cells.name!r} has one value, and a split needs at least two. Choose another."
             )
+
+
+def _require_no_outcome(unexposed: pd.Series, exposure: str) -> None:
+    """No rate explains a claim in no time, and to drop it would understate every rate."""
+    if kind_of(unexposed) == "numeric" and len(rows := unexposed.index[as_floats(unexposed) != 0]):
+        raise InputError(
+            f"The exposure {exposure!r} is zero in {counted(len(rows), 'row')} whose target is not, first in row "
+            f"{rows[0]}. Mend those, or drop them with 'dataset.na_values={{{exposure}:[0]}}'."
+        )
 
 
 def _without(rows: Array, dropped: Array, cause: str) -> Array:

@@ -15,12 +15,16 @@ from cbsel.core.table import Column, Table
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
 from cbsel.datasets.files.reading import RawTable
-from cbsel.datasets.loading import Dataset, row_count
+from cbsel.datasets.filters import filtered
+from cbsel.datasets.loading import Dataset, row_numbers
+from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.rows import FEWEST_ROWS, require_enough, table_of_rows, usable_rows
+from cbsel.datasets.rows import FEWEST_ROWS, RowCounts, require_enough, table_of_rows, usable_rows
 from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.screening.notes import without_empty_rows, without_notes
 from cbsel.datasets.screening.overlap import shared_groups, shared_rows
+from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
 from cbsel.datasets.screening.totals import without_totals
 from cbsel.metrics.objectives import check_target, objective_of
 
@@ -32,7 +36,9 @@ class SecondTable:
     name: str
     # Each column holds the first table's cells and then this table's. `table.rows` points at the latter.
     table: Table
-    file_rows: int
+    row_counts: RowCounts
+    # Whether `dataset.test_from` cut it from the first table's file.
+    shares_file: bool
     timeline: Timeline | None
     # The first table's features that this one does not have in a usable form.
     lacking: list[str]
@@ -60,13 +66,22 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
     with collecting() as findings, rows.named_in_messages():
         options = rows.options(first.options)
         raw = rows.open(options, expected=[*filter(None, [options.target]), *first.schema.features])
+        shares_file = raw is first.later
+        file_rows = len(raw.frame)
+        if not shares_file:
+            raw, _ = without_notes(without_empty_rows(raw), options.na_values)
+        raw, filtered_out = filtered(raw, first.options.rows)
         parsed, columns = _read_columns(raw, first, options, needed)
-        table, timeline = _rows_and_roles(raw, parsed, first, options)
-        table = with_repeated_rows(_below_first(table, columns, first), first.options.repeated_rows)
+        labels = _labels(parsed, first)
+        table, timeline = _rows_and_roles(raw, parsed, labels, first, options)
+        table = _below_first(table, columns, first, rows_above=0 if shares_file else first.file_rows)
+        refuse_sentinel_in_target(table, first.options)
+        table = with_repeated_rows(table, first.options.repeated_rows)
     return SecondTable(
         name=rows.name,
         table=table,
-        file_rows=row_count(parsed),
+        row_counts=RowCounts.of(table, file_rows, filtered_out, labels and labels.values),
+        shares_file=shares_file,
         timeline=timeline,
         lacking=[name for name in first.schema.features if name not in columns],
         shared_rows=shared_rows(first.table, table, rows.name),
@@ -80,7 +95,7 @@ def _read_columns(
     raw: RawTable, first: Dataset, options: DatasetOptions, needed: Collection[str] | None
 ) -> tuple[dict[str, Parsed], dict[str, Column]]:
     """The cells of the features, the target and the roles; and the features in the first table's codes."""
-    if len(raw.frame) < FEWEST_ROWS:
+    if len(raw.frame) < (1 if first.options.count else FEWEST_ROWS):
         raise InputError(f"The table has {counted(len(raw.frame), 'row')}. It needs at least {FEWEST_ROWS}.")
     schema = first.schema
     in_roles = [first.options.target, *first.options.role_columns().values()]
@@ -118,20 +133,31 @@ def _require_present(absent: list[str], can_drop: bool) -> None:
         raise InputError(f"{subject} not there. {remedy}.")
 
 
-def _rows_and_roles(
-    raw: RawTable, parsed: Mapping[str, Parsed], first: Dataset, options: DatasetOptions
-) -> tuple[Table, Timeline | None]:
-    """A table with no features yet. It has a target if any row is labelled."""
+def _labels(parsed: Mapping[str, Parsed], first: Dataset) -> Parsed | None:
+    """None unless some row has one."""
     rule = first.schema.target
-    labels = parsed.get(rule.name) if rule else None
-    if labels and labels.values.isna().all():
-        labels = None
-    data_rows = next(iter(parsed.values())).values.index
+    if rule is None or rule.name not in parsed:
+        return None
+    labels = rule.labels(parsed[rule.name])
+    return None if labels.values.isna().all() else labels
+
+
+def _rows_and_roles(
+    raw: RawTable,
+    parsed: Mapping[str, Parsed],
+    labels: Parsed | None,
+    first: Dataset,
+    options: DatasetOptions,
+) -> tuple[Table, Timeline | None]:
+    """A table with no features yet."""
+    rule, data_rows = first.schema.target, row_numbers(parsed)
     cells = {}
     for role, name in _roles_at_hand(first.options, raw, is_labelled=labels is not None).items():
         if role.kind == "label":
             stored = raw.frame.loc[data_rows, name]
-            cells[role] = first.labels[role].read(name, stored, options.na_values).values.rename(name)
+            cells[role] = (
+                first.labels[role].read(name, stored, codes_in(name, options.na_values)).values.rename(name)
+            )
         else:
             cells[role] = parsed[name].values.rename(name)
     rows = usable_rows(len(data_rows), labels and labels.values, cells)
@@ -153,7 +179,7 @@ def _rows_and_roles(
     shared_codes: dict[str, Any] = {
         role.name: levels.codes(used[role]) for role, levels in first.labels.items() if role in used
     }
-    table = replace(table_of_rows(rows, target, used), **shared_codes)
+    table = replace(table_of_rows(rows, target, used), file_rows=data_rows.to_numpy(), **shared_codes)
     if target:
         check_target(table, objective_of(target), f"dataset.objective={first.options.objective}")
     return table, timeline
@@ -172,14 +198,20 @@ def _roles_at_hand(first: DatasetOptions, raw: RawTable, is_labelled: bool) -> d
     return at_hand
 
 
-def _below_first(table: Table, columns: Mapping[str, Column], first: Dataset) -> Table:
+def _below_first(table: Table, columns: Mapping[str, Column], first: Dataset, rows_above: int) -> Table:
+    """`rows_above` is added to the numbers of its rows."""
+    assert first.table.file_rows is not None and table.file_rows is not None
     stacked = {
         name: replace(column, values=np.append(first.table.columns[name].values, column.values))
         for name, column in columns.items()
     }
-    rows = table.rows + first.file_rows
     return replace(
-        table, columns=stacked, features=tuple(sorted(stacked)), rows=rows, split=first.table.split
+        table,
+        columns=stacked,
+        features=tuple(sorted(stacked)),
+        rows=table.rows + len(first.table.file_rows),
+        file_rows=np.append(first.table.file_rows, table.file_rows + rows_above),
+        split=first.table.split,
     )
 
 

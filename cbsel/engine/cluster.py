@@ -1,6 +1,7 @@
 """Runs fits on a Dask cluster. Answers come back to the client's cache, so workers need no disk."""
 
 import logging
+import math
 import queue
 import time
 import warnings
@@ -16,16 +17,19 @@ from cbsel.core.table import Column, Table
 from cbsel.engine.fit import ANSWER_FORMAT, Fit
 from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.processes import Outcome, attempt
-from cbsel.engine.workers import Line, Store, usable_cores
+from cbsel.engine.workers import Line, Store, share_of_cores
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
+# Workers that are all paused at two looks, this far apart, will not go on by themselves.
+PAUSED_SECONDS = 10
 _NO_TABLE = Table({}, (), np.arange(0))
 
 
 class DaskWorkers:
     def __init__(self, address: str | None, n_jobs: int | None) -> None:
-        self._cluster = None if address else _local_cluster(usable_cores(n_jobs))
+        self.are_remote = bool(address)
+        self._cluster = None if address else _local_cluster(share_of_cores(n_jobs))
         # By identity: the columns, which views share, with the task that holds them on the cluster.
         self._sent: dict[int, tuple[Mapping[str, Column], Future]] = {}
         try:
@@ -62,6 +66,11 @@ class DaskWorkers:
             ): key
             for key, fit in fits.items()
         }
+
+    def are_all_paused(self) -> bool:
+        """Dask pauses a worker that is near its memory limit."""
+        states = self._client.run_on_scheduler(_worker_states)
+        return set(states) == {"paused"}
 
     def close(self) -> None:
         self._client.close()
@@ -112,15 +121,22 @@ class _ClusterLine:
             future.add_done_callback(self._ended.put)
 
     def next(self) -> tuple[str, Outcome]:
-        future = None
+        future, was_paused = None, False
         while future not in self._waiting:
+            left = math.inf if self._deadline is None else max(0, self._deadline - time.monotonic())
             try:
-                left = None if self._deadline is None else max(0, self._deadline - time.monotonic())
-                future = self._ended.get(timeout=left)
+                future = self._ended.get(timeout=min(left, PAUSED_SECONDS))
             except queue.Empty:
-                future, key = self._waiting.popitem()
-                future.cancel()
-                return key, OutOfTime()
+                if left <= PAUSED_SECONDS:
+                    future, key = self._waiting.popitem()
+                    future.cancel()
+                    return key, OutOfTime()
+                is_paused = self._workers.are_all_paused()
+                if is_paused and was_paused:
+                    raise OSError(
+                        "Every Dask worker is paused for lack of memory, so raise their --memory-limit"
+                    ) from None
+                was_paused = is_paused
         outcome, key = future.result(), self._waiting.pop(future)  # type: ignore[union-attr]
         if isinstance(outcome, dict):
             self._store(key, outcome)
@@ -146,14 +162,19 @@ def software_versions() -> dict[str, object]:
     return {"learner": CatBoostLearner().cache_key, "answer format": ANSWER_FORMAT}
 
 
+def _worker_states(dask_scheduler: Any) -> list[str]:
+    return [worker.status.name for worker in dask_scheduler.workers.values()]
+
+
 def _run_fit(columns: Mapping[str, Column], view: Table, fit: "_Parcel") -> Outcome:
     # A process runs one fit at a time, so that fit gets all the worker's threads.
     return attempt(replace(fit.open(), table=replace(view, columns=columns)), get_worker().state.nthreads)
 
 
 def _local_cluster(workers: int) -> LocalCluster:
-    # Left alone, Dask works out its own address from a public one.
+    # Left alone, Dask works out its own address from a public one, and gives each worker a share of the memory.
     return LocalCluster(
+        memory_limit=None,
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",

@@ -12,7 +12,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.engine.processes import processes_of
-from cbsel.engine.workers import LocalWorkers, Workers, usable_cores
+from cbsel.engine.workers import LocalWorkers, Workers, share_of_cores
 
 
 @dataclass
@@ -35,7 +35,7 @@ class ComputeOptions:
 def warm_up(options: ComputeOptions) -> None:
     """Let one helper process load CatBoost while this one reads the table."""
     if options.backend == "local" and not options.dry_run:
-        processes_of(os.getpid()).grow_to(min(2, usable_cores(options.n_jobs)))
+        processes_of(os.getpid()).grow_to(min(2, share_of_cores(options.n_jobs)))
 
 
 @contextmanager

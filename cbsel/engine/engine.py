@@ -1,5 +1,6 @@
 """The one door to the learners."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
@@ -97,9 +98,17 @@ class Engine:
         mark = digest(
             self.learner.cache_key, dict(self.params), target and [target.classes, target.objective.name]
         )
-        if mark not in self.counts.checked_params:
+        # The check is a fit on this machine, which may lack the workers' GPU.
+        needs_their_hardware = self.workers.are_remote and self.params.get("task_type") == "GPU"
+        if mark not in self.counts.checked_params and not needs_their_hardware:
             self.learner.check_target(self.params, target, key)
             self.counts.checked_params.add(mark)
+
+    def check_time(self) -> None:
+        """Raise `OutOfTime` after the deadline. Fits do so by themselves; other long work calls this."""
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            self.counts.abandoned_batches += 1
+            raise OutOfTime
 
     def settled(self, fit: Fit) -> Fit:
         """The fit as it will run, with this engine's seed and parameters."""

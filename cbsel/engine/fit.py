@@ -19,7 +19,15 @@ ANSWER_FORMAT = 3
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[
-    ImportanceType, "gain", "split", "interactions", "predictions", "loss", "score_lost", "learning_curve"
+    ImportanceType,
+    "gain",
+    "split",
+    "interactions",
+    "predictions",
+    "loss",
+    "score_lost",
+    "learning_curve",
+    "model",
 ]
 Answer = dict[str, Array]
 
@@ -30,7 +38,8 @@ class Fit:
 
     The importances (`PredictionValuesChange`, `LossFunctionChange`, `ShapValues`, `gain`, `split`)
     have a value per feature in `table.features` order, then one per shadow. `interactions` has rows
-    of two feature positions and a strength. The rest need a `fold` and use its test rows:
+    of two feature positions and a strength, and `model` is the model itself.
+    The rest need a `fold` and use its test rows:
     `predictions`; `loss`, the model's summed loss and a constant's; `score_lost`, by how much
     `metric` worsens when each feature is shuffled, in each of `repeats` shuffles; and
     `learning_curve`, rows of a tree count and the `metric` with that many trees.

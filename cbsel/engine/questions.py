@@ -10,6 +10,7 @@ from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Table
 from cbsel.engine.design import design_of
 from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.saving import as_answer
 from cbsel.engine.training import Model, train
 from cbsel.metrics.metric import Metric, loss_for
 
@@ -23,6 +24,8 @@ def answer(fit: Fit, threads: int, deadline: float | None = None) -> Answer:
     for question in fit.ask:
         if question in ("predictions", "loss", "score_lost", "learning_curve"):
             found[question] = _on_test_rows(question, fit, model)
+        elif question == "model":
+            found |= as_answer(model, fit)
         elif question == "interactions":
             found[question] = _interactions(model)
         else:

@@ -35,6 +35,9 @@ class Line(Protocol):
 
 
 class Workers(Protocol):
+    # Whether they may be on other machines.
+    are_remote: bool
+
     @property
     def cores(self) -> int: ...
 
@@ -51,9 +54,21 @@ def usable_cores(n_jobs: int | None = None) -> int:
     return max(1, min(available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
 
 
+def share_of_cores(n_jobs: int | None) -> int:
+    """As `usable_cores`, but by default a joblib worker, as under `cross_val_score`, takes only its share."""
+    backend, _ = joblib.parallel.get_active_backend()
+    if n_jobs is None and backend.nesting_level:
+        # joblib tells a worker process its share in this way. A thread is told nothing.
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = max(1, int(share)) if share.isdecimal() else 1
+    return usable_cores(n_jobs)
+
+
 class LocalWorkers:
+    are_remote = False
+
     def __init__(self, n_jobs: int | None = None) -> None:
-        self.cores = usable_cores(n_jobs)
+        self.cores = share_of_cores(n_jobs)
 
     def in_flight(self, fits: Mapping[str, Fit]) -> int:
         """How many fits like these may run at once."""

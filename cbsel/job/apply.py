@@ -1,4 +1,4 @@
-"""A run's selection, applied to another table. `cbsel apply` and `Run.transform` share it."""
+"""A run's selection, applied to another table. `cbsel apply`, `Run.transform` and `predict` share it."""
 
 import os
 import stat
@@ -16,11 +16,14 @@ from cbsel.core.findings import unheard, warn
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import export
 from cbsel.datasets.files.reading import RawTable, read_file, with_usual_types
+from cbsel.datasets.files.writing import format_to_write
 from cbsel.datasets.frames import as_pandas, labels_of, names_as_read, take_columns
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.new_rows import IN_PYTHON, NewRows
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.schema import Schema
+from cbsel.datasets.screening.notes import without_notes
+from cbsel.records.result import require_complete
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Reduction:
     ids: Sequence[str]
     # All the features that the run judged.
     judged: Sequence[str]
+    # Other columns that the table must have.
+    needed: Sequence[str] = ()
 
     @classmethod
     def of_run(
@@ -45,8 +50,9 @@ class Reduction:
         ids: Sequence[str],
         tentative: bool,
     ) -> "Reduction":
+        require_complete(result)
         if schema.is_outline:
-            schema = _relearnt(result, config) or schema
+            schema = _relearnt(result, config, schema) or schema
         features = [*result["selected_features"], *(result["tentative_features"] if tentative else ())]
         first = DatasetOptions(**config["dataset"] | {"target": result["dataset"]["target"]})
         judged = [*result["selected_features"], *result["tentative_features"], *result["rejected_features"]]
@@ -54,16 +60,9 @@ class Reduction:
 
     def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
         """Returns the cells that were written."""
-        assert isinstance(rows.source, Path)
-        refuse_inputs([output], [rows.source], "Give -o another name.")
-        if output.exists() and not output.stat().st_mode & stat.S_IWUSR:
-            raise InputError(f"{output} is read-only. Give -o another name.")
-        if output.exists() and self._may_be_a_full_table(output):
-            raise InputError(
-                f"{output} has every feature that the run judged, so it may be one of the run's tables, and those "
-                "are never overwritten. Give -o another name, or delete the file."
-            )
-        raw, options = self._opened(rows)
+        self.refuse_to_overwrite(output, rows, writes=[*self.features, *self.ids])
+        raw, options = self.opened(rows)
+        self._verify(rows, raw, options)
         if not raw.frame.shape[1]:
             raise InputError(
                 "The run selected no feature, so there is nothing to write. Name a column with --id."
@@ -73,10 +72,26 @@ class Reduction:
 
     def of(self, data: Any, keys: Mapping[str, Any]) -> Any:
         """A path gives what `write` would give a typed format, and a frame gives a frame of its own kind."""
-        if isinstance(data, str | os.PathLike):
-            raw, options = self._opened(NewRows(Path(data).expanduser(), keys, IN_PYTHON))
+        rows = new_rows(data, keys)
+        if isinstance(rows.source, Path):
+            raw, options = self.opened(rows)
+            self._verify(rows, raw, options)
             return export.typed(raw, self.schema, options).reindex(raw.frame.index).reset_index(drop=True)
-        rows = NewRows(pd.DataFrame(), keys, IN_PYTHON)
+        reduced, raw, options = self.taken_from(data, rows)
+        self._verify(rows, raw, options)
+        return reduced
+
+    def opened(self, rows: NewRows) -> tuple[RawTable, DatasetOptions]:
+        """The wanted columns of a file, with every row that may be a case."""
+        with rows.named_in_messages():
+            options = rows.options(self.first)
+            raw = rows.open(options, expected=[*self.features, *self.needed, *self._carried])
+            raw, _ = without_notes(raw, options.na_values, self.schema.subheadings)
+            remedy = "Add them, or check dataset.header_row, dataset.separator and dataset.transpose."
+            return replace(raw, frame=raw.frame.iloc[:, self._places(list(raw.frame), remedy)]), options
+
+    def taken_from(self, data: Any, rows: NewRows) -> tuple[Any, RawTable, DatasetOptions]:
+        """The wanted columns of a frame: as a frame of its own kind, and for the schema to read."""
         with rows.named_in_messages():
             options = rows.options(self.first)
             if options.transpose:
@@ -85,19 +100,33 @@ class Reduction:
                 )
             names = names_as_read(labels_of(data))
             places = self._places(names, remedy="Add them.")
-            reduced = take_columns(data, places)
-            cells = with_usual_types(as_pandas(reduced)).set_axis([names[place] for place in places], axis=1)
-            self._verify(RawTable(cells, from_python=True), options)
-        return reduced
+        reduced = take_columns(data, places)
+        cells = with_usual_types(as_pandas(reduced)).set_axis([names[place] for place in places], axis=1)
+        if not places:
+            # Polars forgets the rows of a frame without columns.
+            cells = as_pandas(data).iloc[:, :0]
+        return reduced, RawTable(cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), from_python=True), options
+
+    def refuse_to_overwrite(self, output: Path, rows: NewRows, writes: Sequence[str]) -> None:
+        assert isinstance(rows.source, Path)
+        refuse_inputs([output], [rows.source], "Give -o another name.")
+        format_to_write(output)
+        if output.exists() and not output.stat().st_mode & stat.S_IWUSR:
+            raise InputError(f"{output} is read-only. Give -o another name.")
+        if output.exists() and self._may_be_a_full_table(output, writes):
+            raise InputError(
+                f"{output} has every feature that the run judged, so it may be one of the run's tables, and those "
+                "are never overwritten. Give -o another name, or delete the file."
+            )
 
     @property
     def _carried(self) -> list[str]:
         """The columns that come along if the table has them."""
         return [*self.ids, *filter(None, [self.first.target])]
 
-    def _may_be_a_full_table(self, file: Path) -> bool:
+    def _may_be_a_full_table(self, file: Path, writes: Sequence[str]) -> bool:
         """Tables move, and are renamed and copied, so the saved paths do not find them all."""
-        writes_all = set(self.judged) <= {*self.features, *self.ids}
+        writes_all = set(self.judged) <= set(writes)
         names = {Path(path).name for path in (self.first.path, self.first.test_path) if path}
         if writes_all and file.name not in names:
             # An earlier output has the same columns, so only the name tells the two apart.
@@ -108,38 +137,38 @@ class Reduction:
         except InputError:
             return False
 
-    def _opened(self, rows: NewRows) -> tuple[RawTable, DatasetOptions]:
-        with rows.named_in_messages():
-            options = rows.options(self.first)
-            raw = rows.open(options, expected=[*self.features, *self._carried])
-            remedy = "Add them, or check dataset.header_row, dataset.separator and dataset.transpose."
-            raw = replace(raw, frame=raw.frame.iloc[:, self._places(list(raw.frame), remedy)])
-            self._verify(raw, options)
-        return raw, options
-
     def _places(self, names: list[str], remedy: str) -> list[int]:
         present = set(names)
         if missing := [name for name in self.features if name not in present]:
             hint = suggestion(missing[0], sorted(present.difference(self.features)), remedy)
             raise InputError(f"The table lacks selected columns: {listing(missing, most=20)}. {hint}")
+        if missing := [name for name in self.needed if name not in present]:
+            raise InputError(f"The table lacks {listing(missing)}. {suggestion(missing[0], names, remedy)}")
         if absent := [name for name in self.ids if name not in present]:
             warn(
                 "absent_columns",
                 f"The table has no column {listing(absent)} to carry along.",
                 features=absent,
             )
-        wanted = {*self.features, *self._carried}
+        wanted = {*self.features, *self.needed, *self._carried}
         return [place for place, name in enumerate(names) if name in wanted]
 
-    def _verify(self, raw: RawTable, options: DatasetOptions) -> None:
+    def _verify(self, rows: NewRows, raw: RawTable, options: DatasetOptions) -> None:
         if len(raw.frame):
-            self.schema.encode(self.schema.read(raw, self.schema.features, options))
+            with rows.named_in_messages():
+                self.schema.encode(self.schema.read(raw, self.schema.features, options))
 
 
-def _relearnt(result: Mapping[str, Any], config: Mapping[str, Any]) -> Schema | None:
+def new_rows(data: Any, keys: Mapping[str, Any]) -> NewRows:
+    """For a path or a frame from Python. A frame stays with its caller, who takes only some of its columns."""
+    source = Path(data).expanduser() if isinstance(data, str | os.PathLike) else pd.DataFrame()
+    return NewRows(source, keys, IN_PYTHON)
+
+
+def _relearnt(result: Mapping[str, Any], config: Mapping[str, Any], outline: Schema) -> Schema | None:
     """The whole schema, if the run's table is still there and unchanged."""
     with unheard(), suppress(InputError, OSError):
-        dataset = load_dataset(DatasetOptions(**config["dataset"]), needs_target=False)
+        dataset = load_dataset(DatasetOptions(**config["dataset"]), needs_target=False, earlier=outline)
         if dataset.summary()["digest"] == result["dataset"]["digest"]:
             return dataset.schema
     return None

@@ -37,6 +37,8 @@ class Assessment:
     # The `evaluation` object of result.json.
     summary: dict[str, Any] | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # The tree count of the model with the selected features.
+    trees: int | None = None
     # Time ran out after the selection.
     unscored: bool = False
 
@@ -67,11 +69,15 @@ def assess(
     scorer: Scorer | None,
     options: EvaluationOptions,
     in_folds: Selector | None = None,
+    trees: int | None = None,
 ) -> Assessment:
-    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
+    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored.
+
+    `trees` fixes the size of the model with the selected features.
+    """
     if scorer is None or options.method == "none":
         return Assessment(selector.run(rows.seen, engine), rows)
-    return _Assessor(selector, in_folds or selector, rows, engine, scorer, options).assess()
+    return _Assessor(selector, in_folds or selector, rows, engine, scorer, options, trees).assess()
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,7 @@ class _Assessor:
     engine: Engine
     scorer: Scorer
     options: EvaluationOptions
+    trees: int | None
 
     def assess(self) -> Assessment:
         """The model of all features and any outer folds do not wait for the selection, so all go side by side."""
@@ -92,7 +99,7 @@ class _Assessor:
         def selected_and_tested() -> tuple[SelectionResult, _Tested | None]:
             selection = first or self.selector.run(rows.seen, self.engine)
             return selection, None if selection.partial else in_time(
-                self._tested, selection.selected_features
+                self._tested, selection.selected_features, self.trees
             )
 
         works: list[Callable[[], Any]] = [
@@ -157,9 +164,10 @@ class _Assessor:
         rows = Partition(table, table, outer_folds=[on_holdout.predicted.fold, *further])
         return self._concluded(selection, score, every, rows, [on_holdout, *outer])
 
-    def _tested(self, features: Sequence[str]) -> _Tested:
+    def _tested(self, features: Sequence[str], trees: int | None = None) -> _Tested:
         rows = self.rows
         (score,) = self.scorer.cross_validate(rows.seen, [features])
+        score = replace(score, trees=trees or score.trees)
         jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
         return _Tested(score, self.scorer.predict(jobs, [score.trees] * len(jobs)))
 
@@ -210,7 +218,7 @@ class _Assessor:
             **judge(found, selected, fold_lists, rows, self.options),
             "yardstick": self.scorer.fingerprint(self.rows.seen),
         }
-        return Assessment(selection, rows, summary, tables)
+        return Assessment(selection, rows, summary, tables, kept.trees)
 
     def _standing_for(self, selected: Sequence[str], fold: _InFold) -> Predicted:
         """A fold's list stands for the final one, unless that is nothing or everything, which needs no stand-in."""

@@ -12,6 +12,7 @@ from cbsel.core.result import REJECTED, SELECTED, SelectionResult
 from cbsel.core.table import Table
 from cbsel.core.wording import listing
 from cbsel.engine import Engine
+from cbsel.records.result import require_complete
 from cbsel.selectors.base import Selector
 
 
@@ -24,15 +25,19 @@ class Check:
     # Of the table that the list was selected on, and of a second one that steered it.
     digest: str
     steering_digest: str | None = None
+    # Those of the run's model, so that the check tests that very model.
+    trees: int | None = None
 
     @classmethod
     def of(cls, result: Mapping[str, Any]) -> "Check":
+        require_complete(result)
         if earlier := result["check"]:
             return cls(**earlier)
         second = result["dataset"].get("second") or {}
         steering = second["feature_digest"] if second.get("steered") else None
         name, digest = result["selector"]["name"], result["dataset"]["digest"]
-        return cls(result["selected_features"], name, digest, steering)
+        trees = result["model"] and result["model"]["trees"]
+        return cls(result["selected_features"], name, digest, steering, trees)
 
     def verify(self, table: Table, digest: str) -> None:
         if absent := [name for name in self.features if name not in table.features]:

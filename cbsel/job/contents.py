@@ -9,11 +9,12 @@ import pandas as pd
 from cbsel.analyses.base import AnalysisResult
 from cbsel.core.blocks import cost_of
 from cbsel.core.result import EXCLUDED, STATUSES
+from cbsel.core.saved_model import SavedModel
 from cbsel.core.table import Table
 from cbsel.datasets.loading import Dataset
 from cbsel.job.assessment import Assessment
 from cbsel.job.config.parsing import RunConfig
-from cbsel.job.describing import column_tables, splits
+from cbsel.job.describing import column_tables, row_counts, splits
 from cbsel.job.inputs import Inputs
 from cbsel.job.job import Job
 from cbsel.records.result import Result
@@ -25,6 +26,7 @@ from cbsel.selectors.stand_ins import with_stand_ins
 class Analysed:
     results: dict[str, AnalysisResult] = field(default_factory=dict)
     protected: dict[str, pd.DataFrame] = field(default_factory=dict)
+    model: SavedModel | None = None
     # Whether time ran out, here or earlier.
     partial: bool = False
 
@@ -34,6 +36,7 @@ class Contents:
     result: Result
     features: pd.DataFrame
     tables: dict[str, pd.DataFrame]
+    model: SavedModel | None
 
 
 def gather(
@@ -58,6 +61,8 @@ def gather(
         method=selection.description,
         evaluation=assessment.summary,
         splits=splits(dataset, inputs.second, None if rows.second else rows.holdout),
+        row_counts=row_counts(inputs.summary["name"], dataset, inputs.second),
+        model=_model(analysed.model, assessment, dataset.table) if analysed.model else None,
         check=asdict(job.check) if job.check else None,
         tuning=selection.config.get("tuning"),
         analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},
@@ -65,7 +70,7 @@ def gather(
         plots=plots,
         provenance=job.provenance(),
     )
-    return Contents(result, features, tables)
+    return Contents(result, features, tables, analysed.model)
 
 
 def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
@@ -77,6 +82,10 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     frame.loc[list(dataset.excluded), "reason"] = list(dataset.excluded.values())
     frame.insert(2, "kind", list(dataset.kinds.values()))
     return frame.reset_index()
+
+
+def _model(model: SavedModel, assessment: Assessment, table: Table) -> dict[str, Any]:
+    return {"learner": model.recipe["learner"], "trees": assessment.trees, "rows": len(table)}
 
 
 def _cost(table: Table, selected: Sequence[str]) -> dict[str, Any]:

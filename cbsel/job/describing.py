@@ -1,6 +1,7 @@
 """What a run says of its data without a fit: the splits, each column's profile, and drift."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from cbsel.core.splits import Fold
 from cbsel.core.table import Table
 from cbsel.datasets.dates import Timeline
 from cbsel.datasets.loading import Dataset
+from cbsel.datasets.rows import RowCounts
 from cbsel.datasets.second_table import SecondTable
 from cbsel.metrics.objectives import rates
 from cbsel.stats.drift import drift_between, drift_over_time
@@ -46,6 +48,18 @@ def splits(dataset: Dataset, second: SecondTable | None, holdout: Fold | None) -
     if second:
         parts.append(("second", second.table, second.timeline))
     return [{"name": name, **_counts(part, timeline)} for name, part, timeline in parts]
+
+
+def row_counts(name: str, dataset: Dataset, second: SecondTable | None) -> list[dict[str, Any]]:
+    files = [(name, dataset.row_counts)]
+    if second and second.shares_file:
+        files = [(name, dataset.row_counts + second.row_counts)]
+    elif dataset.later:
+        # A check tests on another table, and has no use for the rows that its run tested on.
+        files = [(name, dataset.row_counts + RowCounts(0, len(dataset.later.frame), 0, 0))]
+    if second and not second.shares_file:
+        files.append((second.name, second.row_counts))
+    return [{"name": name, "rows": counts.total, **asdict(counts)} for name, counts in files]
 
 
 def _counts(table: Table, timeline: Timeline | None) -> dict[str, Any]:

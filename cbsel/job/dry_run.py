@@ -17,7 +17,7 @@ from cbsel.job.inputs import read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.tools import Tools, equipped
-from cbsel.judging.partition import Partition, partition_rows
+from cbsel.judging.partition import Partition
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)
@@ -47,7 +47,7 @@ def estimate(job: Job, observer: Observer) -> Estimate:
     table = inputs.dataset.table
     observer.dataset(inputs.summary, inputs.dataset.excluded)
     with equipped(config, inputs, observer.progress, journal=[]) as tools:
-        rows = partition_rows(table, tools.scorer, config.evaluation, inputs.unseen)
+        rows = inputs.rows
         screen(table, rows.seen, config.evaluation.fold_count)
         for part in config.selector.walk():
             part.check(table)
@@ -83,8 +83,8 @@ def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | Non
         if selector_fits and any(key.startswith("catboost.") for key in space.distributions):
             selector_fits *= trials
     selections = 1 + len(rows.outer_folds)
-    # For the kept and for all features: the CV, any holdout, and two fits in each outer fold.
-    verdict = 2 * (folds + (rows.holdout is not None) + 2 * len(rows.outer_folds))
+    # For the kept and for all features: the CV, any holdout, and two fits in each outer fold. Then the model.
+    verdict = 1 + 2 * (folds + (rows.holdout is not None) + 2 * len(rows.outer_folds))
     if config.evaluation.method == "none":
         verdict = 0
     analyses = 2 * (folds + 1) if config.analyses else 0
@@ -102,6 +102,9 @@ def _seconds_per_fit(table: Table, engine: Engine, rows: float, most_trees: floa
         else probe.with_target(Target(rng.random(len(probe)), "regression", derived=True))
     )
     params = sized_params(engine.params, round(rows))
+    if engine.workers.are_remote:
+        # This machine may lack the workers' GPU.
+        params.pop("task_type", None)
     trees, quiet = min(most_trees, params.get("iterations", 1000)), Engine(LocalWorkers(1), Cache(), params)
     seconds = []
     for count in PROBE_TREES:

@@ -1,26 +1,33 @@
 """The model that a run recommends: its columns, target and roles, read as it read them, and its scorer's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.findings import unheard
+from cbsel.core.findings import unheard, warn
 from cbsel.core.roles import ROLES
 from cbsel.core.table import Table
+from cbsel.core.wording import counted
+from cbsel.datasets.arguments import aligned
 from cbsel.datasets.files.reading import RawTable, with_usual_types
-from cbsel.datasets.frames import names_as_read
+from cbsel.datasets.frames import as_frame, names_as_read
 from cbsel.datasets.loading import load_dataset
-from cbsel.datasets.names import as_list
+from cbsel.datasets.missing_codes import by_column
+from cbsel.datasets.names import as_list, columns_like
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.cells import Parsed
 from cbsel.datasets.schema.schema import Schema
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS, TARGET_PARAMS
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS, TARGET_PARAMS, merge_params
 from cbsel.job.model import CatBoostModel
+from cbsel.records.result import require_complete
 
 # With the roles, these are the `dataset` keys that bear on the rows that a model trains on.
-_TRAINING_KEYS = ("positive", "na_values", "numeric", "time_format", "repeated_rows")
+_TRAINING_KEYS = ("rows", "positive", "negative", "na_values", "numeric", "time_format", "repeated_rows")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -36,12 +43,20 @@ class RunModel(CatBoostModel):
     def _names_of(self, frame: pd.DataFrame) -> list[str]:
         return names_as_read(frame.columns)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Where the run joined labels into classes, on the rows that have a class."""
+        labels = self._classes_of(aligned(y, X, len(as_frame(X)), "y"))
+        known = labels.notna().to_numpy()
+        weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return super().score(X if known.all() else as_frame(X)[known], labels[known], weight)
+
     def _learn(self, X: Any, used: list[str], y: pd.Series, **roles: pd.Series) -> tuple[Table, Schema]:
-        columns = dict(self._columns(X, used).items())
-        if not used:
-            # A model of no features predicts a constant, but a table needs a column.
-            columns["constant"] = pd.Series(0, y.index)
-        features = list(columns)
+        keys: dict[str, Any] = {**self.dataset, "exposure": self.exposure}
+        keys["rows"] = {name: values for name, values in keys.get("rows", {}).items() if name in self._names}
+        # Rows are the same only if they are so in all that the run compared.
+        compared = self.schema.features if keys.get("repeated_rows") == "drop" else ()
+        features = list(dict.fromkeys([*used, *(name for name in compared if name in self._names)]))
+        columns = dict(self._columns(X, list(dict.fromkeys([*features, *keys["rows"]]))).items())
 
         def added(name: str, cells: pd.Series) -> str:
             while name in columns or name in self._names:
@@ -49,44 +64,76 @@ class RunModel(CatBoostModel):
             columns[name] = cells
             return name
 
-        keys: dict[str, Any] = {**self.dataset, "exposure": self.exposure}
+        # A model of no features predicts a constant, but a table needs a column.
+        features = features or [added("constant", pd.Series(0, y.index))]
         for role in ROLES:
             name = keys.get(role.name)
             if role.keyword in roles:
                 keys[role.name] = added(role.keyword, roles[role.keyword])
-            elif name and role.kind == "amount" and role.keyword and name not in self._names:
-                raise InputError(
-                    f"The run's {role.name} is {name!r}, which X lacks. Add it, or pass {role.keyword}."
-                )
-            elif name and (role.kind == "amount" or name in self._names):
+            elif name and role.kind == "amount" and name not in self._names:
+                remedy = f"Add it, or pass {role.keyword}" if role.keyword else "Add it"
+                raise InputError(f"The run's {role.name} is {name!r}, which X lacks. {remedy}.")
+            elif name in self._names:
                 columns[name] = self._columns(X, [name])[name]
             else:
                 keys[role.name] = None
-        labels, keys["positive"] = self._labels(y)
+        target = self.schema.target.name if self.schema.target else added("y", y)
+        columns[target], is_the_runs = self._labels(y)
+        if not is_the_runs:
+            keys |= {"positive": None, "negative": None}
+            keys["rows"].pop(target, None)
+        codes = by_column(keys.get("na_values", ()))
         keys |= {
-            "target": added("y", labels),
+            "target": target,
             "task": "auto" if self.task_type == "classification" else self.task_type,
             "objective": self.objective or "auto",
             "quantile": self.quantile,
             "tweedie_power": self.tweedie_power,
             "keep": features,
             "categorical": [name for name in as_list(self.cat_features) if name in used],
-            "numeric": [name for name in keys.get("numeric", ()) if name in columns],
+            "numeric": [name for name in columns if self._has_words_as_missing(name)],
+            "na_values": {
+                pattern: codes[pattern] for pattern in codes if columns_like(pattern, list(columns))
+            },
         }
-        raw = RawTable(with_usual_types(pd.DataFrame(columns).reset_index(drop=True)), from_python=True)
+        frame = with_usual_types(pd.DataFrame(columns))
+        raw = RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), from_python=True)
         dataset = load_dataset(DatasetOptions(**keys), frame=raw, earlier=self.schema)
+        if left_out := dataset.row_counts.filtered:
+            warn("unused_rows", f"Left out {counted(left_out, 'row')}, as the run's dataset.rows says.")
         return dataset.table.with_features(used), replace(dataset.schema.only(used), target=None)
 
-    def _labels(self, y: pd.Series) -> tuple[pd.Series, str | None]:
-        """`y` with its classes spelt as the run's were, and the positive one."""
+    def _has_words_as_missing(self, name: str) -> bool:
+        return any(columns_like(pattern, [name]) for pattern in self.dataset.get("numeric", ()))
+
+    def _learn_classes(self, table: Table, y: pd.Series) -> None:
+        super()._learn_classes(table, self._classes_of(y))
+
+    def _classes_of(self, y: pd.Series) -> pd.Series:
+        """`y`, with the name of its class in place of each label that the run joined with others."""
+        rule = self.schema.target
+        labels, is_the_runs = self._labels(y)
+        if not (rule and rule.grouping and is_the_runs):
+            return y
+        with unheard():
+            classes = rule.grouping.joined(Parsed(labels, "categorical")).values.astype(object)
+        are_single = len(rule.grouping.positive) == len(rule.grouping.negative) == 1
+        return y.where(classes.notna()) if are_single and not rule.grouping.others_are_negative else classes
+
+    def _labels(self, y: pd.Series) -> tuple[pd.Series, bool]:
+        """`y`, spelt as the run's target was, and whether it holds that target's labels."""
         rule = self.schema.target
         if rule is None or not rule.classes:
-            return y, None
+            return y, True
         raw = RawTable(y.to_frame(rule.name), from_python=True)
         with unheard():
             labels = self.schema.read(raw, [rule.name])[rule.name].values
-        if labels.dropna().isin(rule.classes).all():
-            return labels, self.dataset.get("positive")
+        if rule.grouping and all(
+            labels.isin(side).any() for side in (rule.grouping.negative, rule.grouping.positive)
+        ):
+            return labels, True
+        if not rule.grouping and labels.dropna().isin(rule.classes).all():
+            return labels, True
         # scikit-learn's wrappers number the classes. Which is positive then matters only to a few parameters.
         params = self.catboost_params or {}
         if rule.reversed and (bound := [name for name in TARGET_PARAMS if params.get(name) is not None]):
@@ -94,11 +141,17 @@ class RunModel(CatBoostModel):
                 f"scorer.{bound[0]} refers to the positive class {rule.classes[1]!r}, but y holds other labels. "
                 "Pass the target as the run's table has it."
             )
-        return y, None
+        return y, False
 
 
-def model_for(result: Mapping[str, Any], config: Mapping[str, Any], schema: Schema) -> RunModel:
-    features = result["selected_features"]
+def model_for(
+    result: Mapping[str, Any], config: Mapping[str, Any], schema: Schema, features: Sequence[str]
+) -> RunModel:
+    require_complete(result)
+    # A parameter that the run's scorer did not have must not reach its model.
+    params = dict.fromkeys(SCORER_PARAMS) | merge_params(config["scorer"])
+    if result["model"] and list(features) == result["selected_features"]:
+        params |= CatBoostLearner().fixed_size(result["model"]["trees"])
     dataset = result["dataset"]
     options = DatasetOptions(**config["dataset"])
     seed = config["evaluation"]["seed"]
@@ -106,8 +159,7 @@ def model_for(result: Mapping[str, Any], config: Mapping[str, Any], schema: Sche
     # The result has the names as they were found in the table.
     roles = {role.name: dataset.get(role.name) for role in ROLES}
     return RunModel(
-        # A parameter that the run's scorer did not have must not reach its model.
-        dict.fromkeys(SCORER_PARAMS) | config["scorer"],
+        params,
         features=list(features),
         cat_features=[name for name in dataset["categorical"] if name in features],
         task_type=dataset["task"] or "auto",
@@ -117,6 +169,6 @@ def model_for(result: Mapping[str, Any], config: Mapping[str, Any], schema: Sche
         exposure=roles.pop("exposure"),
         random_state=config["seed"] if seed is None else seed,
         n_jobs=config["compute"]["n_jobs"],
-        schema=schema.only(features),
+        schema=schema if options.repeated_rows == "drop" else schema.only(features),
         dataset={key: value for key, value in (keys | roles).items() if value},
     )

@@ -1,4 +1,4 @@
-"""The stage that reads: a job's table, and any second one."""
+"""The stage that reads and splits: a job's table, any second one, and the rows that the selection may see."""
 
 import time
 from dataclasses import dataclass, replace
@@ -8,14 +8,17 @@ from typing import Any
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
 from cbsel.core.result import SelectionResult
-from cbsel.core.wording import counted
+from cbsel.core.wording import counted, listing
 from cbsel.datasets.loading import Dataset, load_dataset
 from cbsel.datasets.new_rows import NewRows
+from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.levels import NO_SHARED_LEVEL
+from cbsel.datasets.screening.codes import codes_among
+from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
 from cbsel.datasets.second_table import SecondTable, read_second_table
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.job import Job
-from cbsel.judging.partition import Unseen
+from cbsel.judging.partition import Partition, Unseen, partition_rows
 from cbsel.metrics.objectives import implied_task
 
 
@@ -24,6 +27,7 @@ class Inputs:
     dataset: Dataset
     # The `dataset` object of result.json.
     summary: dict[str, Any]
+    rows: Partition
     second: SecondTable | None = None
     # The second table, if it can give the verdict.
     unseen: Unseen | None = None
@@ -40,32 +44,61 @@ class Inputs:
 
 def read_inputs(job: Job, config: RunConfig) -> Inputs:
     started = time.monotonic()
-    dataset = _first_table(job, config)
-    inputs = Inputs(dataset, dataset.summary())
+    inputs = _read_and_split(job, config, config.dataset)
+    options = inputs.dataset.options
+    # A check reads each column as its run did.
+    if not job.check and (codes := codes_among(inputs.rows.seen, spared=options.numeric)):
+        warn(
+            "codes",
+            f"The whole numbers in {listing(codes)} say more about the target as labels than as amounts, so "
+            "they are read as categories.",
+            "List any that is an amount in dataset.numeric.",
+            features=codes,
+        )
+        inputs = _read_and_split(job, config, replace(options, categorical=[*options.categorical, *codes]))
+    return replace(inputs, seconds=time.monotonic() - started)
+
+
+def _read_and_split(job: Job, config: RunConfig, options: DatasetOptions) -> Inputs:
+    has_own_second = job.later is not None or options.test_path is not None
+    if has_own_second and options.test_from is not None and not job.check:
+        raise InputError("dataset.test_from and dataset.test_path each give a second table. Remove one.")
+    dataset = _first_table(job, config, options)
+    inputs = Inputs(dataset, dataset.summary(), Partition(dataset.table, dataset.table))
     if job.frame is not None:
         inputs.summary["name"] = "DataFrame"
     if job.check:
         job.check.verify(dataset.table, inputs.summary["digest"])
-    if job.later is not None or config.dataset.test_path:
-        inputs = _with_second_table(inputs, job, config)
-    elif config.dataset.test:
+    else:
+        refuse_sentinel_in_target(dataset.table, dataset.options)
+
+    keys = options.test or {}
+    if has_own_second:
+        source = Path(str(options.test_path)) if job.later is None else job.later
+        inputs = _with_second_table(inputs, NewRows(source, keys, job.key_prefix), job, config)
+    elif dataset.later:
+        title = f"{inputs.summary['name']} from {options.test_from}"
+        inputs = _with_second_table(inputs, NewRows(dataset.later, keys, title=title), job, config)
+    elif keys:
         warn(SETTING, "dataset.test has no effect without dataset.test_path.")
-    return replace(inputs, seconds=time.monotonic() - started)
+
+    table = inputs.dataset.table
+    # A check judges only on the later table.
+    if job.check and inputs.unseen is None:
+        return replace(inputs, rows=Partition(table, table))
+    return replace(inputs, rows=partition_rows(table, config.scorer_seed, config.evaluation, inputs.unseen))
 
 
-def _first_table(job: Job, config: RunConfig) -> Dataset:
+def _first_table(job: Job, config: RunConfig, options: DatasetOptions) -> Dataset:
     needs_target = config.selector.needs_target() or config.tune.method != "none" or bool(config.analyses)
-    task: Any = implied_task(config.dataset.task, config.catboost, config.scorer)
-    earlier = None if job.schema is None or job.schema.is_outline else job.schema
-    options = replace(config.dataset, task=task)
-    dataset = load_dataset(options, frame=job.frame, needs_target=needs_target, earlier=earlier)
+    task: Any = implied_task(options.task, config.catboost, config.scorer)
+    options = replace(options, task=task)
+    dataset = load_dataset(options, frame=job.frame, needs_target=needs_target, earlier=job.schema)
     return replace(dataset, table=replace(dataset.table, split=config.evaluation.split))
 
 
-def _with_second_table(inputs: Inputs, job: Job, config: RunConfig) -> Inputs:
+def _with_second_table(inputs: Inputs, rows: NewRows, job: Job, config: RunConfig) -> Inputs:
     first, check = inputs.dataset, job.check
-    source = Path(str(config.dataset.test_path)) if job.later is None else job.later
-    rows = NewRows(source, config.dataset.test or {}, job.key_prefix)
     second = read_second_table(first, rows, needed=check.features if check else None)
     summary = second.summary()
 
@@ -81,13 +114,13 @@ def _with_second_table(inputs: Inputs, job: Job, config: RunConfig) -> Inputs:
     if second.table.target:
         unseen = Unseen(second.name, second.table, _caveat(second, summary["steered"]), len(second.lacking))
         if method in ("nested", "cv"):
-            warn(SETTING, f"evaluation={method} has no effect, as the verdict comes from dataset.test_path.")
+            warn(SETTING, f"evaluation={method} has no effect, as the verdict comes from the second table.")
     elif config.dataset.target and not check and method != "none":
         evidence = (
             f"{second.name} has no values of {config.dataset.target!r}, so it gives the drift and no verdict."
         )
         warn("no_target", evidence)
-    return Inputs(dataset, inputs.summary | {"second": summary}, second, unseen)
+    return Inputs(dataset, inputs.summary | {"second": summary}, inputs.rows, second, unseen)
 
 
 def _caveat(second: SecondTable, steered: bool) -> str:

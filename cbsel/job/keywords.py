@@ -1,5 +1,6 @@
 """`cbsel.run`: Python's keywords become the config that the command line would compose."""
 
+import datetime
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -140,6 +141,8 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in (sorted(value) if isinstance(value, set | frozenset) else value)]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
     if not isinstance(value, str | int | float | None):
         raise InputError(f"A config cannot hold {value!r}. Give text, numbers, lists and dicts.")
     return value

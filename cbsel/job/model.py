@@ -14,26 +14,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from cbsel.core.copies import with_repeated_rows
 from cbsel.core.dtypes import Array
-from cbsel.core.encoding import with_objective
+from cbsel.core.encoding import MOST_DETECTED_CLASSES, with_objective
 from cbsel.core.errors import InputError
-from cbsel.core.findings import stopping_at, unheard, warn
-from cbsel.core.roles import EXPOSURE
+from cbsel.core.findings import unheard, warn
 from cbsel.core.settings import check_settings, setting
 from cbsel.core.splits import make_holdout
 from cbsel.core.table import ObjectiveChoice, Table
 from cbsel.core.wording import listing
 from cbsel.datasets.arguments import aligned, learn_from_frame
 from cbsel.datasets.files.reading import RawTable, with_usual_types
-from cbsel.datasets.frames import as_frame, column_names
+from cbsel.datasets.frames import as_frame, column_names, has_names, labels_of
 from cbsel.datasets.names import as_list, named_columns
-from cbsel.datasets.schema.levels import NO_SHARED_LEVEL, Levels
+from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.schema import Schema
-from cbsel.engine.design import design_of
 from cbsel.engine.engine import DEFAULT_SEED, Engine, seed_from
 from cbsel.engine.fit import Fit
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS, STOPPING_SHARE
 from cbsel.engine.training import Model, train
-from cbsel.engine.workers import usable_cores
+from cbsel.engine.workers import share_of_cores
+from cbsel.job.model_input import design_for
 from cbsel.metrics.objectives import check_target, implied_task, objective_of
 
 
@@ -87,7 +86,9 @@ class CatBoostModel(BaseEstimator):
             used = as_list(self.features)
         table, self._schema = self._learn(X, used, **arguments)
         self._learn_classes(table, arguments["y"])
-        self.model_ = self._train(table)
+        model = self.trained_on(table)
+        self._note_columns(X, table, model)
+        self.model_ = model.without_rows()
         return self
 
     def predict(self, X: Any) -> Array:
@@ -119,11 +120,11 @@ class CatBoostModel(BaseEstimator):
             y,
             task=task,
             cat_features=set(declared) & set(used),
+            exposure=self.exposure and self._columns(X, [self.exposure])[self.exposure],
             **roles,
         )
-        if self.exposure is not None:
-            exposure = self._columns(X, [self.exposure])[self.exposure]
-            table = replace(table, exposure=EXPOSURE.encode(exposure.iloc[table.rows]))
+        if task == "auto":
+            _warn_of_doubtful_task(table)
         choice = ObjectiveChoice(self.objective or "auto", self.quantile, self.tweedie_power)
         table = with_objective(table.with_features(used), choice)
         check_target(table, objective_of(table.y), f"objective={choice.name}")
@@ -141,7 +142,16 @@ class CatBoostModel(BaseEstimator):
         self._class_order = np.argsort(pd.factorize(labels.astype(object), sort=True)[0])
         self.classes_ = labels[self._class_order]
 
-    def _train(self, table: Table) -> Model:
+    def _note_columns(self, X: Any, table: Table, model: Model) -> None:
+        """`feature_importances_` has a share for each column of X, and 0 for those that the model does not use."""
+        self.__dict__.pop("feature_names_in_", None)
+        if has_names(X) and all(isinstance(label, str) for label in labels_of(X)):
+            self.feature_names_in_ = np.array(labels_of(X), dtype=object)
+        percentages = model.predictor.importance("PredictionValuesChange") if model.predictor else 0.0
+        by_name = pd.Series(percentages, index=list(table.features), dtype=float)
+        self.feature_importances_ = by_name.reindex(self._names, fill_value=0.0).to_numpy() / 100
+
+    def trained_on(self, table: Table) -> Model:
         engine = Engine(params=SCORER_PARAMS, role="catboost_params").configured(
             self.catboost_params, seed_from(self.random_state)
         )
@@ -153,13 +163,16 @@ class CatBoostModel(BaseEstimator):
                 {"monotone_constraints": {k: constraints[k] for k in named if k in table.features}}
             )
         engine.check_params(table)
-        cores = usable_cores(self.n_jobs)
+        cores = share_of_cores(self.n_jobs)
         size = {}
         if engine.params.get("early_stopping_rounds"):
+            # Rows that are copies in these columns must not choose the tree count for one another.
+            with unheard():
+                table = with_repeated_rows(replace(table, copies=None), "auto")
             fold = make_holdout(table, STOPPING_SHARE, engine.seed("stopping rows"))
             stopped = train(engine.settled(Fit(table, (), "tree count", fold, stop_early=True)), cores)
             size = engine.learner.fixed_size(stopped.best_size)
-        return train(engine.settled(Fit(table, (), "unseen", params=size)), cores).without_rows()
+        return train(engine.settled(Fit(table, (), "unseen", params=size)), cores)
 
     def _at_hand(self, given: Any, parameter: str) -> list[Any]:
         """Without the names that X lacks: in a pipeline, a selector may have dropped those columns."""
@@ -180,14 +193,8 @@ class CatBoostModel(BaseEstimator):
         frame = self._columns(X, names)
         if not len(frame):
             raise InputError("X has no rows to predict. Pass at least one.")
-        parsed = self._schema.read(RawTable(with_usual_types(frame), from_python=True), names)
-        with stopping_at(NO_SHARED_LEVEL):
-            columns = self._schema.encode(parsed)
-        exposure = None
-        if self.exposure is not None:
-            exposure = EXPOSURE.encode(parsed[self.exposure].values.rename(self.exposure))
-        table = Table(columns, tuple(sorted(columns)), np.arange(len(frame)), exposure=exposure)
-        predictions = self.model_.predict(design_of(table))
+        raw = RawTable(with_usual_types(frame), from_python=True)
+        predictions = self.model_.predict(design_for(raw, self._schema, self.exposure))
         return predictions[:, self._class_order] if self._kind == "classifier" else predictions
 
     def _columns(self, X: Any, wanted: list[str]) -> pd.DataFrame:
@@ -226,3 +233,15 @@ class CatBoostModel(BaseEstimator):
         tags.regressor_tags = RegressorTags() if self._kind == "regressor" else None
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def _warn_of_doubtful_task(table: Table) -> None:
+    """Another fold of the same target may hold a few more values, and be fitted as a regression."""
+    classes = table.y.classes
+    if len(classes) > MOST_DETECTED_CLASSES - 3 and all(label.lstrip("-").isdecimal() for label in classes):
+        warn(
+            "task",
+            f"y has {len(classes)} whole numbers and is read as classes, but with over {MOST_DETECTED_CLASSES} it "
+            "would be a quantity, so folds may differ.",
+            "Set task_type to classification or regression.",
+        )

@@ -18,7 +18,6 @@ from cbsel.job.inputs import Inputs, read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.tools import Journal, Tools, equipped
-from cbsel.judging.partition import partition_rows
 
 BeforeFitting = Callable[[RunConfig, Inputs, Tools], None]
 
@@ -31,22 +30,24 @@ def run_stages(
         config = job.configure()
         warm_up(config.compute)
 
-        # Read, and filter out the rows and columns that cannot be used.
+        # Read, filter out the rows and columns that cannot be used, and split.
         inputs = read_inputs(job, config)
-        table = inputs.dataset.table
         observer.dataset(inputs.summary, inputs.dataset.excluded)
 
         with equipped(config, inputs, observer.progress, journal) as tools:
-            # Split before anything sets a column beside the target.
-            rows = partition_rows(table, tools.scorer, config.evaluation, inputs.unseen)
-            screen(table, rows.seen, config.evaluation.fold_count)
+            screen(inputs.dataset.table, inputs.rows.seen, config.evaluation.fold_count)
             if before_fitting:
                 before_fitting(config, inputs, tools)
 
             # Select and judge.
             fitting_started = time.monotonic()
             assessment = assess(
-                tools.selector, rows, tools.engine, tools.scorer, config.evaluation, tools.fold_selector
+                tools.selector,
+                inputs.rows,
+                tools.engine,
+                tools.scorer,
+                config.evaluation,
+                tools.fold_selector,
             )
             if not job.check:
                 inputs.require_shared_levels(assessment.selection)
@@ -75,9 +76,11 @@ def _analyse(config: RunConfig, inputs: Inputs, tools: Tools, assessment: Assess
     rows = assessment.rows
     dataset, selected = inputs.dataset, assessment.selection.selected_features
     input_rows = dataset.file_rows
-    if inputs.second and inputs.unseen:
-        input_rows += inputs.second.file_rows
+    if inputs.second and inputs.unseen and not inputs.second.shares_file:
+        input_rows += inputs.second.row_counts.total
     try:
+        if tools.scorer and assessment.trees:
+            analysed.model = tools.scorer.model(dataset.table.with_features(selected), assessment.trees)
         if tools.scorer:
             subject = Subject(rows.table.with_features(selected), tools.scorer, rows.holdout, input_rows)
             for analysis in config.analyses:

@@ -3,9 +3,8 @@
 import contextlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from cbsel.core.errors import InputError, explain
+from cbsel.core.errors import InputError, failure
 from cbsel.core.findings import collecting
 from cbsel.job.config.parsing import RunConfig, input_paths
 from cbsel.job.inputs import Inputs
@@ -42,11 +41,6 @@ def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
                 result = run.result if run else replace(unfinished, findings=findings).as_json()
                 # The first error is the one to raise, as on a full disk.
                 with contextlib.suppress(OSError, InputError):
-                    claimed.write(RESULT, result_text(result | _failure(error)))
+                    claimed.write(RESULT, result_text(result | failure(error)))
             raise
     return run
-
-
-def _failure(error: BaseException) -> dict[str, Any]:
-    status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-    return {"status": status, "error": explain(error), "refused": isinstance(error, InputError)}

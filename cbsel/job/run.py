@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
+from cbsel.core.saved_model import SavedModel
 from cbsel.datasets.frames import as_pandas
 from cbsel.datasets.names import as_list
 from cbsel.datasets.new_rows import IN_PYTHON
@@ -19,8 +20,10 @@ from cbsel.job.config.parsing import input_paths
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer, observing
 from cbsel.job.pipeline import BeforeFitting, run_stages
+from cbsel.job.predict import Predictions
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
+from cbsel.records.model import model_files, read_model
 from cbsel.report import summary
 from cbsel.report.advice import next_step
 from cbsel.report.run_page import run_output, run_page
@@ -55,9 +58,10 @@ class Run:
     features: pd.DataFrame
     tables: dict[str, pd.DataFrame]
     _schema: Schema
+    _model: SavedModel | None = None
     # The text of study.log.
     _study: str = ""
-    # The table, if it was a frame, for `check` to train on.
+    # The table, if it was a frame, for `check` and `predict` to train on.
     _frame: pd.DataFrame | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -93,6 +97,27 @@ class Run:
         reduction = Reduction.of_run(self.result, self.config, self._schema, as_list(ids), tentative)
         return reduction.of(data, dataset or {})
 
+    def predict(
+        self,
+        new: Any,
+        *,
+        ids: Sequence[str] = (),
+        tentative: bool = False,
+        dataset: Mapping[str, Any] | None = None,
+        data: Any = None,
+    ) -> pd.DataFrame:
+        """What `cbsel predict` writes for a frame or a path: the `ids`, then `prediction`, for each row in order.
+
+        That is the positive class's probability, a regression's value, or the likeliest of many classes, with a
+        `probability_<class>` for each. The other arguments are as in `transform` and `check`.
+        """
+        path, frame = _path_or_frame(data)
+        table = self._frame if data is None else path or frame
+        predictions = Predictions.of_run(
+            self.result, self.config, self._schema, self._model, as_list(ids), tentative, table
+        )
+        return predictions.of(new, dataset or {})
+
     def check(
         self, later: Any, *, data: Any = None, dataset: Mapping[str, Any] | None = None, verbose: bool = True
     ) -> "Run":
@@ -115,10 +140,10 @@ class Run:
             return perform(job, observer)
 
     def estimator(self) -> "RunModel":
-        """An unfitted `CatBoostModel` on the selected columns of the raw table, with the scorer's settings."""
+        """An unfitted `CatBoostModel` on the raw table's selected columns, with the verdict's settings and trees."""
         from cbsel.job.estimator import model_for
 
-        return model_for(self.result, self.config, self._schema)
+        return model_for(self.result, self.config, self._schema, self.selected_features)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the run folder that the command line writes. An earlier run there is moved aside."""
@@ -142,7 +167,14 @@ def perform(
     config, schema, found = run_stages(job, observer, study_file or study, before_fitting)
     result = found.result.as_json()
     return Run(
-        result, config.values, found.features, found.tables, schema, records.study_text(study), job.frame
+        result,
+        config.values,
+        found.features,
+        found.tables,
+        schema,
+        found.model,
+        records.study_text(study),
+        job.frame,
     )
 
 
@@ -156,7 +188,15 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
     """Open a folder that the command line or `Run.save` wrote, in this release or an earlier one."""
     saved = records.open_run(Path(folder).expanduser())
     saved.require_selection()
-    return Run(saved.result, saved.config, saved.features(), saved.tables(), saved.schema(), saved.study())
+    return Run(
+        saved.result,
+        saved.config,
+        saved.features(),
+        saved.tables(),
+        saved.schema(),
+        read_model(saved),
+        saved.study(),
+    )
 
 
 def write_run(run: Run, claimed: Claim) -> None:
@@ -166,6 +206,8 @@ def write_run(run: Run, claimed: Claim) -> None:
     if run._study:
         claimed.write(records.STUDY, run._study)
     claimed.write(records.SCHEMA, records.schema_text(run._schema))
+    for name, content in model_files(run._model).items():
+        claimed.write(name, content)
     claimed.write(records.FEATURES, records.csv_text(run.features))
     for name, table in run.tables.items():
         claimed.write(records.table_name(name), records.csv_text(table))

@@ -58,8 +58,7 @@ def _scorer(config: RunConfig, inputs: Inputs, engine: Engine) -> Scorer | None:
     if table.target is None:
         warn("no_target", "There is no dataset.target, so the selection is not scored.")
         return None
-    seed = config.seed if options.seed is None else options.seed
-    engine = replace(engine, params=config.scorer, root_seed=seed, role="scorer")
+    engine = replace(engine, params=config.scorer, root_seed=config.scorer_seed, role="scorer")
     engine.check_params(table)
     return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.fold_count)
 

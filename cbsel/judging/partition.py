@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbsel.core.digests import derive_seed
 from cbsel.core.findings import warn
 from cbsel.core.splits import Fold, make_folds, make_holdout, time_to_follow
 from cbsel.core.table import Table
@@ -38,9 +39,10 @@ class Partition:
 
 
 def partition_rows(
-    table: Table, scorer: Scorer | None, options: EvaluationOptions, second: Unseen | None = None
+    table: Table, seed: int, options: EvaluationOptions, second: Unseen | None = None
 ) -> Partition:
-    if scorer is None or options.method == "none":
+    """`seed` is the scorer's."""
+    if table.target is None or options.method == "none":
         return Partition(table, table)
     if second:
         both = table.followed_by(second.table)
@@ -48,12 +50,12 @@ def partition_rows(
             both, table, Fold(np.arange(len(table)), np.arange(len(table), len(both))), second=second
         )
     if options.method in ("auto", "holdout"):
-        holdout = make_holdout(table, options.holdout_fraction, scorer.engine.seed("holdout"))
+        holdout = make_holdout(table, options.holdout_fraction, derive_seed(seed, "holdout"))
         _warn_of_unused_rows(table, holdout)
         return Partition(table, table.take(holdout.train), holdout)
     if options.method == "nested":
         return Partition(
-            table, table, outer_folds=make_folds(table, scorer.folds, scorer.engine.seed("outer folds"))
+            table, table, outer_folds=make_folds(table, options.fold_count, derive_seed(seed, "outer folds"))
         )
     return Partition(table, table)
 

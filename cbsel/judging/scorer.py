@@ -9,10 +9,12 @@ from cbsel.core.digests import digest
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
+from cbsel.core.saved_model import SavedModel
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.learners.catboost.params import STOPPING_SHARE
+from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
@@ -98,6 +100,11 @@ class Scorer:
             for (table, fold), count in zip(jobs, trees, strict=True)
         ]
         return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]
+
+    def model(self, table: Table, trees: int) -> SavedModel:
+        """Trained on all the rows, as `predict` trains on a fold's."""
+        fit = Fit(table, ("model",), "unseen", params=self.engine.learner.fixed_size(trees))
+        return from_answer(self.engine.run([fit], "Training the final model")[0])
 
     def tree_counts(self, tables: Sequence[Table]) -> list[int]:
         seed = self.engine.seed("stopping rows")

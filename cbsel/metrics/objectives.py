@@ -324,7 +324,7 @@ def check_target(table: Table, objective: Objective, asked_by: str) -> None:
     bad = objective.misfits(table.y.values)
     if bad.any():
         raise InputError(
-            f"{asked_by} needs a target of {objective.needs}, but data row {table.rows[bad.argmax()] + 1:,} holds "
+            f"{asked_by} needs a target of {objective.needs}, but data row {table.row_numbers[bad.argmax()]:,} holds "
             f"{table.y.values[bad.argmax()]:g}. Mend or remove such rows, or choose another objective."
         )
 

@@ -31,7 +31,7 @@ class Claim:
         self._made_room = False
         self.written: set[str] = set()
 
-    def write(self, name: str, content: str) -> None:
+    def write(self, name: str, content: str | bytes) -> None:
         self.make_room()
         # A file may have appeared since the folder was claimed.
         ownership.refuse_strangers([self.folder / name], ours=())

@@ -25,7 +25,9 @@ SCHEMA = "schema.json"
 FEATURES = "features.csv"
 REPORT = "report.html"
 STUDY = "study.log"
+MODEL_RECIPE, MODEL_FILE = "model/recipe.json", "model/learner.cbm"
 TABLES, EARLIER = "tables", "earlier-runs"
+SWEEP_RESULT = "sweep.json"
 LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
@@ -46,7 +48,7 @@ class SavedRun:
     def config(self) -> dict[str, Any]:
         config = copy.deepcopy(self._migrated.config) if self._migrated else _read_config(self.folder)
         if config is None:
-            raise _damaged(self.folder / CONFIG)
+            raise damaged(self.folder / CONFIG)
         return config
 
     @property
@@ -61,7 +63,7 @@ class SavedRun:
             )
             return Schema.from_json(saved or {})
         except (OSError, ValueError, KeyError, TypeError):
-            raise _damaged(self.folder / (CONFIG if self._migrated else SCHEMA)) from None
+            raise damaged(self.folder / (CONFIG if self._migrated else SCHEMA)) from None
 
     def features(self) -> pd.DataFrame:
         return _read_csv(self.folder / FEATURES)
@@ -174,7 +176,7 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def _damaged(path: Path) -> InputError:
+def damaged(path: Path) -> InputError:
     return InputError(f"{path} is missing or damaged. Restore it, or run again.")
 
 
@@ -194,7 +196,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
     except (OSError, ValueError):
-        raise _damaged(path) from None
+        raise damaged(path) from None
     for name in frame.columns.difference(frame.select_dtypes(["number", "bool"]).columns):
         frame[name] = frame[name].map(_as_written)
     return frame.rename(columns=_as_written)

@@ -13,6 +13,7 @@ from typing import Any
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
 from cbsel.core.wording import listing
+from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.names import columns_like
 
 Json = dict[str, Any]
@@ -63,6 +64,7 @@ def _to_format_2(stored: Stored) -> None:
     if evaluation := result["evaluation"]:
         _add(evaluation["test"], skill_kept=None, skill_interval=None)
         _add(evaluation["verdict"], cause=None)
+    _add(result, row_counts=[], model=None)
     result["method"] = result["selector"] and _method(result["selector"], config.get("selector", {}))
     # A check kept the keys of its later table in its result.
     keys_of_later_table = result["check"].pop("layout") if result["check"] else None
@@ -206,5 +208,6 @@ def _schema_outline(dataset: Json, options: Json) -> Json:
         is_reversed = options["positive"] is not None and dataset["classes"] != sorted(dataset["classes"])
         target = {"name": dataset["target"], "task": dataset["task"], "classes": dataset["classes"]}
         target |= {"reversed": is_reversed, "objective": {"name": dataset["objective"]}}
-    formats = {key: options[key] for key in ("na_values", "decimal", "time_format")}
+    formats = {key: options[key] for key in ("decimal", "time_format")}
+    formats["na_values"] = by_column(options["na_values"])
     return {"features": features, "target": target, **formats, "amounts": {}, "is_outline": True}

@@ -16,10 +16,13 @@ from cbsel.records.folder import (
     FEATURES,
     LEADERBOARD_CSV,
     LEADERBOARD_PAGE,
+    MODEL_FILE,
+    MODEL_RECIPE,
     REPORT,
     RESULT,
     SCHEMA,
     STUDY,
+    SWEEP_RESULT,
     TABLES,
     SavedRun,
     open_run,
@@ -30,7 +33,7 @@ from cbsel.records.folder import (
 SWEEP_CONFIG = "multirun.yaml"
 STUDY_LOCK = f"{STUDY}.lock"
 POOLED_CSV = "leaderboard_pooled.csv"
-SWEEP_NAMES = (LEADERBOARD_CSV, POOLED_CSV, LEADERBOARD_PAGE, SWEEP_CONFIG)
+SWEEP_NAMES = (LEADERBOARD_CSV, POOLED_CSV, LEADERBOARD_PAGE, SWEEP_RESULT, SWEEP_CONFIG)
 
 OPENING_BYTES = 1_000_000
 _PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
@@ -40,6 +43,8 @@ _OPENINGS = {
     FEATURES: rb"feature,status,reason,kind",
     REPORT: _PAGE,
     STUDY: rb'\{"op_code"|\Z',
+    MODEL_RECIPE: rb'\{\s+"sha256": "\w+",\s+"learner": ',
+    SWEEP_RESULT: rb'\{\s+"format_version": \d+,\s+"status": "\w+",\s+"jobs": ',
     STUDY_LOCK: rb"\Z",
     LEADERBOARD_CSV: rb"group,rank,job,overrides,",
     POOLED_CSV: rb"group,rank,overrides,seeds,",
@@ -70,6 +75,8 @@ def run_files(folder: Path) -> list[Path]:
         return []
     files = [folder / name for name in (REPORT, FEATURES, SCHEMA, STUDY_LOCK, STUDY, CONFIG)]
     files = [path for path in files if looks_ours(path)]
+    if looks_ours(folder / MODEL_RECIPE, MODEL_RECIPE):
+        files = [*filter(Path.is_file, [folder / MODEL_FILE]), folder / MODEL_RECIPE, *files]
     if saved:
         tables = [folder / table_name(name) for name in saved.result.get("tables", [])]
         return [folder / RESULT, *filter(Path.is_file, tables), *files]
@@ -81,6 +88,8 @@ def run_names(folder: Path) -> list[Path]:
     """Where a run may write. Plugins name their own tables, so any CSV file among those counts."""
     tables = folder / TABLES
     names = [folder / name for name in (RESULT, CONFIG, SCHEMA, FEATURES, REPORT, STUDY, STUDY_LOCK)]
+    model = (folder / MODEL_FILE).parent
+    names += [model] if model.is_file() else [folder / MODEL_RECIPE, folder / MODEL_FILE]
     return [*names, *(sorted(tables.glob("*.csv")) if tables.is_dir() else [tables])]
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, Finding
 from cbsel.core.result import Description, Plot
 from cbsel.records.folder import plain
@@ -42,6 +43,10 @@ class Result:
     evaluation: Summary | None = None
     # The rows, classes and period of what selection saw, and of what it did not.
     splits: Sequence[Summary] = ()
+    # For each file: what became of its rows.
+    row_counts: Sequence[Summary] = ()
+    # The saved model's learner, trees and training rows.
+    model: Summary | None = None
     # For a check: the frozen list, and where it came from.
     check: Summary | None = None
     tuning: Summary | None = None
@@ -58,3 +63,12 @@ class Result:
             "config_warnings": [finding.text for finding in self.findings if finding.kind == SETTING],
         }
         return plain(asdict(self) | texts)
+
+
+def require_complete(result: Summary) -> None:
+    """A partial run's list lacks whatever it had not yet decided, and may be empty."""
+    if result["status"] == "partial":
+        raise InputError(
+            "The run is partial, so its list is not final. Run it again with a larger compute.max_seconds: with a "
+            "cache, it continues where it stopped."
+        )

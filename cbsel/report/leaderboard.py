@@ -10,7 +10,16 @@ import pandas as pd
 
 from cbsel.core.files import write_atomically
 from cbsel.records.differences import membership
-from cbsel.records.folder import LEADERBOARD_CSV, LEADERBOARD_PAGE, REPORT, SavedRun, csv_text
+from cbsel.records.folder import (
+    LEADERBOARD_CSV,
+    LEADERBOARD_PAGE,
+    REPORT,
+    SWEEP_RESULT,
+    SavedRun,
+    csv_text,
+    result_text,
+)
+from cbsel.records.migrations import FORMAT_VERSION
 from cbsel.records.ownership import POOLED_CSV, looks_ours, refuse_strangers
 from cbsel.report.pooling import POOLING_NOTE, findings, pooled
 from cbsel.report.rendering import render
@@ -51,10 +60,26 @@ def feature_sets(board: pd.DataFrame, runs: Sequence[SavedRun]) -> pd.DataFrame:
     return membership(list(done["job"]), [runs[place].result["selected_features"] for place in done.index])
 
 
+def sweep_result(board: pd.DataFrame, runs: Sequence[SavedRun]) -> dict[str, Any]:
+    """What sweep.json holds. Its status is that of the job that fared worst."""
+    jobs = [
+        {
+            **{key: board.loc[place, key] for key in ("job", "overrides", "status")},
+            "error": run.result.get("error"),
+            "selected_features": run.result["selected_features"],
+            "verdict": (run.result["evaluation"] or {}).get("verdict"),
+        }
+        for place, run in enumerate(runs)
+    ]
+    worst = max((job["status"] for job in jobs), key=["complete", "partial", "interrupted", "failed"].index)
+    return {"format_version": FORMAT_VERSION, "status": worst, "jobs": jobs}
+
+
 def write_leaderboard(folder: Path, board: pd.DataFrame, runs: Sequence[SavedRun]) -> None:
-    names = [folder / LEADERBOARD_CSV, folder / POOLED_CSV, folder / LEADERBOARD_PAGE]
+    names = [folder / LEADERBOARD_CSV, folder / POOLED_CSV, folder / LEADERBOARD_PAGE, folder / SWEEP_RESULT]
     refuse_strangers(names, ours=filter(looks_ours, names))
     write_atomically(folder / LEADERBOARD_CSV, csv_text(board))
+    write_atomically(folder / SWEEP_RESULT, result_text(sweep_result(board, runs)))
     pools = pooled(board, runs)
     write_atomically(folder / POOLED_CSV, csv_text(pools))
     reports = {board.loc[place, "job"]: run.folder / REPORT for place, run in enumerate(runs)}

@@ -6,6 +6,7 @@ from typing import Any
 from cbsel.core.result import Description
 from cbsel.core.roles import ROLES
 from cbsel.core.wording import counted, listing, number
+from cbsel.datasets.names import as_list
 from cbsel.report.summary import cost_text
 
 Values = Mapping[str, Any]
@@ -72,6 +73,16 @@ def constraints(result: Values, config: Values) -> str:
         caps.append(config["tune"].get("max_features"))
     if cap := min(filter(None, caps), default=None):
         sentences.append(f"At most {counted(cap, 'feature')} could be kept.")
+    if dataset.get("rows"):
+        conditions = [
+            f"{name!r} is one of {listing(values, MOST_NAMED)}" for name, values in dataset["rows"].items()
+        ]
+        sentences.append(f"Only rows are used where {' and '.join(conditions)}.")
+    if dataset.get("negative"):
+        positive, negative = (listing(as_list(dataset[key]), MOST_NAMED) for key in ("positive", "negative"))
+        sentences.append(
+            f"The target sets {positive or 'its other label'} against {negative}, and rows with neither are unlabelled."
+        )
     if dataset.get("keep"):
         sentences.append(f"Kept on request: {listing(dataset['keep'], MOST_NAMED)}.")
     if dataset.get("blocks"):
@@ -92,6 +103,13 @@ def split_table(result: Values) -> list[list[str]]:
     rows = [{"split": names[split["name"]], **_cells(split, dataset)} for split in result["splits"]]
     header = list(dict.fromkeys(key for row in rows for key in row))
     return [header, *([row.get(key, "") for key in header] for row in rows)] if rows else []
+
+
+def row_table(result: Values) -> list[list[str]]:
+    """A header, then what became of each file's rows. Empty for a run that recorded none."""
+    keys = ["rows", "used", "filtered", "unlabelled", "dropped"]
+    rows = [[file["name"], *(f"{file[key]:,}" for key in keys)] for file in result["row_counts"]]
+    return [["file", *keys], *rows] if rows else []
 
 
 def _cells(split: Values, dataset: Values) -> dict[str, str]:

@@ -18,7 +18,9 @@ IMPORTANCE, EVIDENCE = "importance", "evidence"
 
 def describe_dataset(dataset: Mapping[str, Any]) -> str:
     kinds = f"{len(dataset['numeric']):,} numeric and {len(dataset['categorical']):,} categorical features"
-    text = f"{dataset['name']}: {counted(dataset['rows'], 'row')}, {kinds}"
+    text = (
+        f"{dataset['name']}: {counted(dataset['rows'], 'case' if dataset.get('count') else 'row')}, {kinds}"
+    )
     if dataset["task"]:
         text += f"; target {dataset['target']!r}, read as {dataset['task']}"
     if dataset["objective"] != "auto":
@@ -29,6 +31,20 @@ def describe_dataset(dataset: Mapping[str, Any]) -> str:
         text += f" ({len(dataset['classes'])} classes)"
     roles = [f"; {role.name} {name!r}" for role in ROLES if (name := dataset.get(role.name))]
     return text + "".join(roles) + "."
+
+
+def row_accounts(result: Mapping[str, Any]) -> list[str]:
+    """A sentence for each file that has rows which were not used."""
+    sentences = []
+    for file in result["row_counts"]:
+        if file["used"] < file["rows"]:
+            fates = [
+                f"{file[fate]:,} {fate}"
+                for fate in ("used", "filtered", "unlabelled", "dropped")
+                if file[fate]
+            ]
+            sentences.append(f"Of the {file['rows']:,} rows of {file['name']}: {', '.join(fates)}.")
+    return sentences
 
 
 def headline(result: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """A selector that tries another's settings and keeps the best set."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -167,7 +168,9 @@ class Tuned(Selector):
 
     def _study(self, space: Space, directions: Directions, engine: Engine) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(seed=engine.seed("sampler") % 2**32)
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            # The constant liar keeps a batch's points apart, and only Optuna 5 has it by default.
+            sampler = optuna.samplers.TPESampler(seed=engine.seed("sampler") % 2**32, constant_liar=True)
         study = optuna.create_study(directions=directions, sampler=sampler)
         if self.options.method == "grid":
             grid = space.grid()

@@ -7,13 +7,15 @@ resumes exactly. Storage only ever receives finished trials, so a crash cannot l
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import optuna
-from optuna.storages import BaseStorage
+from filelock import FileLock
+from optuna.storages import BaseStorage, RDBStorage
 from optuna.storages.journal import (
     BaseJournalBackend,
     JournalFileBackend,
@@ -21,6 +23,7 @@ from optuna.storages.journal import (
     JournalStorage,
 )
 from optuna.trial import FrozenTrial
+from sqlalchemy import text
 
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
@@ -47,11 +50,11 @@ class StoredStudies:
         """`study` says what makes two searches one study: their `data`, `space` and `settings`."""
         self._added = 0
         self._url = destination.url or ""
-        self._database = None
+        self._database: optuna.Study | None = None
         name = destination.name or f"{selector}-{digest(study['settings'])[:8]}"
         if self._url:
             with _opening_errors(self._url):
-                storage = _open_database(self._url)
+                storage = self._storage = _open_database(self._url)
                 name = _name_to_extend(
                     storage, name, study, prefix=None if destination.name else f"{selector}-"
                 )
@@ -66,11 +69,37 @@ class StoredStudies:
     def add(self, trial: FrozenTrial) -> None:
         self._journal.add_trial(trial)
         self._added += 1
+        if self._database is None:
+            return
         try:
-            if self._database and self._added > len(self._database.get_trials(deepcopy=False)):
-                self._database.add_trial(trial)
+            with _alone_in(self._storage):
+                stored = self._database.get_trials(deepcopy=False)
+                if self._added > len(stored):
+                    self._database.add_trial(trial)
+                    return
         except Exception as error:  # Each driver has its own types.
             raise _unwritable(error, self._url) from None
+        if (then := stored[self._added - 1].params) != trial.params:
+            raise InputError(
+                f"Trial {self._added} of the study {self._database.study_name!r} was {then}, and this run tries "
+                f"{trial.params}, as another version of Optuna may. Set another tune.study_name."
+            )
+
+
+@contextmanager
+def _alone_in(storage: RDBStorage) -> Iterator[None]:
+    """No other run counts or adds trials meanwhile. Either kind of lock ends with the process that holds it."""
+    url = storage.engine.url
+    if url.get_backend_name() == "sqlite":
+        # A transaction would lock out this run's own writes too.
+        is_file = url.database and Path(url.database).is_file()
+        with FileLock(f"{url.database}.lock") if is_file else nullcontext():
+            yield
+        return
+    with storage.engine.begin() as connection:
+        # Optuna itself never locks this table's one row.
+        connection.execute(text("SELECT 1 FROM version_info FOR UPDATE"))
+        yield
 
 
 @dataclass
@@ -91,14 +120,16 @@ def _backend(journal: Path | list[dict[str, Any]]) -> BaseJournalBackend:
     return JournalFileBackend(path, JournalFileOpenLock(path))
 
 
-def _open_database(url: str) -> BaseStorage:
+def _open_database(url: str) -> RDBStorage:
+    # A server may close a connection that idles during a long fit.
+    connect = partial(RDBStorage, url, engine_kwargs={"pool_pre_ping": True})
     # Jobs that meet an empty database together all try to create its tables, and the losers can just ask again.
     for _ in range(CONNECTION_ATTEMPTS - 1):
         try:
-            return optuna.storages.get_storage(url)
+            return connect()
         except Exception:
             time.sleep(0.5)
-    return optuna.storages.get_storage(url)
+    return connect()
 
 
 def _name_to_extend(storage: BaseStorage, name: str, study: Json, prefix: str | None) -> str:
@@ -178,7 +209,7 @@ def _cause(error: Exception, url: str) -> str:
     secrets, root = safe_url(url).secrets, _root(error)
     if secrets is None:
         return f"{type(root).__name__}; the details may hold a password"
-    text = str(root)
+    words = str(root)
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
-    return without_passwords(text.strip().partition("\n")[0])
+        words = words.replace(secret, HIDDEN)
+    return without_passwords(words.strip().partition("\n")[0])

@@ -82,7 +82,7 @@ def test_editing_a_cell_invalidates_only_the_fits_that_read_it(run):
     assert first["selected_features"] == second["selected_features"] == ["strong", "twin", "kind"]
     assert first["dataset"]["digest"] != second["dataset"]["digest"]
     assert second["fits"]["selector"]["run"] > 0
-    assert second["fits"]["scorer"] == {"run": 5, "cached": 5}
+    assert second["fits"]["scorer"] == {"run": 5, "cached": 6}
 
 
 def test_workers_cache_hash_seed_locale_and_column_order_change_nothing(run):
@@ -214,7 +214,7 @@ def test_paths_and_names_work_as_typed(cli, tmp_path, monkeypatch, file, name):
 
 def test_a_dry_run_estimates_and_writes_nothing(run):
     ran = run("selector=rfe", "compute.dry_run=true")
-    assert "about 3 selector fits and 8 scorer fits" in ran.out
+    assert "about 3 selector fits and 9 scorer fits" in ran.out
     assert list(Path().glob("runs/*")) == []
     assert {role: count["run"] for role, count in run("selector=rfe").result["fits"].items()} == {
         "selector": 3,

@@ -89,8 +89,8 @@ def test_the_cache_can_be_seen_and_bounded(cli, run):
     fits = sum(count["run"] for count in run("selector=rfe").result["fits"].values())
     assert f"holds {fits} fits" in cli("cache").out
     assert "holds 0 fits" in cli("cache", "--max-gb", "0").out
-    run("selector=rfe", "compute.cache_max_gb=0.000005")
-    assert 0 < sum(path.stat().st_size for path in Path("runs/.cache").rglob("*.npz")) <= 5000
+    run("selector=rfe", "compute.cache_max_gb=0.00003")
+    assert 0 < sum(path.stat().st_size for path in Path("runs/.cache").rglob("*.npz")) <= 30_000
 
 
 def test_apply_reads_cells_as_the_run_did(cli, run):

@@ -45,7 +45,7 @@ def test_a_clean_table_gets_no_hint(read, shops):
 def test_a_row_of_totals_is_skipped(read, shops, label, row):
     totals = shops.sum(numeric_only=True).to_frame().T.assign(shop=label)
     dataset, said = read(pd.concat([totals, shops] if row == 1 else [shops, totals])[shops.columns])
-    assert said == [f"Skipped data row {row}, which holds the totals of the others."]
+    assert said == [f"Skipped data row {row}, as totals or other summaries of the others."]
     assert dataset.summary() == read(shops)[0].summary()
 
 
@@ -69,28 +69,38 @@ def test_a_top_price_of_nines_is_no_sentinel_but_nines_among_ratings_are(read, s
 
 
 @pytest.mark.parametrize("form", ["{} kg", "{}m²", "{} km/h", "{},000.0 years"])
-def test_unit_words_get_a_hint_and_are_read_on_request(read, shops, form):
-    worded = shops.assign(area=shops["area"].map(form.format))
-    assert "dataset.numeric" in read(worded)[1][0]
-    dataset, said = read(worded, numeric=["area"])
+def test_numbers_with_a_unit_word_are_numbers(read, shops, form):
+    dataset, said = read(shops.assign(area=shops["area"].map(form.format)))
     np.testing.assert_array_equal(dataset.table.values("area"), shops["area"] * (1000 if "," in form else 1))
     assert said == []
+
+
+def test_a_few_amounts_and_seats_stay_levels_but_many_in_two_units_stop(read, shops):
+    seats = [f"{row // 3}{'ABC'[row % 3]}" for row in range(75)] * 4
+    kinds = read(shops.assign(term=["36 months", "60 months"] * 150, seat=seats))[0].kinds
+    assert kinds["term"] == kinds["seat"] == "categorical"
+    with pytest.raises(InputError, match="mixes the units 'kg', 'lb'"):
+        read(shops.assign(load=[f"{row} {['kg', 'lb'][row % 2]}" for row in range(ROWS)]))
+
+
+@pytest.mark.parametrize("keys", [{}, {"numeric": ["employed", "cards"]}])
+def test_open_ends_keep_their_place_in_the_order(read, shops, keys):
+    years = ["< 1 year", "1 year", *(f"{count} years" for count in range(2, 11)), "> 10 years"]
+    dataset, said = read(shops.assign(employed=years * 25, cards=[*range(11), "11+"] * 25), **keys)
+    assert (np.diff(dataset.table.values("employed")[:12]) > 0).all() and said == []
+    assert dataset.table.values("cards")[:12].tolist() == list(range(12))
+
+
+@pytest.mark.parametrize("zero", [" $-   ", "$ -", "-   $"])
+def test_the_accounting_dash_is_zero(read, shops, zero):
+    table = read(shops.assign(fee=[zero, "$554.00", "$2,755.00"] * 100))[0].table
+    assert table.values("fee")[:3].tolist() == [0, 554, 2755]
 
 
 @pytest.mark.parametrize("cells", [["5 kg", "7 lb", "9 kg"], ["12k", "900", "15k"]])
 def test_mixed_unit_words_are_refused(read, shops, cells):
     with pytest.raises(InputError, match="mixes the units"):
         read(shops.assign(area=cells * 100), numeric=["area"])
-
-
-def test_whole_numbers_that_act_as_labels_get_a_hint(read, shops):
-    rng = np.random.default_rng(1)
-    department = rng.integers(0, 30, ROWS)
-    shops["department"] = rng.integers(10**5, 10**6, 30)[department]
-    shops["y"] += rng.normal(0, 400, 30).round()[department]
-    (hint,) = read(shops)[1]
-    assert "in 'department' say" in hint and "dataset.categorical" in hint
-    assert read(shops, categorical=["department"])[1] == []
 
 
 def test_dates_among_remarks_get_a_hint(read, shops):

@@ -1,6 +1,7 @@
 """Reads CSV and its relatives into columns of text."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -45,16 +46,17 @@ def read_delimited(
         raise InputError(
             f"{path.name} is empty{f' from line {skipped + 1} on' if skipped else ''}. {remedy}."
         )
-    separator = separator or _find_separator(top[skipped:], expected, path.name)
-    rows, ends = _parse(top[skipped:], separator)
+    separator = separator or _find_separator(top[skipped:], expected, path.name, options)
+    rows, ends = _parse(top[skipped:], separator, options.escape)
     if not any(map(layout.filled, rows)):
         raise InputError(f"{path.name} has only empty cells. Give a file with a header and rows.")
     place = header_place(rows, ends, options, expected)
     header, start = (rows[place], skipped + ends[place]) if place >= 0 else ([], 0)
-    width = _body_width(header, rows[place + 1 :])
+    width = max(map(len, rows)) if options.short_rows else _body_width(header, rows[place + 1 :])
     layout.check_width(width)
     check_fits_in_memory(path.name, bytes_to_read(len(content), content.count(b"\n"), width), len(content))
-    body = _read_body(content, start, separator, width, path.name)
+    read = _read_short_rows if options.short_rows else _read_body
+    body = read(content, start, separator, options.escape, width, path.name)
     del content
     if header and width > len(header) and body.iloc[:, len(header) :].notna().any(axis=None):
         labels = body.iloc[:, 0]
@@ -90,9 +92,9 @@ def _top_lines(content: bytearray) -> list[str]:
     return lines
 
 
-def _parse(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+def _parse(lines: list[str], separator: str, escape: str | None) -> tuple[list[list[str]], list[int]]:
     """The top rows, and the number of the line on which each ends."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    reader = csv.reader(lines, delimiter=separator, escapechar=escape, skipinitialspace=separator != " ")
     rows, ends = [], []
     try:
         for row in islice(reader, layout.TOP_ROWS):
@@ -104,11 +106,11 @@ def _parse(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     return rows, ends
 
 
-def _find_separator(lines: list[str], expected: Collection[str], file: str) -> str:
+def _find_separator(lines: list[str], expected: Collection[str], file: str, options: DatasetOptions) -> str:
     """The separator that reveals the expected names, and then gives the most rows the header's width."""
 
     def merit(separator: str) -> tuple[bool, float]:
-        rows = [row for row in _parse(lines, separator)[0] if layout.filled(row)]
+        rows = [row for row in _parse(lines, separator, options.escape)[0] if layout.filled(row)]
         if not rows or max(map(len, rows)) < 2:
             return False, 0
         place = find_header(rows, expected)
@@ -132,21 +134,46 @@ def _body_width(header: list[str], rows: list[list[str]]) -> int:
     return len(header) if layout.filled(header[usual:]) else usual
 
 
-def _read_body(content: bytearray, skip: int, separator: str, width: int, file: str) -> pd.DataFrame:
+def _read_short_rows(
+    content: bytearray, skip: int, separator: str, escape: str | None, width: int, file: str
+) -> pd.DataFrame:
+    """Arrow can only skip or refuse a short line, and pandas fills it up."""
+    body = io.BytesIO(content[_after_lines(content, skip) :])
+    try:
+        cells = pd.read_csv(
+            body, sep=separator, escapechar=escape, names=range(width), dtype=str, na_filter=False
+        )
+    except pd.errors.ParserError as error:
+        raise InputError(
+            f"{file} cannot be parsed below its header ({str(error).strip()}). Mend that line."
+        ) from None
+    return _as_frame(
+        pa.Table.from_pandas(cells).cast(pa.schema((str(place), pa.string()) for place in cells)).columns
+    )
+
+
+def _after_lines(content: bytearray, count: int) -> int:
+    start = 0
+    for _ in range(count):
+        start = content.index(b"\n", start) + 1
+    return start
+
+
+def _read_body(
+    content: bytearray, skip: int, separator: str, escape: str | None, width: int, file: str
+) -> pd.DataFrame:
     notes: list[str] = []
     ragged: list[Any] = []
 
     def on_other_width(row: Any) -> str:
-        cells = next(iter(_parse([row.text], separator)[0]), [])
+        cells = next(iter(_parse([row.text], separator, escape)[0]), [])
         if not layout.filled(cells):
             return "skip"
         is_note = layout.filled(cells) == 1 and layout.filled(cells[:1]) and "\n" not in row.text
         notes.append(row.text) if is_note else ragged.append(row)
         return "skip" if is_note else "error"
 
-    start = 0
-    for _ in range(skip):
-        start = content.index(b"\n", start) + 1
+    start = _after_lines(content, skip)
     names = [str(place) for place in range(width)]
     if start == len(content):
         return pd.DataFrame(columns=names)
@@ -157,18 +184,17 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
             pa.BufferReader(pa.py_buffer(content).slice(start)),
             arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_other_width
+                delimiter=separator,
+                escape_char=escape or False,
+                newlines_in_values=True,
+                invalid_row_handler=on_other_width,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError(f"{file} cannot be parsed ({error}). Check its quotes and separator.") from None
-        raise InputError(
-            f"{_place(content, ragged[0].text, file)} has {counted(ragged[0].actual_columns, 'cell')}, not "
-            f"{width}. Mend it (quote cells that hold {separator!r}, close any open quote), or set "
-            "dataset.separator or dataset.header_row."
-        ) from None
+        raise _ragged(ragged[0], width, separator, _place(content, ragged[0].text, file)) from None
     _refuse_open_quote(table, separator, content, file)
     if notes:
         warn(
@@ -178,6 +204,22 @@ def _read_body(content: bytearray, skip: int, separator: str, width: int, file: 
         )
     columns = table.columns
     del table
+    return _as_frame(columns)
+
+
+def _ragged(row: Any, width: int, separator: str, place: str) -> InputError:
+    keys = "dataset.separator or dataset.header_row"
+    if '\\"' in row.text:
+        keys = "'dataset.escape=\\' if a backslash marks the quotes inside cells"
+    elif row.actual_columns < width:
+        keys = f"dataset.short_rows=true if lines leave out their empty last cells, or {keys}"
+    return InputError(
+        f"{place} has {counted(row.actual_columns, 'cell')}, not {width}. Mend it (quote cells that hold "
+        f"{separator!r}, close any open quote), or set {keys}."
+    )
+
+
+def _as_frame(columns: list[pa.ChunkedArray]) -> pd.DataFrame:
     # One column at a time, so that a large table is never held twice.
     for place, column in enumerate(columns):
         columns[place] = pd.arrays.ArrowExtensionArray(_trimmed(column))

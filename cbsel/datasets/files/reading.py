@@ -27,16 +27,17 @@ _SUFFIXES = {
     "Feather": (".feather", ".arrow"),
     "Stata": (".dta",),
     "JSON Lines": (".jsonl", ".ndjson"),
+    "JSON": (".json",),
+    "SAS": (".sas7bdat", ".xpt"),
     # The rest are known only so that they can be named.
     "SPSS": (".sav", ".zsav"),
-    "SAS": (".sas7bdat", ".xpt"),
     "R": (".rds", ".rda", ".rdata"),
     "pickle": (".pkl", ".pickle"),
     "HDF5": (".h5", ".hdf5", ".h5ad"),
     "NumPy": (".npy", ".npz"),
     "SQLite": (".sqlite", ".db"),
-    "archive": (".tar", ".tgz", ".7z", ".rar", ".zst"),
-    **{name: (f".{name.lower()}",) for name in ("JSON", "ARFF", "ORC", "Avro", "XML", "HTML", "PDF")},
+    "archive": (".tar", ".tgz", ".7z", ".rar"),
+    **{name: (f".{name.lower()}",) for name in ("ARFF", "ORC", "Avro", "XML", "HTML", "PDF")},
 }
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _RARER_TYPES = re.compile(r"extension<arrow\.(uuid|json)|(string|binary)_view")
@@ -99,19 +100,24 @@ def _format_of(path: Path) -> str | None:
         return _FORMATS.get(path.suffix.lower())
     name = _FORMATS.get(Path(path.stem).suffix.lower())
     # By custom, .parquet.gzip is plain Parquet, compressed inside.
-    if name in ("Excel", "Feather", "Stata"):
+    if name in ("Excel", "Feather", "Stata", "SAS"):
         raise InputError(f"{path.name} is a packed {name} file. Unpack it first.")
     return name
 
 
 def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
-    if name == "JSON Lines":
+    if name in ("JSON", "JSON Lines"):
         content = as_utf8(path, encoding)
         check_fits_in_memory(path.name, 4 * bytes_to_read(len(content)), len(content))
+        if name == "JSON":
+            return pd.DataFrame(json.loads(content), dtype=object)
         return pd.DataFrame([json.loads(line) for line in content.splitlines() if line.strip()], dtype=object)
-    if name == "Stata":
+    if name in ("Stata", "SAS"):
         size = path.stat().st_size
         check_fits_in_memory(path.name, bytes_to_read(size, size, 1))
+    if name == "SAS":
+        return _read_sas(path, encoding)
+    if name == "Stata":
         frame = pd.read_stata(path)
         # One label, such as 99 for refused, makes pandas call a whole column of amounts a category.
         return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
@@ -128,6 +134,17 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
     table = parquet.ParquetFile(path).read() if name == "Parquet" and path.is_file() else parts.to_table()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     return from_arrow(table)
+
+
+def _read_sas(path: Path, encoding: str) -> pd.DataFrame:
+    try:
+        frame = pd.read_sas(path, encoding=encoding)
+    except UnicodeError as error:
+        raise InputError(
+            f"The text in {path.name} cannot be read ({error}). Name its encoding, as in dataset.encoding=latin-1."
+        ) from None
+    # pandas reads a transport file's 0 as the least IBM float.
+    return frame.replace({16.0**-65: 0.0, "": None})
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """From a text file, packed or not, to UTF-8."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -9,32 +10,45 @@ import zlib
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+
 from cbsel.core.errors import InputError
 from cbsel.core.memory import bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import counted
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".gzip": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".gzip": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stored: pa.input_stream(stored, compression="zstd"),
+}
 PACKED_SUFFIXES = (*_OPENERS, ".zip")
 _CHUNK = 1 << 21
 # After this much text, the rest of the file is taken to unpack at the same rate.
 _FAIR_SAMPLE = 1 << 26
-_IF_NOT_TEXT = "If it is not text, unpack it or save it as CSV, Parquet or .xlsx."
 
 
 def as_utf8(path: Path, encoding: str) -> bytearray:
     """The whole text, ending in a line feed."""
-    content, named = bytearray(), encoding.removesuffix("-sig")
+    content = bytearray()
     try:
-        with path.open("rb") as stored, io.TextIOWrapper(_unpacked(stored, path), encoding) as text:
-            while chunk := text.read(_CHUNK):
-                content += (chunk if content else chunk.removeprefix("\ufeff")).encode()
+        # This refuses a codec that is not for text, such as hex.
+        "a".encode(encoding)
+        # A text stream would lose count of the lines at a bad byte.
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        with path.open("rb") as stored, _unpacked(stored, path) as unpacked:
+            while chunk := unpacked.read(_CHUNK):
+                text = decoder.decode(chunk)
+                content += (text if content else text.removeprefix("\ufeff")).encode()
                 share = stored.tell() / path.stat().st_size if len(content) > _FAIR_SAMPLE else 1
                 check_fits_in_memory(path.name, bytes_to_read(int(len(content) / share)), len(content))
+            content += decoder.decode(b"", final=True).encode()
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(encoding, "replace").encode()
+        raise _not_text(path, encoding, content + before, error.object[error.start]) from None
     except UnicodeError as error:
-        raise InputError(
-            f"{path.name} is not {named} text ({error}). Name its encoding, as in dataset.encoding=latin-1 "
-            f"(Western European), cp1252, utf-16, gbk or shift_jis. {_IF_NOT_TEXT}"
-        ) from None
+        raise InputError(f"{path.name} is not {encoding} text ({error}). Change dataset.encoding.") from None
     except LookupError:
         raise InputError(
             f"dataset.encoding={encoding} is not a text encoding. Try utf-8 or latin-1."
@@ -43,14 +57,20 @@ def as_utf8(path: Path, encoding: str) -> bytearray:
         raise InputError(
             f"{path.name} cannot be read ({error}). Check that it is whole and named rightly."
         ) from None
-    if b"\0" in content[:_CHUNK]:
-        raise InputError(
-            f"{path.name} holds zero bytes, which {named} text does not. Set dataset.encoding, such as "
-            f"utf-16-le. {_IF_NOT_TEXT}"
-        )
+    if (zero := content.find(b"\0", 0, _CHUNK)) >= 0:
+        raise _not_text(path, encoding, content[:zero], 0)
     if not content.endswith(b"\n"):
         content += b"\n"
     return content
+
+
+def _not_text(path: Path, encoding: str, before: bytearray, byte: int) -> InputError:
+    line = before.count(b"\n") + 1
+    return InputError(
+        f"{path.name} is not {encoding.removesuffix('-sig')} text: line {line:,} holds the byte 0x{byte:02X}. If that "
+        "line is damaged, mend it. Otherwise name the encoding, as in dataset.encoding=latin-1 (Western European) or "
+        "dataset.encoding=utf-16 (Excel's Unicode text), or save the table as CSV, Parquet or .xlsx."
+    )
 
 
 def _unpacked(stored: IO[bytes], path: Path) -> IO[bytes]:

@@ -36,11 +36,12 @@ class DistinctCells:
     readings: Readings
     # For each row, the place of its cell among the readings; -1 where it is empty.
     codes: Array
+    row_numbers: pd.Index
 
     @classmethod
-    def of(cls, text: pa.ChunkedArray) -> "DistinctCells":
+    def of(cls, text: pa.ChunkedArray, row_numbers: pd.Index) -> "DistinctCells":
         encoded = pc.dictionary_encode(text.combine_chunks())
-        return cls(Readings.of(encoded.dictionary), pc.fill_null(encoded.indices, -1).to_numpy())
+        return cls(Readings.of(encoded.dictionary), pc.fill_null(encoded.indices, -1).to_numpy(), row_numbers)
 
     @property
     def numbers(self) -> Array:
@@ -55,11 +56,14 @@ class DistinctCells:
         return int(self._rows[cells].sum())
 
     def with_unit_words(self) -> "DistinctCells":
-        return DistinctCells(self.readings.with_unit_words(), self.codes)
+        return replace(self, readings=self.readings.with_unit_words())
+
+    def with_open_ends(self) -> "DistinctCells":
+        return replace(self, readings=self.readings.with_open_ends())
 
     def describe(self, cells: Array) -> str:
         """Such as: 'unknown' (3 cells, the first in data row 7)."""
-        first_row = int(np.argmax(self.codes == cells.argmax())) + 1
+        first_row = self.row_numbers[int(np.argmax(self.codes == cells.argmax()))]
         texts = listing(text[:40] for text in self.readings.texts.filter(cells).to_pylist())
         return f"{texts} ({counted(self.rows_with(cells), 'cell')}, the first in data row {first_row:,})"
 

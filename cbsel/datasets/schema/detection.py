@@ -14,6 +14,8 @@ MOST_NUMBER_LEVELS = 10
 DATE_SHARE = 0.95
 NEARLY_ALL = 0.9
 MOST = 0.5
+# So many different amounts are no levels, even if they come in up to this many units.
+MANY_AMOUNTS, MOST_MIXED_UNITS = 50, 3
 
 
 def kind_of_words(name: str, cells: DistinctCells, is_time: bool) -> str:
@@ -31,9 +33,27 @@ def kind_of_words(name: str, cells: DistinctCells, is_time: bool) -> str:
             features=[name],
         )
     _check_strays(name, cells)
-    _hint_at_unit_words(name, cells)
     _warn_of_case_twins(name, cells)
     return "categorical"
+
+
+def with_worded_numbers(cells: DistinctCells) -> DistinctCells:
+    """With `1450 kg` and `10+` as numbers, if that makes a column of numbers. A few such values stay levels."""
+    texts = cells.readings.texts
+    if not cells.words.any() or len(texts) <= MOST_NUMBER_LEVELS:
+        return cells
+    # Free text is the usual case, and a few cells show it.
+    if not pc.any(pc.match_substring_regex(texts[:100], r"^[^\pL]*\d")).as_py():
+        return cells
+    worded = cells.with_open_ends()
+    if has_unit_words(worded):
+        worded = worded.with_unit_words()
+        units = len(worded.readings.units)
+        # Without a space, 12A and 12B may be seats.
+        is_spaced = pc.all(pc.match_substring_regex(texts.filter(worded.numbers), r"\s|\d$")).as_py()
+        if units > 1 and not (units <= MOST_MIXED_UNITS and len(texts) > MANY_AMOUNTS and is_spaced):
+            return cells
+    return worded if worded.numbers.sum() > MOST_NUMBER_LEVELS else cells
 
 
 def has_unit_words(cells: DistinctCells) -> bool:
@@ -61,21 +81,6 @@ def _check_strays(name: str, cells: DistinctCells) -> None:
             "cells",
             f"{found}, so it is read as categorical.",
             "List it in dataset.numeric to read those as missing.",
-            features=[name],
-        )
-
-
-def _hint_at_unit_words(name: str, cells: DistinctCells) -> None:
-    if len(cells.readings.texts) <= MOST_NUMBER_LEVELS or cells.numbers.sum() > 1:
-        return
-    worded = cells.with_unit_words()
-    filled_rows = cells.rows_with(~cells.readings.missing)
-    if len(worded.readings.units) == 1 and cells.rows_with(worded.numbers) >= NEARLY_ALL * filled_rows:
-        example = worded.readings.first(worded.numbers)
-        warn(
-            "cells",
-            f"Column {name!r} holds numbers with a unit, such as {example!r}, and is read as text.",
-            "List it in dataset.numeric to read the numbers.",
             features=[name],
         )
 

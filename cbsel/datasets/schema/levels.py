@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import ClassVar
@@ -13,15 +13,17 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from cbsel.core.dtypes import Array, label_text
+from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.table import MISSING_LEVEL, Column
-from cbsel.core.wording import listing
+from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.numbers import MISSING_WORDS
 from cbsel.datasets.rows import FEWEST_ROWS
 from cbsel.datasets.schema.cells import Parsed
 
 # The kind of the finding that a column has values, but none of its levels. No model can use it.
 NO_SHARED_LEVEL = "no_shared_level"
+UNSEEN_LEVELS = "unseen_levels"
 # Unseen levels are named from this share of the rows, if chance would give so many this seldom.
 LEAST_UNSEEN_SHARE = 0.01
 BY_CHANCE = 0.001
@@ -35,7 +37,7 @@ _LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
 
 @dataclass(frozen=True)
 class Levels:
-    """A level's code is its place. `rows` counts each in the first table. Both are empty if they are not known."""
+    """A level's code is its place. `rows` counts each among the usable rows. Both are empty if they are not known."""
 
     kind: ClassVar[str] = "categorical"
 
@@ -46,8 +48,17 @@ class Levels:
     def learn(cls, cells: pd.Series) -> tuple["Levels", Column]:
         """Levels are in order of first appearance, so that neither dtype nor spelling changes a result."""
         codes, levels = _factorized(cells)
-        rows = np.bincount(codes[codes != MISSING_LEVEL], minlength=len(levels))
-        return cls(tuple(levels), tuple(rows.tolist())), Column(codes, True)
+        return cls(tuple(levels)).seen_in(codes), Column(codes, True)
+
+    def seen_in(self, codes: Array) -> "Levels":
+        """With the counts among these, the usable rows' codes."""
+        rows = np.bincount(codes[codes != MISSING_LEVEL], minlength=len(self.levels))
+        return replace(self, rows=tuple(rows.tolist()))
+
+    def is_unfamiliar(self, codes: Array) -> Array:
+        """Which codes no usable row of the first table had."""
+        familiar = np.flatnonzero(self.rows) if self.rows else np.arange(len(self.levels))
+        return ~np.isin(codes, familiar) & (codes != MISSING_LEVEL)
 
     def read(self, name: str, cells: pd.Series, na_values: Collection[str]) -> Parsed:
         """The cells as text, each in the first table's spelling if that has its level."""
@@ -92,10 +103,10 @@ class Levels:
 
     def _warn_of_unseen(self, name: str, cells: pd.Series, codes: Array) -> None:
         """Unseen levels are shown beside those that vanished, which often explains them."""
-        is_unseen = codes >= len(self.levels)
+        is_unseen = self.is_unfamiliar(codes)
         unseen = int(is_unseen.sum())
         filled = int((codes != MISSING_LEVEL).sum())
-        if not self.rows or not unseen or unseen < LEAST_UNSEEN_SHARE * filled:
+        if not any(self.rows) or not unseen or unseen < LEAST_UNSEEN_SHARE * filled:
             return
         # Good (1953): new levels come about as often as the first table holds a level only once.
         novelty = min(1.0, USUAL_NOVELTY * (self.rows.count(1) + 1) / sum(self.rows))
@@ -104,7 +115,9 @@ class Levels:
         new = listing(cells[is_unseen].astype(object).value_counts().index)
         present = set(np.unique(codes).tolist())
         commonest_first = np.argsort(-np.array(self.rows), kind="stable").tolist()
-        vanished = listing(self.levels[code] for code in commonest_first if code not in present)
+        vanished = listing(
+            self.levels[code] for code in commonest_first if self.rows[code] and code not in present
+        )
         respell = "If those are the same, write them as the first table does."
         if unseen == filled >= FEWEST_ROWS:
             evidence = (
@@ -114,9 +127,9 @@ class Levels:
             return
         evidence = f"In {name!r}, {unseen / len(codes):.0%} of the rows hold levels that the first table lacks: {new}."
         if vanished and filled >= FEWEST_ROWS:
-            warn("unseen_levels", f"{evidence} No row holds {vanished}.", respell, features=[name])
+            warn(UNSEEN_LEVELS, f"{evidence} No row holds {vanished}.", respell, features=[name])
         else:
-            warn("unseen_levels", evidence, features=[name])
+            warn(UNSEEN_LEVELS, evidence, features=[name])
 
     @cached_property
     def _place(self) -> dict[str, int]:
@@ -138,6 +151,28 @@ class Levels:
         """Without the keys that two levels share: where the first table tells 01 from 1, so do later ones."""
         keys = pd.Series(self.levels, dtype=object).map(key).drop_duplicates(keep=False)
         return {text: self.levels[place] for place, text in keys.items()}
+
+
+def holds_one_of(cells: pd.Series, values: Iterable[str]) -> Array:
+    """Which cells are one of the values that a user typed. An empty value stands for the empty cells."""
+    codes, written = _factorized(cells)
+    # An empty cell's code, -1, takes the text at the end.
+    texts = np.array([*(text.strip() for text in written), ""], dtype=object)
+    is_named = np.zeros(len(texts), dtype=bool)
+    for value in map(str.strip, values):
+        is_written = texts == value
+        # A typed file has no spelling of its own, so there 36 is 36.0, and true is True.
+        is_named |= (
+            is_written if is_written.any() else [_spelling(text) == _spelling(value) for text in texts]
+        )
+    return is_named[codes]
+
+
+def require_occurring(cells: pd.Series, values: Iterable[str], key: str, column: str) -> None:
+    for value in values:
+        if not holds_one_of(cells, [value]).any():
+            hint = suggestion(value, (text.strip() for text in _factorized(cells)[1]))
+            raise InputError(f"{key} names {value!r}, which does not occur in {column}. {hint}")
 
 
 def _factorized(cells: pd.Series) -> tuple[Array, list[str]]:

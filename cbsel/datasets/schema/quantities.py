@@ -1,6 +1,6 @@
 """The rules for a column of numbers and for a column of dates, both of which reach a model as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -14,6 +14,9 @@ from cbsel.datasets.dates import parse_dates, parse_later_dates
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.cells import Parsed
 
+# A value is far out if it lies beyond the first table's range by this share of that range.
+FAR_OUT = 0.5
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -24,12 +27,23 @@ class Numbers:
     unit: str | None = None
     # Whether `dataset.numeric` lists the column.
     words_are_missing: bool = False
+    # The least and the greatest among the usable rows, if they are known.
+    bounds: tuple[float, ...] = ()
 
     @classmethod
     def learn(cls, parsed: Parsed, words_are_missing: bool) -> tuple["Numbers", Column]:
         values = as_floats(parsed.values)
         origin = origin_of(values)
         return cls(origin, parsed.unit, words_are_missing), Column(values, False, origin)
+
+    def seen_in(self, values: Array) -> "Numbers":
+        finite = values[np.isfinite(values)]
+        return replace(self, bounds=(float(finite.min()), float(finite.max())) if len(finite) else ())
+
+    def is_unfamiliar(self, values: Array) -> Array:
+        low, high = self.bounds or (-np.inf, np.inf)
+        margin = FAR_OUT * (high - low)
+        return (values < low - margin) | (values > high + margin)
 
     def encode(self, name: str, parsed: Parsed) -> Column:
         values = as_floats(parsed.values)
@@ -67,6 +81,13 @@ class Dates:
         return cls(parsed.date_format or date_format, tuple(moments.tolist()), origin), Column(
             ranks, False, origin
         )
+
+    def seen_in(self, ranks: Array) -> "Dates":
+        return self
+
+    def is_unfamiliar(self, ranks: Array) -> Array:
+        """Later dates are what new rows should have."""
+        return np.zeros(len(ranks), dtype=bool)
 
     def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:
         dates, date_format = parse_later_dates(cells, name, options, self.date_format)

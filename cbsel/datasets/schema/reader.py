@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.wording import listing
 from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.cells import DistinctCells, Parsed, with_composed_accents, without_missing_words
 from cbsel.datasets.schema.decimal_marks import SAMPLE_CELLS, DecimalMarks
-from cbsel.datasets.schema.detection import has_unit_words, kind_of_words
+from cbsel.datasets.schema.detection import has_unit_words, kind_of_words, with_worded_numbers
 
 # Beyond this, a float cannot hold every whole number.
 EXACT_WHOLE = 2**53
@@ -39,7 +40,6 @@ class CellReader:
         self.raw = raw
         self.options = options
         self.marks = DecimalMarks(raw, options.decimal, learnt_mark)
-        self._na_texts = pa.array(["", *(text.strip() for text in options.na_values)])
 
     def read(
         self,
@@ -75,7 +75,7 @@ class CellReader:
         stored = self.raw.frame[name]
         kind = kind_of(stored)
         if kind == "numeric":
-            numbers = self._numbers(as_floats(stored))
+            numbers = self._numbers(name, as_floats(stored))
             if as_levels or self._loses_digits(name, numbers):
                 # Long identifiers differ beyond a float's digits, so levels keep the stored values.
                 return Parsed(stored.where(numbers.values.notna()), "categorical")
@@ -85,28 +85,32 @@ class CellReader:
         if kind != "categorical":
             return Parsed(stored, kind)
 
-        text = self._text(stored)
+        text = self._text(name, stored)
         is_category = isinstance(stored.dtype, pd.CategoricalDtype)
         if as_levels or (is_category and name not in (self.options.target, *self.options.numeric)):
             return self._texts(pc.replace_substring_regex(text, _WHOLE_WITH_ZEROS, r"\1"), "categorical")
-        if plain := self._plain_numbers(text):
+        if plain := self._plain_numbers(name, text):
             if self._loses_digits(name, plain):
                 return self._texts(without_missing_words(text), "categorical")
             return plain
         return self._by_distinct_cells(name, text)
 
     def _by_distinct_cells(self, name: str, text: pa.ChunkedArray) -> Parsed | DistinctCells:
-        cells = DistinctCells.of(text)
+        cells = DistinctCells.of(text, self.raw.frame.index)
         if name in self.options.numeric:
+            cells = cells.with_open_ends()
             cells = cells.with_unit_words() if has_unit_words(cells) else cells
             if cells.words.any() and not cells.numbers.any():
                 raise InputError(
                     f"dataset.numeric names {name!r}, which holds no number. Remove it from the list."
                 )
             _warn_of_lost_words(name, cells)
-        elif cells.words.any() or not cells.numbers.any():
-            kind = kind_of_words(name, cells, is_time=name == self.options.time)
-            return self._texts(without_missing_words(text) if kind == "date" else text, kind)
+        else:
+            if not self._holds_classes(name):
+                cells = with_worded_numbers(cells)
+            if cells.words.any() or not cells.numbers.any():
+                kind = kind_of_words(name, cells, is_time=name == self.options.time)
+                return self._texts(without_missing_words(text) if kind == "date" else text, kind)
         _require_one_unit(
             name, cells, "Convert it to one, or list it in dataset.categorical or dataset.drop."
         )
@@ -119,16 +123,19 @@ class CellReader:
     def _known_numbers(self, name: str, unit: str | None) -> Parsed | DistinctCells:
         stored = self.raw.frame[name]
         if kind_of(stored) == "numeric":
-            return self._numbers(as_floats(stored))
-        text = self._text(stored if self.raw.separator else stored.astype(object).map(_with_proven_dot))
-        if plain := self._plain_numbers(text) or self._plain_numbers(_truth_as_digits(text)):
+            return self._numbers(name, as_floats(stored))
+        text = self._text(name, stored if self.raw.separator else stored.astype(object).map(_with_proven_dot))
+        if plain := self._plain_numbers(name, text) or self._plain_numbers(name, _truth_as_digits(text)):
             return plain
-        cells = DistinctCells.of(text)
-        if name in self.options.numeric:
+        cells = DistinctCells.of(text, self.raw.frame.index)
+        if cells.words.any():
+            cells = cells.with_open_ends()
             # With the first table's unit, one row is enough to show that it has one.
             worded = cells.with_unit_words()
-            if has_unit_words(cells) or unit in worded.readings.units:
+            has_own_unit = bool(unit) and unit in worded.readings.units
+            if has_own_unit or (has_unit_words(cells) and (unit != "" or name in self.options.numeric)):
                 cells = worded
+        if name in self.options.numeric:
             _warn_of_lost_words(name, cells)
         elif cells.words.any():
             word = cells.readings.first(cells.words)
@@ -140,6 +147,11 @@ class CellReader:
         self.marks.hear(cells.readings)
         return cells
 
+    def _holds_classes(self, name: str) -> bool:
+        options = self.options
+        names_classes = options.positive or options.negative or options.task in ("binary", "multiclass")
+        return name == options.target and bool(names_classes)
+
     def _loses_digits(self, name: str, numbers: Parsed) -> bool:
         """Whether a feature holds long codes, many of which would become the same number."""
         options = self.options
@@ -150,8 +162,9 @@ class CellReader:
             return False
         return numbers.values.nunique() < 0.9 * self.raw.frame[name][~np.isnan(values)].nunique()
 
-    def _text(self, stored: pd.Series) -> pa.ChunkedArray:
+    def _text(self, name: str, stored: pd.Series) -> pa.ChunkedArray:
         """The cells without padding, and null where they are empty or in `na_values`."""
+        na_values = self._na_values(name)
         if self.raw.separator is None:
             codes, distinct = pd.factorize(
                 stored.map(str, "ignore") if kind_of(stored) == "unsupported" else stored
@@ -160,36 +173,40 @@ class CellReader:
             text = pa.chunked_array([labels.take(pa.array(codes, mask=codes < 0))])
         else:
             text = pa.chunked_array(pa.array(stored))
-            if not self.options.na_values:
+            if not na_values:
                 return text
-        return pc.if_else(pc.is_in(text, self._na_texts), None, text)
+        return pc.if_else(pc.is_in(text, pa.array(["", *na_values])), None, text)
 
-    def _plain_numbers(self, text: pa.ChunkedArray) -> Parsed | None:
+    def _plain_numbers(self, name: str, text: pa.ChunkedArray) -> Parsed | None:
         """The quick way, for a column that Arrow can read as it stands or once missing words are gone."""
         values = _cast(text)
         if values is None and _cast(without_missing_words(text[:SAMPLE_CELLS])) is not None:
             values = _cast(without_missing_words(text))
         if values is None or np.isnan(values).all() or not self.marks.accepts_plain(text):
             return None
-        return self._numbers(values)
+        return self._numbers(name, values)
 
     def _written_numbers(self, name: str, cells: DistinctCells) -> Parsed:
         # An empty cell's code, -1, takes the NaN at the end.
         values = np.append(self.marks.values(name, cells.readings), np.nan)[cells.codes]
-        return self._numbers(values, unit=next(iter(cells.readings.units), ""))
+        return self._numbers(name, values, unit=next(iter(cells.readings.units), ""))
 
-    def _numbers(self, values: Array, unit: str = "") -> Parsed:
-        if self.options.na_values:
-            values = np.where(np.isin(values, self._na_numbers), np.nan, values)
+    def _numbers(self, name: str, values: Array, unit: str = "") -> Parsed:
+        if na_values := self._na_values(name):
+            values = np.where(np.isin(values, _as_numbers(na_values)), np.nan, values)
         return Parsed(pd.Series(values, index=self.raw.frame.index, copy=False), "numeric", unit)
 
-    @cached_property
-    def _na_numbers(self) -> Array:
-        return Readings.of(self._na_texts).either
+    def _na_values(self, name: str) -> tuple[str, ...]:
+        return tuple(text.strip() for text in codes_in(name, self.options.na_values))
 
     def _texts(self, text: pa.ChunkedArray, kind: str) -> Parsed:
         cells = pd.arrays.ArrowExtensionArray(with_composed_accents(text))
         return Parsed(pd.Series(cells, index=self.raw.frame.index), kind)
+
+
+@lru_cache
+def _as_numbers(texts: tuple[str, ...]) -> Array:
+    return Readings.of(pa.array(texts)).either
 
 
 def _cast(text: pa.ChunkedArray) -> Array | None:

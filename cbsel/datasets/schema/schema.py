@@ -11,8 +11,10 @@ from typing import Any
 from cbsel.core.errors import InputError
 from cbsel.core.table import Column, ObjectiveChoice
 from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.missing_codes import by_column, codes_in
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.grouping import Grouping
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Dates, Numbers
 from cbsel.datasets.schema.reader import CellReader, OnFault, stop
@@ -36,12 +38,15 @@ class Schema:
 
     features: Mapping[str, Rule]
     target: TargetRule | None = None
-    na_values: tuple[str, ...] = ()
+    # By a column's name or a pattern.
+    na_values: Mapping[str, list[str]] = field(default_factory=dict)
     decimal: str | None = None
     # How the dates in `dataset.time` were written.
     time_format: str | None = None
     # The columns in roles that enter the scores, such as the weight.
     amounts: Mapping[str, Numbers] = field(default_factory=dict)
+    # The words in any rows of units or questions under the header.
+    subheadings: tuple[str, ...] = ()
     # An outline knows the kinds of the features, but not their levels and units.
     is_outline: bool = False
 
@@ -59,7 +64,7 @@ class Schema:
         numbers = {name: rule for name, rule in rules.items() if isinstance(rule, Numbers)}
         options = replace(
             options,
-            na_values=[*self.na_values, *options.na_values],
+            na_values=by_column(self.na_values, options.na_values),
             numeric=[*options.numeric, *(name for name, rule in numbers.items() if rule.words_are_missing)],
         )
         parsed = CellReader(raw, options, self.decimal).read(
@@ -70,7 +75,7 @@ class Schema:
         for name, rule in rules.items():
             try:
                 if isinstance(rule, Levels):
-                    parsed[name] = rule.read(name, raw.frame[name], options.na_values)
+                    parsed[name] = rule.read(name, raw.frame[name], codes_in(name, options.na_values))
                 elif isinstance(rule, Dates):
                     parsed[name] = rule.read(name, raw.frame[name], options)
             except InputError as fault:
@@ -121,10 +126,11 @@ class Schema:
             features[name] = _RULES[values.pop("kind")](**values)
         values = _with_tuples(saved)
         values["features"] = features
-        values["amounts"] = {name: Numbers(**rule) for name, rule in saved["amounts"].items()}
+        values["amounts"] = {name: Numbers(**_with_tuples(rule)) for name, rule in saved["amounts"].items()}
         if saved["target"]:
             target = _with_tuples(saved["target"])
             target["objective"] = ObjectiveChoice(**target["objective"])
+            target["grouping"] = target.get("grouping") and Grouping(**_with_tuples(target["grouping"]))
             values["target"] = TargetRule(**target)
         return cls(**values)
 

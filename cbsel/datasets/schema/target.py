@@ -3,20 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from cbsel.core.dtypes import Array, label_text
 from cbsel.core.encoding import encode_target
 from cbsel.core.errors import InputError
 from cbsel.core.table import ObjectiveChoice, Target, Task
 from cbsel.core.wording import listing, suggestion
-from cbsel.datasets.numbers import MISSING_WORDS
+from cbsel.datasets.numbers import DOUBTFUL_CLASSES
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.cells import Parsed
-from cbsel.datasets.schema.levels import Levels
+from cbsel.datasets.schema.grouping import Grouping
+from cbsel.datasets.schema.levels import Levels, holds_one_of
 from cbsel.datasets.schema.quantities import Numbers
-
-# As classes, the other words for a missing value are usual.
-_DOUBTFUL_CLASSES = set(MISSING_WORDS) - {"none", "nil", "-"}
 
 
 @dataclass(frozen=True)
@@ -28,23 +27,35 @@ class TargetRule:
     reversed: bool = False
     objective: ObjectiveChoice = ObjectiveChoice()
     unit: str | None = None
+    grouping: Grouping | None = None
 
     @classmethod
-    def of(cls, name: str, target: Target, unit: str) -> "TargetRule":
-        return cls(name, target.task, target.classes, target.reversed, target.objective, unit)
+    def of(cls, name: str, target: Target, unit: str, grouping: Grouping | None) -> "TargetRule":
+        return cls(name, target.task, target.classes, target.reversed, target.objective, unit, grouping)
 
     @property
     def column(self) -> Numbers | Levels:
+        """How its cells are read, before any labels are joined."""
+        if self.grouping:
+            return Levels((*self.grouping.negative, *self.grouping.positive))
         return Levels(self.classes) if self.classes else Numbers(unit=self.unit)
+
+    def without_rows(self) -> Target:
+        return Target(np.empty(0), self.task, self.classes, objective=self.objective, reversed=self.reversed)
+
+    def labels(self, parsed: Parsed) -> Parsed:
+        """From the cells that `column` read. A row without a label is missing."""
+        return self.grouping.joined(parsed) if self.grouping else parsed
 
     def encode(self, parsed: Parsed) -> Target:
         """For the labelled rows of a later table."""
-        values = self.column.encode(self.name, parsed).values
         if self.classes:
+            values = Levels(self.classes).codes(parsed.values)
             self._refuse(parsed, values >= len(self.classes), f"the classes {listing(self.classes)}")
         else:
+            values = self.column.encode(self.name, parsed).values
             self._refuse(parsed, ~np.isfinite(values), "finite numbers")
-        return Target(values, self.task, self.classes, objective=self.objective, reversed=self.reversed)
+        return replace(self.without_rows(), values=values)
 
     def _refuse(self, parsed: Parsed, misfits: Array, wanted: str) -> None:
         if misfits.any():
@@ -54,19 +65,25 @@ class TargetRule:
             )
 
 
-def learn_target(parsed: Parsed, options: DatasetOptions) -> Target:
+def learn_target(parsed: Parsed, options: DatasetOptions, grouping: Grouping | None) -> Target:
     """From the labelled rows of the first table."""
     name = str(options.target)
     if parsed.kind == "date":
         raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
+    if grouping and options.task not in ("auto", "binary"):
+        raise InputError(
+            f"dataset.positive makes two classes, so dataset.task={options.task} cannot hold. Remove one."
+        )
     labels = parsed.values
     if parsed.kind == "categorical":
         labels = labels.astype(object).map(label_text)
     target = encode_target(labels, _task(parsed, options), name, "dataset.task")
+    if grouping:
+        return _with_positive(target, grouping.classes[1])
     _refuse_doubtful_classes(target, options)
     if options.task == "binary":
         target = encode_target(labels, "binary", name, "dataset.task")
-    return target if options.positive is None else _with_positive(target, options.positive)
+    return target if options.positive is None else _with_positive(target, str(options.positive))
 
 
 def _task(parsed: Parsed, options: DatasetOptions) -> str:
@@ -82,7 +99,7 @@ def _task(parsed: Parsed, options: DatasetOptions) -> str:
 
 
 def _refuse_doubtful_classes(target: Target, options: DatasetOptions) -> None:
-    doubtful = [label for label in target.classes if label.lower() in _DOUBTFUL_CLASSES]
+    doubtful = [label for label in target.classes if label.lower() in DOUBTFUL_CLASSES]
     is_vouched_for = options.task in ("multiclass", target.task)
     if doubtful and not is_vouched_for:
         raise InputError(
@@ -92,9 +109,16 @@ def _refuse_doubtful_classes(target: Target, options: DatasetOptions) -> None:
 
 
 def _with_positive(target: Target, positive: str) -> Target:
-    if target.task != "binary" or positive not in target.classes:
-        hint = suggestion(positive, target.classes) if target.task == "binary" else "Remove it."
-        raise InputError(f"dataset.positive={positive} is not a class of a binary target. {hint}")
-    if positive == target.classes[1]:
+    if target.task != "binary":
+        raise InputError(
+            f"dataset.positive={positive} needs a binary target. To set that label against all the others, write "
+            f"'dataset.positive=[{positive}]', or name the negative ones in dataset.negative."
+        )
+    is_positive = holds_one_of(pd.Series(target.classes), [positive])
+    if not is_positive.any():
+        raise InputError(
+            f"dataset.positive={positive} is not a class of the target. {suggestion(positive, target.classes)}"
+        )
+    if is_positive[1]:
         return target
     return replace(target, values=1 - target.values, classes=target.classes[::-1], reversed=True)

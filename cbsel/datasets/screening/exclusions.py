@@ -26,18 +26,19 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
         present = np.count_nonzero(values != MISSING_LEVEL)
         if present >= len(values) / 2 and values.max() + 1 >= UNIQUE_SHARE * present:
             return "Identifier or free text: nearly every row has its own value."
-    elif _is_counter(name, column):
+    elif _is_counter(name, column, table):
         return "Identifier: it numbers the rows."
     return None
 
 
-def _is_counter(name: str, column: Column) -> bool:
+def _is_counter(name: str, column: Column, table: Table) -> bool:
     values = column.values
     head = values[:100]
     if not np.isfinite(head).all() or (head % 1).any() or len(np.unique(head)) < len(head):
         return False
     steps = np.diff(values)
-    if (steps == 1).all() or (steps == -1).all():
+    row_steps = 1 if table.file_rows is None else np.diff(table.file_rows)
+    if (steps == row_steps).all() or (steps == -row_steps).all() or (steps == 1).all():
         return True
     # A filtered or shuffled counter looks like a measurement, so its name has to agree.
     return bool(_IDENTIFIER_NAME.search(name)) and len(np.unique(values)) == len(values)

@@ -7,8 +7,10 @@ from cbsel.core.copies import with_repeated_rows
 from cbsel.core.findings import warn
 from cbsel.core.table import Table
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.screening.codes import codes_among
 from cbsel.datasets.screening.exclusions import FEWEST_IDENTIFIER_ROWS, reason_to_exclude
-from cbsel.datasets.screening.hints import hint_at_codes, hint_at_objective, hint_at_sentinels, sentinel
+from cbsel.datasets.screening.hints import hint_at_counts, hint_at_objective
+from cbsel.datasets.screening.sentinels import hint_at_sentinels, sentinels_in_target
 from cbsel.stats.association import explained_alone, thinned
 
 GIVEAWAY_SHARE = 0.85
@@ -32,12 +34,25 @@ def screened(table: Table, excludes: bool = True, folds: int = 5) -> tuple[Table
     table = with_repeated_rows(table.with_features(usable) if excludes else table, "auto")
     view = table.with_features(usable)
     screen(view, view, folds)
+    # A run would read the former as categories and stop at the latter, but here the caller's types and values stand.
+    if codes := codes_among(view):
+        evidence = (
+            f"The whole numbers in {listing(codes)} say more about the target as labels than as amounts."
+        )
+        warn("codes", evidence, "If they are codes, list those columns in cat_features.", features=codes)
+    if view.target and (odd := sentinels_in_target(view)[0]):
+        warn(
+            "sentinel",
+            f"{listing(odd)} lies far from the other values of y.",
+            "If it means missing, make it NaN.",
+        )
     return table, reasons if excludes else {}
 
 
 def screen(table: Table, seen: Table, folds: int) -> None:
     """Columns are set beside the target only in `seen`: the rows that the selection may see."""
     _warn_of_columns(table)
+    hint_at_counts(table)
     if seen.target:
         _warn_of_target(seen, folds)
 
@@ -48,7 +63,7 @@ def _warn_of_columns(table: Table) -> None:
     _warn_of_duplicates(table, sample)
     hint_at_sentinels(sample)
     if table.weight is not None and (share := table.weight.max() / table.weight.sum()) > 0.5:
-        row = table.rows[table.weight.argmax()] + 1
+        row = table.row_numbers[table.weight.argmax()]
         warn(
             "heavy_weight",
             f"Data row {row:,} holds {share:.0%} of the weight, so the others hardly count.",
@@ -61,10 +76,9 @@ def _warn_of_target(table: Table, folds: int) -> None:
     hint_at_objective(sample)
     # A row's copies would explain it.
     sample = sample.without_copies()
-    if not table.y.is_classes and (value := sentinel(thinned(table).y.values)):
+    if not table.y.is_classes:
         # Rows that share a sentinel make every column look like a leak.
-        sample = sample.take(np.flatnonzero(sample.y.values != value))
-    hint_at_codes(sample)
+        sample = sample.take(np.flatnonzero(~sentinels_in_target(sample)[1]))
     if table.y.is_classes:
         counts = np.bincount(table.y.values)
         if rare := [label for label, count in zip(table.y.classes, counts, strict=True) if count < folds]:

@@ -1,91 +1,25 @@
-"""Hints about numbers that may not be quantities. Only the user can know."""
-
-import re
-from collections import defaultdict
-from dataclasses import replace
+"""Hints at a key that may suit the table better. Only the user can know."""
 
 import numpy as np
 
-from cbsel.core.dtypes import Array
 from cbsel.core.findings import warn
-from cbsel.core.table import Column, Table
-from cbsel.core.wording import listing
-from cbsel.stats.association import explained_alone
+from cbsel.core.table import Table
 
-FEWEST_SENTINEL_ROWS = 3
-# With no more distinct values than this, gaps are usual, and trees can single out each value.
-FEW_VALUES = 10
-
-_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|cd|zip|type)|code)$|[a-z](Id|ID)$")
 # A target is zero-inflated from this share of zeros, and heavy-tailed where
 # 1% of the rows hold this share of its error.
 MANY_ZEROS, HEAVY_TAIL, FEWEST_ROWS_FOR_A_TAIL = 0.4, 0.5, 200
+# Weights that undo a sampling take a few values, and counts take many.
+FEWEST_COUNTS = 10
 
 
-def sentinel(values: Array) -> int | None:
-    """A whole number, in several rows, that lies far outside all the other values."""
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if len(distinct) < 3:
-        return None
-    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
-        value = distinct[end]
-        if counts[end] < FEWEST_SENTINEL_ROWS or value % 1 or abs(value) < 9:
-            continue
-        nines = set(f"{abs(value):.0f}") == {"9"} and value != 9
-        many = len(rest) > FEW_VALUES
-        # Among few values, such as the prices 9, 49, 199 and 999, wide gaps are usual.
-        far = np.abs(rest - value).min() > (2 if many else 8) * (rest[-1] - rest[0])
-        if (far or value < 0 <= rest[0]) and (nines or many):
-            return int(value)
-    return None
-
-
-def hint_at_sentinels(table: Table) -> None:
-    holders = defaultdict(list)
-    for name in table.in_file_order(table.features):
-        if not table.is_categorical(name) and (value := sentinel(table.values(name))):
-            holders[value].append(name)
-    places = {value: [listing(names)] for value, names in holders.items()}
-    if table.target and not table.target.is_classes and (value := sentinel(table.target.values)):
-        places.setdefault(value, []).insert(0, "the target")
-    for value, where in list(places.items())[:FEW_VALUES]:
+def hint_at_counts(table: Table) -> None:
+    weight = table.weight
+    if weight is not None and not (weight % 1).any() and len(np.unique(weight)) >= FEWEST_COUNTS:
         warn(
-            "sentinel",
-            f"{value} lies far from the other values of {' and of '.join(where)}.",
-            f"If it means missing, set dataset.na_values=[{value}], which holds for every column.",
+            "weights",
+            "The weights are whole numbers, but a weight is never a count: each row is one case to every test.",
+            "If a row stands for that many cases, give the column as dataset.count.",
         )
-
-
-def hint_at_codes(table: Table) -> None:
-    names = [name for name in table.features if not table.is_categorical(name) and _acts_as_code(table, name)]
-    if names:
-        warn(
-            "codes",
-            f"The whole numbers in {listing(table.in_file_order(names))} say more about the target as "
-            "labels than as amounts.",
-            "If they are codes, list those columns in dataset.categorical.",
-            features=names,
-        )
-
-
-def _acts_as_code(table: Table, name: str) -> bool:
-    """Whether the target depends on the value, but neighbouring values have nothing in common."""
-    values = table.values(name)
-    present = np.isfinite(values)
-    distinct = np.unique(values[present])
-    if not FEW_VALUES < len(distinct) <= present.sum() / 4 or (distinct % 1).any() or distinct[0] < 0:
-        return False
-    # Counts, ages and scores are short, or leave few gaps.
-    if (distinct[0] < 100 or np.median(np.diff(distinct)) < 3) and not _CODE_NAME.search(name):
-        return False
-    rank = np.searchsorted(distinct, values[present])
-    rows = replace(table.take(np.flatnonzero(present)), rows=np.arange(len(rank)))
-    apart, in_threes = (
-        explained_alone(replace(rows, columns={name: Column(codes, True)}), name)
-        for codes in (rank, rank // 3)
-    )
-    chance = 6 * np.sqrt(len(distinct)) / len(rank)
-    return apart - max(in_threes, 0) > max(0.05, chance, 0.4 * apart)
 
 
 def hint_at_objective(table: Table) -> None:

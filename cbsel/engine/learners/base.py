@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
 
 Params = Mapping[str, Any]
+Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,18 @@ class Predictor(Protocol):
     def interactions(self) -> Array:
         """Rows of two columns' positions and a strength."""
 
+    def saved(self) -> tuple[bytes, Json]:
+        """The model in its library's own format, and whatever else `Learner.restored` needs."""
+
     def without_rows(self) -> "Predictor":
         """One that can only predict, and can be pickled."""
 
 
 class Learner(Protocol):
     """It travels to workers with each fit, so it is small and loads its library only when it trains."""
+
+    @property
+    def name(self) -> str: ...
 
     @property
     def cache_key(self) -> Any:
@@ -81,3 +88,6 @@ class Learner(Protocol):
 
     def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> Predictor:
         """Raises `FitError` if the data defeats it, and `OutOfTime` after the deadline."""
+
+    def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> Predictor:
+        """From what a predictor saved. It can only predict."""

@@ -62,6 +62,10 @@ class RunConfig:
     values: dict[str, Any]
 
     @property
+    def scorer_seed(self) -> int:
+        return self.seed if self.evaluation.seed is None else self.evaluation.seed
+
+    @property
     def needs_scorer(self) -> bool:
         return self.evaluation.method != "none" or self.tune.method != "none" or bool(self.analyses)
 

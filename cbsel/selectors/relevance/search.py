@@ -40,8 +40,10 @@ class Look:
     partner: str = ""
     partner_score: Array | None = None
 
-    def evidence(self, beside: list[str] | None = None) -> Evidence:
-        return self.signal.test(self.partner_score, scores_to_clear(self.signal.table, beside or []))
+    def evidence(self, check_time: Callable[[], None], beside: list[str] | None = None) -> Evidence:
+        return self.signal.test(
+            self.partner_score, scores_to_clear(self.signal.table, beside or []), check_time
+        )
 
 
 class Search:
@@ -106,13 +108,13 @@ class Search:
         if name not in self._best_looks:
             return False
         look, place = self._best_looks[name], self.table.features.index(name)
-        log_p = look.evidence(beside=others).log_p[place]
+        log_p = look.evidence(self.engine.check_time, beside=others).log_p[place]
         return bool(log_p < OWN_EVIDENCE * (self.found.at[name, "log_p"] + np.log(look.share)))
 
     def _look_alone(self, number: int) -> Signal:
         signal = self._signal(constant_predictions(self.table, self.table, self._objective), [], number)
         look = Look("alone", signal, self._share("alone"))
-        evidence = look.evidence()
+        evidence = look.evidence(self.engine.check_time)
         self._loan = self._loans(evidence.plain_log_p)
         self._note(look, evidence, self._log_p(look, evidence))
         # The plain test also has its part of this look's share.
@@ -170,7 +172,7 @@ class Search:
         return evidence.log_p - np.log(look.share * (1 - self._loan))
 
     def _take(self, look: Look) -> None:
-        evidence = look.evidence()
+        evidence = look.evidence(self.engine.check_time)
         self._note(look, evidence, self._log_p(look, evidence))
 
     def _note(self, look: Look, evidence: Evidence, log_p: Array) -> None:

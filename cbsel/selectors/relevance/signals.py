@@ -1,6 +1,6 @@
 """The signals that the relevance test sets the columns against: the target, its residuals, and its sizes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -45,7 +45,7 @@ class Signal:
         for draw in range(1 + count):
             self._sources[:, draw] = shuffle(rng) if draw else np.arange(len(table))
 
-    def test(self, partner: Array | None = None, given: Array | None = None) -> Evidence:
+    def test(self, partner: Array | None, given: Array | None, check_time: Callable[[], None]) -> Evidence:
         """Test every column against the signal, or against its product with a partner, less the part of `given`."""
         table = self.table
         times = np.ones(len(table), dtype=np.float32) if partner is None else partner
@@ -55,8 +55,12 @@ class Signal:
             # What a model leaves of a partner's effect grows with the exposure, so the product follows it.
             cleared.append(_exposure_trend(table.exposure))
 
+        def product_of(output: Array) -> Array:
+            check_time()
+            return output[self._sources] * times[:, None]
+
         def draws() -> Iterator[Array]:
-            products = (output[self._sources] * times[:, None] for output in self.outputs.T)
+            products = map(product_of, self.outputs.T)
             if not cleared:
                 return products
             basis = np.column_stack([np.ones(len(table)), *cleared]).astype(np.float32)

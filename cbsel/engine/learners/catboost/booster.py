@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from catboost import CatBoost, Pool
+from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor, Pool
 
 from cbsel.core.dtypes import Array
 from cbsel.engine.design import Design
 from cbsel.engine.learners.catboost.level_means import LevelMeans
 from cbsel.engine.learners.catboost.pools import pool_of
-from cbsel.engine.learners.catboost.trees import Json, exported, split_counts, total_gain
+from cbsel.engine.learners.catboost.trees import Json, exported, file_of, split_counts, total_gain
 from cbsel.metrics.objectives import LogLoss, Objective
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.
@@ -42,6 +42,18 @@ class Booster:
 
     def without_rows(self) -> "Booster":
         return replace(self, pool=None)
+
+    def saved(self) -> tuple[bytes, Json]:
+        means = {str(position): values.tolist() for position, values in self.level_means.means.items()}
+        state = {"centre": float(self.centre), "scale": float(self.scale), "level_means": means}
+        return file_of(self.model, "cbm"), state
+
+    @classmethod
+    def restored(cls, file: bytes, state: Json, objective: Objective, threads: int) -> "Booster":
+        model = CatBoostClassifier() if isinstance(objective, LogLoss) else CatBoostRegressor()
+        means = {int(position): np.array(values) for position, values in state["level_means"].items()}
+        model.load_model(blob=file)
+        return cls(model, objective, state["centre"], state["scale"], LevelMeans(means), threads, pool=None)
 
     def predict(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
         pool = pool_of(self.level_means.encode(design), self.threads)

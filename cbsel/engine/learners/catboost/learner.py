@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cbsel.core.dtypes import Array
 from cbsel.core.table import Table, Target
-from cbsel.engine.learners.base import Params, Predictor, TrainingSet
+from cbsel.engine.learners.base import Json, Params, Predictor, TrainingSet
 from cbsel.engine.learners.catboost.params import (
     check_constraints,
     class_weights,
@@ -16,6 +16,7 @@ from cbsel.engine.learners.catboost.params import (
     sized_params,
     unset_params,
 )
+from cbsel.metrics.objectives import Objective
 
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CatBoostLearner:
+    name = "catboost"
+
     @property
     def cache_key(self) -> str:
         return _library()
@@ -53,6 +56,11 @@ class CatBoostLearner:
         from cbsel.engine.learners.catboost.boosting import boost
 
         return boost(fit, rows, threads, deadline)
+
+    def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> Predictor:
+        from cbsel.engine.learners.catboost.booster import Booster
+
+        return Booster.restored(file, state, objective, threads)
 
 
 @cache

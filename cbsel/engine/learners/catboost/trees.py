@@ -14,13 +14,17 @@ from cbsel.core.dtypes import Array
 Json = dict[str, Any]
 
 
-def exported(booster: CatBoost) -> Json:
-    # The JSON export is the only public view of the splits and of a multiclass model's leaf weights,
-    # and it can only go to a file.
+def file_of(booster: CatBoost, kind: str) -> bytes:
+    """CatBoost saves only to a path."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        booster.save_model(str(path), format="json")
-        return json.loads(path.read_bytes())
+        path = Path(folder, "model")
+        booster.save_model(str(path), format=kind)
+        return path.read_bytes()
+
+
+def exported(booster: CatBoost) -> Json:
+    """The only public view of the splits and of a multiclass model's leaf weights."""
+    return json.loads(file_of(booster, "json"))
 
 
 def total_gain(model: Json) -> float:

@@ -1,0 +1,42 @@
+"""From a trained model to an answer that the cache can hold, and back to one that predicts."""
+
+import json
+
+import numpy as np
+
+from cbsel.core.saved_model import SavedModel
+from cbsel.core.table import Target
+from cbsel.engine.fit import Answer, Fit
+from cbsel.engine.learners.base import Learner
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
+from cbsel.engine.training import Model
+from cbsel.metrics.objectives import objective_of
+
+LEARNERS: dict[str, Learner] = {learner.name: learner for learner in (CatBoostLearner(),)}
+
+
+def as_answer(model: Model, fit: Fit) -> Answer:
+    file, state = model.predictor.saved() if model.predictor else (b"", None)
+    recipe = {
+        "learner": fit.learner.name,
+        "loss_function": fit.params.get("loss_function"),
+        "constant": np.asarray(model.constant).tolist(),
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "state": state,
+    }
+    return {"model": np.frombuffer(file, np.uint8), "recipe": np.array(json.dumps(recipe))}
+
+
+def from_answer(answer: Answer) -> SavedModel:
+    return SavedModel(json.loads(str(answer["recipe"])), answer["model"].tobytes())
+
+
+def restored(saved: SavedModel, target: Target, width: int, threads: int) -> Model:
+    """`target` is like the one that it learnt, and need have no rows."""
+    recipe = saved.recipe
+    objective = objective_of(target, {"loss_function": recipe["loss_function"]})
+    predictor = None
+    if saved.file:
+        predictor = LEARNERS[recipe["learner"]].restored(saved.file, recipe["state"], objective, threads)
+    classes = None if recipe["classes"] is None else np.array(recipe["classes"])
+    return Model(objective, np.array(recipe["constant"]), classes, np.arange(width), predictor)
