@@ -71,7 +71,7 @@ def run(cli, tmp_path):
         chosen = any(re.match(r"evaluation=|.*experiment", str(word)) for word in words)
         usual = QUICK if chosen else (*QUICK, "evaluation=holdout")
         ran = cli("dataset.path=data.csv", "dataset.target=y", *usual, *words)
-        assert ran.status == status, ran.err
+        assert status in (None, ran.status), ran.err
         return ran
 
     return call

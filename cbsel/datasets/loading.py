@@ -27,6 +27,7 @@ from cbsel.datasets.names import with_checked_roles
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.rows import (
     FEWEST_ROWS,
+    MISSING_TARGET,
     RowCounts,
     require_enough,
     require_splittable,
@@ -267,7 +268,8 @@ def _rows_and_roles(
     """A table with no features yet."""
     cells = {role: parsed[name].values.rename(name) for role, name in options.role_columns().items()}
     numbers = row_numbers(parsed)
-    rows = usable_rows(len(numbers), labels and labels.values, cells)
+    unlabelled = grouping.why_unlabelled(parsed[str(options.target)].values) if grouping else MISSING_TARGET
+    rows = usable_rows(len(numbers), labels and labels.values, cells, unlabelled)
     target = learn_target(labels.take(rows), options, grouping) if labels else None
     require_enough(rows)
 

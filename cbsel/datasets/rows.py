@@ -15,6 +15,7 @@ from cbsel.core.table import Table, Target
 from cbsel.core.wording import counted
 
 FEWEST_ROWS = 6
+MISSING_TARGET = "a missing target"
 
 # The cells of each role's column, in a Series that is named after it.
 RoleCells = Mapping[Role, pd.Series]
@@ -44,11 +45,13 @@ class RowCounts:
         return RowCounts(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))
 
 
-def usable_rows(count: int, labels: pd.Series | None, roles: RoleCells) -> Array:
+def usable_rows(
+    count: int, labels: pd.Series | None, roles: RoleCells, unlabelled: str = MISSING_TARGET
+) -> Array:
     """Positions of the rows that have a target, and that no role drops. A counted row comes once for each case."""
     rows = np.arange(count)
     if labels is not None:
-        rows = _without(rows, is_missing(labels), "a missing target")
+        rows = _without(rows, is_missing(labels), unlabelled)
     if EXPOSURE in roles:
         rows = _without(rows, is_missing(roles[EXPOSURE])[rows], "a missing exposure")
     for role, cells in roles.items():

@@ -20,7 +20,14 @@ from cbsel.datasets.loading import Dataset, row_numbers
 from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.rows import FEWEST_ROWS, RowCounts, require_enough, table_of_rows, usable_rows
+from cbsel.datasets.rows import (
+    FEWEST_ROWS,
+    MISSING_TARGET,
+    RowCounts,
+    require_enough,
+    table_of_rows,
+    usable_rows,
+)
 from cbsel.datasets.schema.cells import Parsed
 from cbsel.datasets.screening.notes import without_empty_rows, without_notes
 from cbsel.datasets.screening.overlap import shared_groups, shared_rows
@@ -160,7 +167,10 @@ def _rows_and_roles(
             )
         else:
             cells[role] = parsed[name].values.rename(name)
-    rows = usable_rows(len(data_rows), labels and labels.values, cells)
+    unlabelled = MISSING_TARGET
+    if rule and rule.grouping and labels:
+        unlabelled = rule.grouping.why_unlabelled(parsed[rule.name].values)
+    rows = usable_rows(len(data_rows), labels and labels.values, cells, unlabelled)
     require_enough(rows)
 
     used = {role: column.iloc[rows] for role, column in cells.items()}

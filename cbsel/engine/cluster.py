@@ -1,14 +1,16 @@
 """Runs fits on a Dask cluster. Answers come back to the client's cache, so workers need no disk."""
 
+import contextlib
 import logging
 import math
 import queue
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import dask
 import numpy as np
 from distributed import Client, Future, LocalCluster, get_worker
 
@@ -29,11 +31,12 @@ _NO_TABLE = Table({}, (), np.arange(0))
 class DaskWorkers:
     def __init__(self, address: str | None, n_jobs: int | None) -> None:
         self.are_remote = bool(address)
-        self._cluster = None if address else _local_cluster(share_of_cores(n_jobs))
+        self._held = contextlib.ExitStack()
+        cluster = None if address else self._held.enter_context(_local_cluster(share_of_cores(n_jobs)))
         # By identity: the columns, which views share, with the task that holds them on the cluster.
         self._sent: dict[int, tuple[Mapping[str, Column], Future]] = {}
         try:
-            self._client = Client(address or self._cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client = Client(address or cluster, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError):
             raise InputError(
                 f"No Dask scheduler answered at compute.address={address} within {CONNECT_SECONDS} s. "
@@ -74,8 +77,7 @@ class DaskWorkers:
 
     def close(self) -> None:
         self._client.close()
-        if self._cluster:
-            self._cluster.close()
+        self._held.close()
 
     def _check_workers(self) -> None:
         try:
@@ -171,13 +173,19 @@ def _run_fit(columns: Mapping[str, Column], view: Table, fit: "_Parcel") -> Outc
     return attempt(replace(fit.open(), table=replace(view, columns=columns)), get_worker().state.nthreads)
 
 
-def _local_cluster(workers: int) -> LocalCluster:
-    # Left alone, Dask works out its own address from a public one, and gives each worker a share of the memory.
-    return LocalCluster(
-        memory_limit=None,
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        silence_logs=logging.CRITICAL,
-    )
+@contextlib.contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
+    with (
+        # A worker that is spawned runs the user's script again, unless that has a main guard. loky's do not.
+        dask.config.set({"distributed.worker.multiprocessing-method": "loky"}),
+        # Left alone, Dask works out its own address from a public one, and gives each worker a share of the memory.
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=None,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster

@@ -48,6 +48,7 @@ def run_stages(
                 tools.scorer,
                 config.evaluation,
                 tools.fold_selector,
+                job.check.trees if job.check else None,
             )
             if not job.check:
                 inputs.require_shared_levels(assessment.selection)

@@ -92,14 +92,14 @@ def test_partial_runs_continue_to_the_whole_result(run, monkeypatch, words):
     )
     for _ in range(20):
         allowed[:] = [True] * 7
-        ran = run(*words.split())
-        if ran.result["status"] != "partial":
+        ran = run(*words.split(), status=None)
+        if ran.status == 0:
             break
-        assert len(ran.csv("features.csv")) == 5
+        assert (ran.status, ran.result["status"]) == (3, "partial") and len(ran.csv("features.csv")) == 5
     assert outcome(ran) == outcome(expected)
     assert fits(ran, "cached") >= 7
 
 
 def test_max_seconds_stops_a_fit_in_flight_and_stores_none_of_it(run):
-    ran = run("catboost.iterations=1000000", "compute.max_seconds=0.5")
+    ran = run("catboost.iterations=1000000", "compute.max_seconds=0.5", status=3)
     assert (ran.result["status"], len(ran.result["tentative_features"]), stored()) == ("partial", 5, [])

@@ -202,3 +202,10 @@ def test_a_newer_format_gets_a_clear_message(cli, verb):
     Path("run/result.json").write_text(json.dumps(newer), encoding="utf-8")
     ran = cli(*verb.split())
     assert ran.status == 2 and "Upgrade cbsel" in ran.err
+
+
+def test_an_older_run_predicts_from_its_table(cli, saved):
+    assert cli("predict", "run", "table.csv", "-o", "scores.csv").err == ""
+    table = pd.read_csv("table.csv")
+    expected = cbsel.load_run("run").estimator().fit(table, table["y"]).predict_proba(table)[:, 1]
+    assert pd.read_csv("scores.csv")["prediction"].tolist() == pytest.approx(expected.tolist())

@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import cbsel
 from cbsel import CbselWarning, InputError
+from cbsel.datasets.arguments import table_from_frame
+from cbsel.datasets.screening.codes import codes_among
 from cbsel.records.differences import changed_data, changed_results
 
 ROWS = 300
+KEEP_ALL = {"name": "fixed", "features": ["*"]}
 
 
 @pytest.fixture
@@ -77,8 +81,14 @@ def test_numbers_with_a_unit_word_are_numbers(read, shops, form):
 
 def test_a_few_amounts_and_seats_stay_levels_but_many_in_two_units_stop(read, shops):
     seats = [f"{row // 3}{'ABC'[row % 3]}" for row in range(75)] * 4
-    kinds = read(shops.assign(term=["36 months", "60 months"] * 150, seat=seats))[0].kinds
-    assert kinds["term"] == kinds["seat"] == "categorical"
+    kinds = read(
+        shops.assign(
+            term=["36 months", "60 months"] * 150,
+            seat=seats,
+            zip=[f"{100 + row % 50}xx" for row in range(ROWS)],
+        )
+    )[0].kinds
+    assert kinds["term"] == kinds["seat"] == kinds["zip"] == "categorical"
     with pytest.raises(InputError, match="mixes the units 'kg', 'lb'"):
         read(shops.assign(load=[f"{row} {['kg', 'lb'][row % 2]}" for row in range(ROWS)]))
 
@@ -101,6 +111,79 @@ def test_the_accounting_dash_is_zero(read, shops, zero):
 def test_mixed_unit_words_are_refused(read, shops, cells):
     with pytest.raises(InputError, match="mixes the units"):
         read(shops.assign(area=cells * 100), numeric=["area"])
+
+
+@pytest.mark.parametrize(
+    "rows", [["Total", "Mean"], ["Mean"], ["Average:", "Median", "Grand total"], ["Total", "Min", "Max"]]
+)
+def test_rows_of_summaries_are_skipped(read, shops, rows):
+    numbers = shops.drop(columns="shop")
+    names = {"Total": "sum", "Grand total": "sum", "Average:": "mean"}
+    summaries = numbers.agg([names.get(row, row.lower()) for row in rows]).round(1).assign(shop=rows)
+    dataset, said = read(pd.concat([shops, summaries]))
+    assert dataset.summary() == read(shops)[0].summary() and "Skipped data row 301" in said[0]
+    assert dataset.row_counts.dropped == len(rows)
+
+
+def test_subtotals_are_skipped(read, shops):
+    shops = shops.sort_values("shop", kind="stable")
+    parts = []
+    for name, rows in [*shops.groupby("shop"), ("Grand", shops)]:
+        total = rows.sum(numeric_only=True).to_frame().T.assign(shop=f"{name} total")
+        parts += [total] if name == "Grand" else [rows, total]
+    assert read(pd.concat(parts))[0].summary() == read(shops)[0].summary()
+
+
+@pytest.mark.parametrize("level", ["Average", "Total loss"])
+def test_a_level_that_is_named_like_a_summary_is_data(read, shops, level):
+    for rows in ([299], [7, 40, 90, 299]):
+        frame = shops.copy()
+        frame.loc[rows, "shop"] = level
+        assert len(read(frame)[0].table) == ROWS
+
+
+@pytest.mark.parametrize("codes", [[-999] * 20, [9999], [-999, -998] * 5, [-9999, 9999] * 5])
+def test_a_sentinel_in_the_target_stops_a_run_until_it_is_explained(shops, codes):
+    shops["y"] = shops["y"] / 100
+    shops.loc[: len(codes) - 1, "y"] = codes
+
+    def rows(**keys):
+        with warnings.catch_warnings(action="ignore", category=CbselWarning):
+            run = cbsel.run(shops, "y", dataset=keys, selector=KEEP_ALL, evaluation="none", verbose=False)
+        return run.result["dataset"]["rows"]
+
+    with pytest.raises(InputError, match=r"dataset\.na_values=\{y:.*dataset\.trusted=\[y\]"):
+        rows()
+    assert (rows(trusted=["y"]), rows(na_values={"y": codes})) == (ROWS, ROWS - len(codes))
+
+
+def test_whole_numbers_that_act_as_labels_become_categories():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(0, 40, (3000, 6))
+    frame = pd.DataFrame(
+        {name: rng.integers(1000, 9999, 40)[levels[:, k]] for k, name in enumerate("abcdnm")}
+    )
+    logit = sum(rng.normal(0, 0.7, 40)[levels[:, k]] for k in range(4)) + frame["m"] / 3000
+    frame["y"] = logit - logit.mean() + rng.logistic(size=3000) > 0
+
+    def categories(**keys):
+        with pytest.warns(CbselWarning, match="read as categories"):
+            run = cbsel.run(frame, "y", dataset=keys, selector=KEEP_ALL, evaluation="none", verbose=False)
+        return run.result["dataset"]["categorical"]
+
+    assert (categories(), categories(numeric=["a"])) == (list("abcd"), list("bcd"))
+
+
+def test_an_amount_that_names_a_group_or_a_date_is_no_code():
+    rng = np.random.default_rng(0)
+    unit = np.repeat(np.arange(100), 20)
+    X, y = pd.DataFrame({"amount": rng.integers(1000, 9999, 100)[unit]}), rng.normal(size=100)[unit]
+    assert codes_among(table_from_frame(X, y)) == ["amount"]
+    assert (
+        codes_among(table_from_frame(X, y, groups=unit))
+        == codes_among(table_from_frame(X, y, time=unit))
+        == []
+    )
 
 
 def test_dates_among_remarks_get_a_hint(read, shops):

@@ -45,6 +45,9 @@ def with_worded_numbers(cells: DistinctCells) -> DistinctCells:
     # Free text is the usual case, and a few cells show it.
     if not pc.any(pc.match_substring_regex(texts[:100], r"^[^\pL]*\d")).as_py():
         return cells
+    # Codes have leading zeros or masked digits, as in 070xx.
+    if pc.any(pc.match_substring_regex(texts, r"(?i)^0\d|\dxx+$")).as_py():
+        return cells
     worded = cells.with_open_ends()
     if has_unit_words(worded):
         worded = worded.with_unit_words()

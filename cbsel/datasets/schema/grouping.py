@@ -12,9 +12,9 @@ from cbsel.core.wording import counted, listing
 from cbsel.datasets.names import as_list
 from cbsel.datasets.numbers import DOUBTFUL_CLASSES
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.rows import is_missing
+from cbsel.datasets.rows import MISSING_TARGET, is_missing
 from cbsel.datasets.schema.cells import Parsed
-from cbsel.datasets.schema.levels import holds_one_of, require_occurring
+from cbsel.datasets.schema.levels import UNSEEN_LEVELS, holds_one_of, require_occurring
 
 # A class of more labels than this is named after the first few.
 MOST_IN_A_NAME = 3
@@ -59,16 +59,21 @@ class Grouping:
             [holds_one_of(cells, self.positive), holds_one_of(cells, self.negative)], [1, 0], -1
         )
         is_other = (codes < 0) & ~is_missing(cells)
-        if is_other.any():
+        if is_other.any() and self.others_are_negative:
+            codes[is_other] = 0
             rows, labels = counted(int(is_other.sum()), "row"), listing(_labels(cells, is_other))
-            if self.others_are_negative:
-                codes[is_other] = 0
-                evidence = f"Counted as negative: {rows} with labels that the first table lacks, {labels}."
-                warn("unseen_levels", evidence)
-            else:
-                warn("unused_rows", f"Counted as unlabelled: {rows} with the labels {labels}.")
+            warn(
+                UNSEEN_LEVELS,
+                f"Counted as negative: {rows} with labels that the first table lacks, {labels}.",
+            )
         classes = pd.Series(pd.Categorical.from_codes(codes, self.classes), index=cells.index)
         return Parsed(classes, "categorical")
+
+    def why_unlabelled(self, cells: pd.Series) -> str:
+        others = _labels(cells, ~holds_one_of(cells, [*self.negative, *self.positive]))
+        if self.others_are_negative or not others:
+            return MISSING_TARGET
+        return f"a target in neither class, such as {listing(others)}"
 
 
 def joins_labels(options: DatasetOptions) -> bool:

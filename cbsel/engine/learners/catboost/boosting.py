@@ -97,7 +97,7 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     if rows.classes is None and rows.table.y.values.ndim == 1:
         params.setdefault("one_hot_max_size", ONE_HOT_LEVELS)
     params = rows.objective.params(params) | {"random_seed": derive_seed(fit.seed, params.get("random_seed"))}
-    only_ranks = fit.ask and fit.fold is None
+    only_ranks = fit.ask and fit.fold is None and "model" not in fit.ask
     if only_ranks and "loss_function" not in fit.params:
         params = {**rows.objective.ranking_params, **params}
     if _class_loss(rows) in ("Logloss", "CrossEntropy"):
