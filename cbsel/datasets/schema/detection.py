@@ -56,7 +56,9 @@ def with_worded_numbers(cells: DistinctCells) -> DistinctCells:
         is_spaced = pc.all(pc.match_substring_regex(texts.filter(worded.numbers), r"\s|\d$")).as_py()
         if units > 1 and not (units <= MOST_MIXED_UNITS and len(texts) > MANY_AMOUNTS and is_spaced):
             return cells
-    return worded if worded.numbers.sum() > MOST_NUMBER_LEVELS else cells
+    # Beside a word such as Unemployed, a dozen bands are levels. Among many amounts, that word is a stray.
+    fewest = MANY_AMOUNTS if worded.words.any() else MOST_NUMBER_LEVELS
+    return worded if worded.numbers.sum() > fewest else cells
 
 
 def has_unit_words(cells: DistinctCells) -> bool:
