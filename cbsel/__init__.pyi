@@ -17,6 +17,7 @@ from .selectors.base import Selector as Selector
 from .selectors.boruta.selector import BorutaCatBoost as BorutaCatBoost
 from .selectors.chain import Chain as Chain
 from .selectors.drift import DriftScreen as DriftScreen
+from .selectors.information_value import InformationValue as InformationValue
 from .selectors.null_importance.selector import NullImportance as NullImportance
 from .selectors.permutation import PermutationImportance as PermutationImportance
 from .selectors.relevance.selector import RelevanceTest as RelevanceTest

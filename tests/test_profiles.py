@@ -6,12 +6,15 @@ from math import log
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from support import despite
 
-from cbsel import DriftScreen, InputError
+from cbsel import DriftScreen, InformationValue, InputError
 from cbsel.core.table import ObjectiveChoice
 from cbsel.datasets.arguments import table_from_frame
+from cbsel.stats.bins import FIRST, Ranges
 from cbsel.stats.drift import drift_between, drift_over_time
 from cbsel.stats.profile import profile, target_by_bin
 
@@ -58,7 +61,97 @@ def test_iv_matches_a_worked_example():
 
 def test_noise_passes_the_usual_cut_of_iv_only_in_sample():
     found = profile(table_from_frame(noise(6000, 40), np.arange(6000) < 400))
-    assert found["iv"].max() < 0.02 < found["iv_in_sample"].median()
+    assert found["iv"].median() < 0.005 and found["iv_in_sample"].median() > 0.02
+    assert (found["iv_low"] > 0).mean() <= 0.05
+
+
+@pytest.mark.parametrize("rows_per_group", [1, 8])
+def test_the_interval_holds_a_modest_iv(rows_per_group):
+    # Two normal curves this far apart have an IV of its square. Deciles see 96% of that.
+    rng, y = np.random.default_rng(0), np.arange(1000) % 2
+    X = pd.DataFrame(rng.normal(size=(1000, 100)) + 0.3 * y[:, None]).add_prefix("x")
+    rows = np.repeat(np.arange(1000), rows_per_group)
+    groups = rows if rows_per_group > 1 else None
+    found = profile(table_from_frame(X.iloc[rows].reset_index(drop=True), y[rows], groups=groups))
+    assert found["iv"].mean() == pytest.approx(0.086, abs=0.012)
+    assert ((found["iv_low"] < 0.086) & (found["iv_high"] > 0.086)).mean() >= 0.9
+
+
+def textbook(first, second):
+    first, second = (pd.Series(labels).value_counts(normalize=True) for labels in (first, second))
+    return ((first - second) * np.log(first / second)).sum()
+
+
+def test_a_sparse_amount_has_a_bin_for_zero_and_quartiles_of_the_rest():
+    rng = np.random.default_rng(0)
+    amount = rng.permutation(np.r_[np.zeros(7200), np.arange(1, 801)])
+    quartile = np.ceil(amount / 200).astype(int)
+    y = rng.random(8000) < np.array([0.2, 0.03, 0.2, 0.5, 0.8])[quartile]
+    table = table_from_frame(pd.DataFrame({"x": amount}), y)
+    row = profile(table).iloc[0]
+    assert (
+        row["iv_in_sample"] == pytest.approx(textbook(quartile[y], quartile[~y]))
+        and row["direction"] == "mixed"
+    )
+    assert target_by_bin(table, ["x"], {})["bin"].tolist() == [
+        "0",
+        "1 to 200",
+        "201 to 400",
+        "401 to 600",
+        "601 to 800",
+    ]
+    assert named(drift_between(*two_tables(pd.DataFrame({"x": np.r_[amount, 100 * amount]}), 8000))) == {"x"}
+
+
+def test_each_of_many_levels_has_its_bin():
+    rng = np.random.default_rng(0)
+    dealer = np.r_[
+        rng.integers(0, 120, 10_000), rng.choice(120, 10_000, p=np.repeat([0.004, 0.0126666666667], 60))
+    ]
+    y = rng.random(20_000) < np.where(dealer % 2, 0.2, 0.4)
+    first, second = two_tables(pd.DataFrame({"x": dealer.astype(str)}), 10_000, y)
+    assert drift_between(first, second)["psi"][0] == pytest.approx(textbook(dealer[:10_000], dealer[10_000:]))
+    assert profile(first)["iv_in_sample"][0] == pytest.approx(
+        textbook(*(dealer[:10_000][y[:10_000] == k] for k in (0, 1)))
+    )
+
+
+def test_special_codes_have_their_own_bins_and_no_say_in_the_direction():
+    rng = np.random.default_rng(0)
+    months = rng.choice([-8, -7, *range(80)], 10_000, p=[0.01, 0.05, *[0.94 / 80] * 80])
+    y = rng.random(10_000) < np.select([months == -8, months == -7], [0.6, 0.01], 0.5 - months / 200)
+    table = table_from_frame(pd.DataFrame({"x": months}), y)
+    assert target_by_bin(table, ["x"], {})["bin"].tolist()[:2] == ["-8", "-7"]
+    assert profile(table)["direction"][0] == "down"
+
+
+def test_values_beyond_the_range_are_counted_apart_but_rounding_moves_none():
+    rng = np.random.default_rng(0)
+    grade, rate = rng.integers(1, 6, 1000), rng.choice([0.1, 0.2, 0.3, 0.7], 1000)
+    sparse = np.where(rng.random(1000) < 0.5, 0.3, rng.random(1000).round(3))
+    frame = pd.DataFrame({"grade": np.r_[grade, np.where(grade == 5, 99, grade)]})
+    frame["rate"], frame["sparse"] = (np.r_[values, values.astype(np.float32)] for values in (rate, sparse))
+    found = drift_between(*two_tables(frame, 1000))
+    assert found["unseen"].tolist() == [pytest.approx((grade == 5).mean()), 0, 0]
+    assert found["psi"][0] > 2 and found["psi"][1:].tolist() == [0, 0]
+
+
+@given(
+    st.lists(st.sampled_from([0, -9, 0.5, np.nan, np.inf]) | st.integers(-50, 5000), min_size=1, max_size=300)
+)
+def test_the_bins_own_rows_fall_in_ordinary_bins_that_they_all_fill(values):
+    column = np.array(values, dtype=float)
+    binning = Ranges.of(column)
+    assert set(binning(column)[~np.isnan(column)]) == set(range(FIRST, binning.size))
+
+
+def test_the_iv_screen_keeps_the_highest_within_its_cap():
+    X = noise(3000, 5)
+    y = X["x0"] + 0.6 * X["x1"] + 0.4 * X["x2"] + np.random.default_rng(1).logistic(size=3000) > 0
+    assert InformationValue().fit(X, y).get_feature_names_out() == ["x0", "x1", "x2"]
+    assert InformationValue(max_features=2, keep=["x4"]).fit(X, y).get_feature_names_out() == ["x0", "x4"]
+    with pytest.raises(InputError, match="two classes"):
+        InformationValue().fit(X, X["x0"] + noise(3000, 1, seed=2)["x0"])
 
 
 def test_direction_ignores_dips_within_noise():

@@ -23,7 +23,7 @@ Usage
   cbsel -m KEY=A,B KEY=C,D...          a sweep over every combination, with a leaderboard
   cbsel predict RUN FILE -o OUT        score the rows of a file with a run's model
   cbsel apply RUN FILE -o OUT          keep a run's selected columns of another file
-  cbsel check RUN TABLE [-o FOLDER]    a run's list, frozen, on a later table: drift and the verdict
+  cbsel check RUN TABLE [--strict]     whether a run's model still works on a later table, and the drift
   cbsel explain RUN_OR_SWEEP FEATURE   what became of one column, and why
   cbsel replay RUN_OR_SWEEP [--strict] run again from the saved config and report any difference
   cbsel compare RUN_OR_SWEEP...        leaderboard, and how the feature sets differ
@@ -40,6 +40,7 @@ The table
   'dataset.costs={{bureau:2.5,c:0.1}}'   the price of a block or a column
   dataset.test_path=FILE               a second table, for the verdict and the drift
   dataset.test_from=DATE               or the rows from this dataset.time on
+  dataset.suspects=report | drop       what to do with likely leaks; dataset.trusted=[a,b] clears some
   dataset.objective=auto | rmse | log_rmse | mae | quantile | poisson | gamma | tweedie
 
 Choices (the default is first)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -50,7 +50,7 @@ class _SweepReporter(Reporter):
         """Every job would say much the same."""
 
 
-def hydra_job(config: DictConfig, sweep: str) -> Ending:
+def hydra_job(config: DictConfig, sweep: str, targets: Sequence[str]) -> Ending:
     """A sweep's job may run in another process, so it leaves all that it has to say in its folder."""
     hydra = HydraConfig.get()
     try:
@@ -71,7 +71,7 @@ def hydra_job(config: DictConfig, sweep: str) -> Ending:
         values["evaluation"] = evaluation
     folder = Path(hydra.runtime.output_dir)
     command = [as_typed(word) for word in hydra.overrides.task]
-    job = Job(values, command=command, removed_keys=stored.removed_keys)
+    job = Job(values, command=command, other_targets=targets, removed_keys=stored.removed_keys)
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
         return _dry_run(job, folder, command if hydra.mode == RunMode.MULTIRUN else [])

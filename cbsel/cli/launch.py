@@ -38,12 +38,14 @@ def launch(arguments: Sequence[str]) -> Ending:
     name = new_run_name()
     sweep = Sweep(name)
     failures: list[Exception] = []
+    # A launcher may pickle the task, which the sweep itself would not survive.
+    targets = sweep.targets
     endings = [Ending()]
 
     def task(config: DictConfig) -> None:
         # Raised through Hydra, an error would come with a line of its own.
         try:
-            endings.append(hydra_job(config, name))
+            endings.append(hydra_job(config, name, targets))
         except Exception as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise

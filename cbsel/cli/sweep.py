@@ -46,6 +46,8 @@ class Sweep:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        # Filled in as the sweep starts.
+        self.targets: list[str] = []
         self.ending: Ending | None = None
         self._claimed: Claim | None = None
         self._held = contextlib.ExitStack()
@@ -79,6 +81,7 @@ class Sweep:
         # Hydra is about to save the config, and each job has its own.
         self._held.callback((folder / SWEEP_CONFIG).unlink, missing_ok=True)
         forget_storage(config)
+        self.targets += [str(value) for key, value in _swept(config) if key == "dataset.target"]
         _drop_removed_keys(config)
 
     def _jobs(self) -> list[SavedRun]:
@@ -123,9 +126,17 @@ def _inputs(config: DictConfig) -> list[Path]:
     """The sweep's own config holds only the values that all its jobs share."""
     dataset = config.get("dataset")
     paths = input_paths({"dataset": OmegaConf.to_container(dataset)}) if OmegaConf.is_dict(dataset) else []
-    for override in OverridesParser.create().parse_overrides(list(config.hydra.overrides.task)):
-        group, _, key = override.key_or_group.partition(".")
+    for dotted, value in _swept(config):
+        group, _, key = dotted.partition(".")
+        paths += input_paths({group: {key: value}})
+    return paths
+
+
+def _swept(config: DictConfig) -> Iterator[tuple[str, Any]]:
+    """Each key that is given several values, typed or in an experiment file, with each of those."""
+    in_file: Any = OmegaConf.select(config, "hydra.sweeper.params") or {}
+    words = [*(f"{key}={values}" for key, values in in_file.items()), *config.hydra.overrides.task]
+    for override in OverridesParser.create().parse_overrides(words):
         if override.is_choice_sweep():
             for value in override.sweep_iterator():
-                paths += input_paths({group: {key: getattr(value, "text", value)}})
-    return paths
+                yield override.key_or_group, getattr(value, "text", value)

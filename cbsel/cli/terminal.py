@@ -81,6 +81,8 @@ def show_run(run: Run, folder: Path) -> None:
         header, *scores = summary.score_table(result["evaluation"])
         show_table(scores, header)
     say(summary.verdict_text(result), "bold")
+    if leaks := column_sections.leak_rows(result, run.tables):
+        show_table(leaks)
     say(f"Next: {run.verdict.next_step}")
     if note := summary.dominance_note(features, summary.importance_column(features, plots)):
         say(note)
@@ -88,6 +90,8 @@ def show_run(run: Run, folder: Path) -> None:
         say(section["text"], "bold" if section["alarm"] else "")
         if kept := section["rows"].query("status == 'selected'")[["feature", "finding"]].to_numpy().tolist():
             show_first(kept, MOST_ROWS["tentative"], f"See {table_name(section['name'])}.")
+    if text := summary.outcome_drift_text(result):
+        say(text, "bold" if result["drift"]["target"] else "")
     for row in column_sections.protected_rows(run.tables):
         explained = f"the kept features explain {row['explained']}"
         say(f"Protected {row['name']!r}: {explained}. Stand-ins: {row['by'] or 'none'}.")

@@ -11,9 +11,10 @@ import yaml
 
 from cbsel.cli import terminal
 from cbsel.cli.explain import explain
-from cbsel.cli.output import JSON, QUIET, Ending, as_asked
+from cbsel.cli.output import JSON, QUIET, Ending, as_asked, error_stream
 from cbsel.cli.replay import replay
 from cbsel.cli.values import NA_VALUES, list_items, mapping
+from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import collecting
@@ -24,7 +25,7 @@ from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
 from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.job.apply import Reduction
-from cbsel.job.check import Check, config_to_check, config_to_repeat
+from cbsel.job.check import Check, config_to_check, config_to_repeat, failures_of
 from cbsel.job.config.parsing import input_paths
 from cbsel.job.config.presets import presets
 from cbsel.job.job import Job
@@ -78,6 +79,11 @@ def parser() -> argparse.ArgumentParser:
         "-o", "--output", type=_path, help="the folder to write (default: a new one under runs/)"
     )
     check.add_argument("--data", type=_path, help="where the run's own table is now, if it has moved")
+    check.add_argument(
+        "--strict",
+        action="store_true",
+        help="exit with 1 if the model has decayed, or a kept feature or the target has drifted",
+    )
     _add_file_flags(check)
 
     replaying = verb("replay", replay)
@@ -198,6 +204,9 @@ def _check(options: argparse.Namespace) -> Ending:
         )
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
+    if options.strict and (causes := failures_of(run.result)):
+        print(f"The check failed: {'; '.join(causes)}.", file=error_stream())
+        return Ending(run.result, FAILED)
     return Ending.of(run.result)
 
 

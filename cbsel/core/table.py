@@ -85,13 +85,15 @@ class Table(RoleValues):
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)
     # The rows of a second table, given only where a selector is meant to look at them.
     second: "Table | None" = field(default=None, repr=False)
+    # In a second table that has unlabelled rows: all its rows, without a target.
+    every_row: "Table | None" = field(default=None, repr=False)
     # For each value of a column, the number of its row in the file. None if they count up from 1.
     file_rows: Array | None = field(default=None, repr=False)
     _column_digests: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """What no fit reads does not travel to workers."""
-        return self.__dict__ | {"second": None, "file_rows": None}
+        return self.__dict__ | {"second": None, "every_row": None, "file_rows": None}
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,12 @@ def suggestion(name: object, choices: Iterable[object], otherwise: str | None = 
     if otherwise is not None:
         return otherwise
     return f"Choose from {listing(by_folded.values(), most=12)}." if by_folded else "There is none to choose."
+
+
+def list_override(key: str, names: Iterable[str]) -> str:
+    """As it is typed in a shell."""
+    items = (f"'{name}'" if "," in name else name for name in names)
+    return shlex.quote(f"{key}=[{','.join(items)}]")
 
 
 def counted(count: int, noun: str) -> str:

@@ -75,8 +75,9 @@ class DatasetOptions:
         (), "Never features; the report says which kept ones stand in for them."
     )
     trusted: Sequence[str] = setting(
-        (), "Columns that you vouch for. For the target: its odd values are real."
+        (), "Columns that are no leaks. For the target: its odd values are real."
     )
+    suspects: Literal["report", "drop"] = setting("report", "What to do with columns that look like leaks.")
     blocks: Mapping[str, Any] | None = setting(
         None, "Columns that stay or go together, as in {bureau:[score_*,n_loans]}."
     )

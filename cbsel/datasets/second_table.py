@@ -9,7 +9,7 @@ import numpy as np
 from cbsel.core.copies import with_repeated_rows
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
-from cbsel.core.findings import Finding, collecting, warn
+from cbsel.core.findings import Finding, collecting, unheard, warn
 from cbsel.core.roles import TIME, Role
 from cbsel.core.table import Column, Table
 from cbsel.core.wording import counted, listing
@@ -24,11 +24,13 @@ from cbsel.datasets.rows import (
     FEWEST_ROWS,
     MISSING_TARGET,
     RowCounts,
+    is_missing,
     require_enough,
     table_of_rows,
     usable_rows,
 )
 from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.screening.exclusions import CONSTANT, EMPTY
 from cbsel.datasets.screening.notes import without_empty_rows, without_notes
 from cbsel.datasets.screening.overlap import shared_groups, shared_rows
 from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
@@ -81,9 +83,18 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
         parsed, columns = _read_columns(raw, first, options, needed)
         labels = _labels(parsed, first)
         table, timeline = _rows_and_roles(raw, parsed, labels, first, options)
-        table = _below_first(table, columns, first, rows_above=0 if shares_file else first.file_rows)
+        rows_above = 0 if shares_file else first.file_rows
+        table = _below_first(table, columns, first, rows_above)
         refuse_sentinel_in_target(table, first.options)
-        table = with_repeated_rows(table, first.options.repeated_rows)
+        _warn_of_revived_columns(raw, first)
+        table, shared = _without_shared_rows(with_repeated_rows(table, first.options.repeated_rows), first)
+        if labels and is_missing(labels.values).any():
+            with unheard():
+                every_row = _below_first(_every_row(raw, parsed, first, options), columns, first, rows_above)
+                every_row, _ = _without_shared_rows(
+                    with_repeated_rows(every_row, first.options.repeated_rows), first
+                )
+            table = replace(table, every_row=every_row)
     return SecondTable(
         name=rows.name,
         table=table,
@@ -91,7 +102,7 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
         shares_file=shares_file,
         timeline=timeline,
         lacking=[name for name in first.schema.features if name not in columns],
-        shared_rows=shared_rows(first.table, table, rows.name),
+        shared_rows=shared,
         shared_groups=shared_groups(first.table, table, rows.name),
         is_earlier=_is_earlier(timeline, first.timeline, rows.name),
         findings=findings,
@@ -193,6 +204,46 @@ def _rows_and_roles(
     if target:
         check_target(table, objective_of(target), f"dataset.objective={first.options.objective}")
     return table, timeline
+
+
+def _every_row(raw: RawTable, parsed: Mapping[str, Parsed], first: Dataset, options: DatasetOptions) -> Table:
+    """The unlabelled rows too, but for any that lack a role's value, as they may until their outcome is in."""
+    lacks_a_value = np.zeros(len(row_numbers(parsed)), dtype=bool)
+    for name in _roles_at_hand(first.options, raw, is_labelled=False).values():
+        cells = parsed[name].values if name in parsed else raw.frame.loc[row_numbers(parsed), name]
+        lacks_a_value |= is_missing(cells)
+    whole = np.flatnonzero(~lacks_a_value)
+    table, _ = _rows_and_roles(
+        raw, {name: column.take(whole) for name, column in parsed.items()}, None, first, options
+    )
+    return replace(table, rows=whole[table.rows], file_rows=row_numbers(parsed).to_numpy())
+
+
+def _without_shared_rows(table: Table, first: Dataset) -> tuple[Table, int]:
+    """And their count. If nothing else is left, they stay for the drift, but lose their target."""
+    is_shared = shared_rows(first.table, table)
+    count = int(is_shared.sum())
+    if len(table) - count < FEWEST_ROWS:
+        warn(
+            "shared_rows",
+            f"The first table holds {count:,} of its {len(table):,} rows, so it can give no verdict.",
+        )
+        return replace(table, target=None, exposure=None), count
+    if count:
+        warn("shared_rows", f"Left out {counted(count, 'row')} that the first table holds too.")
+    return table.take(np.flatnonzero(~is_shared)), count
+
+
+def _warn_of_revived_columns(raw: RawTable, first: Dataset) -> None:
+    constant = [
+        name for name, why in first.excluded.items() if why in (CONSTANT, EMPTY) and name in raw.frame
+    ]
+    revived = [name for name in constant if raw.frame[name].nunique() > (first.excluded[name] == CONSTANT)]
+    if revived:
+        evidence = f"Constant or empty in the first table, but not here: {listing(revived, MOST_NAMED)}."
+        warn(
+            "revived_columns", evidence, "No model uses them until you select on such rows.", features=revived
+        )
 
 
 def _roles_at_hand(first: DatasetOptions, raw: RawTable, is_labelled: bool) -> dict[Role, str]:

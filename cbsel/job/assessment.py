@@ -37,8 +37,9 @@ class Assessment:
     # The `evaluation` object of result.json.
     summary: dict[str, Any] | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    # The tree count of the model with the selected features.
-    trees: int | None = None
+    # The tree counts of the models with the selected features and with all.
+    trees: Sequence[int] = ()
+    comparison: Comparison | None = None
     # Time ran out after the selection.
     unscored: bool = False
 
@@ -218,7 +219,7 @@ class _Assessor:
             **judge(found, selected, fold_lists, rows, self.options),
             "yardstick": self.scorer.fingerprint(self.rows.seen),
         }
-        return Assessment(selection, rows, summary, tables, kept.trees)
+        return Assessment(selection, rows, summary, tables, (kept.trees, every.trees), found)
 
     def _standing_for(self, selected: Sequence[str], fold: _InFold) -> Predicted:
         """A fold's list stands for the final one, unless that is nothing or everything, which needs no stand-in."""

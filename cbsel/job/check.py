@@ -73,6 +73,18 @@ class FrozenList(Selector):
         return SelectionResult.from_columns(table, {"status": status, "reason": reason})
 
 
+def failures_of(result: Mapping[str, Any]) -> list[str]:
+    """Why `check --strict` fails, if it does."""
+    drift, causes = result["drift"], []
+    if result["evaluation"] and result["evaluation"]["verdict"]["outcome"] == "decayed":
+        causes.append("the model has decayed")
+    if drift["kept"]:
+        causes.append(f"there is drift in the kept {listing(drift['kept'])}")
+    if drift["target"]:
+        causes.append("the target has drifted")
+    return causes
+
+
 def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: bool = False) -> dict[str, Any]:
     """A saved config, for this machine. `data` is where its table is now, if that has moved."""
     config = copy.deepcopy(dict(saved))

@@ -15,6 +15,7 @@ from cbsel.datasets.loading import Dataset
 from cbsel.job.assessment import Assessment
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.describing import column_tables, row_counts, splits
+from cbsel.job.drifting import drift_of
 from cbsel.job.inputs import Inputs
 from cbsel.job.job import Job
 from cbsel.records.result import Result
@@ -27,6 +28,7 @@ class Analysed:
     results: dict[str, AnalysisResult] = field(default_factory=dict)
     protected: dict[str, pd.DataFrame] = field(default_factory=dict)
     model: SavedModel | None = None
+    score_psi: float | None = None
     # Whether time ran out, here or earlier.
     partial: bool = False
 
@@ -44,7 +46,11 @@ def gather(
 ) -> Contents:
     dataset, selection, rows = inputs.dataset, assessment.selection, assessment.rows
     features = _features(dataset, with_stand_ins(selection, dataset.table))
-    tables = column_tables(dataset, inputs.second, selection.selected_features)
+    tables = column_tables(dataset, rows.seen, selection.selected_features)
+    drift, drift_tables = drift_of(dataset, inputs.second, selection.selected_features, analysed.score_psi)
+    tables |= drift_tables
+    if inputs.signs:
+        tables["leaks"] = pd.DataFrame(map(asdict, inputs.signs)).rename(columns={"kind": "sign"})
     tables |= selection.tables | assessment.tables | analysed.protected
     plots = list(selection.plots)
     for found in analysed.results.values():
@@ -63,6 +69,8 @@ def gather(
         splits=splits(dataset, inputs.second, None if rows.second else rows.holdout),
         row_counts=row_counts(inputs.summary["name"], dataset, inputs.second),
         model=_model(analysed.model, assessment, dataset.table) if analysed.model else None,
+        suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
+        drift=drift,
         check=asdict(job.check) if job.check else None,
         tuning=selection.config.get("tuning"),
         analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},
@@ -85,7 +93,7 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _model(model: SavedModel, assessment: Assessment, table: Table) -> dict[str, Any]:
-    return {"learner": model.recipe["learner"], "trees": assessment.trees, "rows": len(table)}
+    return {"learner": model.recipe["learner"], "trees": assessment.trees[0], "rows": len(table)}
 
 
 def _cost(table: Table, selected: Sequence[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a run says of its data without a fit: the splits, each column's profile, and drift."""
+"""What a run says of its data without a fit: the rows, the splits, and each column's profile."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -14,28 +14,19 @@ from cbsel.datasets.loading import Dataset
 from cbsel.datasets.rows import RowCounts
 from cbsel.datasets.second_table import SecondTable
 from cbsel.metrics.objectives import rates
-from cbsel.stats.drift import drift_between, drift_over_time
 from cbsel.stats.profile import profile, target_by_bin
 
 MOST_BINNED_FEATURES = 100
 
 
-def column_tables(
-    dataset: Dataset, second: SecondTable | None, kept: Sequence[str]
-) -> dict[str, pd.DataFrame]:
-    table = dataset.table
-    tables = {"profile": profile(table)}
-    if table.target and kept:
-        strength = tables["profile"].set_index("feature")["iv" if table.y.task == "binary" else "explained"]
+def column_tables(dataset: Dataset, seen: Table, kept: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Of the rows that the selection may see, since a reader may well choose columns by these."""
+    tables = {"profile": profile(seen)}
+    if seen.target and kept:
+        strength = tables["profile"].set_index("feature")["iv" if seen.y.task == "binary" else "explained"]
         strongest = list(strength[list(kept)].nlargest(MOST_BINNED_FEATURES).index)
         levels = {name: dataset.schema.levels(name) for name in strongest}
-        tables["target_by_bin"] = target_by_bin(table, strongest, levels)
-    if second:
-        tables["drift"] = drift_between(table, second.table)
-    if table.has_dates and dataset.timeline:
-        found = drift_over_time(table)
-        found["since"] = [dataset.timeline.text(rank) for rank in found["since"]]
-        tables["drift_over_time" if second else "drift"] = found
+        tables["target_by_bin"] = target_by_bin(seen, strongest, levels)
     return tables
 
 

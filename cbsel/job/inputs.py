@@ -1,6 +1,7 @@
 """The stage that reads and splits: a job's table, any second one, and the rows that the selection may see."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,17 @@ from typing import Any
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
 from cbsel.core.result import SelectionResult
-from cbsel.core.wording import counted, listing
+from cbsel.core.wording import listing
 from cbsel.datasets.loading import Dataset, load_dataset
+from cbsel.datasets.names import as_list
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.levels import NO_SHARED_LEVEL
 from cbsel.datasets.screening.codes import codes_among
+from cbsel.datasets.screening.leaks.sign import Sign
 from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
 from cbsel.datasets.second_table import SecondTable, read_second_table
+from cbsel.job.auditing import audit_engine, leaks_in, with_entities_as_groups, without, without_features
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.job import Job
 from cbsel.judging.partition import Partition, Unseen, partition_rows
@@ -31,7 +35,13 @@ class Inputs:
     second: SecondTable | None = None
     # The second table, if it can give the verdict.
     unseen: Unseen | None = None
+    signs: Sequence[Sign] = ()
     seconds: float = 0.0
+
+    @property
+    def suspects(self) -> list[str]:
+        """Those that the models still use."""
+        return [sign.feature for sign in self.signs if sign.feature in self.dataset.table.features]
 
     def require_shared_levels(self, selection: SelectionResult) -> None:
         """A verdict on a kept column that the second table spells in another way would blame the selection."""
@@ -46,6 +56,21 @@ def read_inputs(job: Job, config: RunConfig) -> Inputs:
     started = time.monotonic()
     inputs = _read_and_split(job, config, config.dataset)
     options = inputs.dataset.options
+    vouched_for = (*options.keep, *options.trusted)
+    if others := [
+        name
+        for name in job.other_targets
+        if name in inputs.dataset.table.features and name not in vouched_for
+    ]:
+        warn(
+            "other_targets",
+            f"Dropped {listing(others)}, which the sweep also has as a target.",
+            features=others,
+        )
+        # The saved config says so too, so that the job replays by itself.
+        config.values["dataset"]["drop"] += others
+        inputs = _read_and_split(job, config, replace(options, drop=[*options.drop, *others]))
+        options = inputs.dataset.options
     # A check reads each column as its run did.
     if not job.check and (codes := codes_among(inputs.rows.seen, spared=options.numeric)):
         warn(
@@ -56,7 +81,31 @@ def read_inputs(job: Job, config: RunConfig) -> Inputs:
             features=codes,
         )
         inputs = _read_and_split(job, config, replace(options, categorical=[*options.categorical, *codes]))
-    return replace(inputs, seconds=time.monotonic() - started)
+    return replace(_audited(inputs, job, config), seconds=time.monotonic() - started)
+
+
+def _audited(inputs: Inputs, job: Job, config: RunConfig) -> Inputs:
+    signs, reasons = leaks_in(
+        inputs.dataset, inputs.rows.seen, audit_engine(config), _spared(job, inputs.dataset)
+    )
+    dataset = without(inputs.dataset, reasons)
+    rows = replace(
+        inputs.rows,
+        table=without_features(inputs.rows.table, reasons),
+        seen=without_features(inputs.rows.seen, reasons),
+    )
+    # The digest stays that of the table as it was read.
+    kinds = {
+        kind: [name for name in inputs.summary[kind] if name in dataset.table.features]
+        for kind in ("numeric", "categorical")
+    }
+    return replace(inputs, dataset=dataset, rows=rows, signs=signs, summary=inputs.summary | kinds)
+
+
+def _spared(job: Job, dataset: Dataset) -> set[str]:
+    """The columns that were asked for by name, and so are never excluded."""
+    listed = job.values["selector"].get("features") if job.values["selector"].get("name") == "fixed" else None
+    return {*dataset.options.keep, *as_list(listed), *(job.check.features if job.check else ())}
 
 
 def _read_and_split(job: Job, config: RunConfig, options: DatasetOptions) -> Inputs:
@@ -82,7 +131,13 @@ def _read_and_split(job: Job, config: RunConfig, options: DatasetOptions) -> Inp
     elif keys:
         warn(SETTING, "dataset.test has no effect without dataset.test_path.")
 
-    table = inputs.dataset.table
+    dataset, second = with_entities_as_groups(
+        inputs.dataset, inputs.second, audit_engine(config), _spared(job, dataset)
+    )
+    unseen = replace(inputs.unseen, table=second.table) if inputs.unseen and second else None
+    inputs = replace(inputs, dataset=dataset, second=second, unseen=unseen)
+
+    table = dataset.table
     # A check judges only on the later table.
     if job.check and inputs.unseen is None:
         return replace(inputs, rows=Partition(table, table))
@@ -115,7 +170,7 @@ def _with_second_table(inputs: Inputs, rows: NewRows, job: Job, config: RunConfi
         unseen = Unseen(second.name, second.table, _caveat(second, summary["steered"]), len(second.lacking))
         if method in ("nested", "cv"):
             warn(SETTING, f"evaluation={method} has no effect, as the verdict comes from the second table.")
-    elif config.dataset.target and not check and method != "none":
+    elif config.dataset.target and not check and method != "none" and not second.shared_rows:
         evidence = (
             f"{second.name} has no values of {config.dataset.target!r}, so it gives the drift and no verdict."
         )
@@ -126,8 +181,6 @@ def _with_second_table(inputs: Inputs, rows: NewRows, job: Job, config: RunConfi
 def _caveat(second: SecondTable, steered: bool) -> str:
     if steered:
         return f"Optimistic: {second.name} also steered the selection. Check the list on another table."
-    if second.shared_rows:
-        return f"Optimistic: the selection saw {counted(second.shared_rows, 'row')} of {second.name}."
     if second.is_earlier:
         return f"Optimistic: the models learnt from rows that came after those of {second.name}."
     return ""

@@ -25,6 +25,8 @@ class Job:
     selector: Selector | None = None
     command: Sequence[str] = ()
     sweep: str | None = None
+    # All the targets of that sweep.
+    other_targets: Sequence[str] = ()
     # The keys that a migration took out of the config.
     removed_keys: Sequence[str] = ()
     # For a check: the frozen list that takes the selector's place, and the schema of the run that made it.

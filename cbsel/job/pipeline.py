@@ -14,6 +14,7 @@ from cbsel.engine.compute import warm_up
 from cbsel.job.assessment import Assessment, assess
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.contents import Analysed, Contents, gather
+from cbsel.job.doubts import drift_of_scores, with_doubts
 from cbsel.job.inputs import Inputs, read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
@@ -41,19 +42,8 @@ def run_stages(
 
             # Select and judge.
             fitting_started = time.monotonic()
-            assessment = assess(
-                tools.selector,
-                inputs.rows,
-                tools.engine,
-                tools.scorer,
-                config.evaluation,
-                tools.fold_selector,
-                job.check.trees if job.check else None,
-            )
-            if not job.check:
-                inputs.require_shared_levels(assessment.selection)
-
-            analysed = _analyse(config, inputs, tools, assessment)
+            assessment = _assess(job, config, inputs, tools)
+            analysed = _analyse(job, config, inputs, tools, assessment)
             fitting_ended = time.monotonic()
         if analysed.partial:
             _warn_of_partial_result(config)
@@ -70,7 +60,29 @@ def run_stages(
     return config, inputs.dataset.schema, replace(contents, result=result)
 
 
-def _analyse(config: RunConfig, inputs: Inputs, tools: Tools, assessment: Assessment) -> Analysed:
+def _assess(job: Job, config: RunConfig, inputs: Inputs, tools: Tools) -> Assessment:
+    options = config.evaluation
+    if inputs.suspects and options.method == "auto":
+        # More rows would only sharpen a comparison that a leak makes moot.
+        options = replace(options, method="holdout")
+    if job.check and inputs.unseen is None:
+        # A check judges only on the later table.
+        options = replace(options, method="none")
+    trees = job.check.trees if job.check else None
+    assessment = assess(
+        tools.selector, inputs.rows, tools.engine, tools.scorer, options, tools.fold_selector, trees
+    )
+    if not job.check:
+        inputs.require_shared_levels(assessment.selection)
+    if tools.scorer is None:
+        return assessment
+    try:
+        return with_doubts(assessment, inputs, tools.scorer, is_check=job.check is not None)
+    except OutOfTime:
+        return Assessment(assessment.selection, assessment.rows, unscored=True)
+
+
+def _analyse(job: Job, config: RunConfig, inputs: Inputs, tools: Tools, assessment: Assessment) -> Analysed:
     analysed = Analysed(partial=assessment.partial)
     if analysed.partial:
         return analysed
@@ -81,8 +93,11 @@ def _analyse(config: RunConfig, inputs: Inputs, tools: Tools, assessment: Assess
         input_rows += inputs.second.row_counts.total
     try:
         if tools.scorer and assessment.trees:
-            analysed.model = tools.scorer.model(dataset.table.with_features(selected), assessment.trees)
+            analysed.model = tools.scorer.model(dataset.table.with_features(selected), assessment.trees[0])
         if tools.scorer:
+            analysed.score_psi = drift_of_scores(
+                assessment, inputs, tools.scorer, job.check.trees if job.check else None
+            )
             subject = Subject(rows.table.with_features(selected), tools.scorer, rows.holdout, input_rows)
             for analysis in config.analyses:
                 analysed.results[analysis.name] = analysis.run(subject)

@@ -12,7 +12,6 @@ from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.compute import resources
 from cbsel.engine.engine import OnProgress
-from cbsel.job.check import FrozenList
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.inputs import Inputs
 from cbsel.judging.scorer import Scorer
@@ -52,8 +51,7 @@ def equipped(config: RunConfig, inputs: Inputs, progress: OnProgress, journal: J
 
 def _scorer(config: RunConfig, inputs: Inputs, engine: Engine) -> Scorer | None:
     table, options = inputs.dataset.table, config.evaluation
-    # A check judges only on the later table.
-    if not config.needs_scorer or (isinstance(config.selector, FrozenList) and inputs.unseen is None):
+    if not config.needs_scorer:
         return None
     if table.target is None:
         warn("no_target", "There is no dataset.target, so the selection is not scored.")

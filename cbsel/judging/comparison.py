@@ -63,7 +63,7 @@ class Shortage:
 def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Comparison":
     """`folds` index `table`, and share no test row."""
     objective = objective_of(table.y, scorer.engine.params)
-    predictions, saved = [], []
+    predictions, saved, baseline = [], [], []
     for predicted in folds:
         train, test = table.take(predicted.fold.train), table.take(predicted.fold.test)
         predictions.append([*predicted.by_set, constant_predictions(train, test)])
@@ -73,10 +73,11 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
         losses = np.column_stack([objective.row_loss(test.y.values, guess) for guess in guesses])
         weight = 1.0 if test.weight is None else test.weight[:, None]
         saved.append(weight * (losses[:, [CONSTANT]] - losses))
+        baseline.append((weight * losses)[:, CONSTANT])
     tested = table.take(np.concatenate([predicted.fold.test for predicted in folds]))
     fold_of_row = np.repeat(np.arange(len(folds)), [len(predicted.fold.test) for predicted in folds])
     by_model = [np.concatenate(of_folds) for of_folds in zip(*predictions, strict=True)]
-    return Comparison(tested, fold_of_row, by_model, np.concatenate(saved), scorer)
+    return Comparison(tested, fold_of_row, by_model, np.concatenate(saved), np.concatenate(baseline), scorer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,20 +89,27 @@ class Comparison:
     predictions: list[Array]
     # (rows, models): the loss that each model saves on each row.
     saved: Array
+    # (rows,): the constant's loss.
+    baseline: Array
     scorer: Scorer
 
     def skill_kept(self, model: int, of: int, confidence: float = CONFIDENCE) -> Estimate | None:
         """One model's skill as a share of another's. None unless that other surely has some."""
+        return self._ratio(self.saved[:, model], self.saved[:, of], confidence)
+
+    def skill(self, model: int) -> Estimate | None:
+        """As a share of the constant's loss."""
+        return self._ratio(self.saved[:, model], self.baseline, CONFIDENCE)
+
+    def _ratio(self, part: Array, whole: Array, confidence: float) -> Estimate | None:
         intervals = {}
         for name, unit in self._independent_units.items():
-            own, whole = (np.bincount(unit, self.saved[:, column]) for column in (model, of))
-            if (interval := ratio_interval(own, whole, confidence, self._widening)) is None:
+            sums = np.bincount(unit, part), np.bincount(unit, whole)
+            if (interval := ratio_interval(*sums, confidence, self._widening)) is None:
                 return None
             intervals[name] = interval
         widest = max(intervals, key=lambda name: np.ptp(intervals[name]))
-        return Estimate(
-            float(self.saved[:, model].sum() / self.saved[:, of].sum()), *intervals[widest], widest
-        )
+        return Estimate(float(part.sum() / whole.sum()), *intervals[widest], widest)
 
     def surely_beats(self, model: int, other: int, confidence: float = CONFIDENCE) -> bool:
         lead = self.saved[:, model] - self.saved[:, other]

@@ -101,10 +101,10 @@ class Scorer:
         ]
         return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]
 
-    def model(self, table: Table, trees: int) -> SavedModel:
+    def model(self, table: Table, trees: int, label: str = "Training the final model") -> SavedModel:
         """Trained on all the rows, as `predict` trains on a fold's."""
         fit = Fit(table, ("model",), "unseen", params=self.engine.learner.fixed_size(trees))
-        return from_answer(self.engine.run([fit], "Training the final model")[0])
+        return from_answer(self.engine.run([fit], label)[0])
 
     def tree_counts(self, tables: Sequence[Table]) -> list[int]:
         seed = self.engine.seed("stopping rows")

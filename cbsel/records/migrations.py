@@ -4,7 +4,9 @@ There is a function for each step from one format to the next. A config does not
 through every step, and each step leaves a newer config as it is.
 """
 
+import contextlib
 import copy
+import csv
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,7 +66,8 @@ def _to_format_2(stored: Stored) -> None:
     if evaluation := result["evaluation"]:
         _add(evaluation["test"], skill_kept=None, skill_interval=None)
         _add(evaluation["verdict"], cause=None)
-    _add(result, row_counts=[], model=None)
+        _add(evaluation, decay=None, without_suspects=None)
+    _add(result, row_counts=[], model=None, suspects=[], drift=_drift(result, stored.folder))
     result["method"] = result["selector"] and _method(result["selector"], config.get("selector", {}))
     # A check kept the keys of its later table in its result.
     keys_of_later_table = result["check"].pop("layout") if result["check"] else None
@@ -177,6 +180,29 @@ def _add(values: Json | None, **lacking: Any) -> None:
     if values is not None:
         for key, value in lacking.items():
             values.setdefault(key, value)
+
+
+def _drift(result: Json, folder: Path) -> Json | None:
+    """Format 1 had it in tables alone, and looked at neither the target nor the scores."""
+    drifted = {}
+    for name in {"drift", "drift_over_time"} & set(result["tables"]):
+        with (
+            contextlib.suppress(OSError, KeyError),
+            (folder / "tables" / f"{name}.csv").open(encoding="utf-8") as file,
+        ):
+            drifted[name] = [row["feature"] for row in csv.DictReader(file) if row["drifted"] == "True"]
+    if "drift" not in drifted:
+        return None
+    kept = {
+        name: [each for each in names if each in result["selected_features"]]
+        for name, names in drifted.items()
+    }
+    lists = {
+        "features": drifted["drift"],
+        "kept": kept["drift"],
+        "kept_over_time": kept.get("drift_over_time", []),
+    }
+    return lists | {"target": False, "target_shift": None, "score_psi": None}
 
 
 def _method(selector: Json, settings: Json) -> Json:

@@ -47,6 +47,9 @@ class Result:
     row_counts: Sequence[Summary] = ()
     # The saved model's learner, trees and training rows.
     model: Summary | None = None
+    # The columns that may be leaks, strongest first.
+    suspects: Sequence[str] = ()
+    drift: Summary | None = None
     # For a check: the frozen list, and where it came from.
     check: Summary | None = None
     tuning: Summary | None = None

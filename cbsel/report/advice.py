@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cbsel.core.wording import counted
+from cbsel.core.wording import counted, list_override, listing
+from cbsel.report.summary import open_suspects
 
 Values = Mapping[str, Any]
 
+USE_THEM = "Use the kept features, if each is known at prediction time."
 _BY_CAUSE = {
     "no_skill": "Check the target, or add rows or other columns.",
     "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
@@ -19,7 +21,19 @@ _BY_CAUSE = {
 def next_step(result: Values) -> str:
     if result["status"] == "partial":
         return "Run it again with a larger compute.max_seconds. With a cache, it continues where it stopped."
-    return " ".join(filter(None, [_after_verdict(result), _for_undecided(result)]))
+    return " ".join(filter(None, [_for_doubts(result) or _after_verdict(result), _for_undecided(result)]))
+
+
+def _for_doubts(result: Values) -> str:
+    """These come before any comparison with all features."""
+    evaluation = result["evaluation"]
+    if evaluation and evaluation["verdict"]["outcome"] == "decayed":
+        return "Do not rely on this model. Check the source of any drifted column, then select again on recent rows."
+    if suspects := open_suspects(result):
+        return _for_suspects(suspects, result)
+    is_too_soon = evaluation and evaluation["verdict"]["cause"] == "no_outcomes"
+    drift = "" if is_too_soon else _for_drift(result)
+    return f"{drift} {_after_verdict(result)}".removesuffix(USE_THEM).strip() if drift else ""
 
 
 def _after_verdict(result: Values) -> str:
@@ -29,7 +43,7 @@ def _after_verdict(result: Values) -> str:
     if not result["dataset"]["target"]:
         return "To score the kept features, name a dataset.target."
     if checked and evaluation["verdict"]["outcome"] == "not_tested":
-        return "Compare the later score with the CV score, or add the dropped columns to the later table."
+        return "To compare the list with all features too, add the dropped columns to the later table."
     if not evaluation or not evaluation["test"]:
         return "For a verdict, use evaluation=auto."
     verdict = evaluation["verdict"]
@@ -47,7 +61,28 @@ def _after_verdict(result: Values) -> str:
         return _for_more_rows(evaluation)
     if verdict["outcome"] == "all_kept":
         return "To drop some all the same, use selector=smallest with selector.max_features."
-    return "Use the kept features, if each is known at prediction time."
+    return USE_THEM
+
+
+def _for_suspects(suspects: list[str], result: Values) -> str:
+    again = "Select again with" if result["check"] else "Set"
+    return (
+        f"Ask of each suspect whether it is known at prediction time. {again} dataset.suspects=drop to go on without "
+        f"them, or {list_override('dataset.trusted', suspects)} with those that are."
+    )
+
+
+def _for_drift(result: Values) -> str:
+    drift = result["drift"]
+    if not drift:
+        return ""
+    if kept := drift["kept"] or drift["kept_over_time"]:
+        return (
+            f"Before you rely on the list, find out why {listing(kept)} drifted, and drop what will not hold."
+        )
+    if drift["target"]:
+        return "The target has drifted, so train again on recent rows before you rely on the predictions."
+    return ""
 
 
 def _after_harm(result: Values) -> str:

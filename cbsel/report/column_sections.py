@@ -9,17 +9,19 @@ import pandas as pd
 from cbsel.core.result import SELECTED
 from cbsel.core.wording import counted, listing, number
 from cbsel.report.charts import Axis
+from cbsel.report.summary import open_suspects
 from cbsel.stats.drift import findings
 
 Tables = Mapping[str, pd.DataFrame]
 
 MOST_DRIFTED, MOST_STAND_INS, MOST_SMALL_PLOTS = 30, 5, 24
 THIN_SHARE = 0.01
+MOST_DRAWN_BINS = 16
 
 
 def drift_sections(result: Mapping[str, Any], features: pd.DataFrame, tables: Tables) -> list[dict[str, Any]]:
     dataset = result["dataset"]
-    places = {"drift": f"over {dataset['time']!r}"}
+    places = {"drift": f"over {dataset['time']!r}, in all {dataset['rows']:,} rows"}
     if "second" in dataset:
         places = {"drift": f"in {dataset['second']['name']}", "drift_over_time": places["drift"]}
     status = features.set_index("feature")["status"]
@@ -50,6 +52,62 @@ def _drift(name: str, frame: pd.DataFrame, status: pd.Series, place: str) -> dic
         "hidden": len(drifted) - len(shown),
         "alarm": len(kept) > 0,
     }
+
+
+def drift_plots(tables: Tables) -> list[dict[str, Any]]:
+    """Before and after: the rows' shares where the values shifted, and otherwise the target."""
+    if "drift_by_bin" not in tables:
+        return []
+    drift = tables["drift"].set_index("feature")
+    plots = []
+    for name, rows in tables["drift_by_bin"].groupby("feature", sort=False):
+        shows_target = (
+            not drift.at[name, "shifted"] and "target_after" in rows and rows["target_after"].notna().any()
+        )
+        figure = "target" if shows_target else "share"
+        moved = (rows["share_after"] - rows["share_before"]).abs()
+        rows = rows.loc[
+            (rows["share_before"] if shows_target else moved).nlargest(MOST_DRAWN_BINS).index.sort_values()
+        ]
+        values = rows[[f"{figure}_before", f"{figure}_after"]].to_numpy()
+        axis = Axis.over([0, *values.ravel()], log=False)
+        width = 100 / len(rows)
+        bins = [
+            {
+                "x": round((place + 0.5) * width, 2),
+                "label": str(label),
+                "bars": [_bar(axis, value) for value in pair],
+            }
+            for place, (label, pair) in enumerate(zip(rows["bin"], values, strict=True))
+        ]
+        facts = (
+            "the target in each bin"
+            if shows_target
+            else f"shares of the rows, PSI {drift.at[name, 'psi']:.2f}"
+        )
+        plots.append(
+            {
+                "name": name,
+                "facts": facts,
+                "ticks": axis.ticks(4),
+                "width": round(0.4 * width, 2),
+                "bins": bins,
+            }
+        )
+    return plots
+
+
+def _bar(axis: Axis, value: float) -> dict[str, Any] | None:
+    if np.isnan(value):
+        return None
+    low, high = sorted([axis.at(0), axis.at(value)])
+    return {"top": round(100 - high, 2), "height": round(high - low, 2), "tip": number(float(value))}
+
+
+def leak_rows(result: Mapping[str, Any], tables: Tables) -> list[list[str]]:
+    """Each suspect, and what was seen in it."""
+    leaks = tables["leaks"].set_index("feature")["reason"] if result["suspects"] else {}
+    return [[name, leaks[name]] for name in open_suspects(result)]
 
 
 def protected_rows(tables: Tables) -> list[dict[str, str]]:
@@ -88,10 +146,14 @@ def _missing(share: float) -> str | None:
 
 
 def _small_plot(name: str, rows: pd.DataFrame, profile: pd.Series, axis: Axis) -> dict[str, Any]:
+    largest = rows.drop_duplicates("bin").nlargest(MOST_DRAWN_BINS, "share")["bin"]
+    rows = rows[rows["bin"].isin(largest)]
     series = [part for _, part in rows.groupby(rows["class"].fillna(""), sort=False)]
     bins, width = series[0], 100 / len(series[0])
     places = ((np.arange(len(bins)) + 0.5) * width).round(2)
     strength = f"explains {profile['explained']:.1%}" if "explained" in profile else f"IV {profile['iv']:.2f}"
+    if "iv_low" in profile:
+        strength += f" ({profile['iv_low']:.2f} to {profile['iv_high']:.2f})"
     facts = [
         strength,
         profile["direction"],

@@ -38,6 +38,8 @@ def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Val
         "constraints": method.constraints(result, config),
         "bars": score_bars(test, config["evaluation"]["tolerance"]) if test else [],
         "drift": column_sections.drift_sections(result, features, tables),
+        "drift_plots": column_sections.drift_plots(tables),
+        "leaks": column_sections.leak_rows(result, tables),
         "protected": column_sections.protected_rows(tables),
         "small_plots": column_sections.small_plots(tables),
         **selection_view(features, tables, summary.plots_of(result)),

@@ -136,6 +136,8 @@ def _elsewhere(
             metric = result["analyses"]["worth"]["metric"]
             interval = f" (95% interval {low} to {high})" if low else ""
             yield "Worth", f"{unit.unit} adds {added} {metric}{interval}{price}."
+    if row.name in result["suspects"]:
+        yield "Suspect", tables["leaks"].set_index("feature").at[row.name, "reason"]
     for name in ("profile", "drift"):
         if name in tables and row.name in (table := tables[name].set_index("feature")).index:
             yield name.capitalize(), _figures(table.loc[row.name].dropna())

@@ -64,6 +64,35 @@ def headline(result: Mapping[str, Any]) -> str:
     return text
 
 
+def open_suspects(result: Mapping[str, Any]) -> list[str]:
+    """Those that were not dropped."""
+    return [name for name in result["suspects"] if name not in result["excluded_features"]]
+
+
+def has_alarming_drift(result: Mapping[str, Any]) -> bool:
+    drift = result["drift"]
+    return bool(drift and (drift["kept"] or drift["target"]))
+
+
+def outcome_drift_text(result: Mapping[str, Any]) -> str:
+    """Of the target and of the model's scores."""
+    drift, sentences = result["drift"] or {}, []
+    if shift := drift.get("target_shift"):
+        if shift["label"] is None:
+            change = f"its mean went from {number(shift['before'])} to {number(shift['after'])}"
+        else:
+            change = (
+                f"the share of {shift['label']!r} went from {shift['before']:.1%} to {shift['after']:.1%}"
+            )
+        where = "" if "second" in result["dataset"] else " in the last fifth of the rows"
+        sentences.append(
+            f"The target has {'' if drift['target'] else 'not surely '}drifted: {change}{where}."
+        )
+    if drift.get("score_psi") is not None:
+        sentences.append(f"The model's scores have a PSI of {drift['score_psi']:.2f}.")
+    return " ".join(sentences)
+
+
 def cost_text(result: Mapping[str, Any]) -> str:
     if not (cost := result["dataset"].get("cost")):
         return ""
@@ -75,7 +104,9 @@ def verdict_text(result: Mapping[str, Any]) -> str:
         return result["evaluation"]["verdict"]["text"]
     if result["status"] == "partial":
         return "No verdict: time ran out."
-    return f"No verdict: {'the later table has no target' if result['check'] else 'the run was not scored'}."
+    if result["check"]:
+        return "No verdict: the later table has no target in any row that is new."
+    return "No verdict: the run was not scored."
 
 
 def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:

@@ -11,6 +11,7 @@ BUILT_IN = {
     "rfe": "cbsel.selectors.rfe:CatBoostRFE",
     "permutation": "cbsel.selectors.permutation:PermutationImportance",
     "stability": "cbsel.selectors.stability:StabilitySelection",
+    "iv": "cbsel.selectors.information_value:InformationValue",
     "drift": "cbsel.selectors.drift:DriftScreen",
     "fixed": "cbsel.selectors.fixed:FixedList",
 }

@@ -60,11 +60,14 @@ class DriftScreen(SharedParameters, Selector):
                 "selector=drift is left with rows of one date, as the later ones are held out. "
                 "Set evaluation=cv, or give the later rows as dataset.test_path."
             )
+        which_rows = (
+            "" if table.second is not None else f" That is in the {len(table):,} rows that the selector saw."
+        )
         columns = found.set_index("feature")[
             ["psi", "adjusted_p", "effect_left", "effect_adjusted_p"]
         ].assign(
             status=np.where(found["drifted"], REJECTED, SELECTED),
-            reason=[findings(row) or _why_kept(row) for row in found.itertuples()],
+            reason=[f"{findings(row) or _why_kept(row)}{which_rows}" for row in found.itertuples()],
         )
         caption = (
             "A feature is dropped if its shift is sure and reaches the line, or if it has lost its effect."

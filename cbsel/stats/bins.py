@@ -1,4 +1,4 @@
-"""A column's bins, fixed on one sample and applied to any other."""
+"""A column's bins, fixed on one sample and applied to any other. IV, PSI, direction and the plots share them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,48 +8,98 @@ import numpy as np
 from cbsel.core.dtypes import Array
 from cbsel.core.table import MISSING_LEVEL
 from cbsel.core.wording import number
+from cbsel.stats.sentinels import sentinels
+
+# Every binning has these, and its own bins follow. Only other rows than its own fall in the middle three.
+MISSING, UNSEEN, BELOW, ABOVE, RARE, FIRST = range(6)
+_NAMES = {
+    MISSING: "(missing)",
+    UNSEEN: "(unseen)",
+    BELOW: "(below all)",
+    ABOVE: "(above all)",
+    RARE: "(other)",
+}
 
 QUANTILES = 10
-MOST_LEVELS = 20
-# The bins of values or levels are numbered from 0, and these three follow.
-RARE, UNSEEN, MISSING = range(MOST_LEVELS, MOST_LEVELS + 3)
-BINS = MISSING + 1
+# However few rows the heavy values leave, those get this many bins, if each then has so many rows.
+FEWEST_QUANTILES, FEWEST_ROWS = 4, 20
+# A value is heavy from this share of the rows, if it is also this many times as common as the usual one.
+HEAVY_SHARE, STANDS_OUT = 0.02, 2
+ALWAYS_HEAVY_SHARE = 0.1
+# The commonest levels always have their own bins, and so do up to this many that have `FEWEST_ROWS`.
+COMMONEST_LEVELS, MOST_LEVELS = 20, 500
+# Single precision changes a value by under this share of itself.
+ROUNDING = 2e-7
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """Deciles, or a bin for each of a few values. A bin includes its upper edge."""
+    """A bin for each heavy value and each special code, and weighted quantiles of the rest, in rising order."""
 
+    # Those with a bin of their own, rising.
+    values: Array
+    # Between the quantiles. They lie midway between two values, so that no rounding moves a row.
     edges: Array
-    # Every value, if each has its own bin.
-    values: Array | None = None
+    # For each quantile and then each of `values`: its bin.
+    bin_of: Array
+    # By bin, less `FIRST`: the least and the greatest value that it holds.
+    low: Array
+    high: Array
+    # The bins of codes such as -9, which have no place on the scale.
+    codes: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Ranges":
-        ordered = np.sort(values[~np.isnan(values)])
-        ends = np.flatnonzero(ordered[1:] != ordered[:-1])
-        if len(ends) < QUANTILES:
-            return cls(ordered[ends], np.append(ordered[ends], ordered[-1:]))
-        cuts = ordered[(np.arange(1, QUANTILES) * len(ordered) - 1) // QUANTILES]
-        # A value that fills a whole decile gets a bin to itself.
-        starts = np.searchsorted(ordered, cuts[1:][cuts[1:] == cuts[:-1]])
-        edges = np.unique(np.append(cuts, ordered[starts[starts > 0] - 1]))
-        return cls(edges[edges < ordered[-1]])
+    def of(cls, column: Array, weight: Array | None = None) -> "Ranges":
+        is_filled = ~np.isnan(column)
+        distinct, place, rows = np.unique(column[is_filled], return_inverse=True, return_counts=True)
+        mass = rows if weight is None else np.bincount(place, weight[is_filled], len(distinct))
+        is_code = _are_codes(distinct, rows)
+        is_own = is_code | _are_heavy(rows, mass)
+        # A few values are each a quantile, so that a later value between two belongs with the nearer.
+        is_own = is_code if is_own.all() or len(distinct) <= QUANTILES else is_own
+        rest = distinct[~is_own]
+        last = np.arange(len(rest))
+        if len(rest) > QUANTILES or (is_own & ~is_code).any():
+            last = _last_of_each_quantile(rows[~is_own], mass[~is_own], mass.sum())
+        first = np.append(0, last[:-1] + 1)[: len(last)]
+        low, high = (np.append(rest[ends], distinct[is_own]) for ends in (first, last))
+        order = np.argsort(low / 2 + high / 2, kind="stable")
+        bin_of = FIRST + np.argsort(order)
+        with np.errstate(invalid="ignore"):
+            edges = np.nan_to_num(rest[last[:-1]] / 2 + rest[first[1:]] / 2)
+        codes = bin_of[len(last) :][is_code[is_own]]
+        return cls(distinct[is_own], edges, bin_of, low[order], high[order], codes)
 
-    def __call__(self, values: Array) -> Array:
-        return np.where(np.isnan(values), MISSING, np.searchsorted(self.edges, values))
+    @property
+    def size(self) -> int:
+        return FIRST + len(self.low)
+
+    def __call__(self, column: Array) -> Array:
+        if not len(self.low):
+            return np.where(np.isnan(column), MISSING, UNSEEN)
+        bins = self.bin_of[np.searchsorted(self.edges, column)]
+        # A code far out does not widen the range.
+        on_scale = np.setdiff1d(np.arange(FIRST, self.size), self.codes) - FIRST
+        least, greatest = self.low[on_scale].min(), self.high[on_scale].max()
+        bins[(column < least) & ~_is_near(column, least)] = BELOW
+        bins[(column > greatest) & ~_is_near(column, greatest)] = ABOVE
+        for value, own in zip(self.values, self.bin_of[len(self.edges) + 1 :], strict=True):
+            bins[_is_near(column, value)] = own
+        bins[np.isnan(column)] = MISSING
+        return bins
 
     def label(self, place: int, names: Sequence[str]) -> str:
-        if self.values is not None:
-            return number(float(self.values[place]), 3)
-        sign = "≤" if place < len(self.edges) else ">"
-        return f"{sign} {number(float(self.edges[min(place, len(self.edges) - 1)]), 3)}"
+        if place < FIRST:
+            return _NAMES[place]
+        low, high = (number(float(ends[place - FIRST]), 3) for ends in (self.low, self.high))
+        return low if low == high else f"{low} to {high}"
 
 
 @dataclass(frozen=True)
 class Levels:
-    """A bin for each of the commonest levels, one for the rest, and one for those that the sample lacks."""
+    """A bin for each level that has enough rows, one for the rest, and one for those that the sample lacks."""
 
+    # The commonest first.
     common: Array
     # By code, and then for any higher code.
     bin_of: Array
@@ -63,28 +113,45 @@ class Levels:
             counts = (
                 counts + np.bincount(others[others != MISSING_LEVEL], minlength=len(counts))[: len(counts)]
             )
-        common = seen[np.argsort(-counts[seen], kind="stable")[:MOST_LEVELS]]
+        ranked = seen[np.argsort(-counts[seen], kind="stable")]
+        common = ranked[
+            : np.clip(np.count_nonzero(counts[ranked] >= FEWEST_ROWS), COMMONEST_LEVELS, MOST_LEVELS)
+        ]
         bin_of = np.full(len(counts) + 1, UNSEEN)
         bin_of[seen] = RARE
-        bin_of[common] = np.arange(len(common))
+        bin_of[common] = FIRST + np.arange(len(common))
         return cls(common, bin_of)
+
+    @property
+    def size(self) -> int:
+        return FIRST + len(self.common)
 
     def __call__(self, codes: Array) -> Array:
         return np.where(codes == MISSING_LEVEL, MISSING, self.bin_of[np.minimum(codes, len(self.bin_of) - 1)])
 
     def label(self, place: int, names: Sequence[str]) -> str:
-        return "(other)" if place == RARE else names[self.common[place]]
+        return _NAMES[place] if place < FIRST else names[self.common[place - FIRST]]
 
 
-def bins_of(values: Array, categorical: bool, others: Array | None = None) -> Ranges | Levels:
-    return Levels.of(values, others) if categorical else Ranges.of(values)
+Binning = Ranges | Levels
 
 
-def totals(bins: Array, weight: Array | None = None, part: Array | None = None) -> Array:
-    """The weight in each bin; with `part`, a row of them for each part."""
+def bins_of(
+    values: Array, categorical: bool, weight: Array | None = None, others: Array | None = None
+) -> Binning:
+    return Levels.of(values, others) if categorical else Ranges.of(values, weight)
+
+
+def in_drawing_order(places: Array) -> list[int]:
+    last = [ABOVE, RARE, UNSEEN, MISSING]
+    return sorted(places.tolist(), key=lambda place: (last.index(place) if place in last else -1, place))
+
+
+def totals(bins: Array, size: int, weight: Array | None = None, part: Array | None = None) -> Array:
+    """The weight in each of `size` bins; with `part`, a row of them for each part."""
     if part is None:
-        return np.bincount(bins, weight, BINS).astype(float)
-    return np.bincount(part * BINS + bins, weight, (part.max() + 1) * BINS).reshape(-1, BINS).astype(float)
+        return np.bincount(bins, weight, size).astype(float)
+    return np.bincount(part * size + bins, weight, (part.max() + 1) * size).reshape(-1, size).astype(float)
 
 
 def divergence(first: Array, second: Array, rows: tuple[float, float]) -> float:
@@ -97,3 +164,39 @@ def divergence(first: Array, second: Array, rows: tuple[float, float]) -> float:
         np.where(second > 0, second, np.minimum(0.5 / rows[1], first)),
     )
     return float((first - second) @ np.log(first / second))
+
+
+def _are_codes(distinct: Array, rows: Array) -> Array:
+    """Sentinels, and a few negative whole numbers beside a scale that starts at zero, as credit bureaus use them."""
+    is_negative = distinct < 0
+    negatives = distinct[is_negative]
+    if 0 < len(negatives) <= FEWEST_QUANTILES and len(distinct) > 2 * QUANTILES:
+        # A scale that merely dips below zero thins out there.
+        stand_apart = negatives.max() < -1 or rows[is_negative].min() > np.median(rows)
+        if stand_apart and np.isfinite(negatives).all() and not (negatives % 1).any():
+            return is_negative | np.isin(distinct, sentinels(distinct, rows))
+    return np.isin(distinct, sentinels(distinct, rows))
+
+
+def _are_heavy(rows: Array, mass: Array) -> Array:
+    if not len(rows):
+        return np.zeros(0, dtype=bool)
+    share = mass / mass.sum()
+    stands_out = (share >= HEAVY_SHARE) & (rows >= STANDS_OUT * np.median(rows))
+    return (stands_out | (share >= ALWAYS_HEAVY_SHARE)) & (rows >= FEWEST_ROWS / 2)
+
+
+def _last_of_each_quantile(rows: Array, mass: Array, whole: float) -> Array:
+    """Places among the distinct values that are left, which hold a part of the `whole` mass."""
+    share = mass.sum() / whole
+    count = max(round(QUANTILES * share), min(FEWEST_QUANTILES, rows.sum() // FEWEST_ROWS), 1)
+    reached = np.cumsum(mass) / mass.sum()
+    inner = np.searchsorted(reached, np.arange(1, count) / count - 1e-9)
+    return np.unique(np.append(inner, len(rows) - 1))
+
+
+def _is_near(column: Array, value: float) -> Array:
+    """A whole number is stored exactly, or else far too coarsely for this to help."""
+    if not np.isfinite(value) or value % 1 == 0:
+        return column == value
+    return np.abs(column - value) <= ROUNDING * abs(value)

@@ -10,7 +10,17 @@ import pandas as pd
 
 from cbsel.core.dependence import stretches
 from cbsel.core.table import Table
-from cbsel.stats.bins import MISSING, UNSEEN, bins_of, divergence, totals
+from cbsel.stats.bins import (
+    ABOVE,
+    BELOW,
+    MISSING,
+    UNSEEN,
+    Binning,
+    bins_of,
+    divergence,
+    in_drawing_order,
+    totals,
+)
 from cbsel.stats.corrections import adjust
 from cbsel.stats.effects import Effect, EffectTest
 from cbsel.stats.samples import Sample
@@ -25,16 +35,29 @@ EFFECT_CUTS = (0.25, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
-class _Pair:
+class Pair:
     earlier: Sample
     later: Sample
 
-    def binned(self, feature: str) -> tuple[Binned, Binned]:
-        first, second = self.earlier.table.values(feature), self.later.table.values(feature)
-        categorical = self.earlier.table.is_categorical(feature)
-        bins = bins_of(first, categorical, second)
-        numbers = (None, None) if categorical else (first, second)
-        return Binned(self.earlier, bins(first), numbers[0]), Binned(self.later, bins(second), numbers[1])
+    @classmethod
+    def of(cls, earlier: Table, later: Table) -> "Pair":
+        return cls(Sample.of(earlier), Sample.of(later))
+
+    def binning(self, feature: str) -> Binning:
+        first, second = self.earlier.table, self.later.table
+        return bins_of(
+            first.values(feature), first.is_categorical(feature), first.weight, second.values(feature)
+        )
+
+    def binned(self, feature: str, binning: Binning | None = None) -> tuple[Binned, Binned]:
+        binning = binning or self.binning(feature)
+
+        def of(sample: Sample) -> Binned:
+            values = sample.table.values(feature)
+            numbers = None if sample.table.is_categorical(feature) else values
+            return Binned(sample, binning(values), binning.size, numbers)
+
+        return of(self.earlier), of(self.later)
 
     def shift(self, feature: str, binned: tuple[Binned, Binned]) -> dict[str, float]:
         (first, second), table = binned, self.earlier.table
@@ -45,7 +68,7 @@ class _Pair:
             "psi": divergence(first.shares, after, (len(first.bins), len(second.bins))),
             "p": shift_p_value((first, second)),
             "missing_change": after[MISSING] - before[MISSING],
-            "unseen": after[UNSEEN],
+            "unseen": after[[UNSEEN, BELOW, ABOVE]].sum(),
         }
 
     def effect(self, binned: tuple[Binned, Binned]) -> Effect:
@@ -60,11 +83,15 @@ class _Pair:
 def drift_between(
     first: Table, second: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI
 ) -> pd.DataFrame:
-    """A row for each feature of `first`. The tables' level codes must agree."""
-    pair, rows = _Pair(Sample.of(first), Sample.of(second)), []
+    """A row for each feature of `first`. The tables' level codes must agree. A shift counts unlabelled rows too."""
+    labelled = Pair.of(first, second)
+    whole = labelled if second.every_row is None else Pair(labelled.earlier, Sample.of(second.every_row))
+    rows = []
     for name in first.in_file_order(first.features):
-        binned = pair.binned(name)
-        rows.append({"feature": name, **pair.shift(name, binned), **_weakest([pair.effect(binned)])})
+        binning = whole.binning(name)
+        binned = whole.binned(name, binning)
+        effect = labelled.effect(binned if whole is labelled else labelled.binned(name, binning))
+        rows.append({"feature": name, **whole.shift(name, binned), **_weakest([effect])})
     return _judged(pd.DataFrame(rows), alpha, large_psi)
 
 
@@ -75,7 +102,7 @@ def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE
     assert time is not None
     period = stretches(time, PERIODS)
     cuts = [period < start for start in range(1, period.max() + 1)]
-    pairs = [_Pair(*(Sample(whole.table.take(np.flatnonzero(side))) for side in (cut, ~cut))) for cut in cuts]
+    pairs = [Pair(*(Sample(whole.table.take(np.flatnonzero(side))) for side in (cut, ~cut))) for cut in cuts]
     shares = np.array([cut.mean() for cut in cuts])
     for_effects = [pairs[place] for place in sorted({np.abs(shares - s).argmin() for s in EFFECT_CUTS})]
     rows = []
@@ -88,6 +115,27 @@ def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE
     return _judged(pd.DataFrame(rows), alpha, large_psi)
 
 
+def shares_by_bin(pair: Pair, feature: str, level_names: Sequence[str]) -> pd.DataFrame:
+    """Before and after: each bin's share of the rows and, where both sides have a target of one number, its mean."""
+    binning = pair.binning(feature)
+    columns = {}
+    for when, side in zip(("before", "after"), pair.binned(feature, binning), strict=True):
+        columns[f"share_{when}"] = side.shares
+        table = side.sample.table
+        if table.target and table.y.task != "multiclass":
+            weight = side.sample.weight
+            sums = totals(side.bins, side.size, weight * table.y.values)
+            sizes = totals(
+                side.bins, side.size, weight if table.exposure is None else weight * table.exposure
+            )
+            columns[f"target_{when}"] = sums / np.where(sizes > 0, sizes, np.nan)
+    places = in_drawing_order(np.flatnonzero(columns["share_before"] + columns["share_after"]))
+    labels = [binning.label(place, level_names) for place in places]
+    return pd.DataFrame(
+        {"feature": feature, "bin": labels} | {name: values[places] for name, values in columns.items()}
+    )
+
+
 def findings(row: Any) -> str:
     """What a row of the drift table says, in words."""
     found = []
@@ -96,7 +144,7 @@ def findings(row: Any) -> str:
         if abs(row.missing_change) >= 0.01:
             causes.append(f"missing values {100 * row.missing_change:+.0f} points")
         if row.unseen >= 0.01:
-            causes.append(f"{row.unseen:.0%} of rows in unseen levels")
+            causes.append(f"{row.unseen:.0%} of rows in unseen levels or ranges")
         found.append(f"Its values have shifted: {', '.join(causes)}.")
     if row.effect_changed:
         change = "has reversed" if row.effect_left <= -0.25 else f"is down to {max(0, row.effect_left):.0%}"
@@ -109,7 +157,8 @@ def _sharpest_cut(whole: Sample, feature: str, period: np.ndarray) -> int:
     if period.max() == 1:
         return 0
     values = whole.table.values(feature)
-    counts = totals(bins_of(values, whole.table.is_categorical(feature))(values), whole.weight, period)
+    binning = bins_of(values, whole.table.is_categorical(feature), whole.table.weight)
+    counts = totals(binning(values), binning.size, whole.weight, period)
     running = counts[:, counts.any(axis=0)].cumsum(axis=0)
     share = running[:-1].sum(axis=1) / running[-1].sum()
     excess = running[:-1] - np.outer(share, running[-1])

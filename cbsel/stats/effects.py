@@ -36,7 +36,7 @@ class EffectTest:
         self._earlier, self._later = _standardised(earlier, outputs), _standardised(later, outputs)
 
     def __call__(self, earlier: Binned, later: Binned) -> Effect:
-        means, held_out = earlier.sample.bin_effects(earlier.bins, self._earlier)
+        means, held_out = earlier.sample.bin_effects(earlier.bins, earlier.size, self._earlier)
         then = _slope(earlier.sample, held_out, self._earlier)
         # Each earlier row both teaches and scores, which doubles the variance.
         if then is None or then.value < SURE_EFFECT * np.sqrt(2 * then.variance):

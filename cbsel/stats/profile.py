@@ -1,6 +1,7 @@
 """Each column on its own: how full it is, and how the target moves with it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,36 +10,39 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.core.table import Table
 from cbsel.metrics.objectives import constant_rate, objective_of
-from cbsel.stats.bins import MISSING, RARE, bins_of, divergence, totals
+from cbsel.stats.bins import FIRST, MISSING, Ranges, bins_of, in_drawing_order, totals
+from cbsel.stats.information_value import InformationValueOf
 from cbsel.stats.samples import PRIOR_ROWS, Sample
-from cbsel.stats.shifts import Binned, shift_p_value
 
-# Even out of fold, one useless column in twenty passes an IV of 0.02 on 400 events. So IV must be this sure.
-SURE_IV = 0.001
 # In standard errors: a sure trend, and a sure step between any two of up to 45 pairs of bins.
 SURE_TREND, SURE_STEP = 2.5, 3.3
-MOST_DRAWN_CLASSES, MOST_DRAWN_LEVELS = 6, 12
+MOST_DRAWN_CLASSES = 6
 
 
 def profile(table: Table) -> pd.DataFrame:
     """A row for each feature. It has `iv` for a binary target, and `explained` for any other."""
     sample, rows = Sample.of(table), []
     task = table.target and table.target.task
-    strength = _InformationValue(sample) if task == "binary" else task and _Explained(sample)
+    information_value = InformationValueOf(sample) if task == "binary" else None
+    explained = _Explained(sample) if task and task != "binary" else None
     for name in table.in_file_order(table.features):
-        values, categorical = sample.table.values(name), table.is_categorical(name)
-        bins = bins_of(values, categorical)(values)
+        values = sample.table.values(name)
+        binning = bins_of(values, table.is_categorical(name), sample.table.weight)
+        bins = binning(values)
         missing = bins == MISSING
-        directed = task in ("binary", "regression") and not categorical
-        rows.append(
-            {
-                "feature": name,
-                "missing": sample.weight @ missing / len(bins),
-                "levels": len(pd.unique(values[~missing])),
-                **(strength(bins) if strength else {}),
-                "direction": _direction(sample, bins) if directed else None,
-            }
-        )
+        row = {
+            "feature": name,
+            "missing": sample.weight @ missing / len(bins),
+            "levels": len(pd.unique(values[~missing])),
+        }
+        if information_value:
+            row |= asdict(information_value(bins, binning.size))
+        if explained:
+            row["explained"] = explained(bins, binning.size)
+        row["direction"] = None
+        if task in ("binary", "regression") and isinstance(binning, Ranges):
+            row["direction"] = _direction(sample, bins, binning)
+        rows.append(row)
     found = pd.DataFrame(rows)
     if "iv" not in found:
         found.insert(3, "iv", np.nan)
@@ -48,54 +52,30 @@ def profile(table: Table) -> pd.DataFrame:
 def target_by_bin(table: Table, features: Sequence[str], levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """Each bin's share of the rows, and the constant that suits its target: a rate, a mean or a quantile."""
     rows = [row for name in features for row in _bin_rows(table, name, levels.get(name, ()))]
-    return pd.DataFrame(rows, columns=["feature", "bin", "share", "class", "target"])
+    return pd.DataFrame(rows, columns=["feature", "bin", "share", "class", "target", "low", "high"])
 
 
 def _bin_rows(table: Table, feature: str, names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     values, target = table.values(feature), table.y
-    binning = bins_of(values, table.is_categorical(feature))
+    binning = bins_of(values, table.is_categorical(feature), table.weight)
     bins = binning(values)
-    if table.is_categorical(feature):
-        bins[(bins >= MOST_DRAWN_LEVELS) & (bins != MISSING)] = RARE
-    weights = totals(bins, table.weight)
+    weights = totals(bins, binning.size, table.weight)
+    rows_by_bin = pd.Series(bins).groupby(bins).indices
     drawn: Any = [1]
     if target.task == "multiclass":
         drawn = np.sort(np.argsort(-np.bincount(target.values), kind="stable")[:MOST_DRAWN_CLASSES])
-    for place in np.flatnonzero(weights).tolist():
-        label = "(missing)" if place == MISSING else binning.label(place, names)
-        rate = constant_rate(table.take(np.flatnonzero(bins == place)), objective_of(target))
+    for place in in_drawing_order(np.flatnonzero(weights)):
+        rate = constant_rate(table.take(rows_by_bin[place]), objective_of(target))
+        has_ends = isinstance(binning, Ranges) and place >= FIRST
+        ends = (
+            (values[rows_by_bin[place]].min(), values[rows_by_bin[place]].max())
+            if has_ends
+            else (np.nan, np.nan)
+        )
         for name, value in (
             [(target.classes[k], rate[k]) for k in drawn] if target.is_classes else [(None, rate)]
         ):
-            yield feature, label, weights[place] / weights.sum(), name, value
-
-
-class _InformationValue:
-    def __init__(self, sample: Sample) -> None:
-        self._rows = [np.flatnonzero(sample.table.y.values == label) for label in (0, 1)]
-        self._classes = [Sample(sample.table.take(rows)) for rows in self._rows]
-        self._folds = [sample.fold[rows] for rows in self._rows]
-        self._count = sample.fold.max() + 1
-
-    def __call__(self, bins: Array) -> dict[str, float]:
-        pair = [Binned(side, bins[rows]) for side, rows in zip(self._classes, self._rows, strict=True)]
-        plain = divergence(pair[0].shares, pair[1].shares, (len(pair[0].bins), len(pair[1].bins)))
-        sure = shift_p_value(pair, roles=["group"]) < SURE_IV
-        return {"iv": self._out_of_fold(pair) if sure else 0.0, "iv_in_sample": plain}
-
-    def _out_of_fold(self, pair: Sequence[Binned]) -> float:
-        """Each fold's goods and bads, scored with the other folds' weights of evidence."""
-        counts = np.zeros((2, self._count, MISSING + 1))
-        for label, (side, fold) in enumerate(zip(pair, self._folds, strict=True)):
-            counts[label, : fold.max() + 1] = totals(side.bins, side.sample.weight, fold)
-        counts = counts[:, :, counts.any(axis=(0, 1))]
-        others = counts.sum(axis=1, keepdims=True) - counts
-        # One more row of the rarer class in each bin, and its match in the other, keeps a thin bin's odds even.
-        sizes = np.maximum(others.sum(axis=2, keepdims=True), 1e-9)
-        shares = others / sizes + 0.5 / sizes.min(axis=0)
-        tested = counts / counts.sum(axis=(1, 2), keepdims=True)
-        evidence = np.log(shares[0] / shares[1])
-        return max(0.0, float(np.sum((tested[0] - tested[1]) * evidence)))
+            yield feature, binning.label(place, names), weights[place] / weights.sum(), name, value, *ends
 
 
 class _Explained:
@@ -105,23 +85,25 @@ class _Explained:
         self._sample, self._residual = sample, sample.residual[sample.commonest_outputs()]
         self._variance = max(np.sum(self._residual**2 @ sample.weight), 1e-300)
 
-    def __call__(self, bins: Array) -> dict[str, float]:
-        left = self._residual - self._sample.bin_effects(bins, self._residual)[1]
+    def __call__(self, bins: Array, size: int) -> float:
+        left = self._residual - self._sample.bin_effects(bins, size, self._residual)[1]
         removed = self._variance - np.sum(left**2 @ self._sample.weight)
-        return {"explained": max(0.0, float(removed / self._variance)) if self._residual.any() else 0.0}
+        return max(0.0, float(removed / self._variance)) if self._residual.any() else 0.0
 
 
-def _direction(sample: Sample, bins: Array) -> str:
-    """`up` or `down` if the target surely moves one way, and nowhere surely the other."""
+def _direction(sample: Sample, bins: Array, binning: Ranges) -> str:
+    """`up` or `down` if the target surely moves one way, and nowhere surely the other. Codes do not count."""
     weight, residual = sample.weight, sample.residual[0]
-    size = totals(bins, weight)
-    held = np.flatnonzero(size[:RARE])
-    mean = totals(bins, weight * residual) / np.maximum(size, 1e-300)
+    size = totals(bins, binning.size, weight)
+    held = np.setdiff1d(FIRST + np.flatnonzero(size[FIRST:]), binning.codes)
+    mean = totals(bins, binning.size, weight * residual) / np.maximum(size, 1e-300)
     departure = weight * (residual - mean[bins])
-    squares = totals(bins, departure**2)
+    squares = totals(bins, binning.size, departure**2)
     squares = (squares + PRIOR_ROWS * squares.sum() / len(bins)) * size / (size + PRIOR_ROWS)
     if "group" in sample.parts:
-        squares = np.maximum(squares, (totals(bins, departure, sample.parts["group"]) ** 2).sum(axis=0))
+        squares = np.maximum(
+            squares, (totals(bins, binning.size, departure, sample.parts["group"]) ** 2).sum(axis=0)
+        )
     mean, size, variance = mean[held], size[held], squares[held] / size[held] ** 2 + 1e-300
     if len(held) < 2:
         return "mixed"

@@ -12,7 +12,7 @@ from cbsel.core.splits import independent_parts
 from cbsel.core.table import Table
 from cbsel.metrics.objectives import objective_of
 from cbsel.metrics.residuals import residuals
-from cbsel.stats.bins import BINS, totals
+from cbsel.stats.bins import totals
 
 STRETCHES, FOLDS = 10, 5
 MOST_CLASSES = 10
@@ -82,15 +82,15 @@ class Sample:
         counts = np.bincount(self.table.y.values)
         return np.argsort(-counts, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]
 
-    def bin_effects(self, bins: Array, values: Array) -> tuple[Array, Array]:
+    def bin_effects(self, bins: Array, size: int, values: Array) -> tuple[Array, Array]:
         """For each output: the mean of `values` in each bin, and each row's bin mean in the other folds."""
-        weights = totals(bins, self.weight, self.fold)
-        sums = np.array([totals(bins, self.weight * output, self.fold) for output in values])
+        weights = totals(bins, size, self.weight, self.fold)
+        sums = np.array([totals(bins, size, self.weight * output, self.fold) for output in values])
         others, other_sums = weights.sum(axis=0) - weights, sums.sum(axis=1, keepdims=True) - sums
         centre = other_sums.sum(axis=2, keepdims=True) / np.maximum(others.sum(axis=1, keepdims=True), 1e-12)
         held_out = (other_sums - centre * others) / (others + PRIOR_ROWS)
         means = sums.sum(axis=1) / (weights.sum(axis=0) + PRIOR_ROWS)
-        return means, held_out.reshape(len(values), -1)[:, self.fold * BINS + bins]
+        return means, held_out.reshape(len(values), -1)[:, self.fold * size + bins]
 
 
 def effective_count(weight: Array) -> float:

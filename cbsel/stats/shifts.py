@@ -9,7 +9,7 @@ from scipy import special
 
 from cbsel.core.dependence import means_by, rank_scores
 from cbsel.core.dtypes import Array
-from cbsel.stats.bins import RARE, UNSEEN, totals
+from cbsel.stats.bins import ABOVE, BELOW, FIRST, MISSING, UNSEEN, totals
 from cbsel.stats.samples import Sample, effective_count, is_beyond_chance
 
 # With fewer degrees of freedom between groups or dates, their spread cannot be measured.
@@ -24,12 +24,14 @@ WORTH_A_SECOND_LOOK = 0.2
 class Binned:
     sample: Sample
     bins: Array
+    # How many bins there are.
+    size: int
     # Given for a column of numbers, whose order opens more tests.
     numbers: Array | None = None
 
     @cached_property
     def shares(self) -> Array:
-        return totals(self.bins, self.sample.weight) / len(self.bins)
+        return totals(self.bins, self.size, self.sample.weight) / len(self.bins)
 
 
 def shift_p_value(pair: Sequence[Binned], roles: Collection[str] = ("group", "time")) -> float:
@@ -47,15 +49,16 @@ def with_lone_levels_unseen(first: Binned, codes: Array) -> Binned:
     shifted = codes + 1
     unit = first.sample.parts.get("group")
     holders = shifted if unit is None else np.unique(shifted * len(codes) + unit) // len(codes)
-    lone = (np.bincount(holders)[shifted] == 1) & (first.bins <= RARE)
-    return Binned(first.sample, np.where(lone, UNSEEN, first.bins))
+    lone = (np.bincount(holders)[shifted] == 1) & (first.bins != MISSING)
+    return Binned(first.sample, np.where(lone, UNSEEN, first.bins), first.size)
 
 
 def _of_rows(shares: Array, sizes: Array) -> float:
     counts = shares * sizes[:, None]
     held = counts.sum(axis=0) > 0
     # A count of lone levels varies up to twice as much as a count of rows does.
-    trust = np.where((np.arange(len(held)) == UNSEEN) & (counts[0] > 0), 0.5, 1)[held]
+    is_lone = (np.arange(len(held)) == UNSEEN) & (counts[0] > 0) & (len(held) >= FIRST)
+    trust = np.where(is_lone, 0.5, 1)[held]
     counts = counts[:, held]
     expected = sizes[:, None] * counts.sum(axis=0) / sizes.sum()
     pearson = ((counts - expected) ** 2 / expected).sum(axis=0) @ trust
@@ -86,12 +89,11 @@ def _of_parts(pair: Sequence[Binned], role: str) -> float:
 def _sets_of_bins(pair: Sequence[Binned]) -> Array:
     """A column for each bin and, for numbers, for all the bins up to each edge."""
     held = pair[0].shares + pair[1].shares > 0
-    each = np.eye(len(held))[:, held]
-    return (
-        each
-        if pair[0].numbers is None
-        else np.hstack([each, each[:, : held[:RARE].sum()].cumsum(axis=1)[:, 1:-1]])
-    )
+    each = np.eye(len(held))
+    if pair[0].numbers is None:
+        return each[:, held]
+    rising = [place for place in (BELOW, *range(FIRST, len(held)), ABOVE) if held[place]]
+    return np.hstack([each[:, held], each[:, rising].cumsum(axis=1)[:, 1:-1]])
 
 
 def _parts(pair: Sequence[Binned], role: str) -> list[Array]:
@@ -112,7 +114,7 @@ def _of_trend(numbers: Sequence[Array], parts: Sequence[Array]) -> float:
 
 def _spread(side: Binned, part: Array, sets: Array) -> tuple[Array, Array, float]:
     """Each set of bins' share, its variance from part to part, and how many parts there are in effect."""
-    by_part = totals(side.bins, side.sample.weight, part)
+    by_part = totals(side.bins, side.size, side.sample.weight, part)
     size, inside = by_part.sum(axis=1), by_part @ sets
     share, count = inside.sum(axis=0) / size.sum(), effective_count(size)
     departures = (inside - np.outer(size, share)) / size.sum()

@@ -186,9 +186,10 @@ def test_an_amount_that_names_a_group_or_a_date_is_no_code():
     )
 
 
-def test_dates_among_remarks_get_a_hint(read, shops):
+def test_dates_among_remarks_are_a_stop(read, shops):
     shops["sent"] = ["2020-01-15", "2020-02-20", "Not recorded"] * 100
-    assert "'sent' holds dates, but also 'Not recorded'" in read(shops)[1][0]
+    with pytest.raises(InputError, match="'sent' holds dates, but also 'Not recorded'"):
+        read(shops)
     dataset, said = read(shops, na_values=["Not recorded"])
     assert (dataset.kinds["sent"], said) == ("date", [])
 

@@ -26,11 +26,9 @@ def kind_of_words(name: str, cells: DistinctCells, is_time: bool) -> str:
     if date_share >= DATE_SHARE:
         return "date"
     if date_share >= MOST and not is_time:
-        warn(
-            "cells",
-            f"Column {name!r} holds dates, but also {cells.describe(filled & ~dates)}, so it is read as categorical.",
-            "List those in dataset.na_values, or the column in dataset.drop.",
-            features=[name],
+        raise InputError(
+            f"Column {name!r} holds dates, but also {cells.describe(filled & ~dates)}. List those in "
+            "dataset.na_values, or the column in dataset.drop or dataset.categorical."
         )
     _check_strays(name, cells)
     _warn_of_case_twins(name, cells)

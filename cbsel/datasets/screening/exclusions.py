@@ -10,7 +10,8 @@ from cbsel.core.table import MISSING_LEVEL, Column, Table
 # Below this many rows, distinct values say little about what a column is.
 FEWEST_IDENTIFIER_ROWS = 20
 UNIQUE_SHARE = 0.95
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|row|rownum|unnamed)([\W_]|$))|[a-z](Id|ID)$")
+EMPTY, CONSTANT = "Empty: no row has a value.", "Constant: every row has the same value."
+IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|row|rownum|unnamed)([\W_]|$))|[a-z](Id|ID)$")
 
 
 def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
@@ -18,7 +19,7 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
     used = column.values if len(table) == len(column.values) else column.values[table.rows]
     if is_constant(used):
         empty = used[0] == MISSING_LEVEL if column.categorical else np.isnan(used[0])
-        return "Empty: no row has a value." if empty else "Constant: every row has the same value."
+        return EMPTY if empty else CONSTANT
     values = column.values
     if len(values) < FEWEST_IDENTIFIER_ROWS:
         return None
@@ -41,4 +42,4 @@ def _is_counter(name: str, column: Column, table: Table) -> bool:
     if (steps == row_steps).all() or (steps == -row_steps).all() or (steps == 1).all():
         return True
     # A filtered or shuffled counter looks like a measurement, so its name has to agree.
-    return bool(_IDENTIFIER_NAME.search(name)) and len(np.unique(values)) == len(values)
+    return bool(IDENTIFIER_NAME.search(name)) and len(np.unique(values)) == len(values)

@@ -1,19 +1,18 @@
 """What deserves a warning before any fit."""
 
 import numpy as np
-import pandas as pd
 
 from cbsel.core.copies import with_repeated_rows
 from cbsel.core.findings import warn
 from cbsel.core.table import Table
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.screening.codes import codes_among
-from cbsel.datasets.screening.exclusions import FEWEST_IDENTIFIER_ROWS, reason_to_exclude
+from cbsel.datasets.screening.exclusions import reason_to_exclude
 from cbsel.datasets.screening.hints import hint_at_counts, hint_at_objective
+from cbsel.datasets.screening.leaks.audit import audit
 from cbsel.datasets.screening.sentinels import hint_at_sentinels, sentinels_in_target
-from cbsel.stats.association import explained_alone, thinned
+from cbsel.stats.association import thinned
 
-GIVEAWAY_SHARE = 0.85
 MOSTLY_MISSING = 0.5
 
 
@@ -34,6 +33,15 @@ def screened(table: Table, excludes: bool = True, folds: int = 5) -> tuple[Table
     table = with_repeated_rows(table.with_features(usable) if excludes else table, "auto")
     view = table.with_features(usable)
     screen(view, view, folds)
+    signs = audit(view, (), lambda name: (), engine=None) if view.target else []
+    for sign in signs:
+        evidence = f"{sign.feature!r} may be a leak. {sign.reason}"
+        warn(
+            "possible_leak",
+            evidence,
+            "If it is not known at prediction time, leave it out.",
+            features=[sign.feature],
+        )
     # A run would read the former as categories and stop at the latter, but here the caller's types and values stand.
     if codes := codes_among(view):
         evidence = (
@@ -72,13 +80,7 @@ def _warn_of_columns(table: Table) -> None:
 
 
 def _warn_of_target(table: Table, folds: int) -> None:
-    sample = thinned(table)
-    hint_at_objective(sample)
-    # A row's copies would explain it.
-    sample = sample.without_copies()
-    if not table.y.is_classes:
-        # Rows that share a sentinel make every column look like a leak.
-        sample = sample.take(np.flatnonzero(~sentinels_in_target(sample)[1]))
+    hint_at_objective(thinned(table))
     if table.y.is_classes:
         counts = np.bincount(table.y.values)
         if rare := [label for label, count in zip(table.y.classes, counts, strict=True) if count < folds]:
@@ -87,18 +89,6 @@ def _warn_of_target(table: Table, folds: int) -> None:
                 f"Classes with fewer rows than the {counted(folds, 'fold')}, so scores are unsteady: "
                 f"{listing(rare)}.",
             )
-    if sample.group is not None and pd.Series(sample.y.values).groupby(sample.group).nunique().max() == 1:
-        # Any column that tells the groups apart would explain a target that is constant in each.
-        sample = sample.take(np.unique(sample.group, return_index=True)[1])
-    if len(sample) >= FEWEST_IDENTIFIER_ROWS:
-        for name in table.features:
-            if (share := explained_alone(sample, name)) >= GIVEAWAY_SHARE:
-                warn(
-                    "possible_leak",
-                    f"{name!r} alone explains {share:.0%} of the target, which may be a leak.",
-                    "If it is not known at prediction time, list it in dataset.drop.",
-                    features=[name],
-                )
 
 
 def _warn_of_mostly_missing(table: Table) -> None:

@@ -1,4 +1,4 @@
-"""Rows and groups that a second table shares with the first, which flatter the scores on it."""
+"""Rows and groups that a second table shares with the first, which would flatter the scores on it."""
 
 import numpy as np
 import pandas as pd
@@ -13,20 +13,16 @@ SURE = 4
 _LARGEST_FLOAT32 = 1e38
 
 
-def shared_rows(first: Table, second: Table, name: str) -> int:
-    """0 unless there are more than coarse columns repeat by chance."""
+def shared_rows(first: Table, second: Table) -> Array:
+    """Which of the second table's rows the first has too. None, unless there are more than chance explains."""
     first = first.without_copies().with_features(second.features)
     first_hashes = _row_hashes(first)
-    shared = int(np.isin(_row_hashes(second), first_hashes).sum())
+    is_shared = np.isin(_row_hashes(second), first_hashes)
     # A new row matches some first row about as often as a first row matches another.
     by_chance = pd.Series(first_hashes).duplicated(keep=False).mean()
     # Matches within the first table come in pairs, which doubles the variance of their share.
     standard_error = np.sqrt(by_chance * (1 - by_chance) * (1 / len(second) + 2 / len(first)))
-    if shared / len(second) <= by_chance + SURE * standard_error:
-        return 0
-    evidence = f"{name} shares {counted(shared, 'row')} with the first table, which flatters the scores."
-    warn("shared_rows", evidence, "Remove them.")
-    return shared
+    return is_shared & (is_shared.mean() > by_chance + SURE * standard_error)
 
 
 def shared_groups(first: Table, second: Table, name: str) -> int:

@@ -1,0 +1,128 @@
+"""The stage that looks for leaks, and takes out what must not reach the selection."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
+from cbsel.core.table import Table
+from cbsel.core.wording import counted, list_override, listing
+from cbsel.datasets.loading import Dataset
+from cbsel.datasets.screening.leaks.audit import audit
+from cbsel.datasets.screening.leaks.entities import labels_by, repeated_entities
+from cbsel.datasets.screening.leaks.sign import Sign
+from cbsel.datasets.second_table import SecondTable
+from cbsel.engine import Engine
+from cbsel.engine.cache import Cache
+from cbsel.engine.workers import LocalWorkers
+from cbsel.job.config.parsing import RunConfig
+
+MOST_NAMED = 30
+
+
+def audit_engine(config: RunConfig) -> Engine:
+    """Its few small fits run on this machine, wherever the others do."""
+    cache = Cache(None if config.compute.dry_run else config.compute.cache_dir)
+    return Engine(LocalWorkers(config.compute.n_jobs), cache, root_seed=config.scorer_seed)
+
+
+def with_entities_as_groups(
+    dataset: Dataset, second: SecondTable | None, engine: Engine, spared: Collection[str]
+) -> tuple[Dataset, SecondTable | None]:
+    """No split then parts the rows of an entity that the user did not name. `spared` columns are never excluded."""
+    table, options = dataset.table, dataset.options
+    if table.target is None or table.group is not None or options.count or options.repeated_rows == "apart":
+        return dataset, second
+    found = repeated_entities(table, options.trusted, engine)
+    if found is None:
+        return dataset, second
+    labels = labels_by(table, found.key)
+    entities = int(labels.max()) + 1
+    warn(
+        "repeated_entities",
+        f"The rows repeat {entities:,} entities, which agree in {listing(found.key)} and mostly in the target. A "
+        f"small model has a skill of {found.skill_on_known:.0%} on known ones and {max(found.skill_on_new, 0):.0%} on "
+        "new ones, so no split parts an entity, and the scores are for new ones.",
+        "Name their column in dataset.group. If the model is meant for known ones, set dataset.repeated_rows=apart.",
+        features=found.key,
+    )
+    if second:
+        # A second table's columns hold the cells of both, so that one entity gets one label.
+        cells = np.arange(len(second.table.columns[found.key[0]].values))
+        labels_of_cells = labels_by(replace(second.table, rows=cells), found.key)
+        labels = labels_of_cells[table.rows]
+        second = replace(second, table=_grouped(second.table, labels_of_cells))
+    names = [name for name in found.key if name not in spared and _names_the_entities(table, name, entities)]
+    reasons = dict.fromkeys(names, "Identifier: it names the repeated entities.")
+    return without(replace(dataset, table=replace(table, group=labels)), reasons), second
+
+
+def leaks_in(
+    dataset: Dataset, seen: Table, engine: Engine, spared: Collection[str]
+) -> tuple[list[Sign], dict[str, str]]:
+    """The signs, and the reason for each column that has to go. A giveaway that is `spared` becomes a suspect."""
+    if seen.target is None:
+        return [], {}
+    signs = audit(seen, dataset.options.trusted, dataset.schema.levels, engine)
+    signs = [
+        replace(sign, kind="alone") if sign.kind == "giveaway" and sign.feature in spared else sign
+        for sign in signs
+    ]
+    giveaways = {sign.feature: sign.reason for sign in signs if sign.kind == "giveaway"}
+    for name, reason in giveaways.items():
+        warn(
+            "giveaway",
+            f"Excluded {name!r}. {reason}",
+            f"If it is no leak, set {list_override('dataset.trusted', [name])}.",
+            features=[name],
+        )
+    suspects = {sign.feature: sign.reason for sign in signs if sign.kind != "giveaway"}
+    dropped = {}
+    if dataset.options.suspects == "drop":
+        dropped = {
+            name: f"A suspected leak. {reason}" for name, reason in suspects.items() if name not in spared
+        }
+    if dropped:
+        evidence = f"Excluded {counted(len(dropped), 'suspected leak')}: {listing(dropped, MOST_NAMED)}."
+        warn(
+            "dropped_suspects",
+            evidence,
+            "List any that is known at prediction time in dataset.trusted.",
+            features=dropped,
+        )
+    if left := [name for name in suspects if name not in dropped]:
+        warn("possible_leak", f"Each of these may be a leak: {listing(left, MOST_NAMED)}.", features=left)
+    return signs, giveaways | dropped
+
+
+def without(dataset: Dataset, reasons: Mapping[str, str]) -> Dataset:
+    table = without_features(dataset.table, reasons)
+    if not table.features:
+        raise InputError(
+            f"No feature is left once {listing(reasons)} is excluded. {next(iter(reasons.values()))} If it is known "
+            "at prediction time, list it in dataset.trusted."
+        )
+    return replace(dataset, table=table, excluded=dataset.excluded | dict(reasons))
+
+
+def without_features(table: Table, names: Collection[str]) -> Table:
+    features = [name for name in table.features if name not in names]
+    blocks = {
+        block: tuple(name for name in members if name not in names) for block, members in table.blocks.items()
+    }
+    return replace(
+        table.with_features(features), blocks={block: members for block, members in blocks.items() if members}
+    )
+
+
+def _grouped(table: Table, labels_of_cells: Array) -> Table:
+    every_row = table.every_row and _grouped(table.every_row, labels_of_cells)
+    return replace(table, group=labels_of_cells[table.rows], every_row=every_row)
+
+
+def _names_the_entities(table: Table, name: str, entities: int) -> bool:
+    is_alone = len(table.features) == 1
+    return table.is_categorical(name) and len(np.unique(table.values(name))) == entities and not is_alone

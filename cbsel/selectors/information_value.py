@@ -1,0 +1,81 @@
+"""The usual first screen in credit work: each column's information value against a cut."""
+
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from cbsel.core.blocks import check_cap, required, units_of
+from cbsel.core.errors import InputError
+from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
+from cbsel.core.settings import setting
+from cbsel.core.table import Table
+from cbsel.engine import Engine
+from cbsel.selectors.base import Selector
+from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.stats.profile import profile
+
+
+@selector_class()
+class InformationValue(SharedParameters, Selector):
+    """Keeps the features whose information value reaches a cut. For two classes.
+
+    >>> X, y = demo_data(rows=1000)
+    >>> InformationValue(max_features=1).fit(X, y).get_feature_names_out()
+    ['debt_to_income']
+    """
+
+    name: ClassVar[str] = "iv"
+
+    min_iv: float = setting(0.02, "Keep a feature from this information value on.", at_least=0)
+    max_features: int | None = setting(None, "Keep at most this many, the highest first.", at_least=1)
+
+    def describe_method(self) -> Description:
+        return Description(
+            "keeps the features whose information value, each taken alone and out of fold, reaches a cut",
+            max_features=self.max_features,
+            after_harm="lower selector.min_iv or raise any selector.max_features",
+        )
+
+    def search_space(self, table: Table) -> dict[str, list[Any]]:
+        return {"min_iv": [0.005, 0.01, 0.02, 0.05, 0.1, 0.2]}
+
+    def expected_fits(self, table: Table) -> int:
+        return 0
+
+    def check(self, table: Table) -> None:
+        if table.y.task != "binary":
+            raise InputError(
+                "selector=iv needs a target of two classes. Make two with dataset.positive, or use selector=relevance."
+            )
+        check_cap(table, self.max_features, "selector.max_features")
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        columns = profile(table).set_index("feature")[["iv", "iv_low", "iv_high"]]
+        kept = self._within_cap(table, columns["iv"])
+        status = [SELECTED if name in kept else REJECTED for name in columns.index]
+        reason = [self._reason(row, row.Index in kept) for row in columns.itertuples()]
+        plot = Plot(
+            "Information value",
+            "iv",
+            interval=("iv_low", "iv_high"),
+            rule=self.min_iv,
+            caption="Each column alone, scored out of fold, with its 95% interval. The line is the cut.",
+        )
+        return SelectionResult.from_columns(table, columns.assign(status=status, reason=reason), plots=[plot])
+
+    def _within_cap(self, table: Table, iv: pd.Series) -> set[str]:
+        """A block takes the room of all its columns, and what is kept on request comes first."""
+        passing = {name for name in table.features if iv[name] >= self.min_iv}
+        taken = set(required(table))
+        for unit in sorted(units_of(table).values(), key=lambda unit: -iv[unit].max()):
+            if passing.intersection(unit) and len(taken.union(unit)) <= (self.max_features or len(iv)):
+                taken.update(unit)
+        return passing & taken
+
+    def _reason(self, row: Any, is_kept: bool) -> str:
+        figure = f"IV {row.iv:.3f} (95% interval {row.iv_low:.3f} to {row.iv_high:.3f})"
+        if is_kept:
+            return f"{figure} reaches {self.min_iv:g}."
+        if row.iv >= self.min_iv:
+            return f"{figure} reaches {self.min_iv:g}, but max_features={self.max_features} leaves no room."
+        return f"{figure} is under {self.min_iv:g}."
