@@ -3,7 +3,7 @@
     python benchmarks/leaks.py DATA_FOLDER audit
     python benchmarks/leaks.py DATA_FOLDER gate [--splits N]
 
-DATA_FOLDER/league/leaks/index.csv lists the tables with leaks: `file`, `target`, `task`, `leak columns` and `not features`.
+The tables with leaks are listed in DATA_FOLDER/league/leaks/index.csv, with their `leak columns`.
 """
 
 import argparse

@@ -226,7 +226,8 @@ class _Assessor:
         table, predicted = self.rows.table, fold.predicted
         every = predicted.by_set[ALL]
         if len(selected) == len(table.features):
-            return replace(predicted, by_set=[every, every])
+            own = predicted.by_set[KEPT] if len(fold.features) == len(selected) else every
+            return replace(predicted, by_set=[own, own])
         if not selected and fold.features:
             constant = constant_predictions(table.take(predicted.fold.train), table.take(predicted.fold.test))
             return replace(predicted, by_set=[constant, every])

@@ -218,7 +218,7 @@ def test_a_dry_run_estimates_and_writes_nothing(run):
     assert list(Path().glob("runs/*")) == []
     assert {role: count["run"] for role, count in run("selector=rfe").result["fits"].items()} == {
         "selector": 3,
-        "scorer": 8,
+        "scorer": 9,
     }
 
 

@@ -77,9 +77,9 @@ def test_each_selector_of_a_sweep_takes_the_settings_under_its_name(run):
 
 def test_targets_can_be_swept_with_neither_as_a_feature(run):
     words = ["-m", "dataset.target=y,strong", "selector=relevance", "evaluation=none"]
-    assert "another's feature: 'strong', 'y'" in run(*words).err
+    assert "Dropped 'strong', which the sweep also has as a target" in run(*words).err
     ran = run(*words, "dataset.drop=[y,strong]")
-    assert "another's feature" not in ran.err
+    assert "also has as a target" not in ran.err
     for job, other in enumerate(["strong", "y"]):
         features = ran.csv(f"{job}/features.csv")
         assert features.loc[features["status"] == "excluded", "feature"].tolist() == [other]

@@ -42,7 +42,6 @@ def test_columns_that_cannot_be_features_are_excluded_unless_kept(load):
         ({"copy": lambda f: f["noise"]}, "Exact duplicates: 'copy = noise'"),
         ({"rare": lambda f: f["noise"].head(9)}, "Mostly missing.*'rare'"),
         ({"y": ["a", "b"] * 29 + ["c", "c"]}, "fewer rows than the 5 folds.*'c'"),
-        ({"leak": lambda f: f["y"].str.upper()}, "'leak' alone explains 100%"),
         ({"y": lambda f: f["y"].mask(f.index < 3)}, "Dropped 3 rows with a missing target"),
     ],
 )

@@ -20,17 +20,17 @@ class Plugin(Selector):
 
 
 def test_a_finding_is_saved_with_its_kind_and_features(quick):
-    with pytest.warns(CbselWarning, match="may be a leak"):
+    with pytest.warns(CbselWarning, match="in another form"):
         run = quick(small_frame().assign(leak=lambda rows: rows["y"] + "!"), evaluation="none")
     (finding,) = run.result["findings"]
-    assert (finding["kind"], finding["features"]) == ("possible_leak", ["leak"])
+    assert (finding["kind"], finding["features"]) == ("giveaway", ["leak"])
     assert (
         run.result["warnings"] == [f"{finding['evidence']} {finding['action']}"]
-        and "dataset.drop" in finding["action"]
+        and "dataset.trusted" in finding["action"]
     )
 
 
-@despite("may be a leak")
+@despite("in another form")
 def test_runs_in_threads_keep_their_own_findings(quick):
     both_are_running = Barrier(2, timeout=30)
 

@@ -8,7 +8,7 @@ from support import despite, small_frame
 from cbsel import Engine
 
 SCORER = {"iterations": 30, "depth": 3}
-pytestmark = despite("leak", "repeat 300 entities", "too small")
+pytestmark = despite("leak", "repeat 300 entities", "too small", "Mostly missing", "Exact duplicates")
 
 
 def loans(rows=1500, seed=0):

@@ -253,7 +253,7 @@ def test_one_row_is_read_with_the_first_tables_decimal_mark():
     amounts = np.arange(1000, 1300)
     first = pd.DataFrame({"amount": [f"1.{k % 1000:03},5" for k in amounts], "y": amounts // 100})
     with warnings.catch_warnings(action="ignore"):
-        run = cbsel.run(first, "y", **KEEP_ALL)
+        run = cbsel.run(first, "y", dataset={"trusted": "amount"}, **KEEP_ALL)
     model = run.estimator().fit(first, first["y"])
     assert model.predict(pd.DataFrame({"amount": ["1.250"]})).tolist() == [12]
     # A stored number has no decimal mark to doubt.

@@ -53,7 +53,7 @@ def table(rows=240, seed=0):
     "Unlike the training rows",
     "levels that the first table lacks",
     "too small",
-    "alone explains",
+    "leak",
 )
 def test_predict_equals_the_estimator_on_the_same_rows(quick, target, keys, evaluation):
     train, new = table(), table(50, seed=1)

@@ -194,5 +194,7 @@ def test_the_keys_are_typed_as_the_manual_shows_and_replay(cli):
     ran = cli("dataset.path=raw.csv", "dataset.target=y", "selector=relevance", "scorer.iterations=5", *words)
     keys = cbsel.load_run(ran.folder).config["dataset"]
     assert (keys["rows"], keys["na_values"]) == ({"term": ["36 months"]}, {"kind": ["c"]})
-    assert "Of the 480 rows of raw.csv" in ran.out and words[-1] in ran.result["provenance"]["command"]
+    assert "Of the 480 rows of raw.csv" in ran.out and words[-1] in ran.result["provenance"]["command"], (
+        ran.result["provenance"]
+    )
     assert cli("replay", ran.folder, "--strict").status == 0

@@ -76,14 +76,12 @@ def test_a_table_of_only_the_kept_columns_gets_scores_and_no_comparison(first, l
 
 
 @despite("with the first table")
-def test_rows_that_steered_the_selection_are_labelled(quick, first, later):
+def test_rows_that_steered_the_selection_are_labelled(quick, later):
     later.assign(noise=later["noise"] + 3).to_csv("later.csv", index=False)
     chain = {"name": "chain", "steps": ["drift", "rfe"]}
     steered = quick(small_frame(), selector=chain, dataset={"test_path": "later.csv"})
     assert "shifted" in steered.features.set_index("feature").loc["noise", "reason"]
-    overlapping = first.check(pd.concat([later, small_frame().head(30)]), verbose=False)
-    assert warned(overlapping, "shares 30 rows")
-    for run in (steered, steered.check("later.csv", verbose=False), overlapping):
+    for run in (steered, steered.check("later.csv", verbose=False)):
         assert run.result["evaluation"]["test"]["optimistic"] and "Optimistic" in run.verdict.text
     assert "Optimistic" not in steered.check(later, verbose=False).verdict.text
 
@@ -96,6 +94,7 @@ def test_roles_and_kept_dates_reach_the_second_table(quick):
     early, late = frame[:300], frame[300:]
     late.to_parquet("later.parquet")
     roles = {"weight": "w", "time": "day", "group": "shop", "keep": ["day"], "test_path": "later.parquet"}
+    roles["trusted"] = ["strong", "twin"]
     found = quick(early, dataset=roles, analysis="oof")
     constant = np.full(100, np.average(early["y"], weights=early["w"]))
     error = mean_squared_error(late["y"], constant, sample_weight=late["w"]) ** 0.5

@@ -18,6 +18,8 @@ def result(outcome="as_good", method="holdout", selector="boruta", beats=True, t
         "selector": {"name": selector},
         "method": asdict(registry().get(selector)().describe_method()),
         "check": None,
+        "suspects": [],
+        "drift": None,
         "tentative_features": [],
         "evaluation": {"method": method, "test": test, "verdict": verdict},
     } | changes

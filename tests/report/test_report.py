@@ -155,7 +155,11 @@ def test_the_page_explains_a_log_scale_and_colours_each_step_by_its_own_decision
     frame = small_frame()
     frame.assign(y=np.exp(frame["strong"])).to_csv("data.csv", index=False)
     ran = run(
-        "selector=chain", "selector.steps=[relevance,vif]", "dataset.objective=log_rmse", "evaluation.folds=2"
+        "selector=chain",
+        "selector.steps=[relevance,vif]",
+        "dataset.objective=log_rmse",
+        "evaluation.folds=2",
+        "dataset.trusted=[strong,twin]",
     )
     page = (ran.folder / "report.html").read_text("utf-8")
     assert "on the log scale" in page and "geometric mean of" in page and page.count('class="bar ') == 4

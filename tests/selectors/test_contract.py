@@ -62,10 +62,11 @@ OWN_EXCEPTIONS = {
 
 
 def test_every_built_in_is_covered_here():
-    # drift refuses a table without a time, so it has tests of its own.
+    # drift needs a time and iv two classes, so they have tests of their own.
     assert {selector.name for selector in SELECTORS} == {kind.name for kind in built_in_selectors()} - {
         "boruta_vif",
         "drift",
+        "iv",
     }
 
 

@@ -76,7 +76,7 @@ def test_a_frame_gets_the_warnings_of_a_file():
     with pytest.warns(CbselWarning) as caught:
         rfe().fit(X.assign(counter=range(len(X)), answer=y), y)
     text = " ".join(str(warning.message) for warning in caught)
-    assert "'counter'. Identifier" in text and "'answer' alone explains 100%" in text
+    assert "'counter'. Identifier" in text and "'answer' may be a leak" in text
 
 
 def test_an_array_after_a_frame_warns_and_a_random_state_is_accepted():
@@ -165,7 +165,7 @@ def test_a_trait_of_the_groups_is_no_leak_of_their_target():
     X = pd.DataFrame({"trait": rng.normal(size=40)[groups], "noise": rng.normal(size=400)})
     y = rng.integers(2, size=40)[groups]
     assert rfe(1).fit(X, y, groups=groups).support_.sum() == 1
-    with pytest.warns(CbselWarning, match="'answer' alone explains"):
+    with pytest.warns(CbselWarning, match="'answer' may be a leak"):
         rfe(1).fit(X.assign(answer=y), y, groups=groups)
 
 

@@ -65,7 +65,7 @@ def test_echoes_of_a_rare_flag_add_nothing_to_it():
     assert kept(X, y, conditional=True) == {"x0", "flag"}
 
 
-@despite("explains")
+@despite("may be a leak")
 def test_ten_rows_against_ten_can_show_a_few_columns_in_two_thousand():
     X, y = numbers(np.random.default_rng(0), 20, 2000), np.arange(20) % 2
     X.iloc[:, :5] += 10 * y[:, None]

@@ -25,7 +25,9 @@ ALONE, ALONE_BEHIND_A_LEAK = 0.85, 0.7
 WORTH_A_FIT = 0.3
 # A pure region must hold this share of its class: as a state or as a tail of a minority, or of the majority.
 OF_MINORITY, OF_MINORITY_AS_A_TAIL, OF_MAJORITY = 0.15, 0.3, 0.9
-# Or be a state that has no event at all where this many were to be expected.
+# It may hold this share of the other classes' rows that were to be expected in it.
+MOST_SLIPS = 0.02
+# A state is telling too if it has no event at all where this many were to be expected.
 MISSING_EVENTS = 100
 # Among many classes, one column must tell a class from the rest this well. A small class often has such a mark.
 ONE_CLASS_ALONE = 0.95
@@ -155,6 +157,9 @@ def _share_of_class(region: Region, rows: Table) -> float:
 def _is_telling(region: Region, rows: Table, is_behind_a_leak: bool) -> bool:
     usual = np.mean(rows.y.values == region.label)
     if len(rows.features) * usual**region.hits > BY_CHANCE:
+        return False
+    # Where events are rare, any rows are 99% pure.
+    if region.rows - region.hits > MOST_SLIPS * region.rows * (1 - usual):
         return False
     share = _share_of_class(region, rows)
     if rows.y.task == "multiclass":

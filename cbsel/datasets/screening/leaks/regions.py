@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtrc
 
 from cbsel.core.dtypes import Array
 from cbsel.core.table import MISSING_LEVEL, Table
@@ -11,9 +12,11 @@ from cbsel.core.wording import listing, number
 
 PURITY = 0.99
 BY_CHANCE = 0.01
-# The rows next to a tail may be this far on the way to its purity, and no further.
-# Any strong column has a tail that turns pure by degrees.
-PURITY_NEXT_TO_A_TAIL = 0.25
+# Any strong column has a tail that turns pure by degrees. A leak's ends in a step: however many rows next to
+# it are counted, they have no more of its class than chance gives those beyond.
+NEIGHBOURS, FEWEST_BEYOND = (10, 40, 160), 80
+# The end of a scale of this many steps is no state of its own.
+FEWEST_STEPS = 3
 # A column with more levels than this to each class names things, and is no recoding of the target.
 MOST_LEVELS_PER_CLASS = 10
 
@@ -111,15 +114,24 @@ def _tail(side: str, values: Array, labels: Array) -> Iterator[Region]:
     if not can_end.any():
         return
     rows = int(np.flatnonzero(can_end)[-1]) + 1
-    # Up to a quarter as many rows again, and all that tie with the last of those.
-    farthest = values[min(len(values) - 1, rows + max(10, rows // 4))]
-    next_to_it = labels[rows : np.flatnonzero(values == farthest)[-1] + 1]
-    usual = np.mean(labels == label)
-    is_distinct = bool(values[0] == values[rows - 1] or np.mean(values[rows:] == values[rows]) > 0.5)
-    if is_distinct or np.mean(next_to_it == label) <= usual + PURITY_NEXT_TO_A_TAIL * (1 - usual):
+    is_one_of_few = np.count_nonzero(values[1:] != values[:-1]) < FEWEST_STEPS
+    is_distinct = bool(
+        (values[0] == values[rows - 1] and is_one_of_few) or np.mean(values[rows:] == values[rows]) > 0.5
+    )
+    if is_distinct or _ends_in_a_step(labels[rows:] == label):
         yield Region(
             f"{side} {number(float(values[rows]))}", int(label), rows, int(hits[rows - 1]), is_distinct
         )
+
+
+def _ends_in_a_step(is_own_class: Array) -> bool:
+    """For the rows outside a tail, the nearest first."""
+    sizes = [size for size in NEIGHBOURS if len(is_own_class) >= size + FEWEST_BEYOND]
+    if len(sizes) < 2:
+        return False
+    beyond = is_own_class[sizes[-1] :]
+    usual = (beyond.sum() + 0.5) / len(beyond)
+    return all(bdtrc(is_own_class[:size].sum() - 1, size, min(usual, 1)) > BY_CHANCE for size in sizes)
 
 
 def _region(where: str, counts: Array) -> Region:
