@@ -70,7 +70,8 @@ def hydra_job(config: DictConfig, sweep: str, targets: Sequence[str]) -> Ending:
         # It was typed, so it is no saved default.
         values["evaluation"] = evaluation
     folder = Path(hydra.runtime.output_dir)
-    command = [as_typed(word) for word in OmegaConf.to_container(hydra.overrides.task)]  # type: ignore[union-attr]
+    words: Any = OmegaConf.to_container(hydra.overrides.task)
+    command = list(map(as_typed, words))
     job = Job(values, command=command, other_targets=targets, removed_keys=stored.removed_keys)
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:

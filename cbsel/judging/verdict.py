@@ -124,4 +124,6 @@ def _percentages(share: Estimate, bar: float) -> list[str]:
     low, high, at_bar = (round(100 * value) for value in (share.low, share.high, bar))
     is_blurred = at_bar in (low, high) or low == high or (low == 100 and share.low > 1)
     decimals = 1 if is_blurred and share.high - share.low > 1e-6 else 0
-    return [f"{100 * value:z.{decimals}f}%" for value in (share.value, share.low, share.high)]
+    value, low_end, high_end = (f"{100 * end:z.{decimals}f}%" for end in (share.value, share.low, share.high))
+    # Where all features have barely any sure skill, an end runs off to thousands of percent.
+    return [value, "under 0%" if share.low < -1 < share.value else low_end, high_end]

@@ -175,7 +175,7 @@ def _is_telling(region: Region, rows: Table, is_behind_a_leak: bool) -> bool:
 def _described(region: Region, rows: Table) -> str:
     only = "only" if region.hits == region.rows else "almost only"
     label, share = rows.y.classes[region.label], _share_of_class(region, rows)
-    return f"{region.where} {only} where the target is {label!r}, in {share:.0%} of those rows"
+    return f"{region.where} {only} where the target is {label!r}, which covers {share:.0%} of that class"
 
 
 def _twins(rows: Table, signs: dict[str, Sign], alone: pd.Series) -> Iterator[Sign]:
