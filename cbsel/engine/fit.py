@@ -15,7 +15,7 @@ from cbsel.engine.learners.base import Learner
 from cbsel.engine.learners.catboost.learner import CatBoostLearner
 
 # Raise this whenever the same description would get another answer.
-ANSWER_FORMAT = 3
+ANSWER_FORMAT = 4
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[

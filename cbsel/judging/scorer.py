@@ -18,7 +18,7 @@ from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
-SCORING_METHOD = 3
+SCORING_METHOD = 4
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
 

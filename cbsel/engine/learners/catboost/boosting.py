@@ -19,6 +19,7 @@ from cbsel.engine.learners.base import TrainingSet
 from cbsel.engine.learners.catboost.booster import Booster
 from cbsel.engine.learners.catboost.level_means import ONE_HOT_LEVELS, LevelMeans
 from cbsel.engine.learners.catboost.params import (
+    SCORER_ONE_HOT_LEVELS,
     has_auto_statistics,
     merge_params,
     with_statistics,
@@ -88,6 +89,8 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     params = without_target_params(fit.params) if rows.table.y.derived else dict(fit.params)
     if has_auto_statistics(params):
         params = with_statistics(params, most_levels=_most_levels(rows))
+        if rows.classes is not None and len(rows.classes) <= MOST_CLASSES_WITH_STATISTICS:
+            params.setdefault("one_hot_max_size", SCORER_ONE_HOT_LEVELS)
     if "class_weights" in params and rows.classes is not None:
         params["class_weights"] = [params["class_weights"][code] for code in rows.classes]
     if "monotone_constraints" in params:

@@ -24,6 +24,8 @@ _RICH_STATISTICS = {
     "combinations_ctr": ["Borders:Prior=0/1:Prior=0.5/1:Prior=1/1", "Counter"],
 }
 MANY_LEVELS = 64
+# A level's statistic hides how it acts together with other columns, and splits on single levels show that.
+SCORER_ONE_HOT_LEVELS = 32
 # CatBoost changes several of these with the tree count or the table size, so they are pinned.
 _LEAN: dict[str, Any] = {
     "boosting_type": "Plain",
