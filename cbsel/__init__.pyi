@@ -13,6 +13,8 @@ from .job.keywords import run as run
 from .job.model import CatBoostModel as CatBoostModel
 from .job.run import Run as Run
 from .job.run import load_run as load_run
+from .report.sweeps.sweep import Sweep as Sweep
+from .report.sweeps.sweep import load_sweep as load_sweep
 from .selectors.base import Selector as Selector
 from .selectors.boruta.selector import BorutaCatBoost as BorutaCatBoost
 from .selectors.chain import Chain as Chain

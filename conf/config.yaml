@@ -9,6 +9,7 @@ defaults:
   - tune: none
   - evaluation: auto
   - compute: local
+  - tracking: none
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
   - _self_

@@ -53,7 +53,8 @@ def page() -> str:
             options.append((f"`{group}={name}`", comment.removeprefix("# ")))
     parts = [INTRODUCTION, "## Options", table(["Option", "Meaning"], options)]
     for group, kind in GROUPS.items():
-        parts += [f"## {group}", keys(group, settings_of(kind))]
+        if any(declared.help for declared in settings_of(kind).values()):
+            parts += [f"## {group}", keys(group, settings_of(kind))]
     for kind in built_in_selectors():
         parts += [
             f"## selector={kind.name}",

@@ -93,8 +93,8 @@ def test_an_empty_selection_is_scored_with_a_constant():
 
 
 def test_repeating_rows_within_groups_does_not_narrow_the_interval():
-    X, y = small_xy(200)
-    rows, widths = np.repeat(np.arange(200), 8), []
+    X, y = small_xy(800)
+    rows, widths = np.repeat(np.arange(800), 8), []
     for table in (table_from_frame(X, y), table_from_frame(X.iloc[rows], y.iloc[rows], groups=rows)):
         engine = quick_engine()
         low, high = judged(

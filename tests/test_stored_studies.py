@@ -16,7 +16,7 @@ def url(tmp_path):
 
 
 def opened(url):
-    return StoredStudies(Destination([], url, "shared"), "rfe", ["minimize"], STUDY)
+    return StoredStudies(Destination([], url, "shared"), "rfe", ["minimize"], STUDY, "rmse")
 
 
 def add(stored, points):

@@ -7,8 +7,8 @@ from cbsel.cli import terminal
 from cbsel.cli.output import Ending
 from cbsel.core.wording import counted
 from cbsel.records.folder import SavedRun, find_runs
-from cbsel.report.leaderboard import leaderboard
 from cbsel.report.story import fate, over_seeds, require_column, story
+from cbsel.report.sweeps.jobs import as_jobs
 
 
 def explain(options: argparse.Namespace) -> Ending:
@@ -30,14 +30,21 @@ def explain(options: argparse.Namespace) -> Ending:
 
 
 def _tell_sweep(runs: Sequence[SavedRun], feature: str) -> None:
-    jobs = leaderboard(runs).sort_index()
-    done = [place for place, run in enumerate(runs) if run.has_selection]
-    kept = sum(feature in runs[place].result["selected_features"] for place in done)
-    terminal.say(f"{feature} was kept by {kept} of {counted(len(done), 'finished job')}.", "bold")
-    terminal.show_table(over_seeds([runs[place] for place in done], list(jobs["overrides"][done]), feature))
-    for run, job in zip(runs, jobs.itertuples(), strict=True):
-        terminal.say()
-        _tell(run, feature, f"Job {job.job} ({job.overrides}): " if job.overrides else f"Job {job.job}: ")
+    jobs = as_jobs(runs)
+    having = [job for job in jobs if job.run.has_selection and fate(job.run, feature)]
+    kept = sum(feature in job.result["selected_features"] for job in having)
+    lacking = sum(job.run.has_selection for job in jobs) - len(having)
+    others = f" The tables of {lacking:,} more lack it." if lacking else ""
+    terminal.say(f"{feature} was kept by {kept} of {counted(len(having), 'finished job')}.{others}", "bold")
+    terminal.show_table(over_seeds(having, feature))
+    for job in jobs:
+        if job in having or not job.run.has_selection:
+            terminal.say()
+            _tell(
+                job.run,
+                feature,
+                f"Job {job.name} ({job.overrides}): " if job.overrides else f"Job {job.name}: ",
+            )
 
 
 def _tell(run: SavedRun, feature: str, opening: str) -> None:

@@ -26,7 +26,7 @@ Usage
   cbsel check RUN TABLE [--strict]     whether a run's model still works on a later table, and the drift
   cbsel explain RUN_OR_SWEEP FEATURE   what became of one column, and why
   cbsel replay RUN_OR_SWEEP [--strict] run again from the saved config and report any difference
-  cbsel compare RUN_OR_SWEEP...        leaderboard, and how the feature sets differ
+  cbsel compare RUN_OR_SWEEP...        which method to adopt, and how the feature sets differ
   cbsel list [SELECTOR]                selectors, their settings, and presets
   cbsel cache [--max-gb N]             see or shrink the cache of fits
 
@@ -50,6 +50,7 @@ Choices (the default is first)
   evaluation=  auto | holdout | nested | cv | none
   catboost=    fast | thorough | gpu
   compute=     local | dask
+  tracking=    none | mlflow
   analysis=[calibration,interactions,oof,worth]
   seed=42
 

@@ -4,7 +4,7 @@ import contextlib
 import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -27,9 +27,11 @@ from cbsel.engine.workers import usable_cores
 from cbsel.job.dry_run import estimate
 from cbsel.job.job import Job
 from cbsel.job.observers import Reporter
-from cbsel.job.recording import perform_into
+from cbsel.job.recording import perform_into, perform_or_restore
+from cbsel.job.tracking import from_folder, is_tracked, track
 from cbsel.records.migrations import migrated_config
 from cbsel.records.ownership import saved_run
+from cbsel.records.project import with_found_paths
 
 
 class UnrecordedFailure(Exception):
@@ -50,9 +52,26 @@ class _SweepReporter(Reporter):
         """Every job would say much the same."""
 
 
-def hydra_job(config: DictConfig, sweep: str, targets: Sequence[str]) -> Ending:
+@dataclass(frozen=True)
+class Launch:
+    """What all the jobs of one command share. A launcher may pickle it."""
+
+    name: str
+    # The flags that say where Hydra finds the user's configs.
+    flags: Sequence[str]
+    # Filled in as a sweep starts.
+    targets: list[str] = field(default_factory=list)
+
+
+def hydra_job(config: DictConfig, launch: Launch) -> Ending:
     """A sweep's job may run in another process, so it leaves all that it has to say in its folder."""
     hydra = HydraConfig.get()
+    # With hydra.job.chdir, paths are still those of the folder that the command was typed in.
+    with contextlib.chdir(hydra.runtime.cwd):
+        return _perform(config, hydra, launch)
+
+
+def _perform(config: DictConfig, hydra: Any, launch: Launch) -> Ending:
     try:
         values: Any = OmegaConf.to_container(config, resolve=True)
         if url := withheld_url(OmegaConf.select(config, "tune.storage")):
@@ -71,21 +90,30 @@ def hydra_job(config: DictConfig, sweep: str, targets: Sequence[str]) -> Ending:
         values["evaluation"] = evaluation
     folder = Path(hydra.runtime.output_dir)
     words: Any = OmegaConf.to_container(hydra.overrides.task)
-    command = list(map(as_typed, words))
-    job = Job(values, command=command, other_targets=targets, removed_keys=stored.removed_keys)
+    command = [*launch.flags, *map(as_typed, words)]
+    sources = (Path(source.path) for source in hydra.runtime.config_sources if source.provider == "main")
+    if saved := next(filter(None, map(saved_run, sources)), None):
+        values = with_found_paths(values, saved.folder, saved.result["provenance"]["directory"])
+    sweep = launch.name if hydra.mode == RunMode.MULTIRUN else None
+    job = Job(
+        values, command=command, sweep=sweep, other_targets=launch.targets, removed_keys=stored.removed_keys
+    )
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
-        return _dry_run(job, folder, command if hydra.mode == RunMode.MULTIRUN else [])
-    if hydra.mode == RunMode.MULTIRUN:
+        return _dry_run(job, folder)
+    if sweep:
         # A launcher may run this in a process of its own.
         with forgiving_output(), as_asked(), _share_of_cores(hydra) as cores:
             if cores and compute.get("n_jobs") is None:
                 compute["n_jobs"] = cores
-            _sweep_job(replace(job, sweep=sweep), folder, hydra.job.num, unused)
+            _sweep_job(job, folder, hydra.job.num, unused)
         return Ending()
     with Progress() as show:
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
+    if is_tracked(run.config):
+        with terminal.showing_findings():
+            track(from_folder(folder, folder.name, run.result, run.config))
     return Ending.of(run.result)
 
 
@@ -103,8 +131,7 @@ def _sweep_job(job: Job, folder: Path, number: int, unused: list[str]) -> None:
         for name in unused:
             show.say(f"selector.{name} is left out, as this job does not use {name}.")
         try:
-            run = perform_into(folder, job, _SweepReporter(show))
-            show.say(terminal.one_line(run))
+            show.say(terminal.one_line(perform_or_restore(folder, job, _SweepReporter(show))))
         except Exception as error:
             if not isinstance(error, InputError | FitError | OSError):
                 traceback.print_exc(file=error_stream())
@@ -115,14 +142,15 @@ def _sweep_job(job: Job, folder: Path, number: int, unused: list[str]) -> None:
                 raise UnrecordedFailure from None
 
 
-def _dry_run(job: Job, folder: Path, label: list[str]) -> Ending:
+def _dry_run(job: Job, folder: Path) -> Ending:
     # Hydra has made the folder, unless it was the user's.
     if not RunFolder.was_there:
         with contextlib.suppress(OSError):
             folder.rmdir()
     with Progress() as show, collecting(Reporter(show).finding):
-        expected = estimate(job, Reporter(show))
-    terminal.show_estimate(expected, " ".join(label))
+        expected = estimate(job, _SweepReporter(show) if job.sweep else Reporter(show))
+    if job.sweep is None:
+        terminal.show_estimate(expected)
     return Ending(asdict(expected))
 
 

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import hydra
 import yaml
@@ -16,11 +17,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from cbsel.cli.job import hydra_job
+from cbsel.cli import terminal
+from cbsel.cli.job import Launch, hydra_job
 from cbsel.cli.output import Ending
-from cbsel.cli.overrides import hydra_arguments
+from cbsel.cli.overrides import config_flags, hydra_arguments
 from cbsel.cli.passwords import safe_yaml
-from cbsel.cli.sweep import Sweep
+from cbsel.cli.sweep import SweepWatch
 from cbsel.cli.user_configs import check_user_folder
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import without_passwords
@@ -36,16 +38,15 @@ def launch(arguments: Sequence[str]) -> Ending:
     check_user_folder(words)
     _register_generated_configs()
     name = new_run_name()
-    sweep = Sweep(name)
+    shared = Launch(name, config_flags(words))
+    sweep = SweepWatch(shared)
     failures: list[Exception] = []
-    # A launcher may pickle the task, which the sweep itself would not survive.
-    targets = sweep.targets
-    endings = [Ending()]
+    endings: list[Ending] = []
 
     def task(config: DictConfig) -> None:
         # Raised through Hydra, an error would come with a line of its own.
         try:
-            endings.append(hydra_job(config, name, targets))
+            endings.append(hydra_job(config, shared))
         except Exception as error:
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 raise
@@ -58,7 +59,11 @@ def launch(arguments: Sequence[str]) -> Ending:
         hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
         if failures:
             raise failures[0]
-    return sweep.ending or endings[-1]
+    if sweep.is_dry_run:
+        estimates = [ending.document for ending in endings if ending.document]
+        terminal.show_total(estimates)
+        return Ending({"jobs": estimates, "seconds": sum(each["seconds"] for each in estimates)})
+    return sweep.ending or (endings[-1] if endings else Ending())
 
 
 @contextlib.contextmanager
@@ -112,4 +117,6 @@ def _missing_option(error: MissingConfigException) -> str:
     if not group:
         return str(error).splitlines()[0]
     hint = " For a file, write dataset.path=FILE." if group == "dataset" else ""
+    if Path("conf", group, f"{option}.yaml").is_file():
+        return f"{group}={option} is not built in. To use your conf/{group}/{option}.yaml, add --config-dir conf."
     return f"{group}={option} is not an option. {suggestion(option, error.options or presets().get(group, ()))}{hint}"

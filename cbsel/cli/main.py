@@ -66,6 +66,9 @@ def _complain(text: str) -> None:
 
 
 def _dispatch(arguments: list[str]) -> Ending:
+    if arguments[:1] in (["--config-dir"], ["-cd"]) and set(arguments[2:3]) & set(VERBS):
+        # A shell alias puts the flag first.
+        arguments = [*arguments[2:], *arguments[:2]]
     if not arguments:
         print(GUIDE)
     elif arguments[0] in VERBS:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
@@ -42,10 +43,8 @@ _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 _COLUMN_KEYS = {f"dataset.{key}" for key in ROLE_KEYS}
 # The default config cannot list the keys under these, so Hydra is told to add whichever is given.
 _OPEN_GROUPS = ("selector.", "catboost.", "scorer.", "tune.space", "dataset.test.")
-_FLAGS_WITH_VALUE = {
-    *("--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn"),
-    *("--config-dir", "-cd", "--experimental-rerun"),
-}
+_CONFIG_FLAGS = {"--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"}
+_FLAGS_WITH_VALUE = {*_CONFIG_FLAGS, "--cfg", "-c", "--package", "-p", "--experimental-rerun"}
 _FLAGS_WITH_OPTIONAL_VALUE = ("--info", "-i")
 
 _OVERRIDE = re.compile(r"(?P<prefix>\+{0,2}|~)(?P<key>[\w./@:]+)(?:=(?P<value>.*))?", re.DOTALL)
@@ -74,7 +73,32 @@ def hydra_arguments(arguments: Sequence[str], defaults: Mapping[str, Any]) -> li
             flags.append(word)
         else:
             overrides.append(command.rewritten(word))
-    return [*overrides, *flags]
+    return [*_with_both_folders(_without_launcher_in_a_dry_run(overrides)), *flags]
+
+
+def config_flags(words: Sequence[str]) -> list[str]:
+    """Those that a command needs to run again, with their values."""
+    pairs = zip(["", *words], words, strict=False)
+    return [word for previous, word in pairs if {previous, word.partition("=")[0]} & _CONFIG_FLAGS]
+
+
+def _with_both_folders(overrides: list[str]) -> list[str]:
+    """Hydra has one key for a run's folder and one for a sweep's, and would ignore the wrong one without a word."""
+    given = [word for word in overrides if word.partition("=")[0] in _FOLDER_KEYS]
+    if len(given) != 1:
+        return overrides
+    key, _, folder = given[0].partition("=")
+    return [*overrides, *(f"{other}={folder}" for other in _FOLDER_KEYS if other != key)]
+
+
+def _without_launcher_in_a_dry_run(overrides: list[str]) -> list[str]:
+    """Its estimates are added up in this process."""
+    if "compute.dry_run=true" not in overrides:
+        return overrides
+    return [
+        *(word for word in overrides if not re.match(r"\+*hydra[./]launcher", word)),
+        "hydra/launcher=basic",
+    ]
 
 
 def escaped(text: str) -> str:
@@ -83,12 +107,36 @@ def escaped(text: str) -> str:
 
 
 def as_typed(override: str) -> str:
-    """Without the signs, quotes and encodings that were added for Hydra."""
+    """Without the signs, quotes and encodings that were added for Hydra. Typed again, it means the same."""
     key, equals, value = override.removeprefix("++").partition("=")
     if encoded := re.fullmatch(rf"\$\{{{_RESOLVER}:(.*)\}}", value):
-        entries = json.loads(unquote(encoded[1])).items()
-        value = "{" + ",".join(f"{_quoted(name)}:{_literal(items)}" for name, items in entries) + "}"
-    return key + equals + (value if " " in value or "\\" in value else value.replace("'", ""))
+        return f"{key}={_typed(json.loads(unquote(encoded[1])))}"
+    if "'" not in value or key not in {
+        *_TEXT_KEYS,
+        *_LIST_KEYS,
+        *_LABEL_KEYS,
+        *MAPPINGS,
+        "selector.features",
+    }:
+        return key + equals + value
+    parsed = OverridesParser.create().parse_override(override).value()
+    is_bare_text = isinstance(parsed, str) and not (key in _LABEL_KEYS and parsed.startswith("["))
+    return f"{key}={_unescaped(str(parsed)) if is_bare_text else _typed(parsed)}"
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_typed(name)}:{_typed(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_typed, value))}]"
+    text = _unescaped(str(value))
+    if not re.search(r"[][{},:]|^\s|\s$", text):
+        return text
+    return f'"{text}"' if "'" in text else f"'{text}'"
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"(\\*)\1\\\$\{", r"\1${", text)
 
 
 @dataclass(frozen=True)
@@ -152,6 +200,8 @@ class _Command:
         ):
             # CatBoost writes a loss's options with an equals sign.
             return _texts(values.comma_separated(value))
+        if key == "dataset" and value.startswith("glob("):
+            return _without_the_bare_file(value)
         if key == "analysis" and not self.is_sweep and not value.startswith("["):
             return f"[{value}]"
         return value
@@ -176,6 +226,17 @@ def _mapping(key: str, text: str) -> str:
         return "{" + ",".join(f"{name}:{_literal(value)}" for name, value in mapping.items()) + "}"
     encoded = quote(json.dumps(mapping), safe="").replace("~", "%7E")
     return f"${{{_RESOLVER}:{encoded}}}"
+
+
+def _without_the_bare_file(glob: str) -> str:
+    """`dataset=file` names no table, so a glob does not mean it."""
+    patterns: Any = OverridesParser.create().parse_override(f"dataset={glob}").value()
+    # Hydra cannot match a pattern that is in quotes.
+    include, exclude = (
+        ",".join(getattr(pattern, "text", pattern) for pattern in own)
+        for own in (patterns.include, [*patterns.exclude, "file"])
+    )
+    return f"glob([{include}],exclude=[{exclude}])"
 
 
 def _labels(text: str) -> list[str] | str:

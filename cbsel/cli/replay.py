@@ -17,7 +17,7 @@ from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
 from cbsel.records.differences import changed_data, changed_results, changed_versions
 from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
-from cbsel.report.leaderboard import leaderboard, sweep_result, write_leaderboard
+from cbsel.report.sweeps.sweep import Sweep, sweep_result, write_sweep
 
 
 def replay(options: argparse.Namespace) -> Ending:
@@ -35,21 +35,28 @@ def _replay_sweep(
     runs: list[SavedRun], options: argparse.Namespace, folder: Path
 ) -> tuple[bool, dict[str, Any]]:
     finished = [saved for saved in runs if saved.has_selection] or runs
+    tables = {saved.result["dataset"]["name"] for saved in finished if saved.has_selection}
+    if options.data and len(tables) > 1:
+        raise InputError(
+            f"--data names one table, and the sweep has {len(tables)}: {listing(sorted(tables))}. Put each where it "
+            "was in the project, or replay one job at a time."
+        )
     jobs = [_job(saved, options, folder.name) for saved in finished]
     places, differing = [saved.folder.relative_to(options.run) for saved in finished], []
     for saved, job, place in zip(finished, jobs, places, strict=True):
         terminal.say(f"Job {place}", "bold")
         if _replay(saved, job, folder / place):
-            differing.append(place)
-    replayed = [open_run(folder / place) for place in places]
-    board = leaderboard(replayed)
-    write_leaderboard(folder, board, replayed)
-    terminal.show_leaderboard(board, folder)
+            differing.append(
+                f"{place} on {saved.result['dataset']['name']}" if len(tables) > 1 else str(place)
+            )
+    sweep = Sweep([open_run(folder / place) for place in places])
+    write_sweep(sweep, folder)
+    terminal.show_sweep(sweep, folder)
     if unfinished := [saved.folder.name for saved in runs if not saved.has_selection]:
         terminal.say(f"Not replayed, as they had failed: {listing(unfinished, 20)}.")
     ending = f"These differ: {listing(differing, 20)}." if differing else "Each is identical."
     terminal.say(f"Replayed {counted(len(jobs), 'job')}. {ending}", "bold")
-    return bool(differing), sweep_result(board, replayed)
+    return bool(differing), sweep_result(sweep)
 
 
 def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:

@@ -5,23 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ValueType
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
 
 from cbsel.cli import terminal
-from cbsel.cli.job import UnrecordedFailure, forget_storage
+from cbsel.cli.job import Launch, UnrecordedFailure, forget_storage
 from cbsel.cli.output import Ending
 from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
-from cbsel.core.findings import listening
 from cbsel.core.wording import listing
 from cbsel.job.config.parsing import input_paths
+from cbsel.job.tracking import from_folder, is_tracked, track
 from cbsel.records.claim import Claim, claim
-from cbsel.records.folder import SavedRun, run_folders
+from cbsel.records.folder import CONFIG, SavedRun, run_folders
 from cbsel.records.migrations import is_removed, note_removed
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run
-from cbsel.report.leaderboard import leaderboard, sweep_result, write_leaderboard
+from cbsel.report.sweeps.sweep import Sweep, sweep_result, write_sweep
 from cbsel.selectors.registry import registry
 
 
@@ -32,7 +34,7 @@ class _Stop(BaseException):
 class SweepFolder(Callback):
     """Hydra tells only its callbacks where a sweep writes."""
 
-    sweep: ClassVar["Sweep"]
+    sweep: ClassVar["SweepWatch"]
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         try:
@@ -41,13 +43,12 @@ class SweepFolder(Callback):
             raise _Stop(error) from None
 
 
-class Sweep:
+class SweepWatch:
     """Wraps a launch, and does nothing unless that turns out to be a sweep."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        # Filled in as the sweep starts.
-        self.targets: list[str] = []
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self.is_dry_run = False
         self.ending: Ending | None = None
         self._claimed: Claim | None = None
         self._held = contextlib.ExitStack()
@@ -76,17 +77,20 @@ class Sweep:
     def start(self, config: DictConfig) -> None:
         folder = Path(config.hydra.sweep.dir).absolute()
         self._claimed = self._held.enter_context(claim(folder, _inputs(config), terminal.note, sweep=True))
-        if OmegaConf.select(config, "compute.dry_run") is not True:
+        self.is_dry_run = OmegaConf.select(config, "compute.dry_run") is True
+        if not self.is_dry_run:
             self._claimed.make_room()
         # Hydra is about to save the config, and each job has its own.
         self._held.callback((folder / SWEEP_CONFIG).unlink, missing_ok=True)
         forget_storage(config)
-        self.targets += [str(value) for key, value in _swept(config) if key == "dataset.target"]
+        self._launch.targets.extend(str(value) for key, value in _swept(config) if key == "dataset.target")
         _drop_removed_keys(config)
+        if config.hydra.launcher._target_.endswith("BasicLauncher"):
+            _compose_each_job_once()
 
     def _jobs(self) -> list[SavedRun]:
         found = map(saved_run, run_folders(self._claimed.folder) if self._claimed else ())
-        return [run for run in found if run and run.sweep == self.name]
+        return [run for run in found if run and run.sweep == self._launch.name]
 
     def _finish(self) -> None:
         claimed, runs = self._claimed, self._jobs()
@@ -94,11 +98,43 @@ class Sweep:
             return
         if claimed.found_finished_run and all(run.result.get("refused") for run in runs):
             raise InputError(f"Every job was refused. The first: {runs[0].result['error']}")
-        board = leaderboard(runs)
-        write_leaderboard(claimed.folder, board, runs)
-        terminal.show_leaderboard(board, claimed.folder)
+        sweep = Sweep(runs)
+        write_sweep(sweep, claimed.folder)
+        terminal.show_sweep(sweep, claimed.folder)
         _warn_of_crossed_targets([run.result for run in runs if run.has_selection])
-        self.ending = Ending.of(sweep_result(board, runs))
+        result = sweep_result(sweep)
+        self.ending = Ending.of(result)
+        with terminal.showing_findings():
+            _track(claimed.folder, result, runs)
+
+
+def _track(folder: Path, result: Mapping[str, Any], runs: Sequence[SavedRun]) -> None:
+    """From this process, once the jobs are done, so that it makes no difference where they ran."""
+    configs = [run.config if (run.folder / CONFIG).is_file() else {} for run in runs]
+    if any(map(is_tracked, configs)):
+        names = [job["overrides"] or job["job"] for job in result["jobs"]]
+        jobs = [
+            from_folder(run.folder, name, run.result, config)
+            for run, name, config in zip(runs, names, configs, strict=True)
+        ]
+        track(from_folder(folder, folder.name, result, {}), jobs)
+
+
+def _compose_each_job_once() -> None:
+    """Hydra composes a job to check it and again to run it, and each takes longer than a cached job's own work."""
+    loader: Any = GlobalHydra.instance().config_loader()
+    compose = loader.load_sweep_config
+    checked: dict[tuple[str, ...], list[DictConfig]] = {}
+
+    def composed(master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        words = tuple(sweep_overrides)
+        if words not in checked:
+            checked[words] = [compose(master_config, sweep_overrides)]
+            return checked[words][0]
+        # A job changes its config, so none is handed to two.
+        return checked[words].pop() if checked[words] else compose(master_config, sweep_overrides)
+
+    loader.load_sweep_config = composed
 
 
 def _drop_removed_keys(config: DictConfig) -> None:
@@ -108,7 +144,7 @@ def _drop_removed_keys(config: DictConfig) -> None:
     for key in removed:
         with flag_override(swept, ["readonly", "struct"], False):
             del swept[key]
-    with listening(lambda finding: terminal.note(f"Warning: {finding.text}")):
+    with terminal.showing_findings():
         note_removed(removed)
 
 
@@ -137,6 +173,7 @@ def _swept(config: DictConfig) -> Iterator[tuple[str, Any]]:
     in_file: Any = OmegaConf.select(config, "hydra.sweeper.params") or {}
     words = [*(f"{key}={values}" for key, values in in_file.items()), *config.hydra.overrides.task]
     for override in OverridesParser.create().parse_overrides(words):
-        if override.is_choice_sweep():
+        # A glob names a group's files, which only Hydra's own loader can list.
+        if override.is_choice_sweep() and override.value_type != ValueType.GLOB_CHOICE_SWEEP:
             for value in override.sweep_iterator():
                 yield override.key_or_group, getattr(value, "text", value)

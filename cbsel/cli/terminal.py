@@ -2,24 +2,28 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
 from rich.console import Console
 from rich.table import Table
 
+from cbsel.core.findings import listening
 from cbsel.core.progress import printable
 from cbsel.core.result import STATUSES
 from cbsel.core.wording import counted, number
 from cbsel.job.dry_run import Estimate
 from cbsel.job.run import Run
 from cbsel.records.folder import FEATURES, REPORT, RESULT, table_name
-from cbsel.report import column_sections, leaderboard, summary
+from cbsel.report import column_sections, summary
 from cbsel.report.names import FIGURE_NAMES
+from cbsel.report.sweeps.sweep import Sweep, overall_view
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
+MOST_JOBS = 20
 TITLES = {
     "selected": "Kept",
     "tentative": "Undecided, so not kept",
@@ -37,6 +41,10 @@ def say(text: str = "", style: str = "") -> None:
 
 def note(text: str) -> None:
     Console(stderr=True).print(printable(text), soft_wrap=True)
+
+
+def showing_findings() -> AbstractContextManager[None]:
+    return listening(lambda finding: note(f"Warning: {finding.text}"))
 
 
 def show_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
@@ -104,29 +112,46 @@ def show_run(run: Run, folder: Path) -> None:
     say(f"Files: {_short(folder)}{os.sep} ({REPORT}, {FEATURES}, {RESULT})")
 
 
-def one_line(run: Run) -> str:
-    return f"{summary.headline(run.result)} {run.verdict.text}"
+def one_line(result: Mapping[str, Any]) -> str:
+    return f"{summary.headline(result)} {summary.verdict_text(result)}"
 
 
-def show_leaderboard(board: pd.DataFrame, folder: Path | None = None) -> None:
-    unshown = ["note", "metric"] if board["group"].nunique() > 1 else ["note", "metric", "group"]
-    shown = board.drop(columns=unshown).rename(columns=FIGURE_NAMES)
+def show_sweep(sweep: Sweep, folder: Path | None = None) -> None:
+    jobs, overall = sweep.jobs, overall_view(sweep)
     say()
-    show_table(([number(cell) for cell in row.values()] for row in shown.to_dict("records")), list(shown))
-    for note, jobs in board[board["note"] != ""].groupby("note", sort=False)["job"]:
-        say(f"Job {', '.join(jobs)}: {note}")
-    if metrics := ", ".join(board["metric"].dropna().unique()):
-        say(f"Scores are {metrics}. {leaderboard.notes(board)}")
+    if len(jobs) <= MOST_JOBS:
+        shown = jobs.sort_index()[
+            ["job", "overrides", "status", "n_features", "test_score", "verdict"]
+        ].rename(columns=FIGURE_NAMES)
+        show_table(([number(cell) for cell in row.values()] for row in shown.to_dict("records")), list(shown))
+    for note, names in jobs[jobs["note"] != ""].groupby("note", sort=False)["job"]:
+        say(f"Job {', '.join(names[:MOST_JOBS])}: {note}")
+    say()
+    if overall["rows"]:
+        show_table((row["cells"] for row in overall["rows"]), overall["header"])
+    say(overall["answer"], "bold")
+    if overall["notes"]:
+        say(" ".join(overall["notes"]))
     if folder:
-        say(f"Files: {_short(folder)}{os.sep} (leaderboard.html, leaderboard.csv, leaderboard_pooled.csv)")
+        say(f"Files: {_short(folder)}{os.sep} (leaderboard.html, methods.csv, leaderboard.csv, sweep.json)")
 
 
-def show_estimate(estimate: Estimate, label: str) -> None:
+def show_total(estimates: Sequence[Mapping[str, Any]]) -> None:
+    duration = timedelta(seconds=max(1, round(sum(each["seconds"] for each in estimates))))
+    fits = sum((each["selector_fits"] or 0) + each["scorer_fits"] for each in estimates)
+    say(
+        f"Dry run of {counted(len(estimates), 'job')}: expect about {fits:,} fits. Estimated time: roughly "
+        f"{duration}, one job after another, and less where they share fits.",
+        "bold",
+    )
+
+
+def show_estimate(estimate: Estimate) -> None:
     known = estimate.selector_fits is not None
     fits = f"about {estimate.selector_fits:,}" if known else "an unknown number of"
     duration = timedelta(seconds=max(1, round(estimate.seconds)))
     say(
-        f"Dry run{f' of {label}' if label else ''}: expect {fits} selector fits and {estimate.scorer_fits:,} scorer "
+        f"Dry run: expect {fits} selector fits and {estimate.scorer_fits:,} scorer "
         f"fits. Estimated time: {'roughly' if known else 'over'} {duration} on {counted(estimate.cores, 'core')}, "
         "with an empty cache."
     )

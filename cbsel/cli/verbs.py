@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
 from cbsel.cli import terminal
@@ -32,10 +33,11 @@ from cbsel.job.job import Job
 from cbsel.job.observers import Reporter
 from cbsel.job.predict import Predictions
 from cbsel.job.recording import perform_into
-from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
+from cbsel.records.differences import membership
+from cbsel.records.folder import SavedRun, new_run_name, open_run
 from cbsel.records.model import read_model
 from cbsel.records.ownership import run_files
-from cbsel.report.leaderboard import feature_sets, leaderboard, sweep_result, write_leaderboard
+from cbsel.report.sweeps.sweep import load_sweep, sweep_result, write_sweep
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import config_default, registry
 
@@ -51,6 +53,9 @@ def parser() -> argparse.ArgumentParser:
         # `main` has taken these off already, so they stand here for the help alone.
         added.add_argument(JSON, action="store_true", help="print the outcome as JSON, and nothing else")
         added.add_argument(QUIET, action="store_true", help="print errors only")
+        added.add_argument(
+            "--config-dir", "-cd", type=_path, help="your own configs, as for a run; only `list` needs them"
+        )
         added.set_defaults(action=action)
         return added
 
@@ -211,22 +216,34 @@ def _check(options: argparse.Namespace) -> Ending:
 
 
 def _compare(options: argparse.Namespace) -> Ending:
-    """Rank runs that were scored in the same way, and show how their feature sets differ."""
-    runs = list({run.folder.resolve(): run for folder in options.runs for run in find_runs(folder)}.values())
-    board = leaderboard(runs)
+    """Say which of the runs' methods to adopt, and show how their feature sets differ."""
+    sweep = load_sweep(*options.runs)
     if options.output:
-        write_leaderboard(options.output, board, runs)
-    terminal.show_leaderboard(board, options.output)
-    sets = feature_sets(board, runs)
+        write_sweep(sweep, options.output)
+    terminal.show_sweep(sweep, options.output)
+    result = sweep_result(sweep)
+    finished = [job for job in result["jobs"] if job["table"]]
+    if len({job["table"] for job in finished}) == 1:
+        where = "See leaderboard.html." if options.output else "Add -o FOLDER for a page with them."
+        _show_lists(
+            membership([job["job"] for job in finished], [job["selected_features"] for job in finished]),
+            where,
+        )
+    return Ending(result)
+
+
+def _show_lists(sets: pd.DataFrame, where: str) -> None:
     agreed = sets.all(axis=1)
     terminal.say()
     terminal.say(f"Kept by every run ({agreed.sum():,}): {listing(sets.index[agreed], most=60) or 'none'}")
     if not agreed.all():
         terminal.say(f"Kept by some ({(~agreed).sum():,}):")
-        rows = [(name, ", ".join(sets.columns[kept])) for name, kept in sets[~agreed].iterrows()]
-        where = "See leaderboard.html." if options.output else "Add -o FOLDER for a page with them."
+        rows = [(name, _some(sets.columns[kept])) for name, kept in sets[~agreed].iterrows()]
         terminal.show_first(rows, MOST_DIFFERENCES, where, ["feature", "kept by job"])
-    return Ending(sweep_result(board, runs))
+
+
+def _some(jobs: pd.Index) -> str:
+    return ", ".join(jobs) if len(jobs) <= terminal.MOST_JOBS else counted(len(jobs), "job")
 
 
 def _list(options: argparse.Namespace) -> Ending:
@@ -252,14 +269,16 @@ def _list(options: argparse.Namespace) -> Ending:
             "The settings of a selector inside another go under its name, as in selector.vif.threshold=2.5."
         )
         terminal.say("Presets", "bold")
-        terminal.show_table((f"{group}=", " | ".join(names)) for group, names in presets().items())
+        terminal.show_table(
+            (f"{group}=", " | ".join(names)) for group, names in presets(options.config_dir).items()
+        )
         for problem in found.problems.values():
             terminal.say(f"Warning: {problem}", "yellow")
     settings = {
         name: {key: config_default(declared) for key, declared in own_settings(found.get(name)).items()}
         for name in names
     }
-    return Ending({"selectors": settings, "presets": presets()})
+    return Ending({"selectors": settings, "presets": presets(options.config_dir)})
 
 
 def _cache(options: argparse.Namespace) -> Ending:

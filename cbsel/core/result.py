@@ -18,13 +18,15 @@ class Plot:
     `ranking` draws a row per `y` with a dot at `x`, a whisker over the two `interval` columns and a
     grey band over the two `band` columns. `line` and `scatter` draw `y` against `x`, a colour per
     value of `series`, with any `interval` around `y`; they mark the rows where a column `chosen` is true.
-    `rule` marks a threshold on the statistic, and `log` puts it on a log scale.
+    `histograms` draws, for each `y`, the columns `series`_1, `series`_2 and so on, with a line at the mean of
+    the columns `x`_1, `x`_2 and so on. `rule` marks a threshold on the statistic, and `log` puts it
+    on a log scale.
     """
 
     title: str
     x: str
     y: str = "feature"
-    kind: Literal["ranking", "line", "scatter"] = "ranking"
+    kind: Literal["ranking", "line", "scatter", "histograms"] = "ranking"
     table: str | None = None
     caption: str = ""
     interval: tuple[str, str] | None = None

@@ -24,7 +24,7 @@ from cbsel.datasets.files.reading import RawTable, read_file, read_frame
 from cbsel.datasets.filters import filtered, from_the_cut_on, require_known_values
 from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.names import with_checked_roles
-from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.options import BUILT_IN_TABLES, DatasetOptions
 from cbsel.datasets.rows import (
     FEWEST_ROWS,
     MISSING_TARGET,
@@ -73,7 +73,7 @@ class Dataset:
         features = table.in_file_order(table.features)
         categorical = [name for name in features if table.is_categorical(name)]
         return {
-            "name": Path(self.options.path).name if self.options.path else self.options.name,
+            "name": self.options.title,
             "rows": len(table),
             "target": self.options.target,
             "task": table.target and table.target.task,
@@ -213,10 +213,10 @@ def _open(options: DatasetOptions, frame: pd.DataFrame | RawTable | None) -> tup
     if isinstance(frame, RawTable):
         return frame, options
     if frame is not None:
-        if options.path is not None or options.name != "file":
+        if options.path is not None or options.name in BUILT_IN_TABLES:
             raise InputError("Both a frame and a dataset.path or built-in dataset are given. Remove one.")
         return read_frame(frame, options, expected), options
-    if options.name == "file":
+    if options.name not in BUILT_IN_TABLES:
         if options.path is None:
             raise InputError(
                 "No table is given. Set dataset.path=FILE and dataset.target=COLUMN, or dataset=demo."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from cbsel.core.copies import RepeatedRows
@@ -38,12 +39,13 @@ FILE_KEYS = (
     "time_format",
 )
 
+BUILT_IN_TABLES = ("demo", "breast_cancer", "diabetes")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
 
 @dataclass
 class DatasetOptions:
-    name: Literal["file", "demo", "breast_cancer", "diabetes"] = "file"
+    name: str = setting("file", "A built-in table, or what to call your own in reports.")
     path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata, SAS or JSON file.")
     test_path: str | None = setting(None, "A second table, which gives the verdict and the drift.")
     test_from: str | None = setting(
@@ -134,6 +136,10 @@ class DatasetOptions:
                 raise InputError(
                     f"dataset.separator must be one ASCII character, tab or whitespace; got {self.separator!r}."
                 )
+
+    @property
+    def title(self) -> str:
+        return Path(self.path).name if self.path and self.name == "file" else self.name
 
     def role_columns(self) -> dict[Role, str]:
         return {role: name for role in ROLES if (name := getattr(self, role.name))}

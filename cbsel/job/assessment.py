@@ -128,14 +128,14 @@ class _Assessor:
 
     def _needs_more_rows(self, on_holdout: _InFold) -> bool:
         rows, tolerance = self.rows, self.options.tolerance
-        if (
-            self.options.method != "auto"
-            or rows.second
-            or len(on_holdout.features) == len(rows.seen.features)
-        ):
+        if self.options.method != "auto" or rows.second or self.options.every_row is False:
             return False
         found = compare(rows.table, [on_holdout.predicted], self.scorer)
         if missing_outcomes(rows.seen, found.tested):
+            return False
+        if self.options.every_row:
+            return True
+        if len(on_holdout.features) == len(rows.seen.features):
             return False
         share = None if found.shortage else found.skill_kept(KEPT, ALL)
         if share and (share.high - share.low) / 2 < PRECISE_ENOUGH * tolerance:
@@ -209,6 +209,8 @@ class _Assessor:
             chosen = [selection.metrics["feature"].isin(features) for features in fold_lists]
             selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
             tables["outer_folds"] = _outer_folds(found, fold_lists)
+        if found:
+            tables["unseen_parts"] = found.by_part(KEPT, ALL)
         tables["cv_folds"] = _numbered(pd.DataFrame({"selected": kept.by_fold, "all": every.by_fold}))
         summary = {
             "method": _method(rows),

@@ -11,6 +11,7 @@ from cbsel.core.findings import warn
 from cbsel.core.result import REJECTED, SELECTED, SelectionResult
 from cbsel.core.table import Table
 from cbsel.core.wording import listing
+from cbsel.datasets.options import BUILT_IN_TABLES
 from cbsel.engine import Engine
 from cbsel.records.result import require_complete
 from cbsel.selectors.base import Selector
@@ -90,12 +91,14 @@ def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: boo
     config = copy.deepcopy(dict(saved))
     config["tune"] |= {"storage": None, "study_name": None}
     config["compute"] = {key: config["compute"][key] for key in ("cache_dir", "n_jobs")}
+    config["tracking"] = {"name": "none"}
     dataset, remedy = config["dataset"], "with --data FILE or, in Python, data="
     if data or has_frame:
-        dataset |= {"name": "file", "path": data and str(data)}
+        name = "file" if dataset["name"] in BUILT_IN_TABLES else dataset["name"]
+        dataset |= {"name": name, "path": data and str(data)}
     elif dataset["path"] and not Path(dataset["path"]).exists():
         raise InputError(f"The run's table, {dataset['path']}, does not exist. Name it {remedy}.")
-    elif not dataset["path"] and dataset["name"] == "file":
+    elif not dataset["path"] and dataset["name"] not in BUILT_IN_TABLES:
         raise InputError(f"The run's table was a frame. Save it to a file, and name that {remedy}.")
     return config
 

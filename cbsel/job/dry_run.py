@@ -17,7 +17,7 @@ from cbsel.job.inputs import read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.tools import Tools, equipped
-from cbsel.judging.partition import Partition
+from cbsel.judging.partition import Partition, has_small_holdout
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)
@@ -27,6 +27,8 @@ DISTINCT_SHARE = 0.4
 # What a scorer's fit costs on average, as a share of one with all features.
 TYPICAL_SCORED_SHARE = 0.7
 STARTING_SECONDS = 2
+# Testing on every row takes about this many times as long as a holdout.
+EVERY_ROW_COST = 4
 
 
 @dataclass
@@ -62,6 +64,12 @@ def estimate(job: Job, observer: Observer) -> Estimate:
             seconds += scorer_fits * TYPICAL_SCORED_SHARE * each
         cores = tools.engine.workers.cores
     may_grow = config.evaluation.method == "auto" and rows.holdout is not None and rows.second is None
+    if may_grow and (
+        config.evaluation.every_row
+        or (job.sweep and config.evaluation.every_row is None and has_small_holdout(rows))
+    ):
+        selector_fits = selector_fits and EVERY_ROW_COST * selector_fits
+        scorer_fits, seconds, may_grow = 2 * scorer_fits, EVERY_ROW_COST * seconds, False
     return Estimate(
         selector_fits, scorer_fits, STARTING_SECONDS + inputs.seconds + seconds / cores, cores, may_grow
     )

@@ -114,7 +114,7 @@ def _read_and_split(job: Job, config: RunConfig, options: DatasetOptions) -> Inp
         raise InputError("dataset.test_from and dataset.test_path each give a second table. Remove one.")
     dataset = _first_table(job, config, options)
     inputs = Inputs(dataset, dataset.summary(), Partition(dataset.table, dataset.table))
-    if job.frame is not None:
+    if job.frame is not None and options.name == "file":
         inputs.summary["name"] = "DataFrame"
     if job.check:
         job.check.verify(dataset.table, inputs.summary["digest"])

@@ -12,11 +12,14 @@ from cbsel.core.errors import InputError
 from cbsel.datasets.frames import as_pandas, has_names
 from cbsel.job.config.instances import OBJECT, described, shared_settings, wired_copy
 from cbsel.job.config.parsing import defaults
-from cbsel.job.config.presets import preset
+from cbsel.job.config.presets import preset, presets
 from cbsel.job.job import Job
 from cbsel.job.observers import observing
 from cbsel.job.run import Run, perform
+from cbsel.job.tracking import Tracked, is_tracked, track
+from cbsel.records.folder import FEATURES, REPORT, RESULT, csv_text, new_run_name, result_text
 from cbsel.records.migrations import migrated_config, refusal_of
+from cbsel.report.run_page import run_page
 from cbsel.selectors.base import Selector
 
 Group = str | Mapping[str, Any] | None
@@ -36,6 +39,7 @@ def run(
     analysis: str | Sequence[str] | None = None,
     calibration: Group = None,
     compute: Group = None,
+    tracking: Group = None,
     seed: int | None = None,
     verbose: bool = True,
 ) -> Run:
@@ -48,8 +52,8 @@ def run(
     data : a pandas or Polars frame, or the path of a file. Leave it out for a built-in `dataset`.
     target : the name of the column to predict.
     selector : a name such as "boruta" (the default), a dict of settings with a `name`, or a selector object.
-    dataset, correction, catboost, scorer, tune, evaluation, calibration, compute : the config groups. Each
-        takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
+    dataset, correction, catboost, scorer, tune, evaluation, calibration, compute, tracking : the config groups.
+        Each takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
         `dataset`'s `test_path` may be a frame.
     analysis : any of "calibration", "interactions", "oof" and "worth".
     seed : the seed of every random choice; 42 if not given.
@@ -69,10 +73,16 @@ def run(
         "evaluation": evaluation,
         "calibration": calibration,
         "compute": compute,
+        "tracking": tracking,
     }
     job = _job(data, target, selector, groups, analysis, seed)
     with observing(verbose) as observer:
-        return perform(job, observer)
+        found = perform(job, observer)
+    if is_tracked(found.config):
+        page = run_page(found.result, found.features, found.tables, found.config)
+        files = {REPORT: page, RESULT: result_text(found.result), FEATURES: csv_text(found.features)}
+        track(Tracked(new_run_name(), found.result, found.config, files))
+    return found
 
 
 def _job(
@@ -101,7 +111,8 @@ def _job(
 
 def _group(name: str, given: Group, usual: dict[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
     keys = _keys(name, given)
-    option = preset(name, keys.pop("name")) if "name" in keys else {}
+    is_a_title = name == "dataset" and isinstance(given, Mapping) and keys.get("name") not in presets()[name]
+    option = preset(name, keys.pop("name")) if "name" in keys and not is_a_title else {}
     return {**usual, **option, **shared, **keys}
 
 

@@ -19,6 +19,7 @@ from cbsel.job.inputs import Inputs, read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.tools import Journal, Tools, equipped
+from cbsel.judging.partition import has_small_holdout
 
 BeforeFitting = Callable[[RunConfig, Inputs, Tools], None]
 
@@ -33,6 +34,11 @@ def run_stages(
 
         # Read, filter out the rows and columns that cannot be used, and split.
         inputs = read_inputs(job, config)
+        if job.sweep and config.evaluation.method == "auto" and config.evaluation.every_row is None:
+            # Jobs are compared on the same rows. The saved config says which, so that one replays by itself.
+            config.evaluation.every_row = config.values["evaluation"]["every_row"] = has_small_holdout(
+                inputs.rows
+            )
         observer.dataset(inputs.summary, inputs.dataset.excluded)
 
         with equipped(config, inputs, observer.progress, journal) as tools:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from cbsel.core.dependence import dense, stretches
@@ -17,7 +18,13 @@ from cbsel.core.splits import Fold, independent_parts
 from cbsel.core.table import Table
 from cbsel.core.wording import counted
 from cbsel.judging.scorer import Scorer
-from cbsel.metrics.intervals import CONFIDENCE, jackknife_margin, ratio_interval, t_quantile
+from cbsel.metrics.intervals import (
+    CONFIDENCE,
+    jackknife_margin,
+    ratio_interval,
+    t_quantile,
+    widening_over_folds,
+)
 from cbsel.metrics.objectives import constant_predictions, objective_of
 
 JACKKNIFE_PARTS = 50
@@ -28,9 +35,6 @@ FEWEST_ROWS = 30
 FEWEST_MINORITY_ROWS = 10
 FEWEST_GROUPS = 5
 FEWEST_DATES = 4
-# Pooled rows miss how the final list and model differ from the folds'. An interval over several folds is wider by
-# this over the root of the rows: a quarter on 300 and a tenth on 2,000, as benchmarks/intervals.py found it must be.
-TRAINING_LUCK = 4.5
 # The place of the constant among the models. The sets come first, in the order given.
 CONSTANT = -1
 
@@ -74,10 +78,20 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
         weight = 1.0 if test.weight is None else test.weight[:, None]
         saved.append(weight * (losses[:, [CONSTANT]] - losses))
         baseline.append((weight * losses)[:, CONSTANT])
-    tested = table.take(np.concatenate([predicted.fold.test for predicted in folds]))
+    rows = np.concatenate([predicted.fold.test for predicted in folds])
+    # With no seed, so that a row is in the same part in every run on this table.
+    part_of_row = independent_parts(table, JACKKNIFE_PARTS, seed=0)[rows]
     fold_of_row = np.repeat(np.arange(len(folds)), [len(predicted.fold.test) for predicted in folds])
     by_model = [np.concatenate(of_folds) for of_folds in zip(*predictions, strict=True)]
-    return Comparison(tested, fold_of_row, by_model, np.concatenate(saved), np.concatenate(baseline), scorer)
+    return Comparison(
+        table.take(rows),
+        fold_of_row,
+        part_of_row,
+        by_model,
+        np.concatenate(saved),
+        np.concatenate(baseline),
+        scorer,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +99,7 @@ class Comparison:
     # The unseen rows, fold after fold.
     tested: Table
     fold_of_row: Array
+    part_of_row: Array
     # For each model, its predictions of those rows.
     predictions: list[Array]
     # (rows, models): the loss that each model saves on each row.
@@ -143,6 +158,21 @@ class Comparison:
             scores[fold] = [self.scorer.metric(part, predicted[own]) for predicted in self.predictions]
         return scores
 
+    def by_part(self, kept: int, every: int) -> pd.DataFrame:
+        """Sums over parts of the unseen rows. They are all that it takes to set this run beside another."""
+        frames = []
+        for name, part in (self._partitions | {"folds": self.fold_of_row}).items():
+            losses = {"part": part, "saved_selected": self.saved[:, kept], "saved_all": self.saved[:, every]}
+            sums = (
+                pd.DataFrame(losses | {"constant_loss": self.baseline}).groupby("part", as_index=False).sum()
+            )
+            if name in self._scores_without_parts:
+                sums["selected_without"], sums["all_without"] = self._scores_without_parts[name][
+                    :, [kept, every]
+                ].T
+            frames.append(sums.assign(partition=name))
+        return pd.concat(frames, ignore_index=True).set_index("partition").reset_index()
+
     @cached_property
     def shortage(self) -> Shortage | None:
         distinct = self.tested.without_copies()
@@ -166,7 +196,7 @@ class Comparison:
     @property
     def _widening(self) -> float:
         """A single fold tests the very models that it speaks for."""
-        return 1 + TRAINING_LUCK / len(self.tested) ** 0.5 if self.fold_of_row.any() else 1.0
+        return widening_over_folds(len(self.tested)) if self.fold_of_row.any() else 1.0
 
     @cached_property
     def _independent_units(self) -> dict[str, Array]:
@@ -182,20 +212,24 @@ class Comparison:
     def _estimate(self, contrast: Array) -> Estimate:
         value = float(self._mean_scores(np.arange(len(self.tested))) @ contrast)
         margin = self._widening * float(
-            np.fmax.reduce([jackknife_margin(without @ contrast) for without in self._scores_without_parts])
+            np.fmax.reduce(
+                [jackknife_margin(without @ contrast) for without in self._scores_without_parts.values()]
+            )
         )
         return Estimate(value, value - margin, value + margin)
 
     @cached_property
-    def _scores_without_parts(self) -> list[Array]:
+    def _scores_without_parts(self) -> dict[str, Array]:
         """For each partition, (parts, models). A metric such as AUC is no mean over rows, so it is jackknifed."""
-        partitions = [independent_parts(self.tested, JACKKNIFE_PARTS, self.scorer.engine.seed("jackknife"))]
-        if "dates" in self._independent_units:
-            partitions.append(self._independent_units["dates"])
-        return [
-            np.array([self._mean_scores(np.flatnonzero(parts != part)) for part in np.unique(parts)])
-            for parts in partitions
-        ]
+        return {
+            name: np.array([self._mean_scores(np.flatnonzero(parts != part)) for part in np.unique(parts)])
+            for name, parts in self._partitions.items()
+        }
+
+    @property
+    def _partitions(self) -> dict[str, Array]:
+        dates = {name: unit for name, unit in self._independent_units.items() if name == "dates"}
+        return {"rows": self.part_of_row} | dates
 
     def _mean_scores(self, rows: Array) -> Array:
         """The mean over the folds that define the metric, by their rows. Ranks do not compare across folds."""

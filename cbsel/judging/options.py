@@ -20,6 +20,10 @@ class EvaluationOptions:
         at_least=2,
     )
     holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)
+    every_row: bool | None = setting(
+        None,
+        "Whether auto tests on every row. Null leaves that to the holdout, or in a sweep to the table's size.",
+    )
     split: Split = setting(
         "both", "With a group and a time, test on later rows of new groups, of any, or on new groups."
     )

@@ -13,6 +13,8 @@ from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
 
 MOST_FURTHER_FOLDS = 9
+# On the league's tables, a smaller holdout seldom decides.
+LARGE_HOLDOUT_ROWS, LARGE_HOLDOUT_EVENTS, LARGE_HOLDOUT_GROUPS = 1500, 200, 100
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,18 @@ def partition_rows(
             table, table, outer_folds=make_folds(table, options.fold_count, derive_seed(seed, "outer folds"))
         )
     return Partition(table, table)
+
+
+def has_small_holdout(rows: Partition) -> bool:
+    """By the table alone, so that all the jobs of a sweep agree."""
+    if rows.holdout is None or rows.second:
+        return False
+    share, table = len(rows.holdout.test) / len(rows.table), rows.table
+    if table.group is not None and share * len(np.unique(table.group)) < LARGE_HOLDOUT_GROUPS:
+        return True
+    if table.y.is_classes and share * (len(table) - np.bincount(table.y.values).max()) < LARGE_HOLDOUT_EVENTS:
+        return True
+    return len(rows.holdout.test) < LARGE_HOLDOUT_ROWS
 
 
 def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) -> list[Fold]:

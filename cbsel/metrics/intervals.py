@@ -9,6 +9,13 @@ from cbsel.core.dtypes import Array
 from cbsel.core.splits import Fold
 
 CONFIDENCE = 0.95
+# Pooled rows miss how the final list and model differ from the folds'. An interval over several folds is wider by
+# this over the root of the rows: a quarter on 300 and a tenth on 2,000, as benchmarks/intervals.py found it must be.
+TRAINING_LUCK = 4.5
+
+
+def widening_over_folds(rows: int) -> float:
+    return 1 + TRAINING_LUCK / rows**0.5
 
 
 def t_quantile(parts: int, confidence: float = CONFIDENCE) -> float:

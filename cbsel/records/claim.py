@@ -29,14 +29,14 @@ class Claim:
         self.found_finished_run = any(run and run.has_selection for run in runs)
         self._aside = folder / EARLIER / new_run_name()
         self._made_room = False
-        self.written: set[str] = set()
+        self.written: list[str] = []
 
     def write(self, name: str, content: str | bytes) -> None:
         self.make_room()
         # A file may have appeared since the folder was claimed.
         ownership.refuse_strangers([self.folder / name], ours=())
         write_atomically(self.folder / name, content)
-        self.written.add(name)
+        self.written.append(name)
 
     def make_room(self) -> None:
         """Move the earlier run aside. Only a caller that lets others write has to ask for this."""

@@ -22,10 +22,12 @@ def changed_versions(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
 def changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     found, then, now = [], old["dataset"], new["dataset"]
     if then["digest"] != now["digest"]:
-        found.append(f"The data has changed ({then['rows']:,} rows then, {now['rows']:,} now).")
+        found.append(
+            f"The data has changed in {then['name']} ({then['rows']:,} rows then, {now['rows']:,} now)."
+        )
     if "second" in then and then["second"]["digest"] != now["second"]["digest"]:
         rows = f"{then['second']['rows']:,} rows then, {now['second']['rows']:,} now"
-        found.append(f"The second table has changed ({rows}).")
+        found.append(f"The second table has changed in {then['second']['name']} ({rows}).")
     if then["classes"] != now["classes"]:
         found.append(f"The target's classes were {then['classes']} and are {now['classes']}.")
     before, after = then["level_digests"], now["level_digests"]

@@ -18,6 +18,7 @@ import yaml
 from cbsel.core.errors import InputError
 from cbsel.datasets.schema.schema import Schema
 from cbsel.records.migrations import FORMAT_VERSION, Stored, migrated_run
+from cbsel.records.project import with_found_paths, with_relative_paths
 
 RESULT = "result.json"
 CONFIG = "config.yaml"
@@ -28,8 +29,11 @@ STUDY = "study.log"
 MODEL_RECIPE, MODEL_FILE = "model/recipe.json", "model/learner.cbm"
 TABLES, EARLIER = "tables", "earlier-runs"
 SWEEP_RESULT = "sweep.json"
+METHODS_CSV = "methods.csv"
 LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 
+# Ten times as quick, where PyYAML has it.
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 # CSV keeps no types, so the columns that hold names or labels are known by their own names.
 _NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?|block|stand_in|unit|bin|class|since")
@@ -49,7 +53,7 @@ class SavedRun:
         config = copy.deepcopy(self._migrated.config) if self._migrated else _read_config(self.folder)
         if config is None:
             raise damaged(self.folder / CONFIG)
-        return config
+        return with_found_paths(config, self.folder, self.result["provenance"]["directory"])
 
     @property
     def removed_keys(self) -> list[str]:
@@ -70,6 +74,11 @@ class SavedRun:
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: _read_csv(self.folder / table_name(name)) for name in self.result["tables"]}
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        """None if the run has no such table, or has lost it."""
+        path = self.folder / table_name(name)
+        return pd.read_csv(path) if name in self.result["tables"] and path.is_file() else None
 
     def study(self) -> str:
         path = self.folder / STUDY
@@ -139,7 +148,7 @@ def table_name(name: str) -> str:
 
 
 def config_text(config: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(with_relative_paths(config), sort_keys=False, allow_unicode=True)
 
 
 def result_text(result: Mapping[str, Any]) -> str:
@@ -182,7 +191,7 @@ def damaged(path: Path) -> InputError:
 
 def _read_config(folder: Path) -> dict[str, Any] | None:
     try:
-        return dict(yaml.safe_load((folder / CONFIG).read_bytes()))
+        return dict(yaml.load((folder / CONFIG).read_bytes(), _LOADER))
     except (OSError, yaml.YAMLError, TypeError, ValueError):
         return None
 

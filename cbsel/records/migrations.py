@@ -54,6 +54,7 @@ def _to_format_2(stored: Stored) -> None:
     _add_what_the_first_release_lacked(stored.result, config, stored.folder)
     result = stored.result
     result["provenance"].pop("corrections", None)
+    _add(result["provenance"], directory=None, commit=None)
     result["findings"] = [
         {
             "kind": SETTING if text in result["config_warnings"] else "note",

@@ -16,6 +16,7 @@ from cbsel.records.folder import (
     FEATURES,
     LEADERBOARD_CSV,
     LEADERBOARD_PAGE,
+    METHODS_CSV,
     MODEL_FILE,
     MODEL_RECIPE,
     REPORT,
@@ -33,7 +34,7 @@ from cbsel.records.folder import (
 SWEEP_CONFIG = "multirun.yaml"
 STUDY_LOCK = f"{STUDY}.lock"
 POOLED_CSV = "leaderboard_pooled.csv"
-SWEEP_NAMES = (LEADERBOARD_CSV, POOLED_CSV, LEADERBOARD_PAGE, SWEEP_RESULT, SWEEP_CONFIG)
+SWEEP_NAMES = (LEADERBOARD_CSV, POOLED_CSV, METHODS_CSV, LEADERBOARD_PAGE, SWEEP_RESULT, SWEEP_CONFIG)
 
 OPENING_BYTES = 1_000_000
 _PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
@@ -47,6 +48,7 @@ _OPENINGS = {
     SWEEP_RESULT: rb'\{\s+"format_version": \d+,\s+"status": "\w+",\s+"jobs": ',
     STUDY_LOCK: rb"\Z",
     LEADERBOARD_CSV: rb"group,rank,job,overrides,",
+    METHODS_CSV: rb"method,tables,skill_kept,",
     POOLED_CSV: rb"group,rank,overrides,seeds,",
     LEADERBOARD_PAGE: _PAGE,
     SWEEP_CONFIG: rb"hydra:.*cbsel\.cli\.sweep",

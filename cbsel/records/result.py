@@ -1,8 +1,10 @@
 """What result.json holds."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from cbsel.core.errors import InputError
@@ -10,7 +12,7 @@ from cbsel.core.findings import SETTING, Finding
 from cbsel.core.result import Description, Plot
 from cbsel.records.folder import plain
 from cbsel.records.migrations import FORMAT_VERSION
-from cbsel.records.provenance import versions
+from cbsel.records.provenance import commit_of, versions
 
 Summary = Mapping[str, Any]
 
@@ -22,6 +24,9 @@ class Provenance:
     sweep: str | None = None
     seed: Any = None
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    # The project: where the command ran, and its git commit.
+    directory: str = field(default_factory=os.getcwd)
+    commit: str | None = field(default_factory=lambda: commit_of(str(Path.cwd())))
     timings: Mapping[str, float] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=versions)
 

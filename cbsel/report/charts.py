@@ -13,6 +13,7 @@ from cbsel.core.wording import number
 
 # A ranking shows this many kept features, and the strongest few of the others.
 MOST_KEPT, MOST_OTHERS = 30, 10
+MOST_HISTOGRAMS, HISTOGRAM_BINS = 200, 24
 # A log axis reaches this far below the largest value that is shown in full.
 LOG_DEPTH = 1e-4
 # Counts that span more than this factor get a log axis.
@@ -89,6 +90,8 @@ def score_bars(test: Mapping[str, Any], tolerance: float) -> list[dict[str, Any]
 
 
 def chart(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
+    if plot.kind == "histograms":
+        return {"plot": plot, **_histograms(plot, frame)}
     layout = _ranking if plot.kind == "ranking" else _points
     return {"plot": plot, **layout(plot, frame[frame[plot.x].notna()])}
 
@@ -116,6 +119,29 @@ def _ranking(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
     ]
     legend = [status for status in STATUSES if status in set(shown["status"])]
     return {"rows": rows, "x": axis, "hidden": len(frame) - len(shown), "legend": legend}
+
+
+def _histograms(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
+    """Each on an axis of its own."""
+    marks = frame.filter(regex=f"^{plot.x}_").mean(axis=1).sort_values(ascending=False, kind="stable")
+    samples = frame.filter(regex=f"^{plot.series}_")
+    panels = []
+    for row, mark in marks.head(MOST_HISTOGRAMS).items():
+        sample = samples.loc[row].dropna().to_numpy(float)
+        low, high = min(0, sample.min(), mark), max(sample.max(), mark)
+        counts, _ = np.histogram(sample, HISTOGRAM_BINS, (low, high if high > low else low + 1))
+        # Drawn from 2 to 98, so that a mark at either end shows.
+        steps = "".join(f"V{30 - 28 * count / counts.max():.0f}h{96 / HISTOGRAM_BINS:g}" for count in counts)
+        panels.append(
+            {
+                "label": frame.at[row, plot.y],
+                "status": frame.at[row, "status"] if "status" in frame else "other",
+                "outline": f"M2 30{steps}V30z",
+                "at": round(2 + 96 * (mark - low) / (high - low or 1), 1),
+                "ends": [number(float(end), 2) for end in (low, high)],
+            }
+        )
+    return {"panels": panels, "hidden": len(frame) - len(panels)}
 
 
 def _points(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The template environment. Everything is escaped, so names from the data stay text."""
 
 import re
+import shlex
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -45,6 +46,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "number": number,
+        "shell_words": shlex.join,
         "heading": heading,
         "breakable": breakable,
         "status_word": status_word,

@@ -27,6 +27,12 @@ def run_output(result: Values, features: pd.DataFrame, tables: Tables, config: V
     return render("run.html", frame="notebook.html", **_content(result, features, tables, config))
 
 
+def with_provenance(page: str, made_for: Values, result: Values) -> str:
+    """The page of an earlier run that differs from this one in nothing else."""
+    old, new = (render("provenance.html", result=own) for own in (made_for, result))
+    return page.replace(old, new)
+
+
 def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> Mapping[str, Any]:
     test = (result["evaluation"] or {}).get("test")
     return {

@@ -11,7 +11,7 @@ from cbsel.core.result import SELECTED, STATUSES
 from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.wording import counted, listing, number
 from cbsel.records.folder import SavedRun
-from cbsel.report.pooling import setting_and_seed, without_seed
+from cbsel.report.sweeps.jobs import SweepJob, grouped
 
 FATES = dict(zip(STATUSES, ("kept", "undecided, so not kept", "dropped", "excluded"), strict=True))
 # These have sentences of their own.
@@ -80,19 +80,19 @@ def story(run: SavedRun, feature: str) -> Story:
     return [(heading, text) for heading, text in lines if text]
 
 
-def over_seeds(runs: Sequence[SavedRun], overrides: Sequence[str], feature: str) -> Story:
-    """How often each setting kept the feature. `overrides` tell the runs apart."""
-    jobs = pd.DataFrame(
-        {
-            "setting": [setting_and_seed(run)[0] for run in runs],
-            "label": [without_seed(words, run.result) for words, run in zip(overrides, runs, strict=True)],
-            "kept": [feature in run.result["selected_features"] for run in runs],
-        }
-    )
-    return [
-        (pool["label"].iloc[0], f"kept with {pool['kept'].sum()} of {counted(len(pool), 'seed')}")
-        for _, pool in jobs.groupby("setting", sort=False)
-    ]
+def over_seeds(jobs: Sequence[SweepJob], feature: str) -> Story:
+    """How often each method kept the feature, on each table that has it."""
+    has_several_tables = len({job.table for job in jobs}) > 1
+    lines = []
+    for (table, method), own in grouped(jobs, lambda job: (job.table, job.method)).items():
+        kept = sum(feature in job.result["selected_features"] for job in own)
+        lines.append(
+            (
+                f"{table}, {method}" if has_several_tables else method,
+                f"kept with {kept} of {counted(len(own), 'seed')}",
+            )
+        )
+    return lines
 
 
 def _steps(feature: str, steps: list[str], tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str]]:

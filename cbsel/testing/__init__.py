@@ -80,6 +80,8 @@ def _run(selector: Selector, table: Table, engine: Engine | None = None) -> Sele
     for plot in result.plots:
         frame = result.tables.get(plot.table, pd.DataFrame()) if plot.table else result.metrics
         drawn = {plot.x, plot.y, plot.series, plot.label, *(plot.interval or ()), *(plot.band or ())} - {None}
+        if plot.kind == "histograms":
+            drawn = {plot.y, f"{plot.x}_1", f"{plot.series}_1"}
         _require(drawn <= set(frame), f"The plot {plot.title!r} must name columns of its table.")
     return result
 

@@ -23,6 +23,7 @@ from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.judging.candidates import Candidates, FeatureSet
 from cbsel.judging.scorer import Scorer
+from cbsel.metrics.intervals import fold_margin
 from cbsel.records.folder import plain
 from cbsel.selectors.base import Selector
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
@@ -199,7 +200,9 @@ class Tuned(Selector):
             [key, json.loads(distribution_to_json(entry))] for key, entry in space.distributions.items()
         ]
         study = {"data": data, "space": ranges, "settings": self._study_settings(engine)}
-        return StoredStudies(self.destination, self.selector.name, directions, plain(study))
+        return StoredStudies(
+            self.destination, self.selector.name, directions, plain(study), self.scorer.metric.name
+        )
 
     def _study_settings(self, engine: Engine) -> dict[str, Any]:
         """All that decides the trials and their scores, beside the data and the space. More trials extend a study."""
@@ -272,6 +275,10 @@ def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) ->
     scores = [candidates.scores.get(features) for features in sets]
     frame["score"] = [score.mean if score else np.nan for score in scores]
     frame["score_std"] = [score.std if score else np.nan for score in scores]
+    # As the folds share training rows, this is wider than their standard error suggests.
+    folds = candidates.scorer.folds_of(candidates.table)
+    margins = [float(fold_margin(score.by_fold, folds)) if score else np.nan for score in scores]
+    frame["score_low"], frame["score_high"] = frame["score"] - margins, frame["score"] + margins
     cut_short = [features in candidates.pruned or features not in candidates.scores for features in sets]
     frame["state"] = np.where(cut_short, "pruned", "complete")
     frame["set"] = [numbers[features] for features in sets]
@@ -288,14 +295,17 @@ def _plots(frame: pd.DataFrame, keys: list[str], metric: str) -> list[Plot]:
         f"The score is the cross-validated {metric} on the rows that the search saw, so it is optimistic."
     )
     shared: dict[str, Any] = {"y": "score", "table": "trials", "caption": caption}
-    plots = [
-        Plot("CV score against feature count", "n_features", kind="scatter", series="standing", **shared)
-    ]
+    by_size = Plot(
+        "CV score against feature count", "n_features", kind="scatter", series="standing", **shared
+    )
+    shared["interval"] = ("score_low", "score_high")
+    shared["caption"] += " The 95% intervals are over the folds, whose luck all the trials share."
     varied = [f"params_{key}" for key in keys if frame[f"params_{key}"].nunique() > 1]
     numeric = [name for name in varied if pd.api.types.is_numeric_dtype(frame[name])]
     series = next((name for name in varied if name not in numeric), None)
     kind: Any = "line" if len(numeric) == 1 and len(varied) <= 2 else "scatter"
-    for name in numeric:
-        title = f"CV score against {name.removeprefix('params_')}"
-        plots.append(Plot(title, name, kind=kind, series=series, **shared))
-    return plots
+    curves = [
+        Plot(f"CV score against {name.removeprefix('params_')}", name, kind=kind, series=series, **shared)
+        for name in numeric
+    ]
+    return [*curves, by_size]

@@ -6,6 +6,7 @@ resumes exactly. Storage only ever receives finished trials, so a crash cannot l
 
 import sqlite3
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -46,7 +47,9 @@ class Destination:
 
 
 class StoredStudies:
-    def __init__(self, destination: Destination, selector: str, directions: Directions, study: Json) -> None:
+    def __init__(
+        self, destination: Destination, selector: str, directions: Directions, study: Json, metric: str
+    ) -> None:
         """`study` says what makes two searches one study: their `data`, `space` and `settings`."""
         self._added = 0
         self._url = destination.url or ""
@@ -65,6 +68,9 @@ class StoredStudies:
         journal = JournalStorage(_backend(destination.journal))
         self._journal = optuna.create_study(storage=journal, study_name=name, directions=directions)
         _record(self._journal, study)
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            for each in filter(None, [self._journal, self._database]):
+                each.set_metric_names([metric, "n_features"][: len(directions)])
 
     def add(self, trial: FrozenTrial) -> None:
         self._journal.add_trial(trial)

@@ -50,7 +50,7 @@ def test_a_drivers_error_shows_no_password(url, monkeypatch, tmp_path):
     monkeypatch.setattr(storage, "_open_database", refuse)
     with pytest.raises(ValueError, match="cannot be opened") as raised:
         storage.StoredStudies(
-            storage.Destination(tmp_path / "study.log", url), "s", ["minimize"], {"settings": {}}
+            storage.Destination(tmp_path / "study.log", url), "s", ["minimize"], {"settings": {}}, "rmse"
         )
     assert "hunter2" not in str(raised.value)
 

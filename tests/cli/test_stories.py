@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from scipy import stats
 from support import small_frame
 
 
@@ -46,11 +45,9 @@ def test_a_sweep_pools_its_seeds_and_explains_a_column(run, cli):
         [good.mean(), bad.mean(), jobs["test_score_all"].mean()]
     )
     assert pools["test_score_std"][0] == pytest.approx(good.std(ddof=1))
-    assert pools.loc[1, ["low", "high"]].tolist() == pytest.approx(
-        stats.ttest_rel(bad, good).confidence_interval()
-    )
-    page = Path("s/leaderboard.html").read_text("utf-8")
-    assert "Worse, beyond the luck of the seeds: selector.features=[noise]." in page
+    assert pools["difference"][1] == pytest.approx(bad.mean() - good.mean())
+    assert pools["low"][1] < pools["difference"][1] < pools["high"][1] < 0
+    assert "Surely worse: selector.features=[noise]." in Path("s/leaderboard.html").read_text("utf-8")
     told = cli("explain", "s", "strong").out
     assert "kept by 3 of 6 finished jobs" in told and "kept with 0 of 3 seeds" in told
     assert "Stands in for  'twin'" in told

@@ -9,22 +9,23 @@ import yaml
 from support import CBSEL, QUICK
 
 
-def test_a_sweep_ranks_by_search_score_and_outlives_a_failed_job(run, cli):
+def test_a_sweep_ranks_its_methods_and_outlives_a_failed_job(run, cli):
     ran = run(
         "selector=rfe", "-m", "selector.n_features_to_select=1,-1,3", "seed=0,1", "correction=bh", status=1
     )
     board = ran.csv("leaderboard.csv")
     assert board["status"].tolist() == ["complete"] * 4 + ["failed"] * 2
-    assert board["rank"].tolist()[:4] == [1, 2, 1, 2] and board["group"].tolist()[:4] == [1, 1, 2, 2]
+    assert board["rank"].tolist()[:4] == [1, 1, 2, 2] and set(board["group"][:4]) == {1}
     for row in board.head(4).itertuples():
         result = json.loads((ran.folder / str(row.job) / "result.json").read_bytes())
         assert row.search_score == pytest.approx(result["evaluation"]["cv"]["selected"])
-        assert row.overrides == f"selector.n_features_to_select={row.n_features:.0f} seed={row.group - 1:.0f}"
+        assert row.overrides == f"selector.n_features_to_select={row.n_features:.0f} seed={row.seed}"
         assert "correction=bh has no effect" in row.note
-    assert board["search_score"][0] > board["search_score"][1]
+    assert board["selector.n_features_to_select"].tolist() == [3, 3, 1, 1, -1, -1]
+    assert board["skill_kept"][0] > board["skill_kept"][2] and board["seconds"][0] > 0
     assert "above 0" in board["note"].iloc[-1]
     assert 'href="0/report.html"' in (ran.folder / "leaderboard.html").read_text("utf-8")
-    assert "Kept by some" in cli("compare", ran.folder).out
+    assert "Adopt selector.n_features_to_select=3" in cli("compare", ran.folder).out
 
 
 def test_a_job_that_fails_after_scoring_takes_no_rank(run, monkeypatch):
@@ -35,17 +36,11 @@ def test_a_job_that_fails_after_scoring_takes_no_rank(run, monkeypatch):
     assert board.loc[1, ["rank", "search_score", "test_score", "verdict"]].isna().all()
 
 
-def test_a_lower_loss_ranks_first_and_a_fixed_evaluation_seed_joins_the_seeds(run):
-    words = (
-        "selector=rfe",
-        "selector.n_features_to_select=1,3",
-        "seed=0,1",
-        "evaluation.seed=5",
-        "evaluation.metric=log_loss",
-    )
-    board = run("-m", *words).csv("leaderboard.csv")
-    assert set(board["group"]) == {1}
-    assert board["search_score"].is_monotonic_increasing
+def test_without_unseen_rows_a_lower_loss_ranks_first_and_the_answer_says_why_to_doubt_it(run):
+    words = ["selector.n_features_to_select=1,3", "evaluation=cv", "evaluation.metric=log_loss"]
+    ran = run("-m", "selector=rfe", *words)
+    assert ran.csv("leaderboard.csv")["search_score"].is_monotonic_increasing
+    assert "rewards overfitting" in ran.out
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])

@@ -19,6 +19,7 @@ from support import QUICK
 
 import cbsel
 from cbsel.records.migrations import FORMAT_VERSION, migrated_config
+from cbsel.records.project import with_relative_paths
 
 HERE = Path(__file__).parent
 RELEASES = ["dc854c9", "4076d84"]
@@ -57,7 +58,8 @@ def test_a_run_loads_whole_and_can_be_saved_again(saved):
     run, table = cbsel.load_run("run"), pd.read_csv("table.csv")
     saved["provenance"].pop("corrections", None)
     assert holds(run.result, saved | {"format_version": FORMAT_VERSION})
-    assert holds(run.config, migrated_config(yaml.safe_load(Path("run/config.yaml").read_bytes())).config)
+    stored = migrated_config(yaml.safe_load(Path("run/config.yaml").read_bytes())).config
+    assert holds(with_relative_paths(run.config), stored)
     assert list(run.tables) == saved["tables"] and len(run.features) == 5
     assert run.verdict.text == saved["evaluation"]["verdict"]["text"] and "<svg" in run._repr_html_()
     assert list(run.transform(table)) == [*run.selected_features, "y"]

@@ -84,7 +84,8 @@ def test_two_reports_on_one_page_leave_it_and_each_other_alone(hostile):
         assert [table.locator("tbody tr:visible").count() for table in (first, second)] == [5, 1]
         first.locator("th").first.click()
         assert first.locator("th").first.get_attribute("aria-sort") == "ascending"
-        assert page.locator("svg.ranking").count() == 6 and page.locator("img").count() == 0
+        assert page.locator("svg.ranking").count() == 2 * output.count('class="ranking"') > 0
+        assert page.locator("img").count() == 0
     assert errors == []
 
 

@@ -72,6 +72,7 @@ def test_residual_rounds_find_weak_features_beside_a_strong_one():
     assert rounds["x2"] > 1
 
 
+@despite("may be a leak")
 @pytest.mark.parametrize(("classes", "importance"), [(2, "loss_change"), (3, "shap"), (3, "gain")])
 def test_classes_and_other_importances(classes, importance):
     X, _ = small_xy(400)

@@ -17,6 +17,7 @@ from cbsel.engine.compute import ComputeOptions
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
 from cbsel.job.config.instances import OBJECT
+from cbsel.job.tracking import TrackingOptions
 from cbsel.judging.options import EvaluationOptions
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import own_settings
@@ -29,6 +30,7 @@ GROUPS: dict[str, type] = {
     "evaluation": EvaluationOptions,
     "calibration": Calibration,
     "compute": ComputeOptions,
+    "tracking": TrackingOptions,
 }
 
 

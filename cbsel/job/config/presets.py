@@ -13,9 +13,12 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
-def presets() -> dict[str, list[str]]:
+def presets(own: Path | None = None) -> dict[str, list[str]]:
+    """With those in a user's `own` folder."""
+    if own and not own.is_dir():
+        raise InputError(f"--config-dir {own} is not a folder. Check the path.")
     found: dict[str, list[str]] = {}
-    for path in sorted(CONF.glob("*/*.yaml")):
+    for path in [*sorted(CONF.glob("*/*.yaml")), *sorted(own.glob("*/*.yaml") if own else ())]:
         found.setdefault(path.parent.name, []).append(path.stem)
     return found
 

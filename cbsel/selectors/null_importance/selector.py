@@ -53,6 +53,15 @@ PLOT = Plot(
     "The more features there are, the further a dot must clear its band for a small adjusted p-value.",
     log=True,
 )
+HISTOGRAMS = Plot(
+    "Each feature against its own nulls",
+    x="actual",
+    kind="histograms",
+    table="deciding_nulls",
+    series="null",
+    caption="Grey is the feature's importance with shuffled targets. The line is that with the real one: green if "
+    "the feature was kept, and red if not.",
+)
 
 
 @selector_class()
@@ -128,12 +137,13 @@ class NullImportance(SharedParameters, Selector):
             columns.loc[columns["status"] == REJECTED, "status"] = TENTATIVE
         columns["reason"] = [self._reason(row, len(samples)) for row in columns.itertuples()]
         distributions = pd.concat([sample.frame(number) for number, sample in enumerate(samples, start=1)])
+        deciding = distributions.merge(columns[["round", "status"]].rename_axis("feature").reset_index())
         return SelectionResult.from_columns(
             table,
             columns,
             config={"rounds": len(samples)},
-            tables={"null_distributions": distributions},
-            plots=[PLOT],
+            tables={"null_distributions": distributions, "deciding_nulls": deciding},
+            plots=[PLOT, HISTOGRAMS],
         )
 
     @property

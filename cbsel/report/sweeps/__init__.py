@@ -1,0 +1,1 @@
+"""Which method to adopt, from any set of saved runs."""

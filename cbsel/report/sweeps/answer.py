@@ -1,0 +1,119 @@
+"""A sweep's answer in words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.wording import counted, listing
+from cbsel.report.sweeps.standings import ENOUGH_TABLES, OnTable, Standings, comparable
+
+MOST_NAMED = 4
+_BASES = {
+    "unseen_score": "Some of these runs stored no paired losses, so no difference can be called sure. Replay them.",
+    "cv_score": "That is by the CV score, which rewards overfitting. For unseen rows, use evaluation=auto.",
+}
+
+
+def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
+    methods = standings.methods
+    if methods.empty:
+        return "No job is complete, so there is nothing to compare."
+    if standings.basis == "nothing":
+        return "No job was scored, so the methods have no order."
+    first = methods.iloc[0]
+    if len(methods) == 1:
+        return f"{first['method']} keeps {_figures(first, tables)}."
+    if standings.basis in _BASES:
+        return f"{first['method']} comes first. {_BASES[standings.basis]}"
+    others = methods.iloc[1:].dropna(subset="rank")
+    worse, alike = (
+        others.loc[is_it, "method"] for is_it in (others["surely_worse"], ~others["surely_worse"])
+    )
+    sentences = [f"{lead} {first['method']}: it keeps {_figures(first, tables)}."]
+    if len(alike):
+        is_shortest = first["columns_kept"] <= methods.loc[~methods["surely_worse"], "columns_kept"].min()
+        why = ", so the shorter list decides" if is_shortest else ""
+        sentences.append(f"It cannot be told apart from {_names(alike)}{why}.")
+    if len(worse):
+        than = "" if standings.leader == first["method"] else f" than {standings.leader}"
+        sentences.append(f"Surely worse{than}: {_names(worse)}.")
+    return " ".join(sentences)
+
+
+def notes(standings: Standings, tables: Sequence[OnTable]) -> list[str]:
+    """What qualifies the answer."""
+    found = []
+    if leaky := [
+        table.name for table in tables if any(_outcome(job.evaluation) == "suspect" for job in table.jobs)
+    ]:
+        found.append(
+            f"Scores may rest on a leak in {listing(leaky)}. Settle that first: see those jobs' reports."
+        )
+    if len(standings.methods) > 1 and standings.basis == "unseen_rows":
+        found.append(f"A winner picked from {len(standings.methods):,} is a little flattered.")
+    counted_tables = comparable(tables)
+    if left_out := [table.name for table in tables if table not in counted_tables]:
+        found.append(f"Not counted, as some method did not finish there: {listing(left_out)}.")
+    if no_skill := [table.name for table in counted_tables if table.leads and not table.shares]:
+        found.append(f"All features have no sure skill in {listing(no_skill)}, so there is no share to keep.")
+    if standings.ranks_p is not None:
+        found.append(f"Friedman's test of the mean ranks gives p = {standings.ranks_p:.2g}.")
+    elif 1 < len(counted_tables) < ENOUGH_TABLES:
+        found.append(
+            f"This speaks for these {len(counted_tables)} tables. "
+            f"From {ENOUGH_TABLES} on, it would for others like them."
+        )
+    return found
+
+
+def methods_table(standings: Standings) -> list[list[str]]:
+    """A header, then a row for each method."""
+    methods = standings.methods
+    has_ranks = len(methods) > 1 and methods["tables"].max() >= ENOUGH_TABLES
+    header = [
+        "method",
+        "skill kept",
+        "95% interval",
+        "columns kept",
+        *["mean rank"] * int(has_ranks),
+        "seconds",
+    ]
+    rows = [
+        [
+            row.method,
+            _percent(row.skill_kept, 1),
+            "" if pd.isna(row.low) else f"{_percent(row.low)} to {_percent(row.high)}",
+            _percent(row.columns_kept),
+            *[_rounded(row.mean_rank)] * int(has_ranks),
+            _rounded(row.seconds),
+        ]
+        for row in methods.itertuples()
+    ]
+    return [header, *rows]
+
+
+def _figures(row: pd.Series, tables: int) -> str:
+    over = f", over {counted(int(row['tables']), 'table')}" if tables > 1 else ""
+    columns = f"{_percent(row['columns_kept'])} of the columns"
+    if pd.isna(row["skill_kept"]):
+        return columns + over
+    return f"{_percent(row['skill_kept'])} of the skill with {columns}{over}"
+
+
+def _names(methods: pd.Series) -> str:
+    rest = f" and {len(methods) - MOST_NAMED:,} more" if len(methods) > MOST_NAMED else ""
+    separator = "; " if methods.str.contains("[ ,]").any() else ", "
+    return separator.join(methods[:MOST_NAMED]) + rest
+
+
+def _outcome(evaluation: dict[str, Any]) -> str | None:
+    return evaluation.get("verdict", {}).get("outcome")
+
+
+def _percent(share: float, decimals: int = 0) -> str:
+    return "" if pd.isna(share) else f"{share:z.{decimals}%}"
+
+
+def _rounded(value: float) -> str:
+    return "" if pd.isna(value) else f"{value:,.1f}"

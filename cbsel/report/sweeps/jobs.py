@@ -1,0 +1,220 @@
+"""Saved runs as the jobs of a sweep: each one's table, method and seed, and its figures on unseen rows."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.errors import InputError
+from cbsel.metrics.intervals import widening_over_folds
+from cbsel.records.folder import SavedRun
+from cbsel.records.settings import flat_settings
+from cbsel.report.sweeps.estimates import Figure
+
+SEEDS = ("seed", "evaluation.seed")
+# These change no result.
+_IDLE = ("compute", "hydra", "tracking", "tune.storage", "tune.study_name", "evaluation.every_row")
+_PLACES = ("dataset", "dataset.path", "dataset.test_path")
+
+
+@dataclass(eq=False)
+class SweepJob:
+    run: SavedRun
+    name: str
+    # The words of its command that other jobs lack.
+    typed: dict[str, str]
+    table: str = ""
+    method: str = ""
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.run.result
+
+    @property
+    def evaluation(self) -> dict[str, Any]:
+        """Empty for a run that failed after scoring, as when the disk fills. Its scores must not take a rank."""
+        return (self.run.has_selection and self.result["evaluation"]) or {}
+
+    @property
+    def scored(self) -> dict[str, Any]:
+        """What names the metric: the evaluation, or else the study."""
+        return self.evaluation or (self.run.has_selection and self.result["tuning"]) or {}
+
+    @property
+    def test(self) -> dict[str, Any]:
+        return self.evaluation.get("test") or {}
+
+    @property
+    def cv_score(self) -> float | None:
+        return self.evaluation["cv"]["selected"] if self.evaluation else self.scored.get("best_score")
+
+    @property
+    def kept(self) -> int:
+        return len(self.result["selected_features"])
+
+    @property
+    def offered(self) -> int:
+        return self.kept + len(self.result["tentative_features"]) + len(self.result["rejected_features"])
+
+    @property
+    def seconds(self) -> float | None:
+        return self.result["provenance"].get("timings", {}).get("total")
+
+    @property
+    def overrides(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.typed.items())
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """Empty for a run that has lost its config."""
+        try:
+            return flat_settings(self.run.config)
+        except InputError:
+            return {}
+
+    @property
+    def seed(self) -> tuple[str | None, ...]:
+        return tuple(map(self.settings.get, SEEDS))
+
+    @property
+    def split(self) -> str | None:
+        """The seed that chose the unseen rows."""
+        seed, of_splits = self.seed
+        return seed if of_splits in (None, "null") else of_splits
+
+    @cached_property
+    def parts(self) -> pd.DataFrame | None:
+        """None for a run without unseen rows, or from a release that stored none."""
+        parts = self.run.table("unseen_parts") if self.test else None
+        return parts if parts is not None and parts["constant_loss"].sum() > 0 else None
+
+    def ratio(self, top: Callable[[pd.DataFrame], pd.Series], bottom: str) -> Figure:
+        assert self.parts is not None
+        return Figure.ratio(self.parts, top(self.parts), self.parts[bottom], self.widening, self.seed)
+
+    def score(self, model: str) -> Figure:
+        """In the metric. `model` is selected or all."""
+        assert self.parts is not None
+        value = float("nan") if self.test[model] is None else self.test[model]
+        return Figure.jackknifed(self.parts, value, self.parts[f"{model}_without"], self.widening)
+
+    @property
+    def widening(self) -> float:
+        return widening_over_folds(self.test["rows"]) if self.evaluation["method"] == "nested" else 1.0
+
+
+def as_jobs(runs: Sequence[SavedRun]) -> list[SweepJob]:
+    base = Path(os.path.commonpath([run.folder.absolute().parent for run in runs]))
+    commands = [dict(_overrides(run)) for run in runs]
+    shared = set.intersection(*(set(command.items()) for command in commands))
+    jobs = [
+        SweepJob(
+            run,
+            run.folder.absolute().relative_to(base).as_posix(),
+            dict(item for item in command.items() if item not in shared),
+        )
+        for run, command in zip(runs, commands, strict=True)
+    ]
+    finished = [job for job in jobs if job.run.has_selection]
+    _name_tables(finished)
+    _name_methods(finished)
+    return jobs
+
+
+def grouped(jobs: Sequence[SweepJob], key: Callable[[SweepJob], Any]) -> dict[Any, list[SweepJob]]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[key(job)].append(job)
+    return dict(groups)
+
+
+def differing(settings: Sequence[Mapping[str, str]]) -> list[str]:
+    """The keys that have several values. To lack a key is no value, as only some selectors have each."""
+    values = defaultdict(set)
+    for own in settings:
+        for key, value in own.items():
+            values[key].add(value)
+    return [key for key in values if len(values[key]) > 1]
+
+
+def _overrides(run: SavedRun) -> list[tuple[str, str]]:
+    words = [word.partition("=") for word in run.result["provenance"]["command"] if not word.startswith("-")]
+    return [(key.lstrip("+"), value) for key, equals, value in words if equals]
+
+
+def _is_of(key: str, groups: Sequence[str]) -> bool:
+    return any(key == group or key.startswith(f"{group}.") for group in groups)
+
+
+def _name_tables(jobs: Sequence[SweepJob]) -> None:
+    """One table is the same rows, columns and target, wherever its file lies."""
+
+    def identity(job: SweepJob) -> tuple[str, str | None]:
+        return job.result["dataset"]["digest"], job.result["dataset"].get("second", {}).get("digest")
+
+    tables = list(grouped(jobs, identity).values())
+    for name, namesakes in grouped(
+        [own[0] for own in tables], lambda job: job.result["dataset"]["name"]
+    ).items():
+        keys = [key for key in differing([job.settings for job in namesakes]) if _is_of(key, ["dataset"])]
+        labels = [
+            " ".join(f"{key.removeprefix('dataset.')}={job.settings.get(key)}" for key in keys)
+            for job in namesakes
+        ]
+        for number, (first, label) in enumerate(zip(namesakes, labels, strict=True), start=1):
+            label = label if labels.count(label) == 1 else f"{label} version {number}".strip()
+            first.table = f"{name} ({label})" if len(namesakes) > 1 else name
+    for first, *others in tables:
+        for job in others:
+            job.table = first.table
+
+
+def _name_methods(jobs: Sequence[SweepJob]) -> None:
+    """A method is all the settings but the data's and the seeds. Its name is what sets it apart from the others."""
+    # A key such as dataset.keep leaves the table as it is, and so belongs to the method if it varies on one.
+    varied = {
+        key
+        for own in grouped(jobs, lambda job: job.table).values()
+        for key in differing([job.settings for job in own])
+    }
+
+    def of_method(words: Mapping[str, str]) -> dict[str, str]:
+        return {
+            key: value
+            for key, value in words.items()
+            if not _is_of(key, [*SEEDS, *_IDLE])
+            and (not _is_of(key, ["dataset"]) or key in varied - {*_PLACES})
+        }
+
+    methods = list(
+        grouped(jobs, lambda job: json.dumps(of_method(job.settings) or job.name, sort_keys=True)).values()
+    )
+    # The user's own words are the better name, if they tell the methods apart.
+    labels = [of_method(own[0].typed) for own in methods]
+    are_apart = len({json.dumps(label, sort_keys=True) for label in labels}) == len(methods)
+    if not (are_apart and all(labels) and len({job.run.sweep for job in jobs}) == 1):
+        labels = _differences([of_method(own[0].settings) for own in methods])
+    for own, label in zip(methods, labels, strict=True):
+        words = [value if key == "selector" else f"{key}={value}" for key, value in label.items()]
+        for job in own:
+            job.method = " ".join(words) or own[0].result["selector"]["name"] + (
+                "" if len(methods) == 1 else f" ({own[0].name})"
+            )
+
+
+def _differences(settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """Of each method from the others. A selector's own settings are set only beside those of its namesakes."""
+    common = [key for key in differing(settings) if not key.startswith("selector.")]
+    labels = []
+    for own in settings:
+        namesakes = [other for other in settings if other.get("selector") == own.get("selector")]
+        lacked = [key for key in own if any(key not in other for other in namesakes)]
+        keys = ["selector", *common, *differing(namesakes), *lacked]
+        labels.append({key: own[key] for key in keys if key in own})
+    return labels

@@ -1,0 +1,152 @@
+"""Saved runs side by side: a sweep, or any folders that are compared."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.files import write_atomically
+from cbsel.records.folder import (
+    LEADERBOARD_CSV,
+    LEADERBOARD_PAGE,
+    METHODS_CSV,
+    SWEEP_RESULT,
+    SavedRun,
+    csv_text,
+    find_runs,
+    plain,
+    result_text,
+)
+from cbsel.records.migrations import FORMAT_VERSION
+from cbsel.records.ownership import POOLED_CSV, looks_ours, refuse_strangers
+from cbsel.report.rendering import render
+from cbsel.report.sweeps import page
+from cbsel.report.sweeps.answer import answer, notes
+from cbsel.report.sweeps.frames import jobs_frame, pooled_frame
+from cbsel.report.sweeps.jobs import as_jobs, grouped
+from cbsel.report.sweeps.standings import COLUMNS, OnTable, Standings, over_tables
+
+_WORST_LAST = ["complete", "partial", "interrupted", "failed"]
+_SHOWN_OF_JOBS = [
+    "job",
+    "overrides",
+    "status",
+    "n_features",
+    "skill_kept",
+    "test_score",
+    "verdict",
+    "seconds",
+    "note",
+]
+
+
+class Sweep:
+    """Runs side by side, from `cbsel.load_sweep`. A notebook shows its page.
+
+    Attributes
+    ----------
+    jobs : what leaderboard.csv holds, a row for each job.
+    methods : what methods.csv holds, a row for each method, with the one to adopt first.
+    answer : the same in a sentence or two.
+    """
+
+    def __init__(self, runs: Sequence[SavedRun]) -> None:
+        self._jobs = as_jobs(runs)
+        complete = [job for job in self._jobs if job.result["status"] == "complete"]
+        self._tables = [OnTable(name, own) for name, own in grouped(complete, lambda job: job.table).items()]
+
+    @cached_property
+    def jobs(self) -> pd.DataFrame:
+        return jobs_frame(self._jobs, self._tables)
+
+    @property
+    def methods(self) -> pd.DataFrame:
+        return self._standings.methods.copy()
+
+    @property
+    def answer(self) -> str:
+        return answer(self._standings, len(self._tables))
+
+    def __repr__(self) -> str:
+        return f"<Sweep: {self.answer}>"
+
+    def _repr_html_(self) -> str:
+        return _page(self, "notebook.html", links={})
+
+    @cached_property
+    def _standings(self) -> Standings:
+        if not self._tables:
+            return Standings(
+                pd.DataFrame(columns=[*COLUMNS, "rank", "on_front", "surely_worse"]), "nothing", ""
+            )
+        return over_tables(self._tables)
+
+
+def load_sweep(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Sweep:
+    """Open a sweep's folder, of this release or an earlier one. With more folders, it is what `cbsel compare` gives."""
+    runs = [run for each in (folder, *more) for run in find_runs(Path(each).expanduser())]
+    return Sweep(list({run.folder.resolve(): run for run in runs}.values()))
+
+
+def overall_view(sweep: Sweep) -> dict[str, Any]:
+    view = page.standings_view(sweep._standings, len(sweep._tables), page.colours_of(sweep._standings))
+    return view | {"notes": notes(sweep._standings, sweep._tables)}
+
+
+def sweep_result(sweep: Sweep) -> dict[str, Any]:
+    """What sweep.json holds. Its status is that of the job that fared worst."""
+    jobs = [
+        {
+            "job": job.name,
+            "overrides": job.overrides,
+            "table": job.table or None,
+            "method": job.method or None,
+            "status": job.result["status"],
+            "error": job.result.get("error"),
+            "selected_features": job.result["selected_features"],
+            "verdict": job.evaluation.get("verdict"),
+        }
+        for job in sweep._jobs
+    ]
+    methods = sweep.methods.astype(object).where(sweep.methods.notna(), None).to_dict("records")
+    worst = max((job.result["status"] for job in sweep._jobs), key=_WORST_LAST.index)
+    return plain(
+        {
+            "format_version": FORMAT_VERSION,
+            "status": worst,
+            "jobs": jobs,
+            "methods": methods,
+            "answer": sweep.answer,
+        }
+    )
+
+
+def write_sweep(sweep: Sweep, folder: Path) -> None:
+    texts = {
+        LEADERBOARD_CSV: csv_text(sweep.jobs),
+        POOLED_CSV: csv_text(pooled_frame(sweep._tables)),
+        METHODS_CSV: csv_text(sweep.methods),
+        SWEEP_RESULT: result_text(sweep_result(sweep)),
+        LEADERBOARD_PAGE: _page(sweep, "base.html", page.report_links(sweep._jobs, folder)),
+    }
+    names = [folder / name for name in texts]
+    refuse_strangers(names, ours=filter(looks_ours, names))
+    for name, text in texts.items():
+        write_atomically(folder / name, text)
+
+
+def _page(sweep: Sweep, frame: str, links: dict[str, str]) -> str:
+    colours, jobs = page.colours_of(sweep._standings), sweep.jobs
+    return render(
+        "leaderboard.html",
+        frame=frame,
+        overall=overall_view(sweep),
+        tables=[page.table_view(table, colours) for table in sweep._tables[: page.MOST_TABLES]],
+        table_count=len(sweep._tables),
+        jobs=jobs[_SHOWN_OF_JOBS].sort_index(),
+        unfinished=jobs.loc[jobs["status"] != "complete", ["job", "overrides", "status", "note"]],
+        links=links,
+    )

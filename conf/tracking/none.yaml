@@ -1,0 +1,2 @@
+# Results go to the run folder alone.
+name: none
