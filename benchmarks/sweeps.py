@@ -21,7 +21,7 @@ SMALL = {
     "scorer": {"iterations": 40, "depth": 3, "learning_rate": 0.25, "border_count": 32},
     "compute": {"n_jobs": 1, "cache_dir": None},
 }
-HALVES = [cbsel.FixedList(["x0", "x1", "x2"]), cbsel.FixedList(["x3", "x4", "x5"])]
+HALVES = [{"name": "fixed", "features": half} for half in (["x0", "x1", "x2"], ["x3", "x4", "x5"])]
 # The methods, and the settings of each repeat.
 KINDS = {
     "two lists": (HALVES, [{}]),

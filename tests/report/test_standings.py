@@ -32,12 +32,13 @@ def test_more_seeds_on_the_same_rows_are_no_more_data():
 
 def test_a_list_with_noise_that_wins_the_cv_does_not_come_first(run):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(150, 200)).round(3)).add_prefix("x")
+    frame = pd.DataFrame(rng.normal(size=(150, 400)).round(3)).add_prefix("x")
     frame["y"] = (1.5 * frame["x0"] + rng.logistic(size=150) > 0).astype(int)
     frame.to_csv("data.csv", index=False)
-    words = ["selector=relevance", "correction=none", "selector.alpha=0.2,0.002", "evaluation=auto"]
+    words = ["selector=relevance", "correction=none", "selector.alpha=0.05,0.001", "evaluation=auto"]
+    words += ["scorer.iterations=60", "scorer.depth=3", "evaluation.folds=3"]
     board = run("-m", *words).csv("leaderboard.csv")
-    assert board["selector.alpha"].tolist() == [0.002, 0.2]
+    assert board["selector.alpha"].tolist() == [0.001, 0.05]
     assert board["search_score"][1] > board["search_score"][0]
 
 

@@ -34,9 +34,10 @@ def jobs_frame(jobs: Sequence[SweepJob], tables: Sequence[OnTable]) -> pd.DataFr
     is_one_sweep = len({job.run.sweep for job in jobs}) == 1 and jobs[0].run.sweep
     keys = [] if is_one_sweep else differing([job.settings for job in jobs])
     swept = typed.assign(**{key: [job.settings.get(key) for job in jobs] for key in keys})
-    return frame.join(swept.drop(columns=frame.columns, errors="ignore")).sort_values(
-        ["group", "rank"], kind="stable"
-    )
+    swept = swept.drop(columns=frame.columns, errors="ignore")
+    numbers = {key: pd.to_numeric(values, errors="coerce") for key, values in swept.items()}
+    swept = swept.assign(**{key: own for key, own in numbers.items() if own.count() == swept[key].count()})
+    return frame.join(swept).sort_values(["group", "rank"], kind="stable")
 
 
 def pooled_frame(tables: Sequence[OnTable]) -> pd.DataFrame:
