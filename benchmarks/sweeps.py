@@ -20,6 +20,7 @@ SMALL = {
     "catboost": {"iterations": 15, "depth": 3},
     "scorer": {"iterations": 40, "depth": 3, "learning_rate": 0.25, "border_count": 32},
     "compute": {"n_jobs": 1, "cache_dir": None},
+    "verbose": False,
 }
 HALVES = [{"name": "fixed", "features": half} for half in (["x0", "x1", "x2"], ["x3", "x4", "x5"])]
 # The methods, and the settings of each repeat.

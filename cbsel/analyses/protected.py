@@ -62,7 +62,7 @@ def _predicting(kept: Table, column: Column) -> Table | None:
         target = Target(np.minimum(place[codes], MOST_CLASSES - 1), "multiclass", labels, derived=True)
     else:
         target = Target(values, "regression", derived=True)
-    return replace(kept.take(known), target=target, exposure=None, time=None).without_copies()
+    return replace(kept.take(known), target=target, exposure=None, time=None, covariates=()).without_copies()
 
 
 def _scores(table: Table, engine: Engine) -> tuple[dict[str, Any], Any]:

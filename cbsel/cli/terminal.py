@@ -86,7 +86,7 @@ def show_run(run: Run, folder: Path) -> None:
     if result["tuning"]:
         say(summary.describe_tuning(result["tuning"]))
     if result["evaluation"]:
-        header, *scores = summary.score_table(result["evaluation"])
+        header, *scores = summary.score_table(result)
         show_table(scores, header)
     say(summary.verdict_text(result), "bold")
     if leaks := column_sections.leak_rows(result, run.tables):

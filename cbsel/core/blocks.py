@@ -25,6 +25,11 @@ def cost_of(table: Table, features: Iterable[str]) -> float:
     return float(sum(table.costs.get(unit, 0.0) for unit in units_of(table, features)))
 
 
+def within_budget(cost: float, budget: float | None) -> bool:
+    """0.1 and 0.2 fit in 0.3."""
+    return budget is None or cost <= budget * (1 + 1e-9)
+
+
 def required(table: Table) -> list[str]:
     """The features that are kept on request, and the rest of their blocks."""
     return [name for unit in units_of(table).values() if table.keep.intersection(unit) for name in unit]

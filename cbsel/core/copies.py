@@ -9,7 +9,7 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.findings import warn
-from cbsel.core.roles import WEIGHT
+from cbsel.core.roles import FOLD, WEIGHT
 from cbsel.core.table import Table
 from cbsel.core.wording import counted
 
@@ -57,10 +57,10 @@ def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
 
 
 def _identities(table: Table) -> Array:
-    """Equal labels for the rows that agree in every feature, and in every role but the weight."""
+    """Equal labels for the rows that agree in every feature, and in every role but the weight and the fold."""
     label = np.zeros(len(table), dtype=np.int64)
-    roles = [values for role, values in table.role_values().items() if role is not WEIGHT]
-    for values in chain(roles, map(table.values, table.features)):
+    roles = [values for role, values in table.role_values().items() if role not in (WEIGHT, FOLD)]
+    for values in chain(roles, map(table.values, [*table.features, *table.covariates])):
         label = _refined(label, values)
         if label.max() + 1 == len(table):
             break
@@ -77,7 +77,7 @@ def _copies(table: Table, alike: Array, identical: Array) -> Array:
     apart, rows = np.arange(len(table)), len(table)
     size = np.bincount(identical)[identical]
     expected = np.full(rows, np.log(rows))
-    for name in table.features:
+    for name in [*table.features, *table.covariates]:
         codes = pd.factorize(table.values(name), use_na_sentinel=False)[0]
         expected += np.log((np.bincount(codes)[codes] - size + 0.1) / rows)
     unlikely = expected < np.log(BY_CHANCE)

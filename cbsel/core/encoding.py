@@ -64,7 +64,7 @@ def encode_target(series: pd.Series, task: str, name: str, task_key: str) -> Tar
 
 
 def with_objective(table: Table, choice: ObjectiveChoice) -> Table:
-    if table.target is None or table.target.is_classes:
+    if table.target is None or table.target.task != "regression":
         return table
     if choice.name not in get_args(ObjectiveName):
         raise InputError(

@@ -41,14 +41,16 @@ class Plot:
 class Description:
     """What a selector says of itself in a report, and the advice that goes with its settings.
 
-    `clause` follows "the selector NAME, which". `max_features` is the most that it may keep. `after_harm` follows
-    "Unless that loss is acceptable,". `settling_keys` are the settings that, if true, leave no feature undecided.
+    `clause` follows "the selector NAME, which". `max_features` is the most that it may keep, and `max_cost` the most
+    that it may spend. `after_harm` follows "Unless that loss is acceptable,".
+    `settling_keys` are the settings that, if true, leave no feature undecided.
     """
 
     clause: str = ""
     max_features: int | None = None
     after_harm: str = ""
     settling_keys: Sequence[str] = ()
+    max_cost: float | None = None
 
     def of(self, name: str) -> str:
         return f"the selector {name}, which {self.clause}" if self.clause else f"the selector {name}"

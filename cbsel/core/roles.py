@@ -17,13 +17,15 @@ from cbsel.core.wording import counted, listing
 
 # Each case of a counted row is a row to every selector and model.
 MOST_CASES = 10_000_000
+MOST_FOLDS = 20
 
 
 @dataclass(frozen=True)
 class Role:
     name: str
-    # An amount enters the scores. A label says which rows belong together, and an order which came first.
-    kind: Literal["amount", "label", "order"]
+    # An amount or an outcome enters the scores. A label says which rows belong together, and an order which came
+    # first. A plan says how to split the first table, and means nothing in a later one.
+    kind: Literal["amount", "outcome", "label", "order", "plan"]
     help: str
     # For the report. It is formatted with the column's name.
     sentence: str
@@ -67,6 +69,17 @@ def _counts(cells: pd.Series) -> Array:
 def _groups(cells: pd.Series) -> Array:
     _require_complete(cells, "group")
     return level_codes(cells)
+
+
+def _folds(cells: pd.Series) -> Array:
+    _require_complete(cells, "fold")
+    codes, names = pd.factorize(cells, sort=True)
+    if len(names) > MOST_FOLDS:
+        raise InputError(
+            f"The fold {cells.name!r} has {len(names):,} values, and the limit is {MOST_FOLDS}. If they name "
+            "entities that no split may part, use dataset.group."
+        )
+    return codes.astype(np.int32)
 
 
 def _times(cells: pd.Series) -> Array:
@@ -113,6 +126,23 @@ EXPOSURE = Role(
     drops_zeros=True,
     needs_target=True,
 )
+EVENT = Role(
+    "event",
+    "outcome",
+    help="The column that says whether a follow-up ended in an event. It makes the target a follow-up time.",
+    sentence="The target is a follow-up time, and {!r} says whether it ended in an event or was censored.",
+    # The schema has turned its labels into 0 and 1.
+    encode=as_floats,
+    excludes=("weight", "group", "time", "exposure", "count", "fold"),
+    needs_target=True,
+)
+FOLD = Role(
+    "fold",
+    "plan",
+    help="The column with your own folds. Every split follows it.",
+    sentence="The folds are those of {!r}.",
+    encode=_folds,
+)
 # A table holds no counts: it repeats each row as often as its count says.
 COUNT = Role(
     "count",
@@ -137,6 +167,8 @@ class RoleValues:
     group: Array | None = values_of(GROUP)
     time: Array | None = values_of(TIME)
     exposure: Array | None = values_of(EXPOSURE)
+    event: Array | None = values_of(EVENT)
+    fold: Array | None = values_of(FOLD)
 
     def role_values(self) -> dict[Role, Array]:
         return {role: values for role in TABLE_ROLES if (values := getattr(self, role.name)) is not None}

@@ -1,4 +1,4 @@
-"""Shuffles that cut a column's tie to the others and keep its group, time and exposure structure."""
+"""Shuffles that cut a column's tie to the others and keep its tie to the roles and the covariates."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,7 +14,7 @@ Shuffle = Callable[[np.random.Generator], Array]
 # Groups swap with groups of about their own size: this is the spread allowed in log size.
 SIZE_JITTER = 0.7
 FEWEST_BLOCKS = 24
-EXPOSURE_BANDS, ROWS_PER_EXPOSURE_BAND = 50, 20
+MOST_BANDS, ROWS_PER_BAND = 50, 20
 # In a panel, a period needs about this many rows to tell high groups from low ones.
 PANEL_PERIOD_ROWS = 20
 # Rotating many independent rows that are in a random order is as good as shuffling them, and costs nothing.
@@ -24,12 +24,11 @@ FEWEST_ROWS_TO_ROTATE = 1000
 def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuffle:
     """A shuffle of `values` whose results could be another column of the same kind."""
     values = values.reshape(len(table), -1)[:, 0]
-    if table.exposure is None:
+    band = bands_of(table)
+    if band is None:
         return _by_roles(table, values, categorical)
-    count = np.clip(independent_values(table, table.exposure) // ROWS_PER_EXPOSURE_BAND, 1, EXPOSURE_BANDS)
-    band = dense((rank_scores(table.exposure) * count).astype(int))
     if not table.is_dependent:
-        return _by_exposure(band)
+        return _within_bands(band)
     scores = rank_scores(values)
     return (
         _kept_in_bands(table, band, scores)
@@ -38,10 +37,28 @@ def shuffle_for(table: Table, values: Array, categorical: bool = False) -> Shuff
     )
 
 
+def bands_of(table: Table) -> Array | None:
+    """Labels the rows that have about the same exposure, and the same prediction from the covariates."""
+    keys = [key for key in (table.exposure, table.baseline) if key is not None]
+    if not keys:
+        return None
+    band = np.zeros(len(table), dtype=int)
+    for key in keys:
+        count = np.clip(independent_values(table, key) // ROWS_PER_BAND, 1, MOST_BANDS)
+        count = int(count ** (1 / len(keys)))
+        band = band * count + (rank_scores(key) * count).astype(int)
+    return dense(band)
+
+
 def shadow_sources(table: Table, names: Sequence[str], rng: np.random.Generator) -> Iterator[Array]:
     """A draw of a shuffle for each of these columns, of a table whose rows are in a random order."""
     rows = len(table)
-    if rows >= FEWEST_ROWS_TO_ROTATE and table.exposure is None and not table.is_dependent:
+    if (
+        rows >= FEWEST_ROWS_TO_ROTATE
+        and table.exposure is None
+        and table.baseline is None
+        and not table.is_dependent
+    ):
         twice = np.tile(np.arange(rows), 2)
         return (twice[start : start + rows] for start in rng.integers(1, rows, len(names)))
     shuffles = {
@@ -69,8 +86,8 @@ def _by_roles(table: Table, values: Array, categorical: bool) -> Shuffle:
     return _by_period(period, scores, lambda rng: standing[by_group(rng)])
 
 
-def _by_exposure(band: Array) -> Shuffle:
-    """Rows swap with rows of about their exposure, so that a column that tracks it still does."""
+def _within_bands(band: Array) -> Shuffle:
+    """A column that tracks the exposure or the covariates still does after such a shuffle."""
     lined_up = np.argsort(band, kind="stable")
 
     def draw(rng: np.random.Generator) -> Array:

@@ -33,7 +33,12 @@ class Fold:
 
 
 def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) -> list[Fold]:
-    """Shuffled folds, stratified by class; with time, forward folds. Fewer if the rows do not suffice."""
+    """Shuffled folds, stratified by class; with time, forward folds. Fewer if the rows do not suffice.
+
+    A table that has folds of its own gives those, however many they are.
+    """
+    if (own := own_folds(table)) is not None:
+        return [_checked(own != k, own == k) for k in range(own.max() + 1)]
     rng = np.random.default_rng(seed)
     if (time := time_to_follow(table)) is not None:
         stretch = stretches(time, count + 1)
@@ -45,6 +50,9 @@ def make_folds(table: Table, count: int, seed: int, *, stratify: bool = True) ->
 
 def make_holdout(table: Table, fraction: float, seed: int, *, stratify: bool = True) -> Fold:
     """One split that tests on `fraction` of the rows: with groups, of the groups; with time, the last."""
+    if (own := own_folds(table)) is not None:
+        is_last = own > own.max() - np.clip(round(fraction * (own.max() + 1)), 1, own.max())
+        return _checked(~is_last, is_last)
     rng = np.random.default_rng(seed)
     if (time := time_to_follow(table)) is not None:
         times = np.sort(time)
@@ -102,6 +110,17 @@ def independent_parts(table: Table, count: int, seed: int) -> Array:
     return _dealing_order(table, np.random.default_rng(seed), stratify=False) % count
 
 
+def own_folds(table: Table) -> Array | None:
+    """Each row's fold, from 0, if these rows hold several. A copy or a repeated entity goes where it was first seen."""
+    if table.fold is None:
+        return None
+    fold, together = table.fold, table.copies if table.group is None else table.group
+    if together is not None:
+        _, first, unit = np.unique(together, return_index=True, return_inverse=True)
+        fold = fold[first][unit]
+    return dense(fold) if np.ptp(fold) else None
+
+
 def time_to_follow(table: Table) -> Array | None:
     return table.time if table.has_dates and (table.group is None or table.split != "group") else None
 
@@ -111,8 +130,8 @@ def _dealing_order(table: Table, rng: np.random.Generator, stratify: bool) -> Ar
     together = table.copies if table.group is None else table.group
     unit = np.arange(len(table)) if together is None else dense(together)
     line = rng.permutation(unit.max() + 1)
-    if stratify and table.target and table.target.is_classes:
-        rarest, size_band = _rarest_class(unit, table.target.values)
+    if stratify and (strata := table.strata) is not None:
+        rarest, size_band = _rarest_class(unit, strata)
         line = line[np.lexsort((size_band[line], rarest[line]))]
     place = np.empty_like(line)
     place[line] = np.arange(len(line))

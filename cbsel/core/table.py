@@ -11,7 +11,7 @@ from cbsel.core.digests import digest
 from cbsel.core.dtypes import Array
 from cbsel.core.roles import GROUP, TIME, WEIGHT, Role, RoleValues
 
-Task = Literal["binary", "multiclass", "regression"]
+Task = Literal["binary", "multiclass", "regression", "survival"]
 ObjectiveName = Literal["auto", "rmse", "log_rmse", "mae", "quantile", "poisson", "gamma", "tweedie"]
 Split = Literal["both", "time", "group"]
 
@@ -45,7 +45,10 @@ class ObjectiveChoice:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Class codes that index `classes`, or numbers. A matrix is a regression with several outputs."""
+    """Class codes that index `classes`, or numbers. A matrix is a regression with several outputs.
+
+    For survival they are follow-up times, and the table's `event` says which of them ended in one.
+    """
 
     values: Array
     task: Task
@@ -58,7 +61,11 @@ class Target:
 
     @property
     def is_classes(self) -> bool:
-        return self.task != "regression"
+        return self.task in ("binary", "multiclass")
+
+    @property
+    def is_survival(self) -> bool:
+        return self.task == "survival"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +83,10 @@ class Table(RoleValues):
     rows: Array = field(repr=False)
     target: Target | None = field(default=None, repr=False)
     keep: frozenset[str] = frozenset()
+    # Columns that every model gets, and that no selector judges.
+    covariates: tuple[str, ...] = ()
+    # What the covariates predict for each row, once a selector has asked. Shuffles swap rows that are alike in it.
+    baseline: Array | None = field(default=None, repr=False)
     # Whether these rows are one of many random draws, whose selections a caller will pool.
     resampled: bool = field(default=False, repr=False)
     copies: Array | None = field(default=None, repr=False)
@@ -119,6 +130,13 @@ class Table(RoleValues):
     def is_dependent(self) -> bool:
         return self.group is not None or self.has_dates
 
+    @property
+    def strata(self) -> Array | None:
+        """What splits should spread evenly: the classes, or the events."""
+        if self.target and self.target.is_survival and self.event is not None:
+            return self.event.astype(int)
+        return self.y.values if self.target and self.target.is_classes else None
+
     def values(self, feature: str) -> Array:
         return self.columns[feature].values[self.rows]
 
@@ -137,6 +155,7 @@ class Table(RoleValues):
             rows=self.rows[positions],
             target=self.target and replace(self.target, values=self.target.values[positions]),
             copies=None if self.copies is None else self.copies[positions],
+            baseline=None if self.baseline is None else self.baseline[positions],
             _column_digests={},
             **roles,
         )
@@ -201,6 +220,8 @@ class Table(RoleValues):
         rarer: list[Any] = [
             values for role, values in self.role_values().items() if role not in (WEIGHT, GROUP, TIME)
         ]
+        if self.covariates:
+            rarer += [[self.column_digest(name) for name in self.covariates], self.baseline]
         if not rarer and (self.target is None or self.target.objective.name == "auto"):
             return common
         return digest(common, *(rarer or [None]), self.target and astuple(self.target.objective))

@@ -31,10 +31,12 @@ from cbsel.datasets.rows import (
     RowCounts,
     require_enough,
     require_splittable,
+    require_whole_groups,
     table_of_rows,
     usable_rows,
 )
 from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.events import Events
 from cbsel.datasets.schema.grouping import Grouping, joins_labels, require_known_labels
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Numbers
@@ -81,6 +83,7 @@ class Dataset:
             "classes": list(table.target.classes) if table.target else [],
             "categorical": categorical,
             "numeric": [name for name in features if not table.is_categorical(name)],
+            "covariates": list(table.covariates),
             **{role.name: getattr(self.options, role.name) for role in ROLES},
             "digest": digest(table.digest, table.features),
             # The digest cannot show that levels changed their names.
@@ -111,22 +114,29 @@ def load_dataset(
     options = _checked(options, raw, needs_target, is_new=earlier is None)
     earlier = earlier or Schema({})
     in_roles = {options.target, *options.role_columns().values()}
-    candidates = [name for name in raw.frame if name not in in_roles or name in options.keep]
+    candidates = [
+        name for name in raw.frame if name not in in_roles or name in (*options.keep, *options.covariates)
+    ]
 
     raw, filtered_out = filtered(raw, options.rows)
     parsed, decimal = _parse(raw, options, earlier)
     parsed = without_totals(parsed)
     grouping = _grouping(parsed, options, earlier)
+    events = _events(parsed, options, earlier)
     parsed, later = _cut_in_two(parsed, raw, options)
     del raw
 
+    if events:
+        events.read_into(parsed, str(options.target))
     labels = parsed[options.target] if options.target else None
     if labels and grouping:
         labels = grouping.joined(labels)
     table, timeline = _rows_and_roles(parsed, labels, grouping, options, earlier)
     features, excluded = _features(candidates, parsed, table, options, earlier)
     columns = {name: column for name, (_, column) in features.items()}
-    table = replace(table, columns=columns, features=tuple(sorted(columns)), keep=frozenset(options.keep))
+    covariates = tuple(sorted(options.covariates))
+    candidates = [name for name in candidates if name not in covariates]
+    table = Schema({}, covariates=covariates).table_of(columns, replace(table, keep=frozenset(options.keep)))
     table = with_repeated_rows(with_blocks(table, options, candidates), options.repeated_rows)
 
     schema = Schema(
@@ -137,6 +147,8 @@ def load_dataset(
         time_format=timeline.date_format if timeline else None,
         amounts=_amounts(parsed, options),
         subheadings=subheadings,
+        events=events,
+        covariates=covariates,
     )
     kinds = {name: parsed[name].kind if name in parsed else "unread" for name in candidates}
     own_rows = file_rows - (len(later.frame) if later else 0)
@@ -144,7 +156,7 @@ def load_dataset(
         table=table,
         schema=schema,
         options=options,
-        kinds=kinds | {name: column.kind for name, column in columns.items()},
+        kinds=kinds | {name: columns[name].kind for name in table.features},
         excluded=excluded,
         row_counts=RowCounts.of(table, own_rows, filtered_out, labels and labels.values),
         labels={
@@ -186,6 +198,12 @@ def _grouping(parsed: Mapping[str, Parsed], options: DatasetOptions, earlier: Sc
     if earlier.target and earlier.target.grouping:
         return earlier.target.grouping
     return Grouping.learn(parsed[options.target].values, options)
+
+
+def _events(parsed: Mapping[str, Parsed], options: DatasetOptions, earlier: Schema) -> Events | None:
+    if not options.event:
+        return None
+    return earlier.events or Events.learn(options.event, parsed[options.event].values, options)
 
 
 def _cut_in_two(
@@ -285,9 +303,10 @@ def _rows_and_roles(
         used[TIME] = times.rename(options.time)
     table = replace(table_of_rows(rows, target, used), file_rows=numbers.to_numpy())
     require_splittable(used)
+    require_whole_groups(table, options)
     table = with_objective(table, ObjectiveChoice(options.objective, options.quantile, options.tweedie_power))
     if target:
-        check_target(table, objective_of(table.y), f"dataset.objective={options.objective}")
+        check_target(table, objective_of(table.y), options.key_of_objective)
     return table, timeline
 
 
@@ -301,18 +320,19 @@ def _features(
     """Each feature's rule and values, and why each of the other candidates is excluded."""
     features: dict[str, tuple[Rule, Column]] = {}
     excluded: dict[str, str] = {}
+    asked_for = {*options.keep, *options.covariates}
     for name in candidates:
         reason = _reason_not_to_encode(name, parsed.get(name), options)
         if reason is None:
             rule, column = learn_column(name, parsed[name], options)
-            reason = None if name in options.keep else reason_to_exclude(name, column, table)
-        if reason is None and earlier.features and name not in earlier.features and name not in options.keep:
+            reason = None if name in asked_for else reason_to_exclude(name, column, table)
+        if reason is None and earlier.features and name not in earlier.features and name not in asked_for:
             reason = "It was no feature of the run."
         if reason is None:
             features[name] = rule, column
         else:
             excluded[name] = reason
-    if not features:
+    if features.keys() <= set(options.covariates):
         why = "; ".join(f"{name!r}: {reason}" for name, reason in list(excluded.items())[:3])
         raise InputError(
             f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
@@ -325,12 +345,13 @@ def _reason_not_to_encode(name: str, parsed: Parsed | None, options: DatasetOpti
         return "Listed in dataset.drop."
     if name in options.protected:
         return "Listed in dataset.protected."
+    asked_by = [key for key in ("keep", "covariates") if name in getattr(options, key)]
     if parsed.kind == "unsupported":
-        if name in options.keep:
+        if asked_by:
             raise InputError(
-                f"dataset.keep names {name!r}, whose type ({parsed.values.dtype}) no model can use. Remove it."
+                f"dataset.{asked_by[0]} names {name!r}, whose type ({parsed.values.dtype}) no model can use. Remove it."
             )
         return f"Its type, {parsed.values.dtype}, is not numbers or levels."
-    if parsed.kind == "date" and name not in options.keep:
+    if parsed.kind == "date" and not asked_by:
         return "Date or time: derive features from it, or give it as dataset.time."
     return None

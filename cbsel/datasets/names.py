@@ -42,6 +42,13 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         raise InputError(
             f"No target is given. Set dataset.target to one of the columns: {listing(names, 12)}."
         )
+    if changes["target"] is None and (unused := [key for key in ("event", "covariates") if changes[key]]):
+        raise InputError(f"dataset.{unused[0]} needs a dataset.target. Name one, or remove it.")
+    if changes["fold"] and changes["time"]:
+        raise InputError(
+            "dataset.fold and dataset.time each say how to split, and your folds would train on the future. "
+            "Remove one."
+        )
     # A sweep over targets drops them all, so that none is a feature of another.
     changes["drop"] = [name for name in changes["drop"] if name != changes["target"]]
     claims = {key: {changes[key]} - {None} if key in ROLE_KEYS else set(changes[key]) for key in changes}
@@ -49,6 +56,8 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         ("categorical", "numeric"),
         ("drop", "keep"),
         ("protected", "keep"),
+        ("event", "keep"),
+        *(("covariates", key) for key in ("target", "event", "drop", "keep", "protected")),
         *((role.name, other) for role in ROLES for other in role.excludes),
     ]
     for first, second in [*clashes, *(("target", key) for key in ("keep", "protected", *ROLE_KEYS[1:]))]:

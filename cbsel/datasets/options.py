@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
-from cbsel.core.roles import COUNT, EXPOSURE, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
+from cbsel.core.roles import COUNT, EVENT, EXPOSURE, FOLD, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
 from cbsel.core.settings import check_keys, setting
 from cbsel.core.table import ObjectiveName
 
-COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted")
+COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted", "covariates")
 TEXT_KEYS = (
     "path",
     "test_path",
@@ -58,13 +58,18 @@ class DatasetOptions:
         None, "Use only the rows with these values, as in {term:[36 months],grade:[A,B]}."
     )
     target: str | None = setting(None, "The column to predict.")
-    task: Literal["auto", "binary", "multiclass", "regression"] = setting("auto", "The kind of target.")
+    task: Literal["auto", "binary", "multiclass", "regression", "survival"] = setting(
+        "auto", "The kind of target."
+    )
     objective: ObjectiveName = setting("auto", "A regression's loss, for the selectors and the scorer alike.")
     quantile: float = setting(0.5, "For objective=quantile and the metric pinball.", above=0, below=1)
     tweedie_power: float = setting(1.5, "For objective=tweedie and its deviance.", above=1, below=2)
     exposure: str | None = setting(None, EXPOSURE.help)
+    event: str | None = setting(None, EVENT.help)
     positive: str | Sequence[str] | None = setting(
-        None, "The positive class; null is the last in order. A list joins its labels into one class."
+        None,
+        "The positive class; null is the last in order. A list joins its labels into one class. With "
+        "dataset.event, the value that means an event; null is 1 or true.",
     )
     negative: str | Sequence[str] | None = setting(
         None, "The labels of the negative class. Rows with any other label then count as unlabelled."
@@ -73,6 +78,9 @@ class DatasetOptions:
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
     drop: Sequence[str] = setting((), "Columns to leave out.")
     keep: Sequence[str] = setting((), "Columns that are always selected.")
+    covariates: Sequence[str] = setting(
+        (), "Columns that are in every model and never judged. Features are judged by what they add."
+    )
     protected: Sequence[str] = setting(
         (), "Never features; the report says which kept ones stand in for them."
     )
@@ -90,6 +98,7 @@ class DatasetOptions:
     count: str | None = setting(None, COUNT.help)
     group: str | None = setting(None, GROUP.help)
     time: str | None = setting(None, TIME.help)
+    fold: str | None = setting(None, FOLD.help)
     repeated_rows: RepeatedRows = setting(
         "auto",
         "Whether identical rows count as one in splits and shuffles; auto if they are copies.",
@@ -140,6 +149,10 @@ class DatasetOptions:
     @property
     def title(self) -> str:
         return Path(self.path).name if self.path and self.name == "file" else self.name
+
+    @property
+    def key_of_objective(self) -> str:
+        return "dataset.event" if self.event else f"dataset.objective={self.objective}"
 
     def role_columns(self) -> dict[Role, str]:
         return {role: name for role in ROLES if (name := getattr(self, role.name))}

@@ -13,6 +13,7 @@ from cbsel.core.findings import warn
 from cbsel.core.roles import COUNT, EXPOSURE, TABLE_ROLES, Role
 from cbsel.core.table import Table, Target
 from cbsel.core.wording import counted
+from cbsel.datasets.options import DatasetOptions
 
 FEWEST_ROWS = 6
 MISSING_TARGET = "a missing target"
@@ -90,10 +91,21 @@ def table_of_rows(rows: Array, target: Target | None, roles: RoleCells) -> Table
 
 def require_splittable(roles: RoleCells) -> None:
     for role, cells in roles.items():
-        if role.kind != "amount" and cells.nunique() < 2:
+        if role.kind not in ("amount", "outcome") and cells.nunique() < 2:
             raise InputError(
                 f"The {role.name} {cells.name!r} has one value, and a split needs at least two. Choose another."
             )
+
+
+def require_whole_groups(table: Table, options: DatasetOptions) -> None:
+    if table.fold is None or table.group is None:
+        return
+    parted = int((pd.Series(table.fold).groupby(table.group).nunique() > 1).sum())
+    if parted:
+        raise InputError(
+            f"The folds in {options.fold!r} part {counted(parted, 'group')} of {options.group!r}, which would "
+            "flatter every score. Mend them, or remove dataset.fold."
+        )
 
 
 def _require_no_outcome(unexposed: pd.Series, exposure: str) -> None:

@@ -117,7 +117,7 @@ def _read_columns(
         raise InputError(f"The table has {counted(len(raw.frame), 'row')}. It needs at least {FEWEST_ROWS}.")
     schema = first.schema
     in_roles = [first.options.target, *first.options.role_columns().values()]
-    spare = set() if needed is None else schema.features.keys() - {*needed, *in_roles}
+    spare = set() if needed is None else schema.features.keys() - {*needed, *in_roles, *schema.covariates}
     faults = {name: f"{name!r} is not there." for name in schema.features if name not in raw.frame}
     _require_present([name for name in faults if name not in spare], can_drop=needed is None)
 
@@ -132,6 +132,8 @@ def _read_columns(
         name for name in raw.frame if name in schema.features or (name in in_roles and name not in labels)
     ]
     parsed = without_totals(schema.read(raw, names, options, leave_out))
+    if schema.events and {schema.events.name, first.options.target} <= parsed.keys():
+        schema.events.read_into(parsed, str(first.options.target))
     columns = schema.encode(parsed, leave_out)
     if not columns:
         raise InputError("None of the first table's features is there. Check the file and its header.")
@@ -202,7 +204,7 @@ def _rows_and_roles(
     }
     table = replace(table_of_rows(rows, target, used), file_rows=data_rows.to_numpy(), **shared_codes)
     if target:
-        check_target(table, objective_of(target), f"dataset.objective={first.options.objective}")
+        check_target(table, objective_of(target), first.options.key_of_objective)
     return table, timeline
 
 
@@ -228,7 +230,7 @@ def _without_shared_rows(table: Table, first: Dataset) -> tuple[Table, int]:
             "shared_rows",
             f"The first table holds {count:,} of its {len(table):,} rows, so it can give no verdict.",
         )
-        return replace(table, target=None, exposure=None), count
+        return replace(table, target=None, exposure=None, event=None), count
     if count:
         warn("shared_rows", f"Left out {counted(count, 'row')} that the first table holds too.")
     return table.take(np.flatnonzero(~is_shared)), count
@@ -249,9 +251,11 @@ def _warn_of_revived_columns(raw: RawTable, first: Dataset) -> None:
 def _roles_at_hand(first: DatasetOptions, raw: RawTable, is_labelled: bool) -> dict[Role, str]:
     at_hand = {}
     for role, name in first.role_columns().items():
+        if role.kind == "plan" or (role.kind == "outcome" and not is_labelled):
+            continue
         if name in raw.frame:
             at_hand[role] = name
-        elif is_labelled and role.kind == "amount":
+        elif is_labelled and role.kind in ("amount", "outcome"):
             raise InputError(f"The {role.name} {name!r} is not a column, and the scores need it. Add it.")
         elif not role.needs_target:
             evidence = f"The {role.name} {name!r} is not a column, so no test allows for it"
@@ -267,9 +271,7 @@ def _below_first(table: Table, columns: Mapping[str, Column], first: Dataset, ro
         for name, column in columns.items()
     }
     return replace(
-        table,
-        columns=stacked,
-        features=tuple(sorted(stacked)),
+        first.schema.table_of(stacked, table),
         rows=table.rows + len(first.table.file_rows),
         file_rows=np.append(first.table.file_rows, table.file_rows + rows_above),
         split=first.table.split,

@@ -39,15 +39,16 @@ class Design:
 
 
 def design_of(table: Table, shadows: Sequence[str] = (), sources: Iterable[Array] = ()) -> Design:
-    """The table's features, then each shadow with its values taken from the next of `sources`."""
-    names = [*table.features, *shadows]
+    """The table's features, then each shadow with its values taken from the next of `sources`, then any covariates."""
+    names = [*table.features, *shadows, *table.covariates]
     values = np.empty((len(table), len(names)), dtype=np.float32, order="F")
     with np.errstate(over="ignore"):
         cells = {
             name: (table.values(name) - table.columns[name].origin).astype(np.float32)
             for name in set(shadows)
         }
-        for position, name in enumerate(table.features):
+        after_shadows = len(table.features) + len(shadows)
+        for position, name in [*enumerate(table.features), *enumerate(table.covariates, after_shadows)]:
             values[:, position] = (
                 cells[name] if name in cells else table.values(name) - table.columns[name].origin
             )

@@ -70,6 +70,8 @@ class Engine:
     deadline: float | None = None
     counts: FitCounts = field(default_factory=FitCounts)
     learner: Learner = field(default_factory=CatBoostLearner)
+    # The scorer's engine, if its learner is another than the one that ranks.
+    judge: "Engine | None" = None
 
     def configured(self, params: Mapping[str, Any] | None = None, seed: int | None = None) -> "Engine":
         """The same engine with more parameters or another seed."""
@@ -78,7 +80,11 @@ class Engine:
 
     def in_stage(self, stage: str) -> "Engine":
         """The same engine, with progress reported as part of a larger stage."""
-        return replace(self, progress=lambda label, *counts: self.progress(f"{stage}: {label}", *counts))
+        return replace(
+            self,
+            progress=lambda label, *counts: self.progress(f"{stage}: {label}", *counts),
+            judge=self.judge and self.judge.in_stage(stage),
+        )
 
     def seed(self, *labels: object) -> int:
         """A seed that depends on the run's seed and these labels alone."""
@@ -96,7 +102,9 @@ class Engine:
                 f"{key}.loss_function={self.params['loss_function']}",
             )
         mark = digest(
-            self.learner.cache_key, dict(self.params), target and [target.classes, target.objective.name]
+            self.learner.cache_key,
+            dict(self.params),
+            target and [target.task, target.classes, target.objective.name],
         )
         # The check is a fit on this machine, which may lack the workers' GPU.
         needs_their_hardware = self.workers.are_remote and self.params.get("task_type") == "GPU"

@@ -37,7 +37,8 @@ class Fit:
     """A model to fit and the questions to ask of it. The answer has an array per question.
 
     The importances (`PredictionValuesChange`, `LossFunctionChange`, `ShapValues`, `gain`, `split`)
-    have a value per feature in `table.features` order, then one per shadow. `interactions` has rows
+    have a value per feature in `table.features` order, then one per shadow. The table's covariates
+    are in the model too, and get none. `interactions` has rows
     of two feature positions and a strength, and `model` is the model itself.
     The rest need a `fold` and use its test rows:
     `predictions`; `loss`, the model's summed loss and a constant's; `score_lost`, by how much
@@ -98,13 +99,15 @@ class Fit:
         """The same fit with only the cells that it reads, to send to another process."""
         fit = self.drawn()
         table = fit.table
-        columns = {
-            name: replace(table.columns[name], values=table.values(name))
-            for name in {*table.features, *fit.shadows}
-        }
+        columns = {name: replace(table.columns[name], values=table.values(name)) for name in set(fit.columns)}
         return replace(
             fit, table=replace(table, columns=columns, rows=np.arange(len(table)), _column_digests={})
         )
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the model's design, in order."""
+        return [*self.table.features, *self.shadows, *self.table.covariates]
 
     @property
     def width(self) -> int:

@@ -1,6 +1,7 @@
 """Reads the answers to a fit's questions off its trained model."""
 
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.saving import as_answer
 from cbsel.engine.training import Model, train
 from cbsel.metrics.metric import Metric, loss_for
+from cbsel.metrics.objectives import row_losses
 
 # Each point of a learning curve has this many times the trees of the one before.
 CURVE_STEP = 1.3
@@ -27,23 +29,24 @@ def answer(fit: Fit, threads: int, deadline: float | None = None) -> Answer:
         elif question == "model":
             found |= as_answer(model, fit)
         elif question == "interactions":
-            found[question] = _interactions(model)
+            found[question] = _interactions(fit, model)
         else:
             found[question] = _importance(question, fit, model)
     return found
 
 
 def _importance(question: str, fit: Fit, model: Model) -> Array:
-    importance = np.zeros(fit.width)
+    importance = np.zeros(len(fit.columns))
     if model.predictor:
         importance[model.offered] = model.predictor.importance(question)
-    return importance
+    return importance[: fit.width]
 
 
-def _interactions(model: Model) -> Array:
-    pairs = model.predictor.interactions() if model.predictor else np.empty((0, 3))
+def _interactions(fit: Fit, model: Model) -> Array:
+    """Only CatBoost is asked this."""
+    pairs = cast(Any, model.predictor).interactions() if model.predictor else np.empty((0, 3))
     pairs[:, :2] = model.offered[pairs[:, :2].astype(int)]
-    return pairs
+    return pairs[(pairs[:, :2] < fit.width).all(axis=1)]
 
 
 def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
@@ -60,9 +63,7 @@ def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
     # A level that training never saw would add the same huge loss to both sums.
     weight = model.knows(test.y) * (1.0 if test.weight is None else test.weight)
     constant = replace(model, predictor=None).predict(design_of(test.with_features(())))
-    return np.array(
-        [weight @ model.objective.row_loss(test.y.values, guess) for guess in (predictions, constant)]
-    )
+    return np.array([weight @ row_losses(test, model.objective, guess) for guess in (predictions, constant)])
 
 
 def _learning_curve(fit: Fit, model: Model, test: Table) -> Array:

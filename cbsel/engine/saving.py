@@ -8,11 +8,9 @@ from cbsel.core.saved_model import SavedModel
 from cbsel.core.table import Target
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.learners.base import Learner
-from cbsel.engine.learners.catboost.learner import CatBoostLearner
+from cbsel.engine.learners.built_in import LEARNERS
 from cbsel.engine.training import Model
 from cbsel.metrics.objectives import objective_of
-
-LEARNERS: dict[str, Learner] = {learner.name: learner for learner in (CatBoostLearner(),)}
 
 
 def as_answer(model: Model, fit: Fit) -> Answer:
@@ -31,12 +29,15 @@ def from_answer(answer: Answer) -> SavedModel:
     return SavedModel(json.loads(str(answer["recipe"])), answer["model"].tobytes())
 
 
-def restored(saved: SavedModel, target: Target, width: int, threads: int) -> Model:
-    """`target` is like the one that it learnt, and need have no rows."""
+def restored(
+    saved: SavedModel, target: Target, width: int, threads: int, learner: Learner | None = None
+) -> Model:
+    """`target` is like the one that it learnt, and need have no rows. Only an estimator's `learner` has to be given."""
     recipe = saved.recipe
     objective = objective_of(target, {"loss_function": recipe["loss_function"]})
     predictor = None
     if saved.file:
-        predictor = LEARNERS[recipe["learner"]].restored(saved.file, recipe["state"], objective, threads)
+        learner = learner or LEARNERS[recipe["learner"]]
+        predictor = learner.restored(saved.file, recipe["state"], objective, threads)
     classes = None if recipe["classes"] is None else np.array(recipe["classes"])
     return Model(objective, np.array(recipe["constant"]), classes, np.arange(width), predictor)

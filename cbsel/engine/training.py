@@ -18,6 +18,7 @@ from cbsel.engine.fit import Fit
 from cbsel.engine.learners.base import Predictor, TrainingSet
 from cbsel.metrics.objectives import ALL_THE_WEIGHT, Objective, objective_of, predicted_rate, rates
 from cbsel.metrics.residuals import residuals
+from cbsel.metrics.survival import as_hazards
 
 
 @dataclass(frozen=True)
@@ -79,18 +80,18 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
     table, design = _training_rows(fit)
     objective = objective_of(table.y, fit.params)
     classes = np.unique(table.y.values) if table.y.is_classes else None
-    model = Model(objective, predicted_rate(table, objective), classes, offered=np.arange(fit.width))
-    if _has_one_outcome(table, model) or _is_blank(design):
+    model = Model(objective, predicted_rate(table, objective), classes, offered=np.arange(len(fit.columns)))
+    learnt = as_hazards(table)
+    if _has_one_outcome(learnt, model) or _is_blank(design):
         return model
     if fit.shortlist is not None and fit.shortlist < fit.width:
-        model = replace(
-            model, offered=design.strongest(residuals(table, objective), table.weight, fit.shortlist)
-        )
+        strongest = design.strongest(residuals(table, objective), table.weight, fit.shortlist)
+        model = replace(model, offered=np.union1d(strongest, model.offered[fit.width :]))
         design = design.only(model.offered)
         if _is_blank(design):
             return model
     rows = TrainingSet(
-        table, design, objective, model.constant, classes, model.offered, _validation(fit, model)
+        learnt, design, objective, model.constant, classes, model.offered, _validation(fit, model)
     )
     return replace(model, predictor=fit.learner.train(fit, rows, threads, deadline))
 
@@ -102,7 +103,9 @@ def _training_rows(fit: Fit) -> tuple[Table, Design]:
     if fit.shuffle_target:
         # A weight or an exposure often depends on the target, so they move together.
         moved = table.take(shuffle_for(table, rates(table), table.y.is_classes)(rng))
-        table = replace(table, target=moved.target, weight=moved.weight, exposure=moved.exposure)
+        table = replace(
+            table, target=moved.target, weight=moved.weight, exposure=moved.exposure, event=moved.event
+        )
     design = design_of(table, fit.shadows, shadow_sources(table, fit.shadows, rng))
     if fit.within:
         numbers = ~design.is_categorical
@@ -129,4 +132,6 @@ def _validation(fit: Fit, model: Model) -> Table | None:
         return None
     test = fit.table.take(fit.fold.test)
     known = np.flatnonzero(model.knows(test.y))
-    return test.take(known) if len(known) else None
+    if not len(known) or (test.y.is_survival and not np.any(test.event)):
+        return None
+    return as_hazards(test.take(known))

@@ -54,9 +54,11 @@ class Reduction:
         if schema.is_outline:
             schema = _relearnt(result, config, schema) or schema
         features = [*result["selected_features"], *(result["tentative_features"] if tentative else ())]
-        first = DatasetOptions(**config["dataset"] | {"target": result["dataset"]["target"]})
+        first = DatasetOptions(
+            **config["dataset"] | {key: result["dataset"][key] for key in ("target", "event")}
+        )
         judged = [*result["selected_features"], *result["tentative_features"], *result["rejected_features"]]
-        return cls(features, schema.only(features), first, ids, judged)
+        return cls(features, schema.only(features), first, ids, judged, needed=schema.covariates)
 
     def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
         """Returns the cells that were written."""
@@ -122,7 +124,7 @@ class Reduction:
     @property
     def _carried(self) -> list[str]:
         """The columns that come along if the table has them."""
-        return [*self.ids, *filter(None, [self.first.target])]
+        return [*self.ids, *filter(None, [self.first.target, self.first.event])]
 
     def _may_be_a_full_table(self, file: Path, writes: Sequence[str]) -> bool:
         """Tables move, and are renamed and copied, so the saved paths do not find them all."""

@@ -20,7 +20,6 @@ from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import Partition, folds_beside
 from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.judging.verdict import ALL, KEPT, outcome_of
-from cbsel.metrics.objectives import constant_predictions
 from cbsel.selectors.base import Selector
 
 # To look at the holdout and then at all folds gives luck two chances, so the first look is stricter.
@@ -202,7 +201,9 @@ class _Assessor:
         selected, metric = selection.selected_features, self.scorer.metric
         found = None
         if folds:
-            found = compare(rows.table, [self._standing_for(selected, fold) for fold in folds], self.scorer)
+            baselines = self.scorer.baseline(rows.table, [fold.predicted.fold for fold in folds])
+            predicted = [self._standing_for(selected, *each) for each in zip(folds, baselines, strict=True)]
+            found = compare(rows.table, predicted, self.scorer)
         fold_lists = [fold.features for fold in folds] if rows.outer_folds else []
         tables = {}
         if found and fold_lists:
@@ -223,16 +224,15 @@ class _Assessor:
         }
         return Assessment(selection, rows, summary, tables, (kept.trees, every.trees), found)
 
-    def _standing_for(self, selected: Sequence[str], fold: _InFold) -> Predicted:
+    def _standing_for(self, selected: Sequence[str], fold: _InFold, baseline: Array) -> Predicted:
         """A fold's list stands for the final one, unless that is nothing or everything, which needs no stand-in."""
         table, predicted = self.rows.table, fold.predicted
         every = predicted.by_set[ALL]
         if len(selected) == len(table.features):
             own = predicted.by_set[KEPT] if len(fold.features) == len(selected) else every
             return replace(predicted, by_set=[own, own])
-        if not selected and fold.features:
-            constant = constant_predictions(table.take(predicted.fold.train), table.take(predicted.fold.test))
-            return replace(predicted, by_set=[constant, every])
+        if not selected and (fold.features or table.covariates):
+            return replace(predicted, by_set=[baseline, every])
         return predicted
 
 

@@ -57,6 +57,8 @@ def _counts(table: Table, timeline: Timeline | None) -> dict[str, Any]:
     counts: dict[str, Any] = {"rows": len(table)}
     if table.target and table.target.is_classes:
         counts["classes"] = np.bincount(table.y.values, minlength=len(table.y.classes)).tolist()
+    elif table.event is not None:
+        counts["events"] = int(table.event.sum())
     elif table.target:
         weight = np.ones(len(table)) if table.weight is None else table.weight
         counts["mean"] = np.average(

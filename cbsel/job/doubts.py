@@ -96,7 +96,7 @@ def drift_of_scores(
     fold = scorer.folds_of(first)[-1]
     trees = assessment.trees[0] if assessment.trees else trees or scorer.tree_counts([first])[0]
     saved = scorer.model(first.take(fold.train), trees, "Scoring both tables")
-    model = restored(saved, first.y, len(first.features), threads=1)
+    model = restored(saved, first.y, len(first.features), threads=1, learner=scorer.engine.learner)
     before, after = first.take(fold.test), inputs.second.table.every_row or inputs.second.table
 
     def scores(rows: Table) -> Array:

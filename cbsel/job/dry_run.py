@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbsel.core.splits import subsample
+from cbsel.core.splits import make_holdout, subsample
 from cbsel.core.table import Table, Target
 from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
-from cbsel.engine.learners.catboost.params import sized_params
+from cbsel.engine.learners.catboost.params import STOPPING_SHARE, sized_params
 from cbsel.engine.workers import LocalWorkers
 from cbsel.job.config.parsing import RunConfig
+from cbsel.job.config.scorers import DEFAULT
 from cbsel.job.inputs import read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
@@ -109,6 +110,11 @@ def _seconds_per_fit(table: Table, engine: Engine, rows: float, most_trees: floa
         if probe.target
         else probe.with_target(Target(rng.random(len(probe)), "regression", derived=True))
     )
+    if engine.learner.name != DEFAULT:
+        fit = Fit(probe, (), fold=make_holdout(probe, STOPPING_SHARE, seed=0), stop_early=True)
+        started = time.perf_counter()
+        Engine(LocalWorkers(1), Cache(), engine.params, learner=engine.learner).run([fit])
+        return (time.perf_counter() - started) * rows / len(probe)
     params = sized_params(engine.params, round(rows))
     if engine.workers.are_remote:
         # This machine may lack the workers' GPU.

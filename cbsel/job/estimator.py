@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import as_floats
 from cbsel.core.errors import InputError
 from cbsel.core.findings import unheard, warn
 from cbsel.core.roles import ROLES
-from cbsel.core.table import Table
+from cbsel.core.table import Table, Target
 from cbsel.core.wording import counted
 from cbsel.datasets.arguments import aligned
 from cbsel.datasets.files.reading import RawTable, with_usual_types
@@ -21,9 +22,12 @@ from cbsel.datasets.names import as_list, columns_like
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.cells import Parsed
 from cbsel.datasets.schema.schema import Schema
-from cbsel.engine.learners.catboost.learner import CatBoostLearner
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS, TARGET_PARAMS, merge_params
+from cbsel.engine import Engine
+from cbsel.engine.learners.base import Learner
+from cbsel.engine.learners.catboost.params import TARGET_PARAMS
+from cbsel.job.config.scorers import DEFAULT, ScorerConfig
 from cbsel.job.model import CatBoostModel
+from cbsel.metrics.survival import concordance
 from cbsel.records.result import require_complete
 
 # With the roles, these are the `dataset` keys that bear on the rows that a model trains on.
@@ -39,16 +43,41 @@ class RunModel(CatBoostModel):
 
     schema: Schema = field(default_factory=lambda: Schema({}))
     dataset: Mapping[str, Any] = field(default_factory=dict)
+    # Another learner than CatBoost, if the run had one. `catboost_params` are then its parameters.
+    learner: Learner | None = None
+
+    def _learner(self) -> Learner:
+        return self.learner or super()._learner()
+
+    def _chooses_its_size(self, engine: Engine) -> bool:
+        if self.learner is None:
+            return super()._chooses_its_size(engine)
+        is_given = self.learner.fixed_size(1).keys() <= (self.catboost_params or {}).keys()
+        return not is_given or bool(engine.params.get("early_stopping_round"))
 
     def _names_of(self, frame: pd.DataFrame) -> list[str]:
         return names_as_read(frame.columns)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Where the run joined labels into classes, on the rows that have a class."""
+        """Where the run joined labels into classes, on the rows that have a class. For survival, the concordance."""
+        if self.schema.events:
+            return self._concordance(X, y, sample_weight)
         labels = self._classes_of(aligned(y, X, len(as_frame(X)), "y"))
         known = labels.notna().to_numpy()
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
         return super().score(X if known.all() else as_frame(X)[known], labels[known], weight)
+
+    def _concordance(self, X: Any, y: Any, sample_weight: Any) -> float:
+        assert self.schema.events is not None
+        name, frame = self.schema.events.name, as_frame(X)
+        times = aligned(y, X, len(frame), "y").set_axis(frame.index)
+        parsed = {name: Parsed(self._columns(X, [name])[name], "categorical"), "": Parsed(times, "numeric")}
+        self.schema.events.read_into(parsed, "")
+        time, event = (as_floats(parsed[key].values) for key in ("", name))
+        weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        rows = Table({}, (), np.arange(len(frame)), Target(time, "survival"), event=event, weight=weight)
+        known = np.flatnonzero(~np.isnan(time))
+        return concordance(rows.take(known), self.predict(X)[known])
 
     def _learn(self, X: Any, used: list[str], y: pd.Series, **roles: pd.Series) -> tuple[Table, Schema]:
         keys: dict[str, Any] = {**self.dataset, "exposure": self.exposure}
@@ -56,7 +85,9 @@ class RunModel(CatBoostModel):
         # Rows are the same only if they are so in all that the run compared.
         compared = self.schema.features if keys.get("repeated_rows") == "drop" else ()
         features = list(dict.fromkeys([*used, *(name for name in compared if name in self._names)]))
-        columns = dict(self._columns(X, list(dict.fromkeys([*features, *keys["rows"]]))).items())
+        columns = dict(
+            self._columns(X, list(dict.fromkeys([*features, *self.schema.covariates, *keys["rows"]]))).items()
+        )
 
         def added(name: str, cells: pd.Series) -> str:
             while name in columns or name in self._names:
@@ -70,7 +101,7 @@ class RunModel(CatBoostModel):
             name = keys.get(role.name)
             if role.keyword in roles:
                 keys[role.name] = added(role.keyword, roles[role.keyword])
-            elif name and role.kind == "amount" and name not in self._names:
+            elif name and role.kind in ("amount", "outcome") and name not in self._names:
                 remedy = f"Add it, or pass {role.keyword}" if role.keyword else "Add it"
                 raise InputError(f"The run's {role.name} is {name!r}, which X lacks. {remedy}.")
             elif name in self._names:
@@ -85,7 +116,7 @@ class RunModel(CatBoostModel):
         codes = by_column(keys.get("na_values", ()))
         keys |= {
             "target": target,
-            "task": "auto" if self.task_type == "classification" else self.task_type,
+            "task": "auto" if self.task_type == "classification" or keys["event"] else self.task_type,
             "objective": self.objective or "auto",
             "quantile": self.quantile,
             "tweedie_power": self.tweedie_power,
@@ -145,24 +176,32 @@ class RunModel(CatBoostModel):
 
 
 def model_for(
-    result: Mapping[str, Any], config: Mapping[str, Any], schema: Schema, features: Sequence[str]
+    result: Mapping[str, Any],
+    config: Mapping[str, Any],
+    schema: Schema,
+    features: Sequence[str],
+    estimator: Any,
 ) -> RunModel:
+    """`estimator` is the run's scorer, if that was the user's own."""
     require_complete(result)
+    scorer = ScorerConfig.parse(config["scorer"], estimator)
+    learner = scorer.learner(schema)
     # A parameter that the run's scorer did not have must not reach its model.
-    params = dict.fromkeys(SCORER_PARAMS) | merge_params(config["scorer"])
+    params = dict.fromkeys(learner.defaults) | scorer.params
     if result["model"] and list(features) == result["selected_features"]:
-        params |= CatBoostLearner().fixed_size(result["model"]["trees"])
+        params |= learner.fixed_size(result["model"]["trees"])
     dataset = result["dataset"]
     options = DatasetOptions(**config["dataset"])
     seed = config["evaluation"]["seed"]
     keys = {key: getattr(options, key) for key in _TRAINING_KEYS}
     # The result has the names as they were found in the table.
-    roles = {role.name: dataset.get(role.name) for role in ROLES}
+    roles = {role.name: dataset.get(role.name) for role in ROLES if role.kind != "plan"}
+    keys["covariates"] = dataset["covariates"]
     return RunModel(
         params,
         features=list(features),
         cat_features=[name for name in dataset["categorical"] if name in features],
-        task_type=dataset["task"] or "auto",
+        task_type="regression" if dataset["event"] else dataset["task"] or "auto",
         objective=options.objective,
         quantile=options.quantile,
         tweedie_power=options.tweedie_power,
@@ -170,5 +209,6 @@ def model_for(
         random_state=config["seed"] if seed is None else seed,
         n_jobs=config["compute"]["n_jobs"],
         schema=schema if options.repeated_rows == "drop" else schema.only(features),
+        learner=None if scorer.name == DEFAULT else learner,
         dataset={key: value for key, value in (keys | roles).items() if value},
     )

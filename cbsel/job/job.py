@@ -19,10 +19,12 @@ from cbsel.selectors.base import Selector
 class Job:
     # The config, as plain values.
     values: Mapping[str, Any]
-    # What plain values cannot hold: these take the places of `dataset.path`, `dataset.test_path` and `selector`.
+    # What plain values cannot hold: these take the places of `dataset.path`, `dataset.test_path`, `selector`
+    # and `scorer`.
     frame: pd.DataFrame | None = None
     later: pd.DataFrame | None = None
     selector: Selector | None = None
+    estimator: Any = None
     command: Sequence[str] = ()
     sweep: str | None = None
     # All the targets of that sweep.
@@ -37,7 +39,8 @@ class Job:
 
     def configure(self) -> RunConfig:
         note_removed(self.removed_keys)
-        return parse_config(self.values, FrozenList(self.check.features) if self.check else self.selector)
+        selector = FrozenList(self.check.features) if self.check else self.selector
+        return parse_config(self.values, selector, self.estimator)
 
     def provenance(self) -> Provenance:
         return Provenance(self.command, self.sweep, self.values.get("seed"))

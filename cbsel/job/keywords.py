@@ -13,6 +13,7 @@ from cbsel.datasets.frames import as_pandas, has_names
 from cbsel.job.config.instances import OBJECT, described, shared_settings, wired_copy
 from cbsel.job.config.parsing import defaults
 from cbsel.job.config.presets import preset, presets
+from cbsel.job.config.scorers import settings_of_estimator
 from cbsel.job.job import Job
 from cbsel.job.observers import observing
 from cbsel.job.run import Run, perform
@@ -33,7 +34,7 @@ def run(
     dataset: Group = None,
     correction: Group = None,
     catboost: Group = None,
-    scorer: Group = None,
+    scorer: Any = None,
     tune: Group = None,
     evaluation: Group = None,
     analysis: str | Sequence[str] | None = None,
@@ -54,7 +55,8 @@ def run(
     selector : a name such as "boruta" (the default), a dict of settings with a `name`, or a selector object.
     dataset, correction, catboost, scorer, tune, evaluation, calibration, compute, tracking : the config groups.
         Each takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
-        `dataset`'s `test_path` may be a frame.
+        `dataset`'s `test_path` may be a frame. `scorer` may be a scikit-learn estimator, which gets the kept
+        columns as a frame.
     analysis : any of "calibration", "interactions", "oof" and "worth".
     seed : the seed of every random choice; 42 if not given.
     verbose : whether to show progress and the time left. Warnings are `CbselWarning`s either way.
@@ -86,12 +88,16 @@ def run(
 
 
 def _job(
-    data: Any, target: Any, selector: Any, groups: Mapping[str, Group], analysis: Any, seed: int | None
+    data: Any, target: Any, selector: Any, groups: Mapping[str, Any], analysis: Any, seed: int | None
 ) -> Job:
     usual = defaults()
     usual["compute"]["cache_dir"] = None
     shared = shared_settings(selector) if isinstance(selector, Selector) else {}
+    estimator = groups["scorer"] if hasattr(groups["scorer"], "fit") else None
+    groups = groups if estimator is None else {**groups, "scorer": None}
     values = {name: _group(name, given, usual[name], shared.get(name, {})) for name, given in groups.items()}
+    if estimator is not None:
+        values["scorer"] = settings_of_estimator(estimator)
     if values["compute"]["dry_run"]:
         raise InputError("compute.dry_run is for the command line. Remove it, or set compute.max_seconds.")
     is_file = isinstance(data, str | os.PathLike)
@@ -106,7 +112,7 @@ def _job(
     config = _plain(values | {"selector": settings, "analysis": analysis, "seed": seed})
     if removed := migrated_config(config).removed_keys:
         raise refusal_of(removed[0])
-    return Job(config, frame, later, instance)
+    return Job(config, frame, later, instance, estimator)
 
 
 def _group(name: str, given: Group, usual: dict[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,9 @@ from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.schema import Schema
 from cbsel.engine.engine import DEFAULT_SEED, Engine, seed_from
 from cbsel.engine.fit import Fit
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS, STOPPING_SHARE
+from cbsel.engine.learners.base import Learner
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
+from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.engine.training import Model, train
 from cbsel.engine.workers import share_of_cores
 from cbsel.job.model_input import design_for
@@ -148,11 +150,12 @@ class CatBoostModel(BaseEstimator):
         if has_names(X) and all(isinstance(label, str) for label in labels_of(X)):
             self.feature_names_in_ = np.array(labels_of(X), dtype=object)
         percentages = model.predictor.importance("PredictionValuesChange") if model.predictor else 0.0
-        by_name = pd.Series(percentages, index=list(table.features), dtype=float)
+        by_name = pd.Series(percentages, index=[*table.features, *table.covariates], dtype=float)
         self.feature_importances_ = by_name.reindex(self._names, fill_value=0.0).to_numpy() / 100
 
     def trained_on(self, table: Table) -> Model:
-        engine = Engine(params=SCORER_PARAMS, role="catboost_params").configured(
+        learner = self._learner()
+        engine = Engine(params=learner.defaults, role="catboost_params", learner=learner).configured(
             self.catboost_params, seed_from(self.random_state)
         )
         # A set that lacks a constrained column needs no constraint on it.
@@ -160,12 +163,16 @@ class CatBoostModel(BaseEstimator):
         if isinstance(constraints, Mapping):
             named = self._at_hand(constraints, "monotone_constraints")
             engine = engine.configured(
-                {"monotone_constraints": {k: constraints[k] for k in named if k in table.features}}
+                {
+                    "monotone_constraints": {
+                        k: constraints[k] for k in named if k in (*table.features, *table.covariates)
+                    }
+                }
             )
         engine.check_params(table)
         cores = share_of_cores(self.n_jobs)
         size = {}
-        if engine.params.get("early_stopping_rounds"):
+        if self._chooses_its_size(engine):
             # Rows that are copies in these columns must not choose the tree count for one another.
             with unheard():
                 table = with_repeated_rows(replace(table, copies=None), "auto")
@@ -173,6 +180,12 @@ class CatBoostModel(BaseEstimator):
             stopped = train(engine.settled(Fit(table, (), "tree count", fold, stop_early=True)), cores)
             size = engine.learner.fixed_size(stopped.best_size)
         return train(engine.settled(Fit(table, (), "unseen", params=size)), cores)
+
+    def _learner(self) -> Learner:
+        return CatBoostLearner()
+
+    def _chooses_its_size(self, engine: Engine) -> bool:
+        return bool(engine.params.get("early_stopping_rounds"))
 
     def _at_hand(self, given: Any, parameter: str) -> list[Any]:
         """Without the names that X lacks: in a pipeline, a selector may have dropped those columns."""

@@ -52,7 +52,7 @@ def _read(
     with stopping_at(NO_SHARED_LEVEL):
         columns = schema.encode(parsed)
     amounts = _exposures(parsed[exposure].values.rename(exposure)) if exposure else None
-    return Table(columns, tuple(sorted(columns)), np.arange(len(raw.frame)), exposure=amounts), parsed
+    return schema.table_of(columns, Table({}, (), np.arange(len(raw.frame)), exposure=amounts)), parsed
 
 
 def _exposures(cells: pd.Series) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cbsel.analyses.base import Subject
+from cbsel.analyses.effects import effects_in
 from cbsel.analyses.protected import proxies
 from cbsel.core.errors import OutOfTime
 from cbsel.core.findings import collecting, warn
@@ -99,7 +100,10 @@ def _analyse(job: Job, config: RunConfig, inputs: Inputs, tools: Tools, assessme
         input_rows += inputs.second.row_counts.total
     try:
         if tools.scorer and assessment.trees:
-            analysed.model = tools.scorer.model(dataset.table.with_features(selected), assessment.trees[0])
+            kept = dataset.table.with_features(selected)
+            analysed.model = tools.scorer.model(kept, assessment.trees[0])
+            if effects := effects_in(analysed.model, kept):
+                analysed.results["effects"] = effects
         if tools.scorer:
             analysed.score_psi = drift_of_scores(
                 assessment, inputs, tools.scorer, job.check.trees if job.check else None

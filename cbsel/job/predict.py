@@ -26,6 +26,7 @@ from cbsel.engine.training import Model
 from cbsel.engine.workers import share_of_cores
 from cbsel.job.apply import Reduction, new_rows
 from cbsel.job.check import Check, config_to_repeat
+from cbsel.job.config.scorers import ScorerConfig
 from cbsel.job.model_input import counted_design_for
 
 PREDICTION = "prediction"
@@ -50,6 +51,7 @@ class Predictions:
         ids: Sequence[str],
         tentative: bool,
         table: Path | pd.DataFrame | None,
+        estimator: Any = None,
     ) -> "Predictions":
         """`table` is the run's own, if it has moved or is a frame. Only a model that was not saved needs it."""
         if not result["dataset"]["target"]:
@@ -57,12 +59,13 @@ class Predictions:
         reduction = Reduction.of_run(result, config, schema, list(dict.fromkeys(ids)), tentative)
         if saved and schema.target and list(reduction.features) == result["selected_features"]:
             threads = share_of_cores(config["compute"]["n_jobs"])
-            model = restored(saved, schema.target.without_rows(), len(reduction.features), threads)
+            learner = ScorerConfig.parse(config["scorer"], estimator).learner(schema)
+            model = restored(saved, schema.target.without_rows(), len(reduction.features), threads, learner)
         else:
-            model, schema = _trained(result, config, schema, reduction.features, table)
+            model, schema = _trained(result, config, schema, reduction.features, table, estimator)
         assert schema.target is not None
         exposure = result["dataset"]["exposure"]
-        needed = [*reduction.ids, *filter(None, [exposure])]
+        needed = [*reduction.needed, *reduction.ids, *filter(None, [exposure])]
         reduction = replace(reduction, schema=schema.only(reduction.features), needed=needed)
         return cls(reduction, model, schema.target, exposure)
 
@@ -106,7 +109,7 @@ class Predictions:
 
 
 def _columns(predicted: Array, target: TargetRule) -> dict[str, Array]:
-    if target.task == "regression":
+    if not target.classes:
         return {PREDICTION: predicted}
     if target.task == "binary":
         return {PREDICTION: predicted[:, 1]}
@@ -118,12 +121,18 @@ def _columns(predicted: Array, target: TargetRule) -> dict[str, Array]:
 
 
 def _trained(
-    result: Values, config: Values, schema: Schema, features: Sequence[str], table: Path | pd.DataFrame | None
+    result: Values,
+    config: Values,
+    schema: Schema,
+    features: Sequence[str],
+    table: Path | pd.DataFrame | None,
+    estimator: Any,
 ) -> tuple[Model, Schema]:
     """The model that the run's estimator would learn from the run's table."""
     # Imported here, since scikit-learn is slow to load.
     from cbsel.job.estimator import model_for
 
+    model = model_for(result, config, schema, features, estimator)
     frame, path = (table, None) if isinstance(table, pd.DataFrame) else (None, table)
     try:
         keys = config_to_repeat(config, path, frame is not None)["dataset"]
@@ -135,5 +144,4 @@ def _trained(
     with unheard():
         dataset = load_dataset(options, frame=frame, earlier=schema)
     replace(Check.of(result), features=features).verify(dataset.table, dataset.summary()["digest"])
-    estimator = model_for(result, config, schema, features)
-    return estimator.trained_on(dataset.table.with_features(features)), dataset.schema
+    return model.trained_on(dataset.table.with_features(features)), dataset.schema

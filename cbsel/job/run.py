@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.saved_model import SavedModel
 from cbsel.datasets.frames import as_pandas
 from cbsel.datasets.names import as_list
@@ -63,6 +64,8 @@ class Run:
     _study: str = ""
     # The table, if it was a frame, for `check` and `predict` to train on.
     _frame: pd.DataFrame | None = None
+    # The scorer, if it was the user's own.
+    _estimator: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled run, like a saved one, holds none of its table's rows."""
@@ -114,7 +117,14 @@ class Run:
         path, frame = _path_or_frame(data)
         table = self._frame if data is None else path or frame
         predictions = Predictions.of_run(
-            self.result, self.config, self._schema, self._model, as_list(ids), tentative, table
+            self.result,
+            self.config,
+            self._schema,
+            self._model,
+            as_list(ids),
+            tentative,
+            table,
+            self._estimator,
         )
         return predictions.of(new, dataset or {})
 
@@ -134,7 +144,13 @@ class Run:
         config = config_to_repeat(self.config, path, frame is not None)
         values = config_to_check(config, self.result["dataset"]["target"], later_path, dataset or {})
         job = Job(
-            values, frame, later_frame, check=Check.of(self.result), schema=self._schema, key_prefix=IN_PYTHON
+            values,
+            frame,
+            later_frame,
+            estimator=self._estimator,
+            check=Check.of(self.result),
+            schema=self._schema,
+            key_prefix=IN_PYTHON,
         )
         with observing(verbose) as observer:
             return perform(job, observer)
@@ -143,13 +159,15 @@ class Run:
         """An unfitted `CatBoostModel` on the raw table's selected columns, with the verdict's settings and trees."""
         from cbsel.job.estimator import model_for
 
-        return model_for(self.result, self.config, self._schema, self.selected_features)
+        return model_for(self.result, self.config, self._schema, self.selected_features, self._estimator)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the run folder that the command line writes. An earlier run there is moved aside."""
         path = Path(folder).expanduser()
         with claim(path, input_paths(self.config), print) as claimed:
             write_run(self, claimed)
+        if self._estimator is not None:
+            warn("estimator", "Your estimator is not saved in the run folder, so the folder cannot predict.")
         return path
 
     def __repr__(self) -> str:
@@ -175,6 +193,7 @@ def perform(
         found.model,
         records.study_text(study),
         job.frame,
+        job.estimator,
     )
 
 

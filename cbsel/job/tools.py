@@ -45,7 +45,16 @@ def equipped(config: RunConfig, inputs: Inputs, progress: OnProgress, journal: J
         deadline = time.monotonic() - inputs.seconds + FITTING_SHARE * config.compute.max_seconds
     with resources(config.compute) as (workers, cache):
         engine = Engine(workers, cache, config.catboost, config.seed, progress=progress, deadline=deadline)
-        tools = Tools(engine, _scorer(config, inputs, engine), config.selector, config.selector)
+        judge = replace(
+            engine,
+            params=config.scorer.params,
+            root_seed=config.scorer_seed,
+            role="scorer",
+            learner=config.scorer.learner(inputs.dataset.schema),
+        )
+        if judge.learner.name != engine.learner.name:
+            engine = replace(engine, judge=judge)
+        tools = Tools(engine, _scorer(config, inputs, judge), config.selector, config.selector)
         yield _with_search(tools, config, table, journal)
 
 
@@ -56,7 +65,6 @@ def _scorer(config: RunConfig, inputs: Inputs, engine: Engine) -> Scorer | None:
     if table.target is None:
         warn("no_target", "There is no dataset.target, so the selection is not scored.")
         return None
-    engine = replace(engine, params=config.scorer, root_seed=config.scorer_seed, role="scorer")
     engine.check_params(table)
     return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.fold_count)
 

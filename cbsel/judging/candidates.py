@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cbsel.core.blocks import cost_of, within_budget
 from cbsel.core.table import Table
 from cbsel.judging.scorer import CVScore, Scorer
 
@@ -19,6 +20,7 @@ class Candidates:
     scorer: Scorer
     prune: bool
     max_features: int | None = None
+    max_cost: float | None = None
     scores: dict[FeatureSet, CVScore] = field(default_factory=dict)
     # These were scored on their first folds only.
     pruned: set[FeatureSet] = field(default_factory=set)
@@ -53,7 +55,8 @@ class Candidates:
         }
 
     def is_allowed(self, features: FeatureSet) -> bool:
-        return self.max_features is None or len(features) <= self.max_features
+        is_affordable = within_budget(cost_of(self.table, features), self.max_cost)
+        return is_affordable and (self.max_features is None or len(features) <= self.max_features)
 
     def contenders(self) -> list[FeatureSet]:
         return list(filter(self.is_allowed, self._complete()))

@@ -1,7 +1,8 @@
 """Sets of features beside one another and a constant, on rows that none of their models saw.
 
-A model's skill is the loss that it saves over the constant. Every unseen row gives a paired loss, and the rows of
-all folds are pooled (Bayle et al. 2020). Rows that share a group, an original or a stretch of time count as one.
+A model's skill is the loss that it saves over the constant, or with covariates over their model. Every unseen row
+gives a paired loss, and the rows of all folds are pooled (Bayle et al. 2020). Rows that share a group, an original
+or a stretch of time count as one.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from cbsel.metrics.intervals import (
     t_quantile,
     widening_over_folds,
 )
-from cbsel.metrics.objectives import constant_predictions, objective_of
+from cbsel.metrics.objectives import constant_predictions, objective_of, row_losses
 
 JACKKNIFE_PARTS = 50
 # Stretches of time have to be long to be independent, so there are fewer.
@@ -35,7 +36,7 @@ FEWEST_ROWS = 30
 FEWEST_MINORITY_ROWS = 10
 FEWEST_GROUPS = 5
 FEWEST_DATES = 4
-# The place of the constant among the models. The sets come first, in the order given.
+# The place of the constant, or of the covariates' model, among the models. The sets come first, in the order given.
 CONSTANT = -1
 
 
@@ -67,17 +68,18 @@ class Shortage:
 def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Comparison":
     """`folds` index `table`, and share no test row."""
     objective = objective_of(table.y, scorer.engine.params)
-    predictions, saved, baseline = [], [], []
-    for predicted in folds:
+    predictions, saved, constant_loss = [], [], []
+    for predicted, baseline in zip(folds, scorer.baseline(table, [each.fold for each in folds]), strict=True):
         train, test = table.take(predicted.fold.train), table.take(predicted.fold.test)
-        predictions.append([*predicted.by_set, constant_predictions(train, test)])
+        predictions.append([*predicted.by_set, baseline])
         # Under class weights the models minimise a weighted loss, so that is the loss that they can save.
         train, test = (_as_weighted_in_training(rows, train, scorer) for rows in (train, test))
-        guesses = [*predicted.by_set, constant_predictions(train, test, objective)]
-        losses = np.column_stack([objective.row_loss(test.y.values, guess) for guess in guesses])
+        constant = constant_predictions(train, test, objective)
+        guesses = [constant, *predicted.by_set, baseline if table.covariates else constant]
+        losses = np.column_stack([row_losses(test, objective, guess) for guess in guesses])
         weight = 1.0 if test.weight is None else test.weight[:, None]
-        saved.append(weight * (losses[:, [CONSTANT]] - losses))
-        baseline.append((weight * losses)[:, CONSTANT])
+        saved.append(weight * (losses[:, [0]] - losses[:, 1:]))
+        constant_loss.append((weight * losses)[:, 0])
     rows = np.concatenate([predicted.fold.test for predicted in folds])
     # With no seed, so that a row is in the same part in every run on this table.
     part_of_row = independent_parts(table, JACKKNIFE_PARTS, seed=0)[rows]
@@ -89,7 +91,7 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
         part_of_row,
         by_model,
         np.concatenate(saved),
-        np.concatenate(baseline),
+        np.concatenate(constant_loss),
         scorer,
     )
 
@@ -102,19 +104,24 @@ class Comparison:
     part_of_row: Array
     # For each model, its predictions of those rows.
     predictions: list[Array]
-    # (rows, models): the loss that each model saves on each row.
-    saved: Array
-    # (rows,): the constant's loss.
-    baseline: Array
+    # (rows, models): the loss that each model saves over a constant, on each row.
+    over_constant: Array
+    # (rows,)
+    constant_loss: Array
     scorer: Scorer
+
+    @cached_property
+    def saved(self) -> Array:
+        """(rows, models): each model's skill, on each row."""
+        return self.over_constant - self.over_constant[:, [CONSTANT]]
 
     def skill_kept(self, model: int, of: int, confidence: float = CONFIDENCE) -> Estimate | None:
         """One model's skill as a share of another's. None unless that other surely has some."""
         return self._ratio(self.saved[:, model], self.saved[:, of], confidence)
 
     def skill(self, model: int) -> Estimate | None:
-        """As a share of the constant's loss."""
-        return self._ratio(self.saved[:, model], self.baseline, CONFIDENCE)
+        """With what any covariates give, as a share of the constant's loss."""
+        return self._ratio(self.over_constant[:, model], self.constant_loss, CONFIDENCE)
 
     def _ratio(self, part: Array, whole: Array, confidence: float) -> Estimate | None:
         intervals = {}
@@ -164,7 +171,9 @@ class Comparison:
         for name, part in (self._partitions | {"folds": self.fold_of_row}).items():
             losses = {"part": part, "saved_selected": self.saved[:, kept], "saved_all": self.saved[:, every]}
             sums = (
-                pd.DataFrame(losses | {"constant_loss": self.baseline}).groupby("part", as_index=False).sum()
+                pd.DataFrame(losses | {"constant_loss": self.constant_loss})
+                .groupby("part", as_index=False)
+                .sum()
             )
             if name in self._scores_without_parts:
                 sums["selected_without"], sums["all_without"] = self._scores_without_parts[name][
@@ -182,6 +191,11 @@ class Comparison:
             return Shortage(
                 "groups", f"the unseen rows hold {counted(groups, 'group')}, and it takes {FEWEST_GROUPS}"
             )
+        if (
+            distinct.y.is_survival
+            and (events := int(np.count_nonzero(distinct.event == 1))) < FEWEST_MINORITY_ROWS
+        ):
+            return Shortage("events", f"the unseen rows hold {events}, and it takes {FEWEST_MINORITY_ROWS}")
         if distinct.y.is_classes:
             minority = len(distinct) - np.bincount(distinct.y.values).max()
             if minority < FEWEST_MINORITY_ROWS:

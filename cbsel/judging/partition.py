@@ -7,7 +7,7 @@ import numpy as np
 
 from cbsel.core.digests import derive_seed
 from cbsel.core.findings import warn
-from cbsel.core.splits import Fold, make_folds, make_holdout, time_to_follow
+from cbsel.core.splits import Fold, make_folds, make_holdout, own_folds, time_to_follow
 from cbsel.core.table import Table
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
@@ -69,8 +69,10 @@ def has_small_holdout(rows: Partition) -> bool:
     share, table = len(rows.holdout.test) / len(rows.table), rows.table
     if table.group is not None and share * len(np.unique(table.group)) < LARGE_HOLDOUT_GROUPS:
         return True
-    if table.y.is_classes and share * (len(table) - np.bincount(table.y.values).max()) < LARGE_HOLDOUT_EVENTS:
-        return True
+    if (strata := table.strata) is not None:
+        events = strata.sum() if table.y.is_survival else len(table) - np.bincount(strata).max()
+        if share * events < LARGE_HOLDOUT_EVENTS:
+            return True
     return len(rows.holdout.test) < LARGE_HOLDOUT_ROWS
 
 
@@ -80,6 +82,8 @@ def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) ->
     seen, held_out = rows.holdout.train, rows.holdout.test
     count = int(np.clip(round(1 / options.holdout_fraction) - 1, 2, MOST_FURTHER_FOLDS))
     seed = scorer.engine.seed("outer folds")
+    if own_folds(rows.table) is not None:
+        return [fold for fold in make_folds(rows.table, count, seed) if fold.test[0] not in held_out]
     if time_to_follow(rows.table) is not None:
         # The earliest rows can only be trained on, and the holdout's, which come last, only tested on.
         return [

@@ -1,4 +1,4 @@
-"""How well CatBoost does with a set of features."""
+"""How well a model does with a set of features."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
+from cbsel.metrics.objectives import constant_predictions
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
 SCORING_METHOD = 4
@@ -61,7 +62,7 @@ class Scorer:
         """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""
         return digest(
             [table.digest, [fold.digest for fold in self.folds_of(table)], self.metric.name],
-            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD],
+            [dict(self.engine.params), self.engine.root_seed, SCORING_METHOD, self.engine.learner.name],
         )
 
     def cross_validate(
@@ -100,6 +101,13 @@ class Scorer:
             for (table, fold), count in zip(jobs, trees, strict=True)
         ]
         return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]
+
+    def baseline(self, table: Table, folds: Sequence[Fold]) -> list[Array]:
+        """What is predicted without any feature: by the model of the covariates, or else by a constant."""
+        if not table.covariates:
+            return [constant_predictions(table.take(fold.train), table.take(fold.test)) for fold in folds]
+        (alone,) = self.cross_validate(table.take(folds[0].train), [()], first=self.folds)
+        return self.predict([(table.with_features(()), fold) for fold in folds], [alone.trees] * len(folds))
 
     def model(self, table: Table, trees: int, label: str = "Training the final model") -> SavedModel:
         """Trained on all the rows, as `predict` trains on a fold's."""

@@ -59,7 +59,7 @@ def verdict(found: Comparison | None, kept: int, total: int, tolerance: float, l
     else:
         said = _on_unseen_rows(found, f"list of {kept:,} of {counted(total, 'feature')}", tolerance)
     if found is not None and kept == total and not beats_constant and not found.shortage:
-        said = said.followed_by("The model does not surely beat a constant.")
+        said = said.followed_by(f"The model does not surely beat {_baseline(found)}.")
     if not kept:
         said = replace(said, text=f"No feature was selected. {said.text}")
     return replace(said, beats_constant=beats_constant)
@@ -79,7 +79,12 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Verdi
 
     bar = 1 - tolerance
     value, low, high = _percentages(share, bar)
-    figure = f"The {the_list} keeps {value} of the model's skill (95% interval {low} to {high})."
+    skill = (
+        "the skill that all features add to the covariates"
+        if found.tested.covariates
+        else "the model's skill"
+    )
+    figure = f"The {the_list} keeps {value} of {skill} (95% interval {low} to {high})."
     if outcome == "unclear":
         cause, remedy = _what_would_settle(share, bar)
         return Verdict(outcome, f"{figure} That may or may not reach {100 * bar:g}%. {remedy}", cause=cause)
@@ -94,17 +99,21 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Verdi
 def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Verdict:
     if not found.surely_beats(KEPT, CONSTANT):
         text = (
-            f"Neither model surely beats a constant's loss, so there is no skill for the {the_list} to keep."
+            f"Neither model surely beats {_baseline(found)}, so there is no skill for the {the_list} to keep."
         )
         return Verdict(outcome, text, cause="no_skill")
     opening = (
-        "The model with all features does not surely beat a constant's loss, so it has no skill to share."
+        f"The model with all features does not surely beat {_baseline(found)}, so it has no skill to share."
     )
     if outcome == "better":
         return Verdict(outcome, f"{opening} Selection helped: the {the_list} surely beats both.")
     return Verdict(
         outcome, f"{opening} The {the_list} does, but is not surely ahead of all features.", cause="rows"
     )
+
+
+def _baseline(found: Comparison) -> str:
+    return "the covariates alone" if found.tested.covariates else "a constant"
 
 
 def _what_would_settle(share: Estimate, bar: float) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
 from cbsel.metrics import objectives
 from cbsel.metrics.objectives import Objective, check_target, constant_predictions, objective_of
+from cbsel.metrics.survival import concordance
 
 # Each is the mean of an objective's row loss, or its root.
 LOSSES: dict[str, Callable[[Target], Objective]] = {
@@ -25,7 +26,9 @@ LOSSES: dict[str, Callable[[Target], Objective]] = {
     "poisson_deviance": lambda target: objectives.Poisson(),
     "gamma_deviance": lambda target: objectives.Gamma(),
     "tweedie_deviance": lambda target: objectives.Tweedie(power=target.objective.tweedie_power),
+    "discordance": lambda target: objectives.Hazard(),
 }
+OF_SURVIVAL = ("concordance", "discordance")
 ROOTS = ("rmse", "log_rmse")
 
 
@@ -55,7 +58,7 @@ class Metric:
         """No score lies outside these."""
         if self.name in LOSSES:
             return 0.0, np.inf
-        if self.name in RANKINGS:
+        if self.name in (*RANKINGS, "concordance"):
             return -1.0 if self.name == "gini" else 0.0, 1.0
         # scikit-learn's scorers are errors with a minus sign, or reach 1 at best.
         if self.name.startswith("neg_"):
@@ -67,6 +70,9 @@ class Metric:
         target = table.y
         if self.name in RANKINGS:
             return self._ranking(table, predictions[:, 1])
+        if self.name in OF_SURVIVAL:
+            share = concordance(table, predictions)
+            return share if self.name == "concordance" else 1 - share
         if self.name in LOSSES:
             return self._loss(table, predictions)
         try:
@@ -104,9 +110,13 @@ class Metric:
 def metric_for(table: Table, name: str | None, key: str) -> Metric:
     """The named metric, or the default, checked against the table."""
     target = table.y
-    default = "roc_auc" if target.task == "binary" else objective_of(target).metric
+    default = {"binary": "roc_auc", "survival": "concordance"}.get(target.task, objective_of(target).metric)
     name = name or default
-    if name in RANKINGS:
+    if name in OF_SURVIVAL:
+        problem = "" if target.is_survival else "it needs a dataset.event"
+    elif target.is_survival:
+        problem = "it does not allow for censoring"
+    elif name in RANKINGS:
         problem = "" if target.task == "binary" else "it needs two classes"
     elif name in LOSSES:
         problem = "" if target.is_classes == (name == "log_loss") else "wrong kind of target"

@@ -13,6 +13,7 @@ from scipy.special import xlogy
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.table import Table, Target
+from cbsel.metrics.survival import discordance_by_row
 
 SMALLEST_PROBABILITY = 1e-15
 # In float32, a class with this share of the weight has it all, and its log odds are infinite.
@@ -211,6 +212,14 @@ class Poisson(Tweedie):
 
 
 @dataclass(frozen=True)
+class Hazard(Poisson):
+    """For follow-up times. Models learn it from `as_hazards`, and predict a relative risk."""
+
+    metric: ClassVar[str] = "discordance"
+    needs: ClassVar[str] = "times of zero or more"
+
+
+@dataclass(frozen=True)
 class Gamma(Tweedie):
     power: float = 2.0
     metric: ClassVar[str] = "gamma_deviance"
@@ -287,6 +296,10 @@ def objective_of(target: Target, params: Mapping[str, Any] | None = None) -> Obj
     loss = None if target.derived else (params or {}).get("loss_function")
     if target.is_classes:
         return LogLoss(loss, len(target.classes))
+    if target.is_survival:
+        if loss is not None:
+            raise InputError(f"With dataset.event, models learn the hazard. Remove loss_function={loss}.")
+        return Hazard()
     if loss is not None:
         name, _, options = str(loss).partition(":")
         if name not in _NAMED:
@@ -325,7 +338,8 @@ def check_target(table: Table, objective: Objective, asked_by: str) -> None:
     if bad.any():
         raise InputError(
             f"{asked_by} needs a target of {objective.needs}, but data row {table.row_numbers[bad.argmax()]:,} holds "
-            f"{table.y.values[bad.argmax()]:g}. Mend or remove such rows, or choose another objective."
+            f"{table.y.values[bad.argmax()]:g}. Mend or remove such rows"
+            + ("." if table.y.is_survival else ", or choose another objective.")
         )
 
 
@@ -334,7 +348,23 @@ def rates(table: Table) -> Array:
     return table.y.values if table.exposure is None else table.y.values / table.exposure
 
 
+def training_weight(table: Table, objective: Objective) -> Array | None:
+    """Of each row, for a model of the `rates`. The mean is 1."""
+    weight = table.weight
+    if table.exposure is not None:
+        weight = table.exposure**objective.exposure_power * (1 if weight is None else weight)
+    return None if weight is None else weight / weight.mean()
+
+
+def row_losses(table: Table, objective: Objective, predicted: Array) -> Array:
+    if table.y.is_survival:
+        return discordance_by_row(table, predicted)
+    return objective.row_loss(table.y.values, predicted)
+
+
 def constant_rate(training: Table, objective: Objective) -> Any:
+    if training.y.is_survival:
+        return 1.0
     weight = np.ones(len(training)) if training.weight is None else training.weight
     return objective.constant(
         rates(training), weight if training.exposure is None else weight * training.exposure

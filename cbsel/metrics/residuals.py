@@ -6,6 +6,7 @@ from cbsel.core.dependence import dense, means_by, rank_scores
 from cbsel.core.dtypes import Array
 from cbsel.core.table import Table
 from cbsel.metrics.objectives import Objective, Tweedie, constant_predictions
+from cbsel.metrics.survival import expected_events
 
 SPREAD_BINS = 8
 
@@ -13,6 +14,8 @@ SPREAD_BINS = 8
 def residuals(table: Table, objective: Objective, predicted: Array | None = None) -> Array:
     """Against `predicted`, or else the constant. Where the noise grows with the prediction, it is evened out."""
     predicted = constant_predictions(table, table, objective) if predicted is None else predicted
+    if table.y.is_survival:
+        return table.event - expected_events(table, predicted)
     left = objective.residual(table.y.values, predicted)
     if not isinstance(objective, Tweedie) and table.exposure is None:
         return left

@@ -26,7 +26,12 @@ SCHEMA = "schema.json"
 FEATURES = "features.csv"
 REPORT = "report.html"
 STUDY = "study.log"
-MODEL_RECIPE, MODEL_FILE = "model/recipe.json", "model/learner.cbm"
+MODEL_RECIPE = "model/recipe.json"
+MODEL_FILES = {
+    "catboost": "model/learner.cbm",
+    "lightgbm": "model/learner.txt",
+    "linear": "model/learner.json",
+}
 TABLES, EARLIER = "tables", "earlier-runs"
 SWEEP_RESULT = "sweep.json"
 METHODS_CSV = "methods.csv"

@@ -68,6 +68,7 @@ def _to_format_2(stored: Stored) -> None:
         _add(evaluation["test"], skill_kept=None, skill_interval=None)
         _add(evaluation["verdict"], cause=None)
         _add(evaluation, decay=None, without_suspects=None)
+    _add(result["dataset"], event=None, fold=None, covariates=[])
     _add(result, row_counts=[], model=None, suspects=[], drift=_drift(result, stored.folder))
     result["method"] = result["selector"] and _method(result["selector"], config.get("selector", {}))
     # A check kept the keys of its later table in its result.
@@ -214,6 +215,7 @@ def _method(selector: Json, settings: Json) -> Json:
     return {
         "clause": f"runs {steps}" if steps else "",
         "max_features": selector.get("max_features") if is_smallest else None,
+        "max_cost": None,
         "after_harm": "lower selector.tolerance or raise any selector.max_features" if is_smallest else "",
         "settling_keys": [key for key, holder in holders.items() if holder.get("rough_fix") is False],
     }

@@ -17,7 +17,7 @@ from cbsel.records.folder import (
     LEADERBOARD_CSV,
     LEADERBOARD_PAGE,
     METHODS_CSV,
-    MODEL_FILE,
+    MODEL_FILES,
     MODEL_RECIPE,
     REPORT,
     RESULT,
@@ -78,7 +78,11 @@ def run_files(folder: Path) -> list[Path]:
     files = [folder / name for name in (REPORT, FEATURES, SCHEMA, STUDY_LOCK, STUDY, CONFIG)]
     files = [path for path in files if looks_ours(path)]
     if looks_ours(folder / MODEL_RECIPE, MODEL_RECIPE):
-        files = [*filter(Path.is_file, [folder / MODEL_FILE]), folder / MODEL_RECIPE, *files]
+        files = [
+            *filter(Path.is_file, (folder / name for name in MODEL_FILES.values())),
+            folder / MODEL_RECIPE,
+            *files,
+        ]
     if saved:
         tables = [folder / table_name(name) for name in saved.result.get("tables", [])]
         return [folder / RESULT, *filter(Path.is_file, tables), *files]
@@ -90,8 +94,8 @@ def run_names(folder: Path) -> list[Path]:
     """Where a run may write. Plugins name their own tables, so any CSV file among those counts."""
     tables = folder / TABLES
     names = [folder / name for name in (RESULT, CONFIG, SCHEMA, FEATURES, REPORT, STUDY, STUDY_LOCK)]
-    model = (folder / MODEL_FILE).parent
-    names += [model] if model.is_file() else [folder / MODEL_RECIPE, folder / MODEL_FILE]
+    model = (folder / MODEL_RECIPE).parent
+    names += [model] if model.is_file() else [folder / name for name in (MODEL_RECIPE, *MODEL_FILES.values())]
     return [*names, *(sorted(tables.glob("*.csv")) if tables.is_dir() else [tables])]
 
 

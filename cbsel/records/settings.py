@@ -8,6 +8,7 @@ from typing import Any
 _OPTION_KEYS = {
     "selector.name",
     "dataset.name",
+    "scorer.name",
     "correction.method",
     "tune.method",
     "evaluation.method",
@@ -16,6 +17,7 @@ _OPTION_KEYS = {
 
 
 def flat_settings(config: Mapping[str, Any]) -> dict[str, str]:
+    config = {**config, "scorer": {"name": "default", **config.get("scorer", {})}}
     return {key.partition(".")[0] if key in _OPTION_KEYS else key: text for key, text in _flat(config, "")}
 
 

@@ -61,7 +61,7 @@ class Axis:
         ]
 
 
-def score_bars(test: Mapping[str, Any], tolerance: float) -> list[dict[str, Any]]:
+def score_bars(test: Mapping[str, Any], tolerance: float, baseline: str) -> list[dict[str, Any]]:
     """The skill kept and the unseen rows' scores, with such intervals as the run recorded."""
     ends = test["intervals"] | {"difference": test["interval"]}
     if test["skill_kept"] is not None:
@@ -76,7 +76,12 @@ def score_bars(test: Mapping[str, Any], tolerance: float) -> list[dict[str, Any]
         }
         axis = Axis.over([*(value for row in rows.values() for value in row), rule], False)
         drawn = [
-            {"label": n, "at": axis.at(row[0]), "interval": axis.span(*row[1:])} for n, row in rows.items()
+            {
+                "label": baseline if n == "constant" else n,
+                "at": axis.at(row[0]),
+                "interval": axis.span(*row[1:]),
+            }
+            for n, row in rows.items()
         ]
         return {"title": title, "x": axis, "rows": drawn, "rule": None if rule is None else axis.at(rule)}
 

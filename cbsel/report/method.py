@@ -15,6 +15,8 @@ _METRICS = {
     "roc_auc": "the chance that a positive row is ranked above a negative one: 0.5 is guessing and 1 is perfect",
     "gini": "twice the area under the ROC curve, less 1: 0 is guessing and 1 is perfect",
     "ks": "the widest gap between the two classes' cumulative shares: 0 is guessing and 1 is perfect",
+    "concordance": "the chance that the earlier of two events has the higher risk: 0.5 is guessing and 1 is perfect",
+    "discordance": "1 less Harrell's concordance: 0.5 is guessing and 0 is perfect",
     "log_loss": "the mean of minus the logarithm of the probability given to the true class",
     "rmse": "the root of the mean squared error, in the target's unit",
     "log_rmse": "the root of the mean squared error on the log scale, not in the target's unit: 0.1 is about 10%",
@@ -25,6 +27,12 @@ _METRICS = {
     "tweedie_deviance": "the mean Tweedie deviance at power {tweedie_power:g}, an error for amounts with zeros",
 }
 _CENTRES = {"log_rmse": "geometric mean", "mae": "median", "quantile": "{quantile:g} quantile"}
+_LEARNERS = {
+    "catboost": "CatBoost model",
+    "lightgbm": "LightGBM model",
+    "linear": "regularised linear model",
+    "estimator": "model by your own estimator",
+}
 MOST_NAMED = 20
 
 
@@ -42,6 +50,8 @@ def centre(dataset: Values, config: Values) -> str:
         return f"share of {dataset['classes'][1]!r}"
     if dataset["task"] == "multiclass":
         return "share of each class"
+    if dataset["task"] == "survival":
+        return "hazard, relative to that of all rows"
     kind = _CENTRES.get(dataset["objective"], "mean").format_map(config["dataset"])
     per = f" per unit of {dataset['exposure']!r}" if dataset["exposure"] else ""
     return f"{kind} of {dataset['target']!r}{per}"
@@ -52,12 +62,14 @@ def metric(result: Values, config: Values) -> str:
     name, direction = evaluation["metric"], "Higher" if evaluation["higher_is_better"] else "Lower"
     meaning = _METRICS.get(name, "scikit-learn's scorer of that name").format_map(config["dataset"])
     text = f"{name} is {meaning}. {direction} is better."
-    if evaluation["test"] and evaluation["test"]["skill_kept"] is not None:
-        text = (
-            f"Skill is the loss that a model saves over a constant, and all features have 100% of it. {text}"
-        )
-    if evaluation["test"] and evaluation["test"]["constant"] is not None:
-        text += f" The constant uses no feature: it predicts the training rows' {centre(result['dataset'], config)}."
+    test, dataset = evaluation["test"], result["dataset"]
+    if test and test["skill_kept"] is not None:
+        baseline = "the model of the covariates alone" if dataset["covariates"] else "a constant"
+        skill = "a model's lead in concordance" if dataset["event"] else "the loss that a model saves"
+        text = f"Skill is {skill} over {baseline}, and all features have 100% of it. {text}"
+    if test and test["constant"] is not None and not dataset["covariates"]:
+        guess = "one risk for all" if dataset["event"] else f"the training rows' {centre(dataset, config)}"
+        text += f" The constant uses no feature: it predicts {guess}."
     return text
 
 
@@ -73,11 +85,19 @@ def constraints(result: Values, config: Values) -> str:
         caps.append(config["tune"].get("max_features"))
     if cap := min(filter(None, caps), default=None):
         sentences.append(f"At most {counted(cap, 'feature')} could be kept.")
+    if (budget := result["method"]["max_cost"]) is not None:
+        sentences.append(f"The kept features could cost at most {number(budget)}.")
+    if estimator := config["scorer"].get("python_object"):
+        sentences.append(f"The scorer was {estimator}, which is not saved in the run folder.")
     if dataset.get("rows"):
         conditions = [
             f"{name!r} is one of {listing(values, MOST_NAMED)}" for name, values in dataset["rows"].items()
         ]
         sentences.append(f"Only rows are used where {' and '.join(conditions)}.")
+    if covariates := result["dataset"]["covariates"]:
+        sentences.append(
+            f"Every model has the covariates {listing(covariates, MOST_NAMED)}, which are not judged."
+        )
     if dataset.get("negative"):
         positive, negative = (listing(as_list(dataset[key]), MOST_NAMED) for key in ("positive", "negative"))
         sentences.append(
@@ -113,7 +133,7 @@ def row_table(result: Values) -> list[list[str]]:
 
 
 def _cells(split: Values, dataset: Values) -> dict[str, str]:
-    cells = {key: number(split[key]) for key in ("rows", "groups", "exposure") if key in split}
+    cells = {key: number(split[key]) for key in ("rows", "events", "groups", "exposure") if key in split}
     counts = dict(zip(dataset["classes"], split.get("classes", ()), strict=False))
     if counts and dataset["task"] == "binary":
         positive = dataset["classes"][1]
@@ -145,7 +165,7 @@ def _testing(result: Values, config: Values) -> str:
     if not evaluation:
         return "No model was scored."
     test, folds = evaluation["test"], config["evaluation"]["folds"]
-    models = "One CatBoost model with the kept features and one with all features"
+    models = f"One {_LEARNERS[config['scorer'].get('name', 'catboost')]} with the kept features and one with all features"
     if not test:
         return f"{models} were cross-validated in {folds} folds of the rows that selection saw, which flatters them."
     if evaluation["method"] == "nested":

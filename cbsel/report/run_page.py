@@ -42,7 +42,9 @@ def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Val
         "method": method,
         "next_step": next_step(result),
         "constraints": method.constraints(result, config),
-        "bars": score_bars(test, config["evaluation"]["tolerance"]) if test else [],
+        "bars": score_bars(test, config["evaluation"]["tolerance"], summary.baseline_name(result))
+        if test
+        else [],
         "drift": column_sections.drift_sections(result, features, tables),
         "drift_plots": column_sections.drift_plots(tables),
         "leaks": column_sections.leak_rows(result, tables),

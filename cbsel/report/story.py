@@ -36,6 +36,8 @@ def fate(run: SavedRun, feature: str) -> str | None:
     for status in STATUSES:
         if feature in run.result[f"{status}_features"]:
             return FATES[status]
+    if feature in run.result["dataset"]["covariates"]:
+        return "no feature, but a covariate that every model has"
     role = next((role for role in ROLE_KEYS if run.result["dataset"].get(role) == feature), None)
     return role and f"no feature, but the run's {role}"
 

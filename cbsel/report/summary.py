@@ -7,7 +7,7 @@ import pandas as pd
 
 from cbsel.core.result import REJECTED, SELECTED, STATUSES, TENTATIVE, Plot
 from cbsel.core.roles import ROLES
-from cbsel.core.wording import counted, number
+from cbsel.core.wording import counted, listing, number
 from cbsel.report.names import STATUS_WORDS
 
 # How many times the runner-up's importance makes a feature worth a second look.
@@ -30,6 +30,8 @@ def describe_dataset(dataset: Mapping[str, Any]) -> str:
     elif dataset["classes"]:
         text += f" ({len(dataset['classes'])} classes)"
     roles = [f"; {role.name} {name!r}" for role in ROLES if (name := dataset.get(role.name))]
+    if dataset["covariates"]:
+        roles.append(f"; covariates {listing(dataset['covariates'])}")
     return text + "".join(roles) + "."
 
 
@@ -78,7 +80,9 @@ def outcome_drift_text(result: Mapping[str, Any]) -> str:
     """Of the target and of the model's scores."""
     drift, sentences = result["drift"] or {}, []
     if shift := drift.get("target_shift"):
-        if shift["label"] is None:
+        if result["dataset"]["event"]:
+            change = f"its hazard is {number(shift['after'], 3)} times what it was"
+        elif shift["label"] is None:
             change = f"its mean went from {number(shift['before'])} to {number(shift['after'])}"
         else:
             change = (
@@ -109,15 +113,20 @@ def verdict_text(result: Mapping[str, Any]) -> str:
     return "No verdict: the run was not scored."
 
 
-def score_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
+def baseline_name(result: Mapping[str, Any]) -> str:
+    """Of the model without any feature, which files call `constant`."""
+    return "covariates" if result["dataset"]["covariates"] else "constant"
+
+
+def score_table(result: Mapping[str, Any]) -> list[list[str]]:
     """A header, then the unseen rows' scores and the CV's."""
+    evaluation = result["evaluation"]
     direction, test = "higher" if evaluation["higher_is_better"] else "lower", evaluation["test"]
     models = ["selected", "all"]
     if test and test["constant"] is not None:
         models.append("constant")
-    rows = [
-        [f"{evaluation['metric']} ({direction} is better)", "kept", *models[1:], "difference", "95% interval"]
-    ]
+    names = ["kept", "all", baseline_name(result)][: len(models)]
+    rows = [[f"{evaluation['metric']} ({direction} is better)", *names, "difference", "95% interval"]]
     if test:
         source = test.get("table") or ("Holdout" if evaluation["method"] == "holdout" else "Nested CV")
         kind = "rows (optimistic)" if test.get("optimistic") else "unseen rows"

@@ -45,6 +45,7 @@ class Chain(SharedParameters, Selector):
         return Description(
             f"works in steps: first {'; then '.join(named)}",
             max_features=min(filter(None, (found.max_features for found in steps)), default=None),
+            max_cost=min((found.max_cost for found in steps if found.max_cost is not None), default=None),
             settling_keys=list(
                 dict.fromkeys(key for step in self.steps for key in step.nested_settling_keys())
             ),

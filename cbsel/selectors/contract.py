@@ -12,6 +12,7 @@ from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED, seed_from
 from cbsel.engine.fit_queue import is_side_by_side
+from cbsel.selectors.residuals import beyond_covariates
 
 
 class SelectorContract:
@@ -19,6 +20,8 @@ class SelectorContract:
     name: ClassVar[str] = ""
     # Whether it makes use of a target that it does not need.
     reads_any_target: ClassVar[bool] = False
+    # Whether `select` gets its numbers cleared of any covariates. One that holds selectors leaves that to them.
+    clears_covariates: ClassVar[bool] = True
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         """Give each of `table.features` a status and a reason, asking `engine` for any fits."""
@@ -81,8 +84,11 @@ class SelectorContract:
         engine.check_params(table, self.needs_target())
         abandoned = engine.counts.abandoned_batches
         try:
+            rows = table.without_copies()
+            if self.clears_covariates and self.needs_target() and not self.parts():
+                rows = beyond_covariates(rows, engine)
             # A plugin may keep notes on itself, which runs that take turns must not share.
-            result = (copy(self) if is_side_by_side() else self).select(table.without_copies(), engine)
+            result = (copy(self) if is_side_by_side() else self).select(rows, engine)
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)

@@ -26,6 +26,7 @@ class FixedList(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "fixed"
+    clears_covariates: ClassVar[bool] = False
 
     features: Sequence[str] | str = setting((), "The columns to keep; * matches any text.")
 

@@ -1,13 +1,16 @@
 """The usual first screen in credit work: each column's information value against a cut."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from cbsel.core.blocks import check_cap, required, units_of
 from cbsel.core.errors import InputError
 from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
+from cbsel.core.shuffles import bands_of
 from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
@@ -50,7 +53,7 @@ class InformationValue(SharedParameters, Selector):
         check_cap(table, self.max_features, "selector.max_features")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        columns = profile(table).set_index("feature")[["iv", "iv_low", "iv_high"]]
+        columns = profile(_balanced(table)).set_index("feature")[["iv", "iv_low", "iv_high"]]
         kept = self._within_cap(table, columns["iv"])
         status = [SELECTED if name in kept else REJECTED for name in columns.index]
         reason = [self._reason(row, row.Index in kept) for row in columns.itertuples()]
@@ -79,3 +82,13 @@ class InformationValue(SharedParameters, Selector):
         if row.iv >= self.min_iv:
             return f"{figure} reaches {self.min_iv:g}, but max_features={self.max_features} leaves no room."
         return f"{figure} is under {self.min_iv:g}."
+
+
+def _balanced(table: Table) -> Table:
+    """With overlap weights (Li, Morgan and Zaslavsky 2018), under which the covariates say nothing of the class."""
+    if (band := bands_of(table)) is None:
+        return table
+    weight = np.ones(len(table)) if table.weight is None else table.weight
+    rate = (np.bincount(band, weight * table.y.values) / np.bincount(band, weight))[band]
+    overlap = weight * np.abs(table.y.values - rate)
+    return replace(table, weight=overlap).take(np.flatnonzero(overlap)) if overlap.any() else table

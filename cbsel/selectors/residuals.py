@@ -1,4 +1,4 @@
-"""What the features found so far leave unexplained."""
+"""What the covariates, and the features found so far, leave unexplained."""
 
 from dataclasses import replace
 
@@ -11,8 +11,24 @@ from cbsel.engine import Engine, Fit
 from cbsel.engine.learners.catboost.params import CLASS_WEIGHT_PARAMS
 from cbsel.metrics.objectives import objective_of
 from cbsel.metrics.residuals import residuals
+from cbsel.stats.covariates import with_cleared_columns
 
 RESIDUAL_FOLDS = 4
+MOST_BASELINE_ROWS = 100_000
+
+
+def beyond_covariates(table: Table, engine: Engine) -> Table:
+    """With its numbers cleared of any covariates, and with their prediction, which shuffles then respect."""
+    if not table.covariates or table.baseline is not None:
+        return table
+    share = min(1.0, MOST_BASELINE_ROWS / len(table))
+    rows, predicted = out_of_fold_predictions(table.with_features(()), engine, 1, "Covariates", share)
+    predicted = predicted[np.argsort(rows)].reshape(len(table), -1)
+    if table.exposure is not None:
+        predicted = predicted / table.exposure[:, None]
+    # Among many classes, the direction in which the predictions differ most.
+    _, directions = np.linalg.eigh(np.atleast_2d(np.cov(predicted.T)))
+    return with_cleared_columns(replace(table, baseline=(predicted @ directions[:, -1]).round(9)))
 
 
 def out_of_fold_residuals(
@@ -28,7 +44,9 @@ def out_of_fold_predictions(
 ) -> tuple[Array, Array]:
     """Positions of all the rows, and what models of `found` that did not see them predict."""
     # Nothing is scored here, and forward folds would leave the earliest rows without a residual.
-    folds = make_folds(replace(found, time=None), RESIDUAL_FOLDS, engine.seed("residual folds", number))
+    folds = make_folds(
+        replace(found, time=None, fold=None), RESIDUAL_FOLDS, engine.seed("residual folds", number)
+    )
     # With class weights the predictions are no means, and the residuals would keep the signal.
     unweighted = dict.fromkeys(CLASS_WEIGHT_PARAMS)
     fits = [

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cbsel.core.dependence import stretches
 from cbsel.core.table import Table
+from cbsel.metrics.survival import as_hazards
 from cbsel.stats.bins import (
     ABOVE,
     BELOW,
@@ -123,7 +124,7 @@ def shares_by_bin(pair: Pair, feature: str, level_names: Sequence[str]) -> pd.Da
         columns[f"share_{when}"] = side.shares
         table = side.sample.table
         if table.target and table.y.task != "multiclass":
-            weight = side.sample.weight
+            table, weight = as_hazards(table), side.sample.weight
             sums = totals(side.bins, side.size, weight * table.y.values)
             sizes = totals(
                 side.bins, side.size, weight if table.exposure is None else weight * table.exposure

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from cbsel.core.dtypes import Array
 from cbsel.metrics.objectives import rates
+from cbsel.metrics.survival import cumulative_hazard
 from cbsel.stats.bins import Ranges, divergence, totals
 from cbsel.stats.drift import Pair
 from cbsel.stats.samples import Sample
@@ -19,7 +21,8 @@ LARGE_CHANGE = 0.2
 
 @dataclass(frozen=True)
 class TargetShift:
-    # The class whose share changed most surely. None for a regression, whose figures are means.
+    # The class whose share changed most surely. None for a regression, whose figures are means, and for
+    # survival, whose figures are hazards relative to the earlier one.
     label: str | None
     before: float
     after: float
@@ -28,6 +31,8 @@ class TargetShift:
 
 def target_shift(pair: Pair) -> TargetShift:
     target = pair.earlier.table.y
+    if target.is_survival:
+        return _shift_of_hazard(pair)
     if not target.is_classes:
         return _shift_of_mean(pair)
     labels = [1] if target.task == "binary" else pair.earlier.commonest_outputs().tolist()
@@ -55,6 +60,21 @@ def _shift_of_mean(pair: Pair) -> TargetShift:
     binned = [Binned(side, binning(own), binning.size, own) for side, own in zip(sides, values, strict=True)]
     drifted = abs(after - before) >= LARGE_CHANGE * scale and shift_p_value(binned) < ALPHA
     return TargetShift(None, before, after, bool(drifted))
+
+
+def _shift_of_hazard(pair: Pair) -> TargetShift:
+    """By the log-rank test, so that a shorter follow-up is no drift."""
+    sides = (pair.earlier, pair.later)
+    time = np.concatenate([side.table.y.values for side in sides])
+    event = np.concatenate([np.asarray(side.table.event) for side in sides])
+    weight = np.concatenate([side.weight for side in sides])
+    is_later = np.arange(len(time)) >= len(pair.earlier.table)
+    observed = np.bincount(is_later, weight * event)
+    expected = np.bincount(is_later, weight * cumulative_hazard(time, event, weight))
+    before, after = observed / expected
+    p = special.chdtrc(1, np.sum((observed - expected) ** 2 / expected))
+    ratio = float(after / before) if before else np.nan
+    return TargetShift(None, 1.0, ratio, bool(abs(ratio - 1) >= LARGE_CHANGE and p < ALPHA))
 
 
 def _mean(side: Sample, values: Array) -> float:

@@ -10,6 +10,7 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.core.table import Table
 from cbsel.metrics.objectives import constant_rate, objective_of
+from cbsel.metrics.survival import as_hazards
 from cbsel.stats.bins import FIRST, MISSING, Ranges, bins_of, in_drawing_order, totals
 from cbsel.stats.information_value import InformationValueOf
 from cbsel.stats.samples import PRIOR_ROWS, Sample
@@ -40,7 +41,7 @@ def profile(table: Table) -> pd.DataFrame:
         if explained:
             row["explained"] = explained(bins, binning.size)
         row["direction"] = None
-        if task in ("binary", "regression") and isinstance(binning, Ranges):
+        if task not in (None, "multiclass") and isinstance(binning, Ranges):
             row["direction"] = _direction(sample, bins, binning)
         rows.append(row)
     found = pd.DataFrame(rows)
@@ -51,6 +52,7 @@ def profile(table: Table) -> pd.DataFrame:
 
 def target_by_bin(table: Table, features: Sequence[str], levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """Each bin's share of the rows, and the constant that suits its target: a rate, a mean or a quantile."""
+    table = as_hazards(table)
     rows = [row for name in features for row in _bin_rows(table, name, levels.get(name, ()))]
     return pd.DataFrame(rows, columns=["feature", "bin", "share", "class", "target", "low", "high"])
 

@@ -71,6 +71,10 @@ class Tuned(Selector):
         own = None if is_searched else self.describe_method().max_features
         return min(filter(None, [self.options.max_features, own]), default=None)
 
+    def _budget(self, space: Space) -> float | None:
+        is_searched = any(key.endswith("max_cost") for key in space.distributions)
+        return None if is_searched else self.describe_method().max_cost
+
     def space(self, table: Table) -> Space:
         return Space.build(self.selector, table, self.options.space, self.options.method == "grid")
 
@@ -83,7 +87,7 @@ class Tuned(Selector):
         space = self.space(table)
         space.check(table, engine)
         prune = self.options.prune and self.options.method != "pareto"
-        candidates = Candidates(table, self.scorer, prune, self._cap(space))
+        candidates = Candidates(table, self.scorer, prune, self._cap(space), self._budget(space))
         trials: Trials = []
         latest: list[SelectionResult] = []
         try:
@@ -217,7 +221,7 @@ class Tuned(Selector):
                 "max_features": options.max_features,
                 "batch_size": options.trials_per_batch,
             },
-            "scorer": scorer.engine.params,
+            "scorer": {"name": scorer.engine.learner.name, **scorer.engine.params},
             "evaluation": {
                 "seed": scorer.engine.root_seed,
                 "metric": scorer.metric.name,

@@ -1,2 +1,2 @@
-# The model that scores a feature set, listed in docs/config.md.
+# CatBoost scores each list.
 {}

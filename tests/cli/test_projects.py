@@ -26,7 +26,9 @@ def project(cli, monkeypatch):
     monkeypatch.chdir("project")
     for seed, name in enumerate(["shop_a", "shop_b"]):
         small_frame(seed=seed).to_csv(f"data/{name}.csv", index=False)
-        Path(f"conf/dataset/{name}.yaml").write_text(f"name: {name}\npath: data/{name}.csv\ntarget: y\n")
+        Path(f"conf/dataset/{name}.yaml").write_text(
+            f"name: {name}\npath: data/{name}.csv\ntarget: y\n", "utf-8"
+        )
 
     def call(*words, status=0):
         ran = cli("--config-dir", "conf", *SMALL, *words)

@@ -78,6 +78,8 @@ class Grouping:
 
 def joins_labels(options: DatasetOptions) -> bool:
     """If not, the labels are the classes."""
+    if options.event:
+        return False
     return options.negative is not None or not isinstance(options.positive, str | None)
 
 

@@ -150,7 +150,7 @@ class CellReader:
     def _holds_classes(self, name: str) -> bool:
         options = self.options
         names_classes = options.positive or options.negative or options.task in ("binary", "multiclass")
-        return name == options.target and bool(names_classes)
+        return name == options.target and bool(names_classes) and not options.event
 
     def _loses_digits(self, name: str, numbers: Parsed) -> bool:
         """Whether a feature holds long codes, many of which would become the same number."""

@@ -9,11 +9,12 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from cbsel.core.errors import InputError
-from cbsel.core.table import Column, ObjectiveChoice
+from cbsel.core.table import Column, ObjectiveChoice, Table
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.missing_codes import by_column, codes_in
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.events import Events
 from cbsel.datasets.schema.grouping import Grouping
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Dates, Numbers
@@ -47,6 +48,9 @@ class Schema:
     amounts: Mapping[str, Numbers] = field(default_factory=dict)
     # The words in any rows of units or questions under the header.
     subheadings: tuple[str, ...] = ()
+    events: Events | None = None
+    # Those of `features` that every model gets, and that no selector judges.
+    covariates: tuple[str, ...] = ()
     # An outline knows the kinds of the features, but not their levels and units.
     is_outline: bool = False
 
@@ -92,6 +96,11 @@ class Schema:
                 on_fault(name, fault)
         return columns
 
+    def table_of(self, columns: Mapping[str, Column], table: Table) -> Table:
+        """`table`, with these columns as its features and its covariates."""
+        features = tuple(sorted(columns.keys() - set(self.covariates)))
+        return replace(table, columns=columns, features=features, covariates=self.covariates)
+
     def rule(self, name: str) -> Rule | None:
         if self.target and name == self.target.name:
             return self.target.column
@@ -106,7 +115,7 @@ class Schema:
         return [name for name, rule in self.features.items() if rule.kind == kind]
 
     def only(self, features: Iterable[str]) -> "Schema":
-        wanted = set(features)
+        wanted = {*features, *self.covariates}
         return replace(self, features={name: rule for name, rule in self.features.items() if name in wanted})
 
     def as_json(self) -> dict[str, Any]:
@@ -116,6 +125,7 @@ class Schema:
             "features": features,
             "amounts": amounts,
             "target": self.target and asdict(self.target),
+            "events": self.events and asdict(self.events),
         }
 
     @classmethod
@@ -127,6 +137,7 @@ class Schema:
         values = _with_tuples(saved)
         values["features"] = features
         values["amounts"] = {name: Numbers(**_with_tuples(rule)) for name, rule in saved["amounts"].items()}
+        values["events"] = saved.get("events") and Events(**_with_tuples(saved["events"]))
         if saved["target"]:
             target = _with_tuples(saved["target"])
             target["objective"] = ObjectiveChoice(**target["objective"])

@@ -70,6 +70,8 @@ def learn_target(parsed: Parsed, options: DatasetOptions, grouping: Grouping | N
     name = str(options.target)
     if parsed.kind == "date":
         raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
+    if options.event:
+        return _follow_up(parsed, options)
     if grouping and options.task not in ("auto", "binary"):
         raise InputError(
             f"dataset.positive makes two classes, so dataset.task={options.task} cannot hold. Remove one."
@@ -86,7 +88,23 @@ def learn_target(parsed: Parsed, options: DatasetOptions, grouping: Grouping | N
     return target if options.positive is None else _with_positive(target, str(options.positive))
 
 
+def _follow_up(parsed: Parsed, options: DatasetOptions) -> Target:
+    name = str(options.target)
+    if options.task not in ("auto", "survival") or options.objective != "auto" or options.exposure:
+        raise InputError(
+            "dataset.event makes the target a follow-up time, so dataset.task, dataset.objective and "
+            "dataset.exposure cannot hold. Remove them."
+        )
+    if parsed.kind != "numeric":
+        raise InputError(f"With dataset.event, the target {name!r} must hold follow-up times as numbers.")
+    return replace(encode_target(parsed.values, "regression", name, "dataset.task"), task="survival")
+
+
 def _task(parsed: Parsed, options: DatasetOptions) -> str:
+    if options.task == "survival":
+        raise InputError(
+            "dataset.task=survival needs a dataset.event. Name the column that says who had one."
+        )
     if options.objective == "auto" and not options.exposure:
         # A third class may be a word for missing, which has a better message than that there are not two.
         return "auto" if options.task == "binary" else options.task

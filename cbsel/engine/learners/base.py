@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from cbsel.core.dtypes import Array
 from cbsel.core.table import Table, Target
 from cbsel.engine.design import Design
-from cbsel.metrics.objectives import Objective
+from cbsel.metrics.objectives import Objective, rates, training_weight
 
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
@@ -31,6 +33,23 @@ class TrainingSet:
     # The rows on which to stop early, if the fit asks for that.
     validation: Table | None
 
+    def weights(self, table: Table | None = None) -> Array:
+        """Of the training rows, or of the validation rows."""
+        table = self.table if table is None else table
+        weight = training_weight(table, self.objective)
+        return np.ones(len(table)) if weight is None else weight
+
+    def labels(self, table: Table | None = None) -> Array:
+        """Places among `classes`, or rates on the scale that the objective learns."""
+        table = self.table if table is None else table
+        if self.classes is None:
+            return self.objective.forward(rates(table))
+        return np.searchsorted(self.classes, table.y.values)
+
+    def scaling(self) -> tuple[Any, float]:
+        """What to subtract from the labels, and then divide them by."""
+        return self.objective.scaling(self.labels(), self.weights()) if self.classes is None else (0.0, 1.0)
+
 
 class Predictor(Protocol):
     """A trained model. Its size is the number of steps that it took, such as trees."""
@@ -46,10 +65,7 @@ class Predictor(Protocol):
         """At each size: a rate for each row, or the probabilities of the training rows' classes."""
 
     def importance(self, question: str) -> Array:
-        """A value for each column of the design."""
-
-    def interactions(self) -> Array:
-        """Rows of two columns' positions and a strength."""
+        """A value for each column of the design. A learner that only scores gives shares of 100 to any question."""
 
     def saved(self) -> tuple[bytes, Json]:
         """The model in its library's own format, and whatever else `Learner.restored` needs."""
@@ -63,6 +79,10 @@ class Learner(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def defaults(self) -> Params:
+        """As a scorer."""
 
     @property
     def cache_key(self) -> Any:

@@ -15,8 +15,9 @@ from cbsel.core.settings import Setting, check_keys, from_mapping, settings_of
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.compute import ComputeOptions
 from cbsel.engine.engine import DEFAULT_SEED
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS, SELECTOR_PARAMS, merge_params
+from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
 from cbsel.job.config.instances import OBJECT
+from cbsel.job.config.scorers import DEFAULT, ScorerConfig
 from cbsel.job.tracking import TrackingOptions
 from cbsel.judging.options import EvaluationOptions
 from cbsel.selectors.base import Selector
@@ -35,14 +36,14 @@ GROUPS: dict[str, type] = {
 
 
 def defaults() -> dict[str, Any]:
-    """Every key of a config with its default, but for the selector's."""
+    """Every key of a config with its default, but for the selector's and the scorer's."""
     groups = {name: dataclasses.asdict(kind()) for name, kind in GROUPS.items()}
     return {
         "dataset": groups.pop("dataset"),
         "selector": {},
         "correction": {"method": None},
         "catboost": dict(SELECTOR_PARAMS),
-        "scorer": dict(SCORER_PARAMS),
+        "scorer": {},
         "analysis": [],
         **groups,
         "seed": DEFAULT_SEED,
@@ -54,7 +55,7 @@ class RunConfig:
     dataset: DatasetOptions
     selector: Selector
     catboost: dict[str, Any]
-    scorer: dict[str, Any]
+    scorer: ScorerConfig
     tune: TuneOptions
     evaluation: EvaluationOptions
     analyses: list[Analysis]
@@ -72,8 +73,10 @@ class RunConfig:
         return self.evaluation.method != "none" or self.tune.method != "none" or bool(self.analyses)
 
 
-def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> RunConfig:
-    """A `selector` object stands in for the one that `given` would name."""
+def parse_config(
+    given: Mapping[str, Any], selector: Selector | None = None, estimator: Any = None
+) -> RunConfig:
+    """A `selector` object, and an `estimator` as the scorer, stand in for those that `given` would name."""
     values = defaults()
     check_keys(given, list(values), "")
     values |= given
@@ -105,11 +108,17 @@ def parse_config(given: Mapping[str, Any], selector: Selector | None = None) -> 
     for name in ANALYSES.keys() & GROUPS.keys() - set(values["analysis"]):
         if groups[name] != GROUPS[name]():
             warn(SETTING, f"The {name} settings have no effect without analysis=[{name}].")
+    scorer = ScorerConfig.parse(values["scorer"], estimator)
+    values["scorer"] = scorer.values
+    if scorer.name != DEFAULT and "interactions" in values["analysis"]:
+        raise InputError(
+            "analysis=[interactions] reads CatBoost's trees. Leave it out, or use the default scorer."
+        )
     return RunConfig(
         groups["dataset"],
         selector,
         merge_params(values["catboost"]),
-        merge_params(values["scorer"]),
+        scorer,
         groups["tune"],
         groups["evaluation"],
         analyses,

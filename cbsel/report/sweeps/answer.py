@@ -84,7 +84,7 @@ def methods_table(standings: Standings) -> list[list[str]]:
             row.method,
             _percent(row.skill_kept, 1),
             "" if pd.isna(row.low) else f"{_percent(row.low)} to {_percent(row.high)}",
-            _percent(row.columns_kept),
+            _size(row.columns_kept),
             *[_rounded(row.mean_rank)] * int(has_ranks),
             _rounded(row.seconds),
         ]
@@ -95,7 +95,7 @@ def methods_table(standings: Standings) -> list[list[str]]:
 
 def _figures(row: pd.Series, tables: int) -> str:
     over = f", over {counted(int(row['tables']), 'table')}" if tables > 1 else ""
-    columns = f"{_percent(row['columns_kept'])} of the columns"
+    columns = f"{_size(row['columns_kept'])} of the columns"
     if pd.isna(row["skill_kept"]):
         return columns + over
     return f"{_percent(row['skill_kept'])} of the skill with {columns}{over}"
@@ -113,6 +113,11 @@ def _outcome(evaluation: dict[str, Any]) -> str | None:
 
 def _percent(share: float, decimals: int = 0) -> str:
     return "" if pd.isna(share) else f"{share:z.{decimals}%}"
+
+
+def _size(share: float) -> str:
+    """A few columns of a wide table are not 0%."""
+    return _percent(share, 2 if 0 < share < 0.01 else 0)
 
 
 def _rounded(value: float) -> str:

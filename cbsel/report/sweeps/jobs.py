@@ -209,12 +209,14 @@ def _name_methods(jobs: Sequence[SweepJob]) -> None:
 
 
 def _differences(settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
-    """Of each method from the others. A selector's own settings are set only beside those of its namesakes."""
-    common = [key for key in differing(settings) if not key.startswith("selector.")]
+    """Of each method from the others. The settings of a selector or a scorer are set only beside its namesakes'."""
+    common = [key for key in differing(settings) if not key.startswith(("selector.", "scorer."))]
     labels = []
     for own in settings:
-        namesakes = [other for other in settings if other.get("selector") == own.get("selector")]
-        lacked = [key for key in own if any(key not in other for other in namesakes)]
-        keys = ["selector", *common, *differing(namesakes), *lacked]
+        keys = ["selector", *common]
+        for group in ("selector", "scorer"):
+            namesakes = [other for other in settings if other.get(group) == own.get(group)]
+            lacked = [key for key in own if any(key not in other for other in namesakes)]
+            keys += [key for key in (*differing(namesakes), *lacked) if key.startswith(f"{group}.")]
         labels.append({key: own[key] for key in keys if key in own})
     return labels

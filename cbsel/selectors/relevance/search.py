@@ -112,7 +112,7 @@ class Search:
         return bool(log_p < OWN_EVIDENCE * (self.found.at[name, "log_p"] + np.log(look.share)))
 
     def _look_alone(self, number: int) -> Signal:
-        signal = self._signal(constant_predictions(self.table, self.table, self._objective), [], number)
+        signal = self._signal([], number)
         look = Look("alone", signal, self._share("alone"))
         evidence = look.evidence(self.engine.check_time)
         self._loan = self._loans(evidence.plain_log_p)
@@ -127,9 +127,7 @@ class Search:
         return signal
 
     def _look_beside(self, known: list[str], number: int) -> Signal:
-        found, label = self.table.with_features(known), f"Relevance, round {number}"
-        rows, predicted = out_of_fold_predictions(found, self.engine, number, label)
-        signal = self._signal(predicted[np.argsort(rows)], known, number)
+        signal = self._signal(known, number)
         self.found.loc[self.open] = self._alone.loc[self.open]
         if self._conditional:
             # The plain test's evidence is gone, and so is its loan.
@@ -150,7 +148,13 @@ class Search:
             signal = size_signal(nonzero, tests, scores_to_clear(nonzero, known), seed)
             self._take(Look("size", signal, SIZE_SHARE))
 
-    def _signal(self, predicted: Array, known: list[str], number: int) -> Signal:
+    def _signal(self, known: list[str], number: int) -> Signal:
+        if known or self.table.covariates:
+            found, label = self.table.with_features(known), f"Relevance, round {number}"
+            rows, predicted = out_of_fold_predictions(found, self.engine, number, label)
+            predicted = predicted[np.argsort(rows)]
+        else:
+            predicted = constant_predictions(self.table, self.table, self._objective)
         given, seed = scores_to_clear(self.table, known), self.engine.seed("relevance shuffles", number)
         return residual_signal(self.table, self._tests, self._objective, predicted, given, seed)
 
@@ -190,16 +194,17 @@ class Search:
 
 def _shape(table: Table, name: str, z: Array) -> str:
     """What was seen, from the z scores of the polynomials and of being missing."""
+    subject = "risk" if table.y.is_survival else "target"
     if table.is_categorical(name):
-        return "The target differs between its levels"
+        return f"The {subject} differs between its levels"
     # Noise alone gives each square about 1.
     *orders, missing = np.maximum(z**2 - 1, 0)
     if missing > sum(orders):
-        return "The target differs where it is missing"
+        return f"The {subject} differs where it is missing"
     if table.y.task == "multiclass":
         return "Differs between the classes"
     if orders[0] >= STRAIGHT_SHARE * sum(orders):
-        return "Rises with the target" if z[0] > 0 else "Falls as the target rises"
+        return f"Rises with the {subject}" if z[0] > 0 else f"Falls as the {subject} rises"
     if orders[1] > sum(orders[2:]):
-        return f"U-shaped: the target is {'lowest' if z[1] > 0 else 'highest'} at its middle values"
-    return "The target rises and falls along it"
+        return f"U-shaped: the {subject} is {'lowest' if z[1] > 0 else 'highest'} at its middle values"
+    return f"The {subject} rises and falls along it"

@@ -13,6 +13,8 @@ from cbsel.core.shuffles import shuffle_for
 from cbsel.core.table import Table
 from cbsel.metrics.objectives import Objective, Poisson, Quantile
 from cbsel.metrics.residuals import residuals
+from cbsel.metrics.survival import expected_events
+from cbsel.stats.covariates import covariate_basis
 from cbsel.stats.direct import ColumnTests, Evidence
 
 SHUFFLES = 200
@@ -85,6 +87,9 @@ def residual_signal(
     table: Table, tests: ColumnTests, objective: Objective, predicted: Array, given: Array | None, seed: int
 ) -> Signal:
     """What `predicted` leaves of the target."""
+    if table.y.is_survival:
+        expected = expected_events(table, predicted)
+        return Signal(table, tests, table.event - expected, given, seed, variance=expected)
     if isinstance(objective, Poisson) and ends_at_events(table):
         # The martingale residual, whose variance is the expected count. Such an exposure is an outcome, so
         # neither its trend nor shuffles within its bands nor a scale that follows it may enter.
@@ -105,7 +110,7 @@ def size_signal(nonzero: Table, tests: ColumnTests, given: Array | None, seed: i
 
 def rows_with_sizes(table: Table, objective: Objective) -> Table | None:
     """The other rows of an amount that is often zero. Its ranks say whether there was a claim, and hide how large."""
-    if table.y.is_classes or isinstance(objective, Quantile):
+    if table.y.task != "regression" or isinstance(objective, Quantile):
         return None
     nonzero = np.flatnonzero(table.y.values)
     is_often_zero = len(nonzero) <= (1 - ZERO_SHARE) * len(table)
@@ -148,6 +153,8 @@ def _exposure_trend(exposure: Array) -> Array:
 def _outputs(table: Table, values: Array, given: Array | None, variance: Array) -> Array:
     """(rows, outputs), from `values` of shape (rows, any)."""
     cleared = [] if given is None else [given]
+    if table.covariates:
+        cleared.append(covariate_basis(table) * np.sqrt(len(table)))
     if table.exposure is not None:
         # Whatever follows the exposure is no news, even if the target is not quite proportional to it.
         cleared.append(_exposure_trend(table.exposure))

@@ -6,10 +6,10 @@ import numpy as np
 
 from cbsel.core.dtypes import Array
 from cbsel.core.splits import Fold
-from cbsel.core.table import Table
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import ROOTS, loss_for
 from cbsel.metrics.objectives import constant_predictions
+from cbsel.selectors.smallest.path import Elimination
 
 # Keeps the cushion finite for a tolerance of 0.
 LEAST_TOLERANCE = 0.001
@@ -23,17 +23,21 @@ MOST_CUSHION = 150
 
 @dataclass(frozen=True)
 class Skill:
-    """Turns scores, with a column per fold, into the loss that a model saves over a constant."""
+    """Turns scores, with a column per fold, into the loss that a model saves over a constant or the covariates."""
 
     folds: list[Fold]
     constant: Array
     power: int
 
     @classmethod
-    def on(cls, table: Table, folds: list[Fold]) -> "Skill":
-        metric, parts = loss_for(table.y), [(table.take(f.train), table.take(f.test)) for f in folds]
-        constant = [metric(test, constant_predictions(train, test)) for train, test in parts]
-        return cls(folds, np.array(constant), 2 if metric.name in ROOTS else 1)
+    def on(cls, path: Elimination) -> "Skill":
+        table, metric = path.table, loss_for(path.table.y)
+        if table.covariates:
+            (constant,) = path.scores([()], "Covariates")
+        else:
+            parts = [(table.take(fold.train), table.take(fold.test)) for fold in path.folds]
+            constant = np.array([metric(test, constant_predictions(train, test)) for train, test in parts])
+        return cls(path.folds, constant, 2 if metric.name in ROOTS else 1)
 
     def __call__(self, scores: Array) -> Array:
         return self.constant**self.power - scores**self.power

@@ -1,7 +1,9 @@
 """Backward elimination on all rows and inside each fold, side by side, with lean models."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import ImportanceType, Question
 from cbsel.metrics.metric import loss_for
+from cbsel.selectors.residuals import beyond_covariates
 from cbsel.stats.association import TWIN_SIMILARITY, similarities
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 200)
@@ -63,63 +66,88 @@ class Elimination:
     steps: list[Step] = field(default_factory=list)
     # Every feature, best first: by all rows, then by each fold's training rows.
     orders: list[list[str]] = field(default_factory=list)
+    # The set that all rows chose under the cap.
+    at_cap: tuple[str, ...] = ()
     _alike: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    def descend(self, cap: int | None) -> None:
-        """Fills `steps`, which keeps those that ended if time runs out."""
-        sizes, splits = sizes_for(self.table, cap), [None, *self.folds]
-        self.orders = [list(self.table.features) for _ in splits]
+    def descend(self, sizes: Sequence[float], cap: float | None = None) -> None:
+        """Fills `steps`, which keeps those that ended if time runs out. `sizes` fall from all features."""
+        self.orders = [list(self.table.features) for _ in (None, *self.folds)]
         for number, size in enumerate(sizes, start=1):
-            sets = [self._leading(order, size, fill=size == cap) for order in self.orders]
+            sets = [self._leading(split, size, fill=size == cap) for split in range(len(self.orders))]
+            self.at_cap = sets[0] if size == cap else self.at_cap
+            width = self._width(size, sets)
             kind: ImportanceType = (
-                "PredictionValuesChange" if size > MOST_RANKED_BY_LOSS else "LossFunctionChange"
+                "PredictionValuesChange" if width > MOST_RANKED_BY_LOSS else "LossFunctionChange"
             )
-            fits = [self._fit(features, k, kind) for k, features in enumerate(sets)]
-            answers = self.engine.run(fits, "Smallest set", upcoming=(len(sizes) - number) * len(splits))
-            if size <= MOST_PAIRED and not set(self._alike).issuperset(names := sorted(set().union(*sets))):
-                self._alike = pd.DataFrame(similarities(self.table, names, names), index=names, columns=names)
-            self.orders = [
-                self._reordered(order, features, answer[kind])
-                for order, features, answer in zip(self.orders, sets, answers, strict=True)
-            ]
+            fits = [self._fit(self._ranked, features, split, kind) for split, features in enumerate(sets)]
+            answers = self.engine.run(fits, "Smallest set", upcoming=(len(sizes) - number) * len(sets))
+            if width <= MOST_PAIRED and not set(self._alike).issuperset(names := sorted(set().union(*sets))):
+                self._alike = pd.DataFrame(
+                    similarities(self._ranked, names, names), index=names, columns=names
+                )
+            for split, answer in enumerate(answers):
+                self._reorder(split, sets[split], answer[kind])
             # With blocks, a smaller size need not give a smaller set.
-            if not self.steps or len(sets[0]) < len(self.steps[-1].features):
-                self.steps.append(Step(sets[0], answers[0][kind], sets[1:], _at_best_tree_count(answers[1:])))
+            if self._is_new(sets[0]):
+                is_scored = self.engine.judge is None and not self.table.covariates
+                curves = answers[1:] if is_scored else self._curves(sets[1:], "Smallest set")
+                self.steps.append(Step(sets[0], answers[0][kind], sets[1:], _at_best_tree_count(curves)))
 
     def scores(self, sets: Sequence[Collection[str]], label: str) -> list[Array]:
         """Each set's score in each fold."""
         count = len(self.folds)
-        fits = [self._fit(features, k) for features in sets for k in range(1, count + 1)]
-        answers = self.engine.run(fits, label)
-        return [_at_best_tree_count(answers[start : start + count]) for start in range(0, len(fits), count)]
+        answers = self._curves([features for features in sets for _ in self.folds], label)
+        return [
+            _at_best_tree_count(answers[start : start + count]) for start in range(0, len(answers), count)
+        ]
 
-    def _fit(self, features: Collection[str], split: int, *importance: Question) -> Fit:
+    @cached_property
+    def _ranked(self) -> Table:
+        """A column that only echoes the covariates must not rank high. The scores are of the columns as they are."""
+        return beyond_covariates(self.table, self.engine)
+
+    def _curves(self, sets: Sequence[Collection[str]], label: str) -> list[Answer]:
+        """The learning curve of each set in the next of the folds, by the model that will judge the list."""
+        fits = [self._fit(self.table, *each) for each in zip(sets, cycle(range(1, len(self.folds) + 1)))]
+        if self.engine.judge is None:
+            return self.engine.run(fits, label)
+        return self.engine.judge.run([replace(fit, params={}, stop_early=True) for fit in fits], label)
+
+    def _fit(self, table: Table, features: Collection[str], split: int, *importance: Question) -> Fit:
         """Split 0 is all rows, and the others are the folds."""
         params: dict[str, Any] = MODEL_PARAMS | ({"rsm": 1} if len(features) <= MOST_UNSAMPLED else {})
         params = {name: value for name, value in params.items() if name not in self.engine.params}
-        view, seed = self.table.with_features(features), ("smallest", split)
+        view, seed = table.with_features(features), ("smallest", split)
         if not split:
             return Fit(view, importance, seed, params=params)
         ask: tuple[Question, ...] = (*importance, "learning_curve")
         return Fit(view, ask, seed, self.folds[split - 1], metric=loss_for(view.y).name, params=params)
 
-    def _leading(self, order: list[str], size: int, fill: bool) -> tuple[str, ...]:
+    def _width(self, size: float, sets: Sequence[Collection[str]]) -> float:
+        return size
+
+    def _is_new(self, features: Collection[str]) -> bool:
+        return not self.steps or len(features) < len(self.steps[-1].features)
+
+    def _leading(self, split: int, size: float, fill: bool) -> tuple[str, ...]:
         """The required features, then the best units up to `size` columns. Only `fill` passes over a unit."""
         taken = set(required(self.table))
         room = size - len(taken)
-        for unit in units_of(self.table, (name for name in order if name not in taken)).values():
+        for unit in units_of(self.table, (name for name in self.orders[split] if name not in taken)).values():
             if len(taken) + len(unit) <= size:
                 taken.update(unit)
             elif len(unit) <= room and not fill:
                 break
         return tuple(sorted(taken))
 
-    def _reordered(self, order: list[str], fitted: tuple[str, ...], importance: Array) -> list[str]:
+    def _reorder(self, split: int, fitted: tuple[str, ...], importance: Array) -> None:
         """Ties, which are mostly zeros, keep their order, and what was dropped earlier stays behind."""
+        order = self.orders[split]
         value = dict(zip(fitted, importance * self._own_shares(fitted, importance), strict=True))
         units = units_of(self.table, (name for name in order if name in value)).values()
         ranked = sorted(units, key=lambda unit: -sum(value[name] for name in unit))
-        return [*(name for unit in ranked for name in unit), *(name for name in order if name not in value)]
+        self.orders[split] = [*chain(*ranked), *(name for name in order if name not in value)]
 
     def _own_shares(self, fitted: tuple[str, ...], importance: Array) -> Array:
         """Twins split their importance, but a refit misses only what the weaker one does not share."""

@@ -1,22 +1,20 @@
 """The smallest set of features that is as good as all of them."""
 
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import check_cap, cost_of, required, units_of
-from cbsel.core.dtypes import Array
-from cbsel.core.errors import OutOfTime
+from cbsel.core.blocks import check_cap, cost_of, required, units_of, within_budget
+from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.core.result import REJECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import make_folds
 from cbsel.core.table import Table
-from cbsel.core.wording import counted, listing, number
+from cbsel.core.wording import counted, number
 from cbsel.engine import Engine
-from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import loss_for
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import (
@@ -25,8 +23,10 @@ from cbsel.selectors.parameters import (
     max_rows_setting,
     selector_class,
 )
-from cbsel.selectors.smallest.costs import Bargain, cheapened
-from cbsel.selectors.smallest.curve import Choice, Skill, choose
+from cbsel.selectors.smallest.budget import Budgeting, prices_for
+from cbsel.selectors.smallest.costs import cheapened
+from cbsel.selectors.smallest.curve import Skill, choose
+from cbsel.selectors.smallest.outcome import Outcome
 from cbsel.selectors.smallest.path import Elimination, Step, sizes_for
 
 # With a standard error of this many tolerances, the doubt deserves a warning.
@@ -52,40 +52,79 @@ class SmallestSet(SharedParameters, Selector):
 
     name: ClassVar[str] = "smallest"
     _result_attributes: ClassVar[tuple[str, ...]] = ("curve",)
+    # Its path does that for the ranking alone.
+    clears_covariates: ClassVar[bool] = False
 
     max_features: int | None = setting(None, "The most columns to keep; null for no cap.", at_least=1)
     tolerance: float = setting(0.01, "About what share of the skill may be lost.", at_least=0, below=1)
     cv_folds: int = setting(4, "Folds for the curve. Each ranks the features for itself.", at_least=2)
     max_rows: int | None = max_rows_setting()
+    max_cost: float | None = setting(
+        None, "The most that the kept columns may cost, by dataset.costs.", at_least=0
+    )
 
     def describe_method(self) -> Description:
         return Description(
             "looks for the smallest set that predicts nearly as well as all features",
             self.max_features,
-            after_harm="lower selector.tolerance or raise any selector.max_features",
+            after_harm="lower selector.tolerance or raise any selector.max_features or selector.max_cost",
+            max_cost=self.max_cost,
         )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
         return {"tolerance": [0.002, 0.005, 0.01, 0.02, 0.05, 0.1]}
 
     def expected_fits(self, table: Table) -> int:
-        return len(sizes_for(table, self.max_features)) * (self.cv_folds + 1)
+        prices = [] if self.max_cost is None else prices_for(table, self.max_cost)
+        return (len(sizes_for(table, self.max_features)) + len(prices)) * (self.cv_folds + 1)
 
     def check(self, table: Table) -> None:
         check_cap(table, self.max_features, "selector.max_features")
+        if self.max_cost is None:
+            return
+        if not table.costs:
+            raise InputError('selector.max_cost needs prices. Give them, as in "dataset.costs={income:2.5}".')
+        cheapest = min(cost_of(table, unit) for unit in units_of(table).values())
+        if not within_budget(least := max(cheapest, cost_of(table, required(table))), self.max_cost):
+            what = "the columns of dataset.keep cost" if required(table) else "the cheapest column costs"
+            raise InputError(
+                f"selector.max_cost={self.max_cost:g} is too little, as {what} {least:g}. Raise it."
+            )
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         oversized = self._oversized_blocks(table)
-        left_out = {name: block for block, names in oversized.items() for name in names}
-        result = self._search(table.with_features(set(table.features) - left_out.keys()), engine)
+        left_out = {
+            name: f"Its block, {block}, is too large for the cap."
+            for block in oversized
+            for name in oversized[block]
+        }
+        rows = drawn_rows(table, self.max_rows, engine, "smallest rows")
+        folds = make_folds(rows, self.cv_folds, engine.seed("smallest folds"))
+        prices = None
+        if self.max_cost is not None:
+            prices = Budgeting(rows.with_features(set(table.features) - left_out.keys()), folds, engine)
+            left_out |= self._beyond_the_budget(prices, self.max_cost)
+        path = Elimination(rows.with_features(set(table.features) - left_out.keys()), folds, engine)
+        result = self._search(path, prices)
         if not left_out:
             return result
         columns = result.by_feature().reindex(list(table.features))
         columns.loc[list(left_out), "status"] = REJECTED
-        columns.loc[list(left_out), "reason"] = [
-            f"Its block, {block}, is too large for the cap." for block in left_out.values()
-        ]
+        columns.loc[list(left_out), "reason"] = list(left_out.values())
         return result.revised(table, columns)
+
+    def _beyond_the_budget(self, prices: Budgeting, budget: float) -> dict[str, str]:
+        """The reason for each column that the budget does not buy."""
+        table = prices.table
+        prices.descend(prices_for(table, budget), min(budget, cost_of(table, table.features)))
+        reasons: dict[str, str] = {}
+        for unit, names in units_of(table, sorted(set(table.features) - set(prices.at_cap))).items():
+            cost = table.costs[unit]
+            why = "is better spent on others" if within_budget(cost, budget) else "does not cover that"
+            reasons |= dict.fromkeys(
+                names, f"{unit} costs {number(cost)}, and the budget of {number(budget)} {why}."
+            )
+        return reasons
 
     def _oversized_blocks(self, table: Table) -> dict[str, list[str]]:
         """They can never be kept, so the other columns are ranked, and their curve is drawn, without them."""
@@ -105,18 +144,17 @@ class SmallestSet(SharedParameters, Selector):
             )
         return oversized
 
-    def _search(self, table: Table, engine: Engine) -> SelectionResult:
-        rows = drawn_rows(table, self.max_rows, engine, "smallest rows")
-        path = Elimination(rows, make_folds(rows, self.cv_folds, engine.seed("smallest folds")), engine)
+    def _search(self, path: Elimination, prices: Budgeting | None) -> SelectionResult:
+        table = path.table
         try:
-            path.descend(self.max_features)
+            path.descend(sizes_for(table, self.max_features), self.max_features)
             outcome = self._decide(path)
         except OutOfTime:
             if not path.steps:
                 raise
             return _unfinished(table, path.steps[-1])
         summary = self._summary(outcome)
-        curve = outcome.curve()
+        curve = outcome.curve(path, len) if prices is None else outcome.curve(prices, partial(cost_of, table))
         return SelectionResult.from_columns(
             table,
             outcome.columns(),
@@ -125,8 +163,8 @@ class SmallestSet(SharedParameters, Selector):
             plots=[self._plot(curve, loss_for(table.y).name, summary), IMPORTANCE_PLOT],
         )
 
-    def _decide(self, path: Elimination) -> "_Outcome":
-        skill, sizes = Skill.on(path.table, path.folds), np.array([len(step.features) for step in path.steps])
+    def _decide(self, path: Elimination) -> Outcome:
+        skill, sizes = Skill.on(path), np.array([len(step.features) for step in path.steps])
         skills = skill(np.array([step.scores for step in path.steps]))
         choice = choose(sizes, skills, skill, self.tolerance)
         place = max(choice.safe, int(np.argmax(sizes <= (self.max_features or sizes[0]))))
@@ -134,9 +172,9 @@ class SmallestSet(SharedParameters, Selector):
         # What the smaller size has already given up is not there to be traded away again.
         allowance = max(0.0, min(self.tolerance * mean[place], mean[place] - (1 - self.tolerance) * mean[0]))
         bargain = cheapened(frozenset(path.steps[place].features), path, skill, allowance, self.max_features)
-        return _Outcome(path, skill, choice, place, bargain)
+        return Outcome(path, skill, choice, place, bargain)
 
-    def _summary(self, outcome: "_Outcome") -> str:
+    def _summary(self, outcome: Outcome) -> str:
         """How the size was chosen. What a reader must not miss is a warning too."""
         choice, tolerance = outcome.choice, f"{100 * self.tolerance:.3g}%"
         enough, kept = (counted(outcome.size(place), "column") for place in (choice.enough, outcome.place))
@@ -162,105 +200,19 @@ class SmallestSet(SharedParameters, Selector):
 
     def _plot(self, curve: pd.DataFrame, metric: str, summary: str) -> Plot:
         method = "Each fold ranks the columns without the rows that score them. The interval is 95%."
-        shared: dict[str, Any] = {"x": "n_features", "kind": "line", "table": "curve"}
+        x, by = ("n_features", "size") if self.max_cost is None else ("cost", "price")
+        shared: dict[str, Any] = {"x": x, "kind": "line", "table": "curve"}
         if curve["skill_kept"].isna().any():
-            title, caption = f"{metric} less that of all features, by size", f"{summary} {method}"
+            title, caption = f"{metric} less that of all features, by {by}", f"{summary} {method}"
             return Plot(title, y="difference", interval=("low", "high"), rule=0.0, caption=caption, **shared)
         return Plot(
-            "Share of the skill kept, by size",
+            f"Share of the skill kept, by {by}",
             y="skill_kept",
             interval=("skill_low", "skill_high"),
             rule=1 - self.tolerance,
-            caption=f"{summary} Skill is the loss saved over a constant, and 1 is that of all features. {method}",
+            caption=f"{summary} All features have a skill of 1. {method}",
             **shared,
         )
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    path: Elimination
-    skill: Skill
-    choice: Choice
-    # Of the chosen size, among the path's steps.
-    place: int
-    bargain: Bargain
-
-    def size(self, place: int) -> int:
-        return len(self.path.steps[place].features)
-
-    def curve(self) -> pd.DataFrame:
-        """The chosen row is of the set as it is kept, after any trades."""
-        steps, kept = self.path.steps, self.bargain.features
-        points = {len(step.features): (frozenset(step.features), step.scores) for step in steps}
-        points[len(kept)] = kept, steps[self.place].scores + self.bargain.score_change
-        sets, by_fold = zip(*(points[size] for size in sorted(points)), strict=True)
-        scores, whole = np.array(by_fold), self.skill(steps[0].scores)
-        # A share of a skill that may be zero says nothing.
-        shares = 1 + (self.skill(scores) - whole) / (whole.mean() if self.skill.is_sure(whole) else np.nan)
-        return pd.DataFrame(
-            {
-                "n_features": sorted(points),
-                "cost": [cost_of(self.path.table, sorted(features)) for features in sets],
-                "score": scores.mean(axis=1),
-                **self._interval(scores - steps[0].scores, "difference", "low", "high"),
-                "chosen": [features == kept for features in sets],
-                **self._interval(shares, "skill_kept", "skill_low", "skill_high"),
-            }
-        )
-
-    def columns(self) -> pd.DataFrame:
-        steps, features = self.path.steps, list(self.path.table.features)
-        last = {name: place for place, step in enumerate(steps) for name in step.features}
-        shares = {
-            name: share
-            for step in steps[: self.place + 1]
-            for name, share in zip(step.features, _shares(step.importance), strict=True)
-        }
-        chosen = set(steps[self.place].features)
-        reasons = {
-            name: self._reason(last[name], name in chosen) for name in features
-        } | self._trade_reasons()
-        reasons |= dict.fromkeys(
-            required(self.path.table), "In a block with a column that is kept on request."
-        )
-        reasons |= dict.fromkeys(self.path.table.keep, "Kept on request.")
-        by_fold = [pd.Index(features).isin(own) for own in steps[self.place].fold_features]
-        columns = {
-            "status": [SELECTED if name in self.bargain.features else REJECTED for name in features],
-            "reason": pd.Series(reasons),
-            "importance": pd.Series(shares),
-            "smallest_size": pd.Series({name: self.size(place) for name, place in last.items()}),
-            "fold_frequency": np.mean(by_fold, axis=0),
-        }
-        return pd.DataFrame(columns, index=features)
-
-    def _reason(self, last_place: int, chosen: bool) -> str:
-        size = self.size(last_place)
-        among = "The best single column" if size == 1 else f"Among the best {size:,} columns"
-        if chosen and last_place >= self.choice.enough and np.isfinite(self.choice.noise):
-            return f"{among}."
-        if chosen:
-            return f"{among}. Kept to be safe: the rows cannot tell whether it is needed."
-        why = "is all that the cap allows" if self.place > self.choice.enough else "seems as good"
-        return f"Not in the best set of {counted(self.size(self.place), 'column')}, which {why}."
-
-    def _trade_reasons(self) -> dict[str, str]:
-        table, reasons = self.path.table, dict[str, str]()
-        for unit, added in self.bargain.trades.items():
-            instead = f"with {listing(added)} in its place" if added else "without it"
-            price = f"{unit} costs {number(table.costs[unit])}, and the set is as good {instead}."
-            reasons |= dict.fromkeys(units_of(table)[unit], price)
-            reasons |= dict.fromkeys(added, f"Kept in place of {unit}, which costs more and is no better.")
-        return reasons
-
-    def _interval(self, by_fold: Array, *names: str) -> dict[str, Array]:
-        mean, margin = by_fold.mean(axis=1), fold_margin(by_fold.T, self.path.folds)
-        return dict(zip(names, (mean, mean - margin, mean + margin), strict=True))
-
-
-def _shares(importance: Array) -> Array:
-    positive = np.maximum(importance, 0)
-    return 100 * positive / (positive.sum() or 1)
 
 
 def _unfinished(table: Table, last: Step) -> SelectionResult:

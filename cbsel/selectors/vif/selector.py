@@ -1,5 +1,6 @@
 """Variance inflation: drop the features that the others can predict."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -94,7 +95,7 @@ class CatBoostVIF(SharedParameters, Selector):
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         rng = np.random.default_rng(engine.seed("vif rows"))
-        rows = table.with_target(None)
+        rows = replace(table, target=None, covariates=(), fold=None)
         rows = rows.take(subsample(rows, row_share(table, self.max_rows), rng))
         folds = self.cv_folds if self.scoring_method == "oof" else None
         model = (

@@ -1,6 +1,6 @@
 """Gathers the signs of leaks. A clean table costs a pass over each column, and seldom a fit."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +46,16 @@ def audit(
     seen: Table, trusted: Collection[str], level_names: LevelNames, engine: Engine | None
 ) -> list[Sign]:
     """One sign for each doubtful column, strongest first. Without an engine, nothing is fitted."""
+    seen = replace(seen, covariates=())
+    if seen.y.is_survival:
+        # A column can give away when the follow-up ended, or how.
+        outcomes, events = [Target(seen.y.values, "regression")], np.asarray(seen.strata)
+        if np.ptp(events):
+            outcomes.append(Target(events, "binary", ("censored", "event")))
+        found = [
+            sign for each in outcomes for sign in audit(seen.with_target(each), trusted, level_names, engine)
+        ]
+        return _strongest_first({sign.feature: sign for sign in _strongest_first(found)[::-1]}.values())
     rows = _independent_rows(seen)
     names = [name for name in seen.features if name not in trusted]
     if len(rows) < FEWEST_ROWS or not names:
@@ -73,7 +83,11 @@ def audit(
             sign.feature: sign for sign in _direct_signs(rows, rest(), level_names, is_behind_a_leak=True)
         }
         signs |= {sign.feature: sign for sign in _twins(rows, signs, alone)}
-    return sorted(signs.values(), key=lambda sign: (-round(sign.strength, 6), sign.feature))
+    return _strongest_first(signs.values())
+
+
+def _strongest_first(signs: Iterable[Sign]) -> list[Sign]:
+    return sorted(signs, key=lambda sign: (-round(sign.strength, 6), sign.feature))
 
 
 def _independent_rows(seen: Table) -> Table:

@@ -26,7 +26,7 @@ from cbsel.engine.learners.catboost.params import (
     without_target_params,
 )
 from cbsel.engine.learners.catboost.pools import MOST_CLASSES_WITH_STATISTICS, lean_params, pool_of
-from cbsel.metrics.objectives import ALL_THE_WEIGHT, Objective, rates
+from cbsel.metrics.objectives import ALL_THE_WEIGHT, training_weight
 
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
 FEWEST_ROWS_TO_BAG, _SAFE_ROWS_TO_BAG = 10, 50
@@ -40,12 +40,10 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
     centre, scale = _scaling(rows, params)
 
     def label_of(table: Table) -> Array:
-        if rows.classes is None:
-            return (rows.objective.forward(rates(table)) - centre) / scale
-        return np.searchsorted(rows.classes, table.y.values)
+        return (rows.labels(table) - centre) / scale if rows.classes is None else rows.labels(table)
 
     def labelled_pool(table: Table, design: Design) -> Pool:
-        return pool_of(design, threads, label_of(table), _training_weight(table, rows.objective))
+        return pool_of(design, threads, label_of(table), training_weight(table, rows.objective))
 
     level_means, design = _with_level_means(rows, label_of(rows.table), params)
     pool = labelled_pool(rows.table, design)
@@ -120,9 +118,9 @@ def _most_levels(rows: TrainingSet) -> int:
 def _with_level_means(rows: TrainingSet, label: Array, params: dict[str, Any]) -> tuple[LevelMeans, Design]:
     if rows.classes is not None or label.ndim > 1 or not rows.design.categorical:
         return LevelMeans(), rows.design
-    weight = _training_weight(rows.table, rows.objective)
-    weight = np.ones(len(label)) if weight is None else weight
-    return LevelMeans.learn(rows.design, rows.objective.to_average(label), weight, params["one_hot_max_size"])
+    return LevelMeans.learn(
+        rows.design, rows.objective.to_average(label), rows.weights(), params["one_hot_max_size"]
+    )
 
 
 def _managed_params(fit: Fit, rows: TrainingSet, design: Design, params: dict[str, Any]) -> dict[str, Any]:
@@ -135,24 +133,13 @@ def _managed_params(fit: Fit, rows: TrainingSet, design: Design, params: dict[st
 
 def _scaling(rows: TrainingSet, params: dict[str, Any]) -> tuple[Any, float]:
     """The centre and the scale of a regression's labels. A user's eval_metric needs them in their own unit."""
-    if rows.classes is not None or ("eval_metric" in params and not rows.objective.has_own_start):
-        return 0.0, 1.0
-    weight = _training_weight(rows.table, rows.objective)
-    labels = rows.objective.forward(rates(rows.table))
-    return rows.objective.scaling(labels, np.ones(len(labels)) if weight is None else weight)
-
-
-def _training_weight(table: Table, objective: Objective) -> Array | None:
-    weight = table.weight
-    if table.exposure is not None:
-        weight = table.exposure**objective.exposure_power * (1 if weight is None else weight)
-    return None if weight is None else weight / weight.mean()
+    return (0.0, 1.0) if "eval_metric" in params and not rows.objective.has_own_start else rows.scaling()
 
 
 def _effective_rows(rows: TrainingSet) -> float:
     """Kish's effective sample size."""
-    weight = _training_weight(rows.table, rows.objective)
-    return len(rows.table) if weight is None else weight.sum() ** 2 / (weight @ weight)
+    weight = rows.weights()
+    return weight.sum() ** 2 / (weight @ weight)
 
 
 def _class_loss(rows: TrainingSet) -> str:

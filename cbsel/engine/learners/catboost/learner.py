@@ -9,6 +9,7 @@ from cbsel.core.dtypes import Array
 from cbsel.core.table import Table, Target
 from cbsel.engine.learners.base import Json, Params, Predictor, TrainingSet
 from cbsel.engine.learners.catboost.params import (
+    SCORER_PARAMS,
     check_constraints,
     class_weights,
     merge_params,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class CatBoostLearner:
     name = "catboost"
+    defaults = SCORER_PARAMS
 
     @property
     def cache_key(self) -> str:
@@ -36,7 +38,7 @@ class CatBoostLearner:
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
         params = merge_params(unset_params(fit.width), params, fit.params)
         params = sized_params(params, rows=len(fit.fold.train if fit.fold else fit.table))
-        return positional_params(params, fit.table.target, [*fit.table.features, *fit.shadows])
+        return positional_params(params, fit.table.target, fit.columns)
 
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"iterations": size, "early_stopping_rounds": None}

@@ -42,7 +42,7 @@ def try_params(params: Mapping[str, Any], like: Target | None, key: str) -> None
     target = replace(like, values=labels) if like else Target(labels, "regression", derived=True)
     number = next(iter(params.get("monotone_constraints") or ["number"]))
     columns = {number: Column(rows.astype(float), False), f"{number} level": Column(rows % 3, True)}
-    toy = Table(columns, tuple(columns), rows, target)
+    toy = Table(columns, tuple(columns), rows, target, event=np.ones(len(rows)))
     settled = positional_params(merge_params(UNSET_PARAMS, params, {"iterations": 1}), target, toy.features)
     try:
         train(Fit(toy, (), params=settled), threads=1)

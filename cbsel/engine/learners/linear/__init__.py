@@ -1,0 +1,1 @@
+"""A regularised linear model as a scorer: its terms, and their training."""

@@ -1,0 +1,226 @@
+"""A generalised linear model with a ridge penalty. Its size is how far the penalty has been eased."""
+
+import json
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse, special
+
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError, OutOfTime
+from cbsel.core.settings import Setting, check_keys
+from cbsel.core.table import Table, Target
+from cbsel.engine.design import Design, design_of
+from cbsel.engine.learners.base import Json, Params, TrainingSet
+from cbsel.engine.learners.linear.terms import Curve, Points, Term
+from cbsel.metrics.objectives import Hazard, LogLoss, Objective, Quantile, Tweedie, objective_of, row_losses
+from cbsel.metrics.survival import cumulative_hazard
+
+if TYPE_CHECKING:
+    from cbsel.engine.fit import Fit
+
+# At each size, in rows' worth of evidence. A table of more columns than `NARROW` has them all raised in step.
+PENALTIES = (1500, 250, 40, 6, 1, 0.15)
+NARROW = 100
+# Cox's model is a Poisson one whose baseline hazard is estimated again from its own risks.
+BASELINE_PASSES = 3
+MOST_DENSE_LEVELS = 200
+SETTINGS = {
+    "penalty": Setting("penalty", None, float | None, above=0),
+    "size": Setting("size", None, int | None, at_least=1, at_most=len(PENALTIES)),
+}
+
+
+@dataclass(frozen=True)
+class LinearLearner:
+    name = "linear"
+
+    @property
+    def defaults(self) -> Params:
+        return {"penalty": None}
+
+    @property
+    def cache_key(self) -> str:
+        return _LIBRARY
+
+    def merged(self, *layers: Params | None) -> dict[str, Any]:
+        merged = {key: value for layer in filter(None, layers) for key, value in layer.items()}
+        check_keys(merged, list(SETTINGS), "scorer.")
+        for key, value in merged.items():
+            SETTINGS[key].check(value, f"scorer.{key}")
+        return {key: value for key, value in merged.items() if value is not None}
+
+    def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
+        return self.merged(params, fit.params)
+
+    def fixed_size(self, size: int) -> dict[str, Any]:
+        return {"size": size}
+
+    def class_weights(self, params: Params, training: Table) -> None:
+        return None
+
+    def check_columns(self, params: Params, table: Table, key: str) -> None:
+        """It takes any."""
+
+    def check_target(self, params: Params, target: Target | None, key: str) -> None:
+        if target and isinstance(objective_of(target), Quantile):
+            raise InputError(
+                f"scorer=linear fits means, so it cannot serve dataset.objective={target.objective.name}. Use "
+                "scorer=lightgbm or the default scorer."
+            )
+
+    def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> "Scorecard":
+        from sklearn.exceptions import ConvergenceWarning
+
+        design = rows.design
+        terms = [
+            (Points if is_level else Curve).learn(values)
+            for values, is_level in zip(design.values.T, design.is_categorical, strict=True)
+        ]
+        centre, scale = rows.scaling()
+        card = Scorecard(terms, [], rows.objective, float(centre), scale)
+        watched = rows.validation and design_of(rows.validation)
+        losses: list[float] = []
+        # More threads would change the last digits.
+        with _thread_pools().limit(limits=1), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            for coefficients in _path(card, rows, _penalties(fit.params, len(terms))):
+                if deadline is not None and time.monotonic() > deadline:
+                    raise OutOfTime
+                card = replace(card, path=[*card.path, coefficients])
+                if watched:
+                    losses.append(_loss(rows, next(card.predict(watched, [card.size]))))
+                if losses and np.argmin(losses) < len(losses) - 2:
+                    break
+        spreads = np.array([part.std(axis=0).sum() for part in card.parts(design)])
+        return replace(card, best=int(np.argmin(losses)) + 1 if losses else None, spreads=spreads)
+
+    def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> "Scorecard":
+        saved = json.loads(file)
+        terms: list[Term] = [
+            Points(np.array(term["codes"]))
+            if "codes" in term
+            else Curve(**term | {"knots": np.array(term["knots"])})
+            for term in saved["terms"]
+        ]
+        return Scorecard(terms, [np.array(saved["coefficients"])], objective, **state)
+
+
+_LIBRARY = f"linear, scikit-learn {version('scikit-learn')}"
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    terms: Sequence[Term]
+    # For each size: (1 + terms of all the columns, outputs), with the intercept first.
+    path: Sequence[Array]
+    objective: Objective
+    # A regression learnt (label - centre) / scale.
+    centre: float
+    scale: float
+    best: int | None = None
+    # Of each column's part in the training rows' scores.
+    spreads: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.path)
+
+    @property
+    def best_size(self) -> int:
+        return self.best or self.size
+
+    def parts(self, design: Design, size: int = 0) -> Iterator[Array]:
+        """For each column, (rows, outputs): what it adds to the score, at this size or the last."""
+        start = 1
+        for term, values in zip(self.terms, design.values.T, strict=True):
+            basis = term.basis(values)
+            yield basis @ self.path[size - 1][start : start + basis.shape[1]]
+            start += basis.shape[1]
+
+    def predict(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
+        for size in sizes:
+            score = self.path[size - 1][0] + sum(self.parts(design, size))
+            if not isinstance(self.objective, LogLoss):
+                yield self.objective.predictions(score[:, 0], self.centre, self.scale)
+            else:
+                yield special.softmax(score if score.shape[1] > 1 else score * [0, 1], axis=1)
+
+    def importance(self, question: str) -> Array:
+        assert self.spreads is not None
+        return 100 * self.spreads / (self.spreads.sum() or 1)
+
+    def saved(self) -> tuple[bytes, Json]:
+        content = {"terms": list(map(asdict, self.terms)), "coefficients": self.path[-1]}
+        text = json.dumps(content, default=np.ndarray.tolist)
+        return text.encode(), {"centre": self.centre, "scale": self.scale}
+
+    def without_rows(self) -> "Scorecard":
+        return self
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding them takes longer than a small fit. Those of scikit-learn's models must be loaded by then."""
+    import sklearn.linear_model  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _penalties(params: Params, columns: int) -> list[float]:
+    if "penalty" in params:
+        return [params["penalty"]]
+    penalties = [penalty * max(1, columns / NARROW) for penalty in PENALTIES]
+    return [penalties[params["size"] - 1]] if "size" in params else penalties
+
+
+def _path(card: Scorecard, rows: TrainingSet, penalties: Sequence[float]) -> Iterator[Array]:
+    """Each fit starts from the one before."""
+    from sklearn.linear_model import LogisticRegression, TweedieRegressor
+
+    matrix = _matrix(card.terms, rows.design)
+    shared: dict[str, Any] = {"warm_start": True, "max_iter": 200}
+    power = rows.objective.power if isinstance(rows.objective, Tweedie) else 0
+    model = TweedieRegressor(power=power, **shared) if rows.classes is None else LogisticRegression(**shared)
+    table, is_cox = rows.table, isinstance(rows.objective, Hazard)
+    for penalty in penalties:
+        model.set_params(**{"alpha": penalty / len(table)} if rows.classes is None else {"C": 1 / penalty})
+        for _ in range(BASELINE_PASSES if is_cox else 1):
+            model.fit(matrix, (rows.labels(table) - card.centre) / card.scale, rows.weights(table))
+            table = _with_own_baseline(table, card.scale * model.predict(matrix)) if is_cox else table
+        yield np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T
+
+
+def _matrix(terms: Sequence[Term], design: Design) -> Any:
+    blocks = [term.basis(values) for term, values in zip(terms, design.values.T, strict=True)]
+    if sum(block.shape[1] for block in blocks if sparse.issparse(block)) > MOST_DENSE_LEVELS:
+        return sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
+    return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+
+
+def _loss(rows: TrainingSet, predicted: Array) -> float:
+    """On the validation rows."""
+    table = rows.validation
+    assert table is not None
+    if isinstance(rows.objective, Hazard):
+        table = _with_own_baseline(table, predicted)
+    if rows.classes is not None:
+        table = table.with_target(replace(table.y, values=rows.labels(table)))
+    elif table.exposure is not None:
+        predicted = predicted * table.exposure
+    return float(np.average(row_losses(table, rows.objective, predicted), weights=table.weight))
+
+
+def _with_own_baseline(hazards: Table, risk: Array) -> Table:
+    """The earlier baseline rises with the time, so it gives the order in which the rows left."""
+    assert hazards.exposure is not None
+    return replace(
+        hazards, exposure=cumulative_hazard(hazards.exposure, hazards.y.values, hazards.weight, risk)
+    )
