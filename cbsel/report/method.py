@@ -165,7 +165,8 @@ def _testing(result: Values, config: Values) -> str:
     if not evaluation:
         return "No model was scored."
     test, folds = evaluation["test"], config["evaluation"]["folds"]
-    models = f"One {_LEARNERS[config['scorer'].get('name', 'catboost')]} with the kept features and one with all features"
+    learner = _LEARNERS[config["scorer"].get("name", "catboost")]
+    models = f"One {learner} with the kept features and one with all features"
     if not test:
         return f"{models} were cross-validated in {folds} folds of the rows that selection saw, which flatters them."
     if evaluation["method"] == "nested":

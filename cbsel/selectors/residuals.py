@@ -6,12 +6,12 @@ import numpy as np
 
 from cbsel.core.dtypes import Array
 from cbsel.core.splits import make_folds
-from cbsel.core.table import Table
+from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.learners.catboost.params import CLASS_WEIGHT_PARAMS
 from cbsel.metrics.objectives import objective_of
 from cbsel.metrics.residuals import residuals
-from cbsel.stats.covariates import with_cleared_columns
+from cbsel.stats.covariates import covariate_basis, with_cleared_columns
 
 RESIDUAL_FOLDS = 4
 MOST_BASELINE_ROWS = 100_000
@@ -21,14 +21,33 @@ def beyond_covariates(table: Table, engine: Engine) -> Table:
     """With its numbers cleared of any covariates, and with their prediction, which shuffles then respect."""
     if not table.covariates or table.baseline is not None:
         return table
-    share = min(1.0, MOST_BASELINE_ROWS / len(table))
-    rows, predicted = out_of_fold_predictions(table.with_features(()), engine, 1, "Covariates", share)
-    predicted = predicted[np.argsort(rows)].reshape(len(table), -1)
+    predicted = _by_covariates(table, engine).reshape(len(table), -1)
     if table.exposure is not None:
         predicted = predicted / table.exposure[:, None]
     # Among many classes, the direction in which the predictions differ most.
     _, directions = np.linalg.eigh(np.atleast_2d(np.cov(predicted.T)))
     return with_cleared_columns(replace(table, baseline=(predicted @ directions[:, -1]).round(9)))
+
+
+def unexplained_by_covariates(table: Table, engine: Engine) -> Table:
+    """With what any covariates leave of the target in its place.
+
+    Trees that had the target would credit a category with the covariate that it follows.
+    """
+    if not table.covariates:
+        return table
+    left = residuals(table, objective_of(table.y, engine.params), _by_covariates(table, engine))
+    # Small trees leave some of a strong effect.
+    basis = covariate_basis(table)
+    left = left - basis @ (basis.T @ left)
+    return replace(table, target=Target(left, "regression", derived=True), exposure=None, event=None)
+
+
+def _by_covariates(table: Table, engine: Engine) -> Array:
+    share = min(1.0, MOST_BASELINE_ROWS / len(table))
+    alone = replace(table.with_features(()), baseline=None)
+    rows, predicted = out_of_fold_predictions(alone, engine, 1, "Covariates", share)
+    return predicted[np.argsort(rows)]
 
 
 def out_of_fold_residuals(

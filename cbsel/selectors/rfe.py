@@ -25,6 +25,7 @@ from cbsel.selectors.parameters import (
     selector_class,
     sparing_rare_classes,
 )
+from cbsel.selectors.residuals import unexplained_by_covariates
 
 COUNTS_TO_TRY = 16
 
@@ -85,7 +86,7 @@ class CatBoostRFE(SharedParameters, Selector):
                 raise InputError(f"{name} must be a whole number or a fraction up to 1; got {value}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = sparing_rare_classes(table, self.max_rows, engine)
+        table = unexplained_by_covariates(sparing_rare_classes(table, self.max_rows, engine), engine)
         if isinstance(self.n_features_to_select, int) and self.n_features_to_select > len(table.features):
             warn(
                 "limit",

@@ -164,7 +164,7 @@ def over_tables(tables: Sequence[OnTable]) -> Standings:
         if not gaps or values.mean() <= 0:
             return False
         if len(gaps) >= ENOUGH_TABLES:
-            return bool(stats.wilcoxon(values, alternative="greater").pvalue < (1 - confidence) / 2)
+            return bool(stats.wilcoxon(values, alternative="greater").pvalue < 1 - confidence)
         return bool(values.mean() > _margin_on_these_tables(gaps, confidence))
 
     ranks = by_table.reset_index().pivot(index="table", columns="method", values="mean_rank").dropna()
@@ -201,8 +201,11 @@ def _skill_kept(lead: Figure, of_all: Figure) -> Figure:
 
 
 def _confidence(methods: int) -> float:
-    """Any pair could have been the one to stand out, so all share the 5%."""
-    return 1 - (1 - CONFIDENCE) / max(1, comb(methods, 2))
+    """Any pair could have been the one to stand out, so all share the level.
+
+    That is half of the 5%, since the rows do not show the luck of the training: benchmarks/sweeps.py measures it.
+    """
+    return 1 - (1 - CONFIDENCE) / 2 / max(1, comb(methods, 2))
 
 
 def _margin_on_these_tables(figures: Sequence[Figure], confidence: float = CONFIDENCE) -> float:

@@ -21,6 +21,7 @@ from cbsel.selectors.parameters import (
     selector_class,
     sparing_rare_classes,
 )
+from cbsel.selectors.residuals import unexplained_by_covariates
 from cbsel.stats.corrections import Correction
 
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.
@@ -96,7 +97,7 @@ class BorutaCatBoost(SharedParameters, Selector):
         return {"patience"}
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = sparing_rare_classes(table, self.max_rows, engine)
+        table = unexplained_by_covariates(sparing_rare_classes(table, self.max_rows, engine), engine)
         tally = Tally(table.features, self.alpha, self.correction_method)
         if tally.wait_for_decision(self.max_iter) is None:
             warn(

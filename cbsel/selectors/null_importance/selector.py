@@ -24,7 +24,7 @@ from cbsel.selectors.parameters import (
     selector_class,
     sparing_rare_classes,
 )
-from cbsel.selectors.residuals import out_of_fold_residuals
+from cbsel.selectors.residuals import out_of_fold_residuals, unexplained_by_covariates
 from cbsel.stats.corrections import Correction
 
 QUESTIONS: dict[str, Question] = {
@@ -112,7 +112,7 @@ class NullImportance(SharedParameters, Selector):
             raise InputError(f"threshold must be from 0 to 100 for score=percentile; got {self.threshold}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = sparing_rare_classes(table, self.max_rows, engine)
+        table = unexplained_by_covariates(sparing_rare_classes(table, self.max_rows, engine), engine)
         if self.score == "p_value":
             self._warn_if_few_permutations(len(table.features))
         samples = [self._first_sample(table, engine)]

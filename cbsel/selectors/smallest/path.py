@@ -16,7 +16,7 @@ from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import ImportanceType, Question
 from cbsel.metrics.metric import loss_for
-from cbsel.selectors.residuals import beyond_covariates
+from cbsel.selectors.residuals import beyond_covariates, unexplained_by_covariates
 from cbsel.stats.association import TWIN_SIMILARITY, similarities
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 200)
@@ -81,6 +81,8 @@ class Elimination:
                 "PredictionValuesChange" if width > MOST_RANKED_BY_LOSS else "LossFunctionChange"
             )
             fits = [self._fit(self._ranked, features, split, kind) for split, features in enumerate(sets)]
+            if not self._ranking_scores:
+                fits = [replace(fit, ask=(kind,)) for fit in fits]
             answers = self.engine.run(fits, "Smallest set", upcoming=(len(sizes) - number) * len(sets))
             if width <= MOST_PAIRED and not set(self._alike).issuperset(names := sorted(set().union(*sets))):
                 self._alike = pd.DataFrame(
@@ -90,8 +92,7 @@ class Elimination:
                 self._reorder(split, sets[split], answer[kind])
             # With blocks, a smaller size need not give a smaller set.
             if self._is_new(sets[0]):
-                is_scored = self.engine.judge is None and not self.table.covariates
-                curves = answers[1:] if is_scored else self._curves(sets[1:], "Smallest set")
+                curves = answers[1:] if self._ranking_scores else self._curves(sets[1:], "Smallest set")
                 self.steps.append(Step(sets[0], answers[0][kind], sets[1:], _at_best_tree_count(curves)))
 
     def scores(self, sets: Sequence[Collection[str]], label: str) -> list[Array]:
@@ -102,10 +103,15 @@ class Elimination:
             _at_best_tree_count(answers[start : start + count]) for start in range(0, len(answers), count)
         ]
 
+    @property
+    def _ranking_scores(self) -> bool:
+        """Whether the fits that rank can give the curve too."""
+        return self.engine.judge is None and not self.table.covariates
+
     @cached_property
     def _ranked(self) -> Table:
         """A column that only echoes the covariates must not rank high. The scores are of the columns as they are."""
-        return beyond_covariates(self.table, self.engine)
+        return unexplained_by_covariates(beyond_covariates(self.table, self.engine), self.engine)
 
     def _curves(self, sets: Sequence[Collection[str]], label: str) -> list[Answer]:
         """The learning curve of each set in the next of the folds, by the model that will judge the list."""

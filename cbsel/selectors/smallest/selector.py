@@ -93,11 +93,8 @@ class SmallestSet(SharedParameters, Selector):
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         oversized = self._oversized_blocks(table)
-        left_out = {
-            name: f"Its block, {block}, is too large for the cap."
-            for block in oversized
-            for name in oversized[block]
-        }
+        too_large = "Its block, {}, is too large for the cap."
+        left_out = {name: too_large.format(block) for block, names in oversized.items() for name in names}
         rows = drawn_rows(table, self.max_rows, engine, "smallest rows")
         folds = make_folds(rows, self.cv_folds, engine.seed("smallest folds"))
         prices = None
