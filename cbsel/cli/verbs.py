@@ -59,8 +59,9 @@ def parser() -> argparse.ArgumentParser:
         added.set_defaults(action=action)
         return added
 
-    predict = verb("predict", _predict)
-    for each in (predict, verb("apply", _apply)):
+    predict, apply = verb("predict", _predict), verb("apply", _apply)
+    apply.add_argument("--derived", action="store_true", help="also write the kept parts of dates")
+    for each in (predict, apply):
         each.add_argument("run", type=_path, help="a run folder")
         each.add_argument("file", type=_path, help="a table with the selected columns")
         each.add_argument(
@@ -166,7 +167,9 @@ def _apply(options: argparse.Namespace) -> Ending:
     """Keep a run's selected columns of a file, and its target if present, with their values untouched."""
 
     def reduction(saved: SavedRun) -> Reduction:
-        return Reduction.of_run(saved.result, saved.config, saved.schema(), options.id, options.tentative)
+        return Reduction.of_run(
+            saved.result, saved.config, saved.schema(), options.id, options.tentative, options.derived
+        )
 
     return _write_rows(options, reduction)
 

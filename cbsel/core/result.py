@@ -111,6 +111,13 @@ class SelectionResult:
         rejected = metrics.index[metrics["status"].isin([REJECTED, EXCLUDED])].tolist()
         return replace(self, metrics=metrics.reset_index(), rejected_features=rejected)
 
+    def with_rejected(self, table: Table, reasons: Mapping[str, str]) -> "SelectionResult":
+        """With a row for each of these features of `table`, which the selector left aside."""
+        columns = self.by_feature().reindex(list(table.features))
+        columns.loc[list(reasons), "status"] = REJECTED
+        columns.loc[list(reasons), "reason"] = list(reasons.values())
+        return self.revised(table, columns)
+
     def revised(self, table: Table, columns: pd.DataFrame) -> "SelectionResult":
         """The same details with other per-feature columns."""
         details = {

@@ -18,6 +18,21 @@ Split = Literal["both", "time", "group"]
 MISSING_LEVEL = -1
 
 
+CYCLES = ("hour", "weekday", "day of the month", "month")
+GAP, LENGTH, TEXT = "gap", "length", "text"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A feature that is derived from the user's columns. A gap has two of those, the later date first."""
+
+    sources: tuple[str, ...]
+    # One of the `CYCLES`, a `GAP` or a `LENGTH` in days, or the score of a `TEXT`.
+    kind: str
+    # For a text: the class that it scores, by its code. Any other target has one output.
+    output: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Floats with NaN for missing, or integer level codes with `MISSING_LEVEL`."""
@@ -26,6 +41,12 @@ class Column:
     categorical: bool
     # What to subtract so that CatBoost's float32 can tell apart values such as epoch seconds.
     origin: float = 0.0
+    # For the score of a text: the words from which `stats.text` can learn it again on other rows.
+    words: Any = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No fit reads the words."""
+        return self.__dict__ | {"words": None}
 
     @property
     def kind(self) -> str:
@@ -83,6 +104,7 @@ class Table(RoleValues):
     rows: Array = field(repr=False)
     target: Target | None = field(default=None, repr=False)
     keep: frozenset[str] = frozenset()
+    parts: Mapping[str, Part] = field(default_factory=dict, repr=False)
     # Columns that every model gets, and that no selector judges.
     covariates: tuple[str, ...] = ()
     # What the covariates predict for each row, once a selector has asked. Shuffles swap rows that are alike in it.
@@ -202,6 +224,14 @@ class Table(RoleValues):
     def in_file_order(self, features: Iterable[str]) -> list[str]:
         wanted = set(features)
         return [name for name in self.columns if name in wanted]
+
+    def sources_of(self, features: Iterable[str]) -> list[str]:
+        """The user's own columns behind these features."""
+        behind = (self.parts[name].sources if name in self.parts else [name] for name in features)
+        return list(dict.fromkeys(source for sources in behind for source in sources))
+
+    def without_parts(self) -> "Table":
+        return self.with_features(name for name in self.features if name not in self.parts)
 
     def column_digest(self, feature: str) -> str:
         if feature not in self._column_digests:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cbsel.core.errors import InputError
 from cbsel.core.roles import ROLE_KEYS
-from cbsel.core.table import Table
+from cbsel.core.table import TEXT, Table
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.files.layout import clean_name
 from cbsel.datasets.names import matching
@@ -18,8 +18,20 @@ def with_blocks(table: Table, options: DatasetOptions, columns: list[str]) -> Ta
     """`columns` are all that could be features, the excluded ones too."""
     roles = {name: role for role in ROLE_KEYS if (name := getattr(options, role)) and name not in columns}
     blocks = _blocks(options.blocks or {}, columns, roles)
-    usable = {block: tuple(sorted(table.columns.keys() & set(names))) for block, names in blocks.items()}
     costs = _costs(options.costs or {}, columns, blocks, roles)
+    owned = {name: [name] for name in table.features if name not in table.parts}
+    for name, part in table.parts.items():
+        owned.setdefault(part.sources[0], []).append(name)
+    in_blocks = {name for names in blocks.values() for name in names}
+    for part in table.parts.values():
+        source = part.sources[0]
+        # A text stays or goes whole, and a date is paid for once.
+        if source not in in_blocks and (source in costs or (part.kind == TEXT and len(owned[source]) > 1)):
+            blocks[source] = [source]
+    usable = {
+        block: tuple(sorted(feature for name in names for feature in owned.get(name, ())))
+        for block, names in blocks.items()
+    }
     return replace(table, blocks={block: names for block, names in usable.items() if names}, costs=costs)
 
 

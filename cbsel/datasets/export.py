@@ -17,8 +17,14 @@ from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.schema import Schema
 
 
-def write_columns(raw: RawTable, path: Path, schema: Schema, options: DatasetOptions) -> None:
-    write_table(cells_for(path, raw, schema, options), path, separator=";" if raw.separator == ";" else ",")
+def write_columns(
+    raw: RawTable, path: Path, schema: Schema, options: DatasetOptions, added: pd.DataFrame
+) -> None:
+    write_table(
+        cells_for(path, raw, schema, options).join(added),
+        path,
+        separator=";" if raw.separator == ";" else ",",
+    )
 
 
 def cells_for(path: Path, raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFrame:
@@ -41,7 +47,7 @@ def typed(raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFram
     }
     words = {pattern: texts for pattern, texts in words.items() if texts}
     with unheard():
-        parsed = replace(schema, na_values={}, target=None).read(
+        parsed = replace(schema, na_values={}, target=None, sources={}).read(
             raw, raw.frame, replace(options, na_values=words), on_fault=lambda name, fault: None
         )
     numbers = {name: column.values for name, column in parsed.items() if column.kind == "numeric"}

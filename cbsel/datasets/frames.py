@@ -75,6 +75,20 @@ def take_columns(data: Any, places: Sequence[int]) -> Any:
     return _wrapped(data).select(nw.nth(*places) if places else []).to_native()
 
 
+def with_columns(data: Any, added: pd.DataFrame) -> Any:
+    """A frame of the same kind, with these numbers beside its rows."""
+    if not added.shape[1]:
+        return data
+    if isinstance(data, pd.DataFrame):
+        return data.assign(**{name: values.to_numpy() for name, values in added.items()})
+    frame = _wrapped(data).lazy().collect()
+    series = [
+        nw.new_series(name, values.to_numpy(), backend=frame.implementation) for name, values in added.items()
+    ]
+    joined = frame.with_columns(series)
+    return (joined.lazy() if isinstance(_wrapped(data), nw.LazyFrame) else joined).to_native()
+
+
 def _collected(data: Any) -> Any:
     """Arrow has no integers of 128 bits. Those that 64 cannot hold are codes, and become text."""
     frame = _wrapped(data).lazy().collect()

@@ -1,30 +1,31 @@
 """One `dataset` config to one table, and to the schema that reads later rows as this table was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cbsel.core.copies import with_repeated_rows
-from cbsel.core.digests import digest
 from cbsel.core.encoding import with_objective
 from cbsel.core.errors import InputError
 from cbsel.core.memory import refusing_when_memory_ends
-from cbsel.core.roles import ROLES, TIME, Role
-from cbsel.core.table import Column, ObjectiveChoice, Table
+from cbsel.core.roles import TIME
+from cbsel.core.table import TEXT, ObjectiveChoice, Table
 from cbsel.core.wording import counted
 from cbsel.datasets import demo
 from cbsel.datasets.blocks import with_blocks
+from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
+from cbsel.datasets.features import learn_features, sources_among
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.reading import RawTable, read_file, read_frame
 from cbsel.datasets.filters import filtered, from_the_cut_on, require_known_values
 from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.names import with_checked_roles
 from cbsel.datasets.options import BUILT_IN_TABLES, DatasetOptions
+from cbsel.datasets.parts import derive
 from cbsel.datasets.rows import (
     FEWEST_ROWS,
     MISSING_TARGET,
@@ -41,57 +42,12 @@ from cbsel.datasets.schema.grouping import Grouping, joins_labels, require_known
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Numbers
 from cbsel.datasets.schema.reader import CellReader
-from cbsel.datasets.schema.schema import Rule, Schema, learn_column
+from cbsel.datasets.schema.schema import Schema, learn_column
 from cbsel.datasets.schema.target import TargetRule, learn_target
-from cbsel.datasets.screening.exclusions import reason_to_exclude
 from cbsel.datasets.screening.notes import without_empty_rows, without_notes
 from cbsel.datasets.screening.totals import without_totals
 from cbsel.metrics.objectives import check_target, objective_of
-
-
-@dataclass
-class Dataset:
-    table: Table
-    schema: Schema
-    options: DatasetOptions
-    # Every column that has no role, in file order.
-    kinds: dict[str, str]
-    excluded: dict[str, str]
-    # Without those of `later`.
-    row_counts: RowCounts
-    # The names of the groups. They identify people, so they stay out of the schema, which is saved.
-    labels: dict[Role, Levels]
-    timeline: Timeline | None
-    protected: dict[str, Column]
-    # The rows that `dataset.test_from` sets aside, unread.
-    later: RawTable | None
-
-    @property
-    def file_rows(self) -> int:
-        return self.row_counts.total + (len(self.later.frame) if self.later else 0)
-
-    def summary(self) -> dict[str, Any]:
-        table = self.table
-        features = table.in_file_order(table.features)
-        categorical = [name for name in features if table.is_categorical(name)]
-        return {
-            "name": self.options.title,
-            "rows": len(table),
-            "target": self.options.target,
-            "task": table.target and table.target.task,
-            "objective": self.options.objective,
-            "classes": list(table.target.classes) if table.target else [],
-            "categorical": categorical,
-            "numeric": [name for name in features if not table.is_categorical(name)],
-            "covariates": list(table.covariates),
-            **{role.name: getattr(self.options, role.name) for role in ROLES},
-            "digest": digest(table.digest, table.features),
-            # The digest cannot show that levels changed their names.
-            "level_digests": {
-                name: digest([level.casefold() for level in self.schema.levels(name)])[:8]
-                for name in categorical
-            },
-        }
+from cbsel.stats.text import with_texts_learnt
 
 
 @refusing_when_memory_ends()
@@ -114,10 +70,7 @@ def load_dataset(
     options = _checked(options, raw, needs_target, is_new=earlier is None)
     earlier = earlier or Schema({})
     in_roles = {options.target, *options.role_columns().values()}
-    candidates = [
-        name for name in raw.frame if name not in in_roles or name in (*options.keep, *options.covariates)
-    ]
-
+    in_file = list(raw.frame)
     raw, filtered_out = filtered(raw, options.rows)
     parsed, decimal = _parse(raw, options, earlier)
     parsed = without_totals(parsed)
@@ -132,15 +85,15 @@ def load_dataset(
     if labels and grouping:
         labels = grouping.joined(labels)
     table, timeline = _rows_and_roles(parsed, labels, grouping, options, earlier)
-    features, excluded = _features(candidates, parsed, table, options, earlier)
-    columns = {name: column for name, (_, column) in features.items()}
+    derived = derive(sources_among(parsed, in_roles, options, earlier), parsed, table, options, earlier)
+    # A column in a role is a feature too if the user asks for that, and the time is one for its parts.
+    no_features = in_roles - {*options.keep, *options.covariates, *derived.rules}
+    candidates = [name for name in in_file if name not in no_features]
+    features, excluded = learn_features(candidates, parsed, table, options, earlier, derived)
     covariates = tuple(sorted(options.covariates))
     candidates = [name for name in candidates if name not in covariates]
-    table = Schema({}, covariates=covariates).table_of(columns, replace(table, keep=frozenset(options.keep)))
-    table = with_repeated_rows(with_blocks(table, options, candidates), options.repeated_rows)
-
     schema = Schema(
-        features={name: rule.seen_in(table.values(name)) for name, (rule, _) in features.items()},
+        features={},
         target=TargetRule.of(str(options.target), table.y, labels.unit, grouping) if labels else None,
         na_values=by_column(options.na_values),
         decimal=decimal,
@@ -149,14 +102,35 @@ def load_dataset(
         subheadings=subheadings,
         events=events,
         covariates=covariates,
+        sources=derived.rules,
+        parts=derived.parts,
+    )
+    columns = {name: column for name, (_, column) in features.items()} | derived.columns
+    keep = {name for name in options.keep if name in columns}
+    keep |= {
+        name for name, part in derived.parts.items() if part.kind == TEXT and part.sources[0] in options.keep
+    }
+    table = schema.table_of(columns, replace(table, keep=frozenset(keep)))
+    table = with_repeated_rows(with_blocks(table, options, candidates), options.repeated_rows)
+    table = with_texts_learnt(table)
+    schema = replace(
+        schema,
+        features={name: rule.seen_in(table.values(name)) for name, (rule, _) in features.items()},
+        weights={
+            name: column.words.learnt_on(table, derived.parts[name].output)[1]
+            for name, column in derived.columns.items()
+            if column.words
+        },
     )
     kinds = {name: parsed[name].kind if name in parsed else "unread" for name in candidates}
+    kinds |= {name: columns[name].kind for name in kinds.keys() & features.keys()}
+    kinds |= {name: rule.kind for name, rule in derived.rules.items()}
     own_rows = file_rows - (len(later.frame) if later else 0)
     return Dataset(
         table=table,
         schema=schema,
         options=options,
-        kinds=kinds | {name: columns[name].kind for name in table.features},
+        kinds=kinds,
         excluded=excluded,
         row_counts=RowCounts.of(table, own_rows, filtered_out, labels and labels.values),
         labels={
@@ -263,13 +237,22 @@ def _parse(raw: RawTable, options: DatasetOptions, earlier: Schema) -> tuple[dic
     unread = set(options.drop) - in_roles - set(options.protected)
     wanted = [name for name in raw.frame if name not in unread]
     known = {name: None for name in wanted if name in earlier.features and name not in in_roles}
-    as_levels = [*options.categorical, *(name for role, name in roles.items() if role.kind == "label")]
+    # These are read as they were stored, since a few rows may not show what they are.
+    stored = {
+        name: Parsed(raw.frame[name], rule.kind) for name, rule in earlier.sources.items() if name in wanted
+    }
+    known = {name: None for name in known if name not in stored}
+    as_levels = [
+        *options.categorical,
+        *options.text,
+        *(name for role, name in roles.items() if role.kind == "label"),
+    ]
     if earlier.is_outline:
         # It has no levels or units to read by, but it knows which columns were categories.
         known, as_levels = {}, [*as_levels, *earlier.of_kind("categorical")]
     reader = CellReader(raw, options, earlier.decimal)
-    parsed = reader.read([name for name in wanted if name not in known], as_levels)
-    parsed |= earlier.read(raw, known, options)
+    parsed = reader.read([name for name in wanted if name not in known and name not in stored], as_levels)
+    parsed |= earlier.read(raw, known, options) | stored
     if options.time and options.time_format:
         # Dates such as 01.2015 look like numbers.
         parsed[options.time] = Parsed(raw.frame[options.time], "date")
@@ -308,50 +291,3 @@ def _rows_and_roles(
     if target:
         check_target(table, objective_of(table.y), options.key_of_objective)
     return table, timeline
-
-
-def _features(
-    candidates: list[str],
-    parsed: Mapping[str, Parsed],
-    table: Table,
-    options: DatasetOptions,
-    earlier: Schema,
-) -> tuple[dict[str, tuple[Rule, Column]], dict[str, str]]:
-    """Each feature's rule and values, and why each of the other candidates is excluded."""
-    features: dict[str, tuple[Rule, Column]] = {}
-    excluded: dict[str, str] = {}
-    asked_for = {*options.keep, *options.covariates}
-    for name in candidates:
-        reason = _reason_not_to_encode(name, parsed.get(name), options)
-        if reason is None:
-            rule, column = learn_column(name, parsed[name], options)
-            reason = None if name in asked_for else reason_to_exclude(name, column, table)
-        if reason is None and earlier.features and name not in earlier.features and name not in asked_for:
-            reason = "It was no feature of the run."
-        if reason is None:
-            features[name] = rule, column
-        else:
-            excluded[name] = reason
-    if features.keys() <= set(options.covariates):
-        why = "; ".join(f"{name!r}: {reason}" for name, reason in list(excluded.items())[:3])
-        raise InputError(
-            f"No feature is left to select from. {why} Check dataset.separator, or use dataset.keep."
-        )
-    return features, excluded
-
-
-def _reason_not_to_encode(name: str, parsed: Parsed | None, options: DatasetOptions) -> str | None:
-    if parsed is None:
-        return "Listed in dataset.drop."
-    if name in options.protected:
-        return "Listed in dataset.protected."
-    asked_by = [key for key in ("keep", "covariates") if name in getattr(options, key)]
-    if parsed.kind == "unsupported":
-        if asked_by:
-            raise InputError(
-                f"dataset.{asked_by[0]} names {name!r}, whose type ({parsed.values.dtype}) no model can use. Remove it."
-            )
-        return f"Its type, {parsed.values.dtype}, is not numbers or levels."
-    if parsed.kind == "date" and not asked_by:
-        return "Date or time: derive features from it, or give it as dataset.time."
-    return None

@@ -57,6 +57,7 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
         ("drop", "keep"),
         ("protected", "keep"),
         ("event", "keep"),
+        *(("text", key) for key in (*ROLE_KEYS, "categorical", "numeric", "covariates")),
         *(("covariates", key) for key in ("target", "event", "drop", "keep", "protected")),
         *((role.name, other) for role in ROLES for other in role.excludes),
     ]

@@ -11,7 +11,7 @@ from cbsel.core.roles import COUNT, EVENT, EXPOSURE, FOLD, GROUP, ROLE_KEYS, ROL
 from cbsel.core.settings import check_keys, setting
 from cbsel.core.table import ObjectiveName
 
-COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted", "covariates")
+COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted", "covariates", "text")
 TEXT_KEYS = (
     "path",
     "test_path",
@@ -76,6 +76,10 @@ class DatasetOptions:
     )
     categorical: Sequence[str] = setting((), "Columns to read as categories.")
     numeric: Sequence[str] = setting((), "Columns to read as numbers; their words become missing.")
+    text: Sequence[str] = setting((), "Columns to read as free text. Each is kept or dropped whole.")
+    dates: Literal["parts", "exclude"] = setting(
+        "parts", "Whether dates offer their calendar parts and their gaps to other dates."
+    )
     drop: Sequence[str] = setting((), "Columns to leave out.")
     keep: Sequence[str] = setting((), "Columns that are always selected.")
     covariates: Sequence[str] = setting(

@@ -13,10 +13,11 @@ from cbsel.core.findings import Finding, collecting, unheard, warn
 from cbsel.core.roles import TIME, Role
 from cbsel.core.table import Column, Table
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.filters import filtered
-from cbsel.datasets.loading import Dataset, row_numbers
+from cbsel.datasets.loading import row_numbers
 from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.options import DatasetOptions
@@ -74,7 +75,7 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
     """A feature that it lacks, or that cannot be read, is left out unless it is `needed`. None needs them all."""
     with collecting() as findings, rows.named_in_messages():
         options = rows.options(first.options)
-        raw = rows.open(options, expected=[*filter(None, [options.target]), *first.schema.features])
+        raw = rows.open(options, expected=[*filter(None, [options.target]), *first.schema.columns])
         shares_file = raw is first.later
         file_rows = len(raw.frame)
         if not shares_file:
@@ -101,7 +102,7 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
         row_counts=RowCounts.of(table, file_rows, filtered_out, labels and labels.values),
         shares_file=shares_file,
         timeline=timeline,
-        lacking=[name for name in first.schema.features if name not in columns],
+        lacking=[name for name in first.schema.columns if name not in table.sources_of(columns)],
         shared_rows=shared,
         shared_groups=shared_groups(first.table, table, rows.name),
         is_earlier=_is_earlier(timeline, first.timeline, rows.name),
@@ -117,8 +118,10 @@ def _read_columns(
         raise InputError(f"The table has {counted(len(raw.frame), 'row')}. It needs at least {FEWEST_ROWS}.")
     schema = first.schema
     in_roles = [first.options.target, *first.options.role_columns().values()]
-    spare = set() if needed is None else schema.features.keys() - {*needed, *in_roles, *schema.covariates}
-    faults = {name: f"{name!r} is not there." for name in schema.features if name not in raw.frame}
+    spare = set()
+    if needed is not None:
+        spare = set(schema.columns) - {*first.table.sources_of(needed), *in_roles, *schema.covariates}
+    faults = {name: f"{name!r} is not there." for name in schema.columns if name not in raw.frame}
     _require_present([name for name in faults if name not in spare], can_drop=needed is None)
 
     def leave_out(name: str, fault: InputError) -> None:
@@ -128,9 +131,8 @@ def _read_columns(
 
     # Labels are matched as they were stored, since a number would lose the digits of a long one.
     labels = {name for role, name in first.options.role_columns().items() if role.kind == "label"}
-    names = [
-        name for name in raw.frame if name in schema.features or (name in in_roles and name not in labels)
-    ]
+    wanted = {*schema.columns, *(set(in_roles) - labels)}
+    names = [name for name in raw.frame if name in wanted]
     parsed = without_totals(schema.read(raw, names, options, leave_out))
     if schema.events and {schema.events.name, first.options.target} <= parsed.keys():
         schema.events.read_into(parsed, str(first.options.target))

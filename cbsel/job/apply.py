@@ -13,25 +13,27 @@ import pandas as pd
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import unheard, warn
+from cbsel.core.table import TEXT
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import export
 from cbsel.datasets.files.reading import RawTable, read_file, with_usual_types
 from cbsel.datasets.files.writing import format_to_write
-from cbsel.datasets.frames import as_pandas, labels_of, names_as_read, take_columns
+from cbsel.datasets.frames import as_pandas, labels_of, names_as_read, take_columns, with_columns
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.new_rows import IN_PYTHON, NewRows
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.schema import Schema
 from cbsel.datasets.screening.notes import without_notes
-from cbsel.records.result import require_complete
+from cbsel.records.result import inputs_of, require_complete
 
 
 @dataclass(frozen=True)
 class Reduction:
     """The cells go out untouched, but only once the schema has read them: what stops a model stops this too."""
 
+    # The user's own columns.
     features: Sequence[str]
-    # Of those features alone.
+    # Of those features and their kept parts alone.
     schema: Schema
     # How the run's own table was read.
     first: DatasetOptions
@@ -40,6 +42,8 @@ class Reduction:
     judged: Sequence[str]
     # Other columns that the table must have.
     needed: Sequence[str] = ()
+    # Whether to add the kept parts of dates.
+    derived: bool = False
 
     @classmethod
     def of_run(
@@ -49,6 +53,7 @@ class Reduction:
         schema: Schema,
         ids: Sequence[str],
         tentative: bool,
+        derived: bool = False,
     ) -> "Reduction":
         require_complete(result)
         if schema.is_outline:
@@ -58,30 +63,35 @@ class Reduction:
             **config["dataset"] | {key: result["dataset"][key] for key in ("target", "event")}
         )
         judged = [*result["selected_features"], *result["tentative_features"], *result["rejected_features"]]
-        return cls(features, schema.only(features), first, ids, judged, needed=schema.covariates)
+        schema = schema.only(inputs_of(result, tentative))
+        return cls(features, schema, first, ids, judged, schema.covariates, derived)
 
     def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
         """Returns the cells that were written."""
         self.refuse_to_overwrite(output, rows, writes=[*self.features, *self.ids])
         raw, options = self.opened(rows)
-        self._verify(rows, raw, options)
+        parts = self._parts(rows, raw, options)
         if not raw.frame.shape[1]:
             raise InputError(
                 "The run selected no feature, so there is nothing to write. Name a column with --id."
             )
-        export.write_columns(raw, output, self.schema, options)
-        return raw.frame
+        export.write_columns(raw, output, self.schema, options, parts)
+        return raw.frame.join(parts)
 
     def of(self, data: Any, keys: Mapping[str, Any]) -> Any:
         """A path gives what `write` would give a typed format, and a frame gives a frame of its own kind."""
         rows = new_rows(data, keys)
         if isinstance(rows.source, Path):
             raw, options = self.opened(rows)
-            self._verify(rows, raw, options)
-            return export.typed(raw, self.schema, options).reindex(raw.frame.index).reset_index(drop=True)
+            parts = self._parts(rows, raw, options)
+            return (
+                export.typed(raw, self.schema, options)
+                .reindex(raw.frame.index)
+                .join(parts)
+                .reset_index(drop=True)
+            )
         reduced, raw, options = self.taken_from(data, rows)
-        self._verify(rows, raw, options)
-        return reduced
+        return with_columns(reduced, self._parts(rows, raw, options))
 
     def opened(self, rows: NewRows) -> tuple[RawTable, DatasetOptions]:
         """The wanted columns of a file, with every row that may be a case."""
@@ -155,10 +165,14 @@ class Reduction:
         wanted = {*self.features, *self.needed, *self._carried}
         return [place for place, name in enumerate(names) if name in wanted]
 
-    def _verify(self, rows: NewRows, raw: RawTable, options: DatasetOptions) -> None:
-        if len(raw.frame):
-            with rows.named_in_messages():
-                self.schema.encode(self.schema.read(raw, self.schema.features, options))
+    def _parts(self, rows: NewRows, raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
+        """Those that were asked for. The score of a text is none of them: on the run's own rows it would leak."""
+        wanted = [name for name, part in self.schema.parts.items() if self.derived and part.kind != TEXT]
+        if not len(raw.frame):
+            return pd.DataFrame(columns=wanted, dtype=float)
+        with rows.named_in_messages():
+            columns = self.schema.encode(self.schema.read(raw, self.schema.columns, options))
+        return pd.DataFrame({name: columns[name].values for name in wanted}, index=raw.frame.index)
 
 
 def new_rows(data: Any, keys: Mapping[str, Any]) -> NewRows:

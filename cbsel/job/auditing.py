@@ -1,6 +1,6 @@
 """The stage that looks for leaks, and takes out what must not reach the selection."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.table import Table
 from cbsel.core.wording import counted, list_override, listing
-from cbsel.datasets.loading import Dataset
+from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.screening.leaks.audit import audit
 from cbsel.datasets.screening.leaks.entities import labels_by, repeated_entities
 from cbsel.datasets.screening.leaks.sign import Sign
@@ -19,6 +19,7 @@ from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers
 from cbsel.job.config.parsing import RunConfig
+from cbsel.job.folding import described
 
 MOST_NAMED = 30
 
@@ -66,7 +67,7 @@ def leaks_in(
     """The signs, and the reason for each column that has to go. A giveaway that is `spared` becomes a suspect."""
     if seen.target is None:
         return [], {}
-    signs = audit(seen, dataset.options.trusted, dataset.schema.levels, engine)
+    signs = _by_source(audit(seen, dataset.options.trusted, dataset.schema.levels, engine), seen)
     signs = [
         replace(sign, kind="alone") if sign.kind == "giveaway" and sign.feature in spared else sign
         for sign in signs
@@ -98,6 +99,21 @@ def leaks_in(
     return signs, giveaways | dropped
 
 
+def _by_source(signs: Sequence[Sign], table: Table) -> list[Sign]:
+    """A date answers for its strongest part, and the later of two dates for their gap."""
+    found: dict[str, Sign] = {}
+    for sign in signs:
+        source = table.sources_of([sign.feature])[0]
+        if source != sign.feature:
+            sign = replace(
+                sign,
+                feature=source,
+                reason=f"In its {described(table.parts[sign.feature], source)}: {sign.reason}",
+            )
+        found.setdefault(source, sign)
+    return list(found.values())
+
+
 def without(dataset: Dataset, reasons: Mapping[str, str]) -> Dataset:
     table = without_features(dataset.table, reasons)
     if not table.features:
@@ -109,6 +125,8 @@ def without(dataset: Dataset, reasons: Mapping[str, str]) -> Dataset:
 
 
 def without_features(table: Table, names: Collection[str]) -> Table:
+    """With whatever is derived from them."""
+    names = {name for name in table.features if any(source in names for source in table.sources_of([name]))}
     features = [name for name in table.features if name not in names]
     blocks = {
         block: tuple(name for name in members if name not in names) for block, members in table.blocks.items()

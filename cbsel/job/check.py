@@ -13,7 +13,7 @@ from cbsel.core.table import Table
 from cbsel.core.wording import listing
 from cbsel.datasets.options import BUILT_IN_TABLES
 from cbsel.engine import Engine
-from cbsel.records.result import require_complete
+from cbsel.records.result import inputs_of, require_complete
 from cbsel.selectors.base import Selector
 
 
@@ -38,7 +38,7 @@ class Check:
         steering = second["feature_digest"] if second.get("steered") else None
         name, digest = result["selector"]["name"], result["dataset"]["digest"]
         trees = result["model"] and result["model"]["trees"]
-        return cls(result["selected_features"], name, digest, steering, trees)
+        return cls(inputs_of(result), name, digest, steering, trees)
 
     def verify(self, table: Table, digest: str) -> None:
         if absent := [name for name in self.features if name not in table.features]:

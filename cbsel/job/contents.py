@@ -8,14 +8,15 @@ import pandas as pd
 
 from cbsel.analyses.base import AnalysisResult
 from cbsel.core.blocks import cost_of
-from cbsel.core.result import EXCLUDED, STATUSES
+from cbsel.core.result import EXCLUDED, SELECTED, STATUSES, TENTATIVE
 from cbsel.core.saved_model import SavedModel
 from cbsel.core.table import Table
-from cbsel.datasets.loading import Dataset
+from cbsel.datasets.dataset import Dataset
 from cbsel.job.assessment import Assessment
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.describing import column_tables, row_counts, splits
 from cbsel.job.drifting import drift_of
+from cbsel.job.folding import by_source, derived_table
 from cbsel.job.inputs import Inputs
 from cbsel.job.job import Job
 from cbsel.records.result import Result
@@ -45,10 +46,15 @@ def gather(
     job: Job, config: RunConfig, inputs: Inputs, assessment: Assessment, analysed: Analysed
 ) -> Contents:
     dataset, selection, rows = inputs.dataset, assessment.selection, assessment.rows
-    features = _features(dataset, with_stand_ins(selection, dataset.table))
+    metrics = with_stand_ins(selection, dataset.table)
+    features = _features(dataset, by_source(metrics, dataset.table))
     tables = column_tables(dataset, rows.seen, selection.selected_features)
     drift, drift_tables = drift_of(dataset, inputs.second, selection.selected_features, analysed.score_psi)
     tables |= drift_tables
+    model_inputs = None
+    if dataset.table.parts:
+        tables["derived"] = derived_table(metrics, dataset.table)
+        model_inputs = {SELECTED: selection.selected_features, TENTATIVE: selection.tentative_features}
     if inputs.signs:
         tables["leaks"] = pd.DataFrame(map(asdict, inputs.signs)).rename(columns={"kind": "sign"})
     tables |= selection.tables | assessment.tables | analysed.protected
@@ -62,6 +68,7 @@ def gather(
     result = Result(
         status="partial" if analysed.partial else "complete",
         **_lists(features),
+        model_inputs=model_inputs,
         dataset=inputs.summary | _cost(dataset.table, selection.selected_features),
         selector={"name": config.values["selector"]["name"], **settings},
         method=selection.description,
@@ -88,6 +95,11 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     frame = metrics.astype(counts).set_index("feature").reindex(names)
     frame.loc[list(dataset.excluded), "status"] = EXCLUDED
     frame.loc[list(dataset.excluded), "reason"] = list(dataset.excluded.values())
+    is_left_bare = frame["status"].isna()
+    frame.loc[is_left_bare, ["status", "reason"]] = (
+        EXCLUDED,
+        "It offered only a gap to a date that is excluded.",
+    )
     frame.insert(2, "kind", list(dataset.kinds.values()))
     return frame.reset_index()
 

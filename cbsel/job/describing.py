@@ -9,8 +9,8 @@ import pandas as pd
 
 from cbsel.core.splits import Fold
 from cbsel.core.table import Table
+from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.dates import Timeline
-from cbsel.datasets.loading import Dataset
 from cbsel.datasets.rows import RowCounts
 from cbsel.datasets.second_table import SecondTable
 from cbsel.metrics.objectives import rates

@@ -9,6 +9,7 @@ from cbsel.core.wording import counted, listing, number
 from cbsel.engine.design import design_of
 from cbsel.engine.saving import restored
 from cbsel.job.assessment import Assessment
+from cbsel.job.auditing import without_features
 from cbsel.job.inputs import Inputs
 from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.decay import decay_of
@@ -61,7 +62,7 @@ def _with_suspects(
     suspects, rows = inputs.suspects, assessment.rows
     if not suspects:
         return summary
-    honest = [name for name in rows.seen.features if name not in suspects]
+    honest = without_features(rows.seen, suspects).features
     (in_cv,) = scorer.cross_validate(rows.seen, [honest])
     score, with_them = in_cv.mean, summary["cv"]["all"]
     if folds := [rows.holdout] if rows.holdout else rows.outer_folds:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.table import Table
-from cbsel.datasets.loading import Dataset
+from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.second_table import SecondTable
 from cbsel.stats.drift import Pair, drift_between, drift_over_time, shares_by_bin
 from cbsel.stats.outcome_drift import target_shift
@@ -31,9 +31,11 @@ def drift_of(
         return None, {}
     drifted = {name: frame.loc[frame["drifted"], "feature"].tolist() for name, frame in tables.items()}
     summary = {
-        "features": drifted["drift"],
-        "kept": [name for name in drifted["drift"] if name in kept],
-        "kept_over_time": [name for name in drifted.get("drift_over_time", ()) if name in kept],
+        "features": table.sources_of(drifted["drift"]),
+        "kept": table.sources_of(name for name in drifted["drift"] if name in kept),
+        "kept_over_time": table.sources_of(
+            name for name in drifted.get("drift_over_time", ()) if name in kept
+        ),
         **_of_target(table, second),
         "score_psi": score_psi,
     }

@@ -28,7 +28,7 @@ from cbsel.engine.learners.catboost.params import TARGET_PARAMS
 from cbsel.job.config.scorers import DEFAULT, ScorerConfig
 from cbsel.job.model import CatBoostModel
 from cbsel.metrics.survival import concordance
-from cbsel.records.result import require_complete
+from cbsel.records.result import inputs_of, require_complete
 
 # With the roles, these are the `dataset` keys that bear on the rows that a model trains on.
 _TRAINING_KEYS = ("rows", "positive", "negative", "na_values", "numeric", "time_format", "repeated_rows")
@@ -43,6 +43,8 @@ class RunModel(CatBoostModel):
 
     schema: Schema = field(default_factory=lambda: Schema({}))
     dataset: Mapping[str, Any] = field(default_factory=dict)
+    # The kept parts of the dates and texts among `features`.
+    parts: Sequence[str] = ()
     # Another learner than CatBoost, if the run had one. `catboost_params` are then its parameters.
     learner: Learner | None = None
 
@@ -89,6 +91,9 @@ class RunModel(CatBoostModel):
             self._columns(X, list(dict.fromkeys([*features, *self.schema.covariates, *keys["rows"]]))).items()
         )
 
+        only_parts = self.schema.sources.keys() - self.schema.features.keys()
+        inputs = [*(name for name in used if name not in only_parts), *self.parts]
+
         def added(name: str, cells: pd.Series) -> str:
             while name in columns or name in self._names:
                 name += "_"
@@ -120,7 +125,8 @@ class RunModel(CatBoostModel):
             "objective": self.objective or "auto",
             "quantile": self.quantile,
             "tweedie_power": self.tweedie_power,
-            "keep": features,
+            "keep": [name for name in features if name not in only_parts],
+            "text": [name for name in self.schema.texts if name in used],
             "categorical": [name for name in as_list(self.cat_features) if name in used],
             "numeric": [name for name in columns if self._has_words_as_missing(name)],
             "na_values": {
@@ -132,7 +138,7 @@ class RunModel(CatBoostModel):
         dataset = load_dataset(DatasetOptions(**keys), frame=raw, earlier=self.schema)
         if left_out := dataset.row_counts.filtered:
             warn("unused_rows", f"Left out {counted(left_out, 'row')}, as the run's dataset.rows says.")
-        return dataset.table.with_features(used), replace(dataset.schema.only(used), target=None)
+        return dataset.table.with_features(inputs), replace(dataset.schema.only(inputs), target=None)
 
     def _has_words_as_missing(self, name: str) -> bool:
         return any(columns_like(pattern, [name]) for pattern in self.dataset.get("numeric", ()))
@@ -188,7 +194,7 @@ def model_for(
     learner = scorer.learner(schema)
     # A parameter that the run's scorer did not have must not reach its model.
     params = dict.fromkeys(learner.defaults) | scorer.params
-    if result["model"] and list(features) == result["selected_features"]:
+    if result["model"] and list(features) == inputs_of(result):
         params |= learner.fixed_size(result["model"]["trees"])
     dataset = result["dataset"]
     options = DatasetOptions(**config["dataset"])
@@ -197,9 +203,12 @@ def model_for(
     # The result has the names as they were found in the table.
     roles = {role.name: dataset.get(role.name) for role in ROLES if role.kind != "plan"}
     keys["covariates"] = dataset["covariates"]
+    columns = [*result["selected_features"], *result["tentative_features"]]
+    wanted = {*features, *schema.only(features).sources}
     return RunModel(
         params,
-        features=list(features),
+        features=[name for name in columns if name in wanted],
+        parts=[name for name in features if name in schema.parts],
         cat_features=[name for name in dataset["categorical"] if name in features],
         task_type="regression" if dataset["event"] else dataset["task"] or "auto",
         objective=options.objective,

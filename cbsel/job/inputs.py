@@ -10,7 +10,8 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
 from cbsel.core.result import SelectionResult
 from cbsel.core.wording import listing
-from cbsel.datasets.loading import Dataset, load_dataset
+from cbsel.datasets.dataset import Dataset
+from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.names import as_list
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.options import DatasetOptions
@@ -41,7 +42,8 @@ class Inputs:
     @property
     def suspects(self) -> list[str]:
         """Those that the models still use."""
-        return [sign.feature for sign in self.signs if sign.feature in self.dataset.table.features]
+        used = self.dataset.table.sources_of(self.dataset.table.features)
+        return [sign.feature for sign in self.signs if sign.feature in used]
 
     def require_shared_levels(self, selection: SelectionResult) -> None:
         """A verdict on a kept column that the second table spells in another way would blame the selection."""
@@ -96,8 +98,8 @@ def _audited(inputs: Inputs, job: Job, config: RunConfig) -> Inputs:
     )
     # The digest stays that of the table as it was read.
     kinds = {
-        kind: [name for name in inputs.summary[kind] if name in dataset.table.features]
-        for kind in ("numeric", "categorical")
+        kind: [name for name in inputs.summary[kind] if name not in reasons]
+        for kind in ("numeric", "categorical", "dates", "text")
     }
     return replace(inputs, dataset=dataset, rows=rows, signs=signs, summary=inputs.summary | kinds)
 
@@ -105,7 +107,8 @@ def _audited(inputs: Inputs, job: Job, config: RunConfig) -> Inputs:
 def _spared(job: Job, dataset: Dataset) -> set[str]:
     """The columns that were asked for by name, and so are never excluded."""
     listed = job.values["selector"].get("features") if job.values["selector"].get("name") == "fixed" else None
-    return {*dataset.options.keep, *as_list(listed), *(job.check.features if job.check else ())}
+    frozen = dataset.table.sources_of(job.check.features if job.check else ())
+    return {*dataset.options.keep, *as_list(listed), *frozen}
 
 
 def _read_and_split(job: Job, config: RunConfig, options: DatasetOptions) -> Inputs:

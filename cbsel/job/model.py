@@ -150,7 +150,8 @@ class CatBoostModel(BaseEstimator):
         if has_names(X) and all(isinstance(label, str) for label in labels_of(X)):
             self.feature_names_in_ = np.array(labels_of(X), dtype=object)
         percentages = model.predictor.importance("PredictionValuesChange") if model.predictor else 0.0
-        by_name = pd.Series(percentages, index=[*table.features, *table.covariates], dtype=float)
+        owners = [table.sources_of([name])[0] for name in (*table.features, *table.covariates)]
+        by_name = pd.Series(percentages, index=owners, dtype=float).groupby(level=0).sum()
         self.feature_importances_ = by_name.reindex(self._names, fill_value=0.0).to_numpy() / 100
 
     def trained_on(self, table: Table) -> Model:
@@ -202,7 +203,7 @@ class CatBoostModel(BaseEstimator):
 
     def _predictions(self, X: Any) -> Array:
         check_is_fitted(self, "model_")
-        names = list(dict.fromkeys([*self._schema.features, *filter(None, [self.exposure])]))
+        names = list(dict.fromkeys([*self._schema.columns, *filter(None, [self.exposure])]))
         frame = self._columns(X, names)
         if not len(frame):
             raise InputError("X has no rows to predict. Pass at least one.")

@@ -47,7 +47,7 @@ def counted_design_for(
 def _read(
     raw: RawTable, schema: Schema, exposure: str | None, options: DatasetOptions | None
 ) -> tuple[Table, dict[str, Parsed]]:
-    names = dict.fromkeys([*schema.features, *filter(None, [exposure])])
+    names = dict.fromkeys([*schema.columns, *filter(None, [exposure])])
     parsed = schema.read(raw, names, options)
     with stopping_at(NO_SHARED_LEVEL):
         columns = schema.encode(parsed)

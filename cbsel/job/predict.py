@@ -28,6 +28,7 @@ from cbsel.job.apply import Reduction, new_rows
 from cbsel.job.check import Check, config_to_repeat
 from cbsel.job.config.scorers import ScorerConfig
 from cbsel.job.model_input import counted_design_for
+from cbsel.records.result import inputs_of
 
 PREDICTION = "prediction"
 
@@ -57,16 +58,17 @@ class Predictions:
         if not result["dataset"]["target"]:
             raise InputError("The run has no target, so it has no model. Run it with a dataset.target.")
         reduction = Reduction.of_run(result, config, schema, list(dict.fromkeys(ids)), tentative)
-        if saved and schema.target and list(reduction.features) == result["selected_features"]:
+        inputs = inputs_of(result, tentative)
+        if saved and schema.target and inputs == inputs_of(result):
             threads = share_of_cores(config["compute"]["n_jobs"])
             learner = ScorerConfig.parse(config["scorer"], estimator).learner(schema)
-            model = restored(saved, schema.target.without_rows(), len(reduction.features), threads, learner)
+            model = restored(saved, schema.target.without_rows(), len(inputs), threads, learner)
         else:
-            model, schema = _trained(result, config, schema, reduction.features, table, estimator)
+            model, schema = _trained(result, config, schema, inputs, table, estimator)
         assert schema.target is not None
         exposure = result["dataset"]["exposure"]
         needed = [*reduction.needed, *reduction.ids, *filter(None, [exposure])]
-        reduction = replace(reduction, schema=schema.only(reduction.features), needed=needed)
+        reduction = replace(reduction, schema=schema.only(inputs), needed=needed)
         return cls(reduction, model, schema.target, exposure)
 
     def write(self, rows: NewRows, output: Path) -> pd.DataFrame:

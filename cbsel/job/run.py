@@ -25,6 +25,7 @@ from cbsel.job.predict import Predictions
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.records.model import model_files, read_model
+from cbsel.records.result import inputs_of
 from cbsel.report import summary
 from cbsel.report.advice import next_step
 from cbsel.report.run_page import run_output, run_page
@@ -90,14 +91,16 @@ class Run:
         ids: Sequence[str] = (),
         tentative: bool = False,
         dataset: Mapping[str, Any] | None = None,
+        derived: bool = False,
     ) -> Any:
         """What `cbsel apply` writes: the selected columns, and the target if it is there, with values untouched.
 
         A frame gives a frame of its own kind. A path gives a pandas frame, with `category` for the categorical
         features. `ids` are carried along, `tentative`
         keeps the undecided features too, and `dataset` says how to read a file, as in `{"separator": ";"}`.
+        `derived` adds the kept parts of dates.
         """
-        reduction = Reduction.of_run(self.result, self.config, self._schema, as_list(ids), tentative)
+        reduction = Reduction.of_run(self.result, self.config, self._schema, as_list(ids), tentative, derived)
         return reduction.of(data, dataset or {})
 
     def predict(
@@ -159,7 +162,7 @@ class Run:
         """An unfitted `CatBoostModel` on the raw table's selected columns, with the verdict's settings and trees."""
         from cbsel.job.estimator import model_for
 
-        return model_for(self.result, self.config, self._schema, self.selected_features, self._estimator)
+        return model_for(self.result, self.config, self._schema, inputs_of(self.result), self._estimator)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the run folder that the command line writes. An earlier run there is moved aside."""

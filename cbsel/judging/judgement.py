@@ -30,7 +30,8 @@ def judge(
     """The keys `test` and `verdict`. `fold_lists` are those that were tested in place of `selected`, if any."""
     second = rows.second
     total = len(rows.seen.features)
-    said = verdict(found, len(selected), total, options.tolerance, second.lacking if second else 0)
+    columns = [len(rows.seen.sources_of(features)) for features in (selected, rows.seen.features)]
+    said = verdict(found, len(selected), total, options.tolerance, second.lacking if second else 0, columns)
     if found is None:
         return {"test": None, "verdict": asdict(said)}
     test = _figures(found)

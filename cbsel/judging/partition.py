@@ -11,6 +11,7 @@ from cbsel.core.splits import Fold, make_folds, make_holdout, own_folds, time_to
 from cbsel.core.table import Table
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
+from cbsel.stats.text import with_texts_learnt
 
 MOST_FURTHER_FOLDS = 9
 # On the league's tables, a smaller holdout seldom decides.
@@ -54,7 +55,7 @@ def partition_rows(
     if options.method in ("auto", "holdout"):
         holdout = make_holdout(table, options.holdout_fraction, derive_seed(seed, "holdout"))
         _warn_of_unused_rows(table, holdout)
-        return Partition(table, table.take(holdout.train), holdout)
+        return Partition(table, with_texts_learnt(table.take(holdout.train)), holdout)
     if options.method == "nested":
         return Partition(
             table, table, outer_folds=make_folds(table, options.fold_count, derive_seed(seed, "outer folds"))

@@ -17,6 +17,7 @@ from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
 from cbsel.metrics.objectives import constant_predictions
+from cbsel.stats.text import with_texts_learnt
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
 SCORING_METHOD = 4
@@ -69,7 +70,7 @@ class Scorer:
         self, table: Table, sets: Sequence[Iterable[str]], first: int | None = None
     ) -> list[CVScore]:
         """Score each feature set on the same folds, or on the `first` few of them."""
-        folds = self.folds_of(table)[:first]
+        table, folds = with_texts_learnt(table), self.folds_of(table)[:first]
         fits = [
             Fit(view, ("learning_curve",), ("score", k), fold, stop_early=True, metric=self.metric.name)
             for view in map(table.with_features, sets)
@@ -95,6 +96,7 @@ class Scorer:
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
+        jobs = [(with_texts_learnt(table, fold.train), fold) for table, fold in jobs]
         trees = self.tree_counts([table.take(fold.train) for table, fold in jobs]) if trees is None else trees
         fits = [
             Fit(table, ("predictions",), "unseen", fold, params=self.engine.learner.fixed_size(count))

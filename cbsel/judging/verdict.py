@@ -1,6 +1,7 @@
 """From the share of the skill that a list keeps to an outcome, and to plain words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cbsel.core.wording import counted
@@ -41,8 +42,19 @@ def outcome_of(found: Comparison, tolerance: float, confidence: float = CONFIDEN
     return "worse" if share.high < 1 - tolerance else "unclear"
 
 
-def verdict(found: Comparison | None, kept: int, total: int, tolerance: float, lacking: int = 0) -> Verdict:
-    """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them."""
+def verdict(
+    found: Comparison | None,
+    kept: int,
+    total: int,
+    tolerance: float,
+    lacking: int = 0,
+    columns: Sequence[int] = (),
+) -> Verdict:
+    """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them.
+
+    `columns` are the two counts as the user sees them, with each date as one.
+    """
+    kept_columns, all_columns = columns or (kept, total)
     beats_constant = (
         None if found is None else any(found.surely_beats(model, CONSTANT) for model in (KEPT, ALL))
     )
@@ -57,7 +69,9 @@ def verdict(found: Comparison | None, kept: int, total: int, tolerance: float, l
             "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
         )
     else:
-        said = _on_unseen_rows(found, f"list of {kept:,} of {counted(total, 'feature')}", tolerance)
+        said = _on_unseen_rows(
+            found, f"list of {kept_columns:,} of {counted(all_columns, 'feature')}", tolerance
+        )
     if found is not None and kept == total and not beats_constant and not found.shortage:
         said = said.followed_by(f"The model does not surely beat {_baseline(found)}.")
     if not kept:

@@ -41,7 +41,7 @@ LEADERBOARD_CSV, LEADERBOARD_PAGE = "leaderboard.csv", "leaderboard.html"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 # CSV keeps no types, so the columns that hold names or labels are known by their own names.
-_NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?|block|stand_in|unit|bin|class|since")
+_NAME_COLUMNS = re.compile(r"(\w+_)?feature(_\d)?|block|stand_in|column|unit|bin|class|since")
 
 
 @dataclass

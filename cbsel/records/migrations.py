@@ -68,8 +68,10 @@ def _to_format_2(stored: Stored) -> None:
         _add(evaluation["test"], skill_kept=None, skill_interval=None)
         _add(evaluation["verdict"], cause=None)
         _add(evaluation, decay=None, without_suspects=None)
-    _add(result["dataset"], event=None, fold=None, covariates=[])
-    _add(result, row_counts=[], model=None, suspects=[], drift=_drift(result, stored.folder))
+    _add(result["dataset"], event=None, fold=None, covariates=[], dates=[], text=[])
+    _add(
+        result, row_counts=[], model_inputs=None, model=None, suspects=[], drift=_drift(result, stored.folder)
+    )
     result["method"] = result["selector"] and _method(result["selector"], config.get("selector", {}))
     # A check kept the keys of its later table in its result.
     keys_of_later_table = result["check"].pop("layout") if result["check"] else None

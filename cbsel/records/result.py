@@ -41,6 +41,8 @@ class Result:
     tentative_features: Sequence[str] = ()
     rejected_features: Sequence[str] = ()
     excluded_features: Sequence[str] = ()
+    # If dates or texts offered parts: the `selected` and the `tentative` features, with those in their place.
+    model_inputs: Summary | None = None
     dataset: Summary | None = None
     selector: Summary | None = None
     # What the selector says of itself, for the report.
@@ -71,6 +73,13 @@ class Result:
             "config_warnings": [finding.text for finding in self.findings if finding.kind == SETTING],
         }
         return plain(asdict(self) | texts)
+
+
+def inputs_of(result: Summary, tentative: bool = False) -> list[str]:
+    """What the run's model is given: the selected features, with the kept parts in place of a date."""
+    statuses = ["selected", *["tentative"] * tentative]
+    lists = result["model_inputs"] or {status: result[f"{status}_features"] for status in statuses}
+    return [name for status in statuses for name in lists[status]]
 
 
 def require_complete(result: Summary) -> None:

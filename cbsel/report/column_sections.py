@@ -24,13 +24,15 @@ def drift_sections(result: Mapping[str, Any], features: pd.DataFrame, tables: Ta
     places = {"drift": f"over {dataset['time']!r}, in all {dataset['rows']:,} rows"}
     if "second" in dataset:
         places = {"drift": f"in {dataset['second']['name']}", "drift_over_time": places["drift"]}
-    status = features.set_index("feature")["status"]
+    status = features.set_index("feature")["status"].to_dict()
+    if result["model_inputs"]:
+        status |= tables["derived"].set_index("column")["status"].to_dict()
     # A plugin's table may have one of these names.
     found = {name: tables[name] for name in places if "shifted" in tables.get(name, ())}
     return [_drift(name, frame, status, places[name]) for name, frame in found.items()]
 
 
-def _drift(name: str, frame: pd.DataFrame, status: pd.Series, place: str) -> dict[str, Any]:
+def _drift(name: str, frame: pd.DataFrame, status: Mapping[str, str], place: str) -> dict[str, Any]:
     frame = frame.assign(status=frame["feature"].map(status), kept=lambda rows: rows["status"] == SELECTED)
     drifted = frame[frame["drifted"]].sort_values(["kept", "psi"], ascending=False, kind="stable")
     kept = drifted.loc[drifted["kept"], "feature"]

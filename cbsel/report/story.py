@@ -138,6 +138,10 @@ def _elsewhere(
             metric = result["analyses"]["worth"]["metric"]
             interval = f" (95% interval {low} to {high})" if low else ""
             yield "Worth", f"{unit.unit} adds {added} {metric}{interval}{price}."
+    if result["model_inputs"]:
+        parts = tables["derived"]
+        for part in parts[(parts["feature"] == row.name) & (parts["column"] != row.name)].itertuples():
+            yield f"Its {part.part}", f"{FATES[part.status].capitalize()}. {part.reason}"
     if row.name in result["suspects"]:
         yield "Suspect", tables["leaks"].set_index("feature").at[row.name, "reason"]
     for name in ("profile", "drift"):

@@ -18,6 +18,8 @@ IMPORTANCE, EVIDENCE = "importance", "evidence"
 
 def describe_dataset(dataset: Mapping[str, Any]) -> str:
     kinds = f"{len(dataset['numeric']):,} numeric and {len(dataset['categorical']):,} categorical features"
+    for noun, names in (("date", dataset["dates"]), ("text", dataset["text"])):
+        kinds += f", {counted(len(names), noun)}" if names else ""
     text = (
         f"{dataset['name']}: {counted(dataset['rows'], 'case' if dataset.get('count') else 'row')}, {kinds}"
     )

@@ -5,14 +5,18 @@ from copy import copy
 from typing import Any, ClassVar
 
 from cbsel.core.blocks import units_of
+from cbsel.core.encoding import is_constant
 from cbsel.core.errors import OutOfTime
-from cbsel.core.result import SELECTED, STATUSES, TENTATIVE, Description, SelectionResult
+from cbsel.core.result import REJECTED, SELECTED, STATUSES, TENTATIVE, Description, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
 from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED, seed_from
 from cbsel.engine.fit_queue import is_side_by_side
 from cbsel.selectors.residuals import beyond_covariates
+from cbsel.stats.text import with_texts_learnt
+
+MUTE_TEXT = "Its words do not surely predict the target."
 
 
 class SelectorContract:
@@ -20,6 +24,8 @@ class SelectorContract:
     name: ClassVar[str] = ""
     # Whether it makes use of a target that it does not need.
     reads_any_target: ClassVar[bool] = False
+    # False for one that takes a list as given, or asks something else than what a column says of the target.
+    judges_columns: ClassVar[bool] = True
     # Whether `select` gets its numbers cleared of any covariates. One that holds selectors leaves that to them.
     clears_covariates: ClassVar[bool] = True
 
@@ -84,11 +90,7 @@ class SelectorContract:
         engine.check_params(table, self.needs_target())
         abandoned = engine.counts.abandoned_batches
         try:
-            rows = table.without_copies()
-            if self.clears_covariates and self.needs_target() and not self.parts():
-                rows = beyond_covariates(rows, engine)
-            # A plugin may keep notes on itself, which runs that take turns must not share.
-            result = (copy(self) if is_side_by_side() else self).select(rows, engine)
+            result = self._select(with_texts_learnt(table).without_copies(), engine)
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)
@@ -103,6 +105,20 @@ class SelectorContract:
         result.description = result.description or self.describe_method()
         result.partial = engine.counts.abandoned_batches > abandoned
         return _with_whole_blocks(_with_kept(result, table), table)
+
+    def _select(self, table: Table, engine: Engine) -> SelectionResult:
+        # A plugin may keep notes on itself, which runs that take turns must not share.
+        selector = copy(self) if is_side_by_side() else self
+        if self.parts() or not self.needs_target() or not self.judges_columns:
+            return selector.select(table, engine)
+        mute = [
+            name for name in table.features if table.columns[name].words and is_constant(table.values(name))
+        ]
+        rows = table.with_features(set(table.features) - set(mute))
+        if not rows.features:
+            return SelectionResult.from_columns(table, {"status": REJECTED, "reason": MUTE_TEXT})
+        result = selector.select(beyond_covariates(rows, engine) if self.clears_covariates else rows, engine)
+        return result.with_rejected(table, dict.fromkeys(mute, MUTE_TEXT)) if mute else result
 
     def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:
         """`run`, for a table that holds the rows which gave `earlier`."""

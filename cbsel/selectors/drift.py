@@ -28,7 +28,7 @@ class DriftScreen(SharedParameters, Selector):
     name: ClassVar[str] = "drift"
     # The job then hands it the second table, and labels the verdict on that table as optimistic.
     reads_second_table: ClassVar[bool] = True
-    clears_covariates: ClassVar[bool] = False
+    judges_columns: ClassVar[bool] = False
 
     alpha: float = setting(
         ALPHA, "The chance of dropping any feature when none has drifted.", above=0, below=1

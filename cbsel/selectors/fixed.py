@@ -26,7 +26,7 @@ class FixedList(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "fixed"
-    clears_covariates: ClassVar[bool] = False
+    judges_columns: ClassVar[bool] = False
 
     features: Sequence[str] | str = setting((), "The columns to keep; * matches any text.")
 
@@ -51,7 +51,7 @@ class FixedList(SharedParameters, Selector):
     def _listed(self, table: Table) -> set[str]:
         if not self.features:
             raise InputError("selector=fixed has no list. Give one, as in selector.features=[age,income].")
-        listed, names = set(), list(table.columns)
+        listed, names = set(), table.sources_of(table.columns)
         for item in map(str, [self.features] if isinstance(self.features, str) else self.features):
             if not (matches := columns_like(item, names)):
                 raise InputError(
@@ -59,4 +59,4 @@ class FixedList(SharedParameters, Selector):
                     "The target and excluded columns, such as constants, cannot be listed."
                 )
             listed.update(matches)
-        return listed
+        return {name for name in table.columns if listed.issuperset(table.sources_of([name]))}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dependence import stretches
-from cbsel.core.table import Table
+from cbsel.core.table import CYCLES, Table
 from cbsel.metrics.survival import as_hazards
 from cbsel.stats.bins import (
     ABOVE,
@@ -93,7 +93,7 @@ def drift_between(
         binned = whole.binned(name, binning)
         effect = labelled.effect(binned if whole is labelled else labelled.binned(name, binning))
         rows.append({"feature": name, **whole.shift(name, binned), **_weakest([effect])})
-    return _judged(pd.DataFrame(rows), alpha, large_psi)
+    return _judged(pd.DataFrame(rows), first, alpha, large_psi)
 
 
 def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI) -> pd.DataFrame:
@@ -113,7 +113,7 @@ def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE
         shift["p"] = min(1.0, shift["p"] * len(cuts))
         effect = _weakest([pair.effect(pair.binned(name)) for pair in for_effects])
         rows.append({"feature": name, **shift, **effect, "since": time[~cuts[place]].min()})
-    return _judged(pd.DataFrame(rows), alpha, large_psi)
+    return _judged(pd.DataFrame(rows), table, alpha, large_psi)
 
 
 def shares_by_bin(pair: Pair, feature: str, level_names: Sequence[str]) -> pd.DataFrame:
@@ -171,8 +171,11 @@ def _weakest(effects: Sequence[Effect]) -> dict[str, float]:
     return {"effect_left": surest.left, "effect_p": min(1.0, surest.p_value * len(effects))}
 
 
-def _judged(found: pd.DataFrame, alpha: float, large_psi: float) -> pd.DataFrame:
+def _judged(found: pd.DataFrame, table: Table, alpha: float, large_psi: float) -> pd.DataFrame:
     """Shifts and effects each get half of `alpha`, which Holm's method spends over all the columns."""
+    # A later month has other days and another season, and that is no drift.
+    cycles = [name for name, part in table.parts.items() if part.kind in CYCLES]
+    found.loc[found["feature"].isin(cycles), ["p", "effect_p"]] = 1.0
     p, effect_p = (np.minimum(1, 2 * adjust(found.pop(name), "holm")) for name in ("p", "effect_p"))
     shifted = (p < alpha) & (found["psi"] >= large_psi)
     changed = (effect_p < alpha) & (found["effect_left"] < LEAST_EFFECT_LEFT)

@@ -24,9 +24,13 @@ class Parsed:
     unit: str = ""
     # How the dates are written, if that is known.
     date_format: str | None = None
+    # For dates that were written with one: each one's offset from UTC, in minutes.
+    zones: pd.Series | None = None
 
     def take(self, rows: Array | slice) -> "Parsed":
-        return replace(self, values=self.values.iloc[rows])
+        return replace(
+            self, values=self.values.iloc[rows], zones=None if self.zones is None else self.zones.iloc[rows]
+        )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from cbsel.core.errors import InputError
-from cbsel.core.table import Column, ObjectiveChoice, Table
+from cbsel.core.table import TEXT, Column, ObjectiveChoice, Part, Table
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.missing_codes import by_column, codes_in
 from cbsel.datasets.options import DatasetOptions
@@ -19,10 +19,11 @@ from cbsel.datasets.schema.grouping import Grouping
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Dates, Numbers
 from cbsel.datasets.schema.reader import CellReader, OnFault, stop
+from cbsel.datasets.schema.sources import Calendar, FreeText, Source, values_of_date
 from cbsel.datasets.schema.target import TargetRule
+from cbsel.stats.text import Weights, Words
 
 Rule = Numbers | Levels | Dates
-_RULES: dict[str, Any] = {rule.kind: rule for rule in (Numbers, Levels, Dates)}
 
 
 def learn_column(name: str, parsed: Parsed, options: DatasetOptions | None = None) -> tuple[Rule, Column]:
@@ -51,8 +52,21 @@ class Schema:
     events: Events | None = None
     # Those of `features` that every model gets, and that no selector judges.
     covariates: tuple[str, ...] = ()
+    # The dates and texts, the features that are derived from them, and the weights of those that score a text.
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    parts: Mapping[str, Part] = field(default_factory=dict)
+    weights: Mapping[str, Weights] = field(default_factory=dict)
     # An outline knows the kinds of the features, but not their levels and units.
     is_outline: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        """The user's columns that a model of these features reads."""
+        return list({**self.features, **self.sources})
+
+    @property
+    def has_columns(self) -> bool:
+        return bool(self.features or self.sources)
 
     def read(
         self,
@@ -80,35 +94,50 @@ class Schema:
             try:
                 if isinstance(rule, Levels):
                     parsed[name] = rule.read(name, raw.frame[name], codes_in(name, options.na_values))
-                elif isinstance(rule, Dates):
+                elif not isinstance(rule, Numbers):
                     parsed[name] = rule.read(name, raw.frame[name], options)
             except InputError as fault:
                 on_fault(name, fault)
         return parsed
 
     def encode(self, parsed: Mapping[str, Parsed], on_fault: OnFault = stop) -> dict[str, Column]:
-        """The features among `parsed`, in the first table's order and with its codes."""
+        """The features among `parsed` and their parts, in the first table's order and with its codes."""
         columns = {}
         for name in filter(parsed.__contains__, self.features):
             try:
                 columns[name] = self.features[name].encode(name, parsed[name])
             except InputError as fault:
                 on_fault(name, fault)
+        words = {name: Words.of(parsed[name].values) for name in self.texts if name in parsed}
+        for name, part in self.parts.items():
+            try:
+                if part.kind == TEXT and part.sources[0] in words:
+                    columns[name] = Column(words[part.sources[0]].scores(self.weights[name]), False)
+                elif set(part.sources) <= parsed.keys():
+                    columns[name] = Column(values_of_date(part, self.sources, parsed), False)
+            except InputError as fault:
+                on_fault(part.sources[0], fault)
         return columns
+
+    @property
+    def texts(self) -> list[str]:
+        return [name for name, rule in self.sources.items() if isinstance(rule, FreeText)]
 
     def table_of(self, columns: Mapping[str, Column], table: Table) -> Table:
         """`table`, with these columns as its features and its covariates."""
         features = tuple(sorted(columns.keys() - set(self.covariates)))
-        return replace(table, columns=columns, features=features, covariates=self.covariates)
+        return replace(
+            table, columns=columns, features=features, covariates=self.covariates, parts=self.parts
+        )
 
-    def rule(self, name: str) -> Rule | None:
+    def rule(self, name: str) -> Rule | Source | None:
         if self.target and name == self.target.name:
             return self.target.column
-        return self.features.get(name) or self.amounts.get(name)
+        return self.sources.get(name) or self.features.get(name) or self.amounts.get(name)
 
     def levels(self, feature: str) -> tuple[str, ...]:
         """The name of each of its codes."""
-        rule = self.features[feature]
+        rule = self.features.get(feature)
         return rule.levels if isinstance(rule, Levels) else ()
 
     def of_kind(self, kind: str) -> list[str]:
@@ -116,7 +145,15 @@ class Schema:
 
     def only(self, features: Iterable[str]) -> "Schema":
         wanted = {*features, *self.covariates}
-        return replace(self, features={name: rule for name, rule in self.features.items() if name in wanted})
+        parts = {name: part for name, part in self.parts.items() if name in wanted}
+        read = {source for part in parts.values() for source in part.sources}
+        return replace(
+            self,
+            features={name: rule for name, rule in self.features.items() if name in wanted},
+            sources={name: rule for name, rule in self.sources.items() if name in read},
+            parts=parts,
+            weights={name: weights for name, weights in self.weights.items() if name in wanted},
+        )
 
     def as_json(self) -> dict[str, Any]:
         features = {name: {"kind": rule.kind, **_fields(rule)} for name, rule in self.features.items()}
@@ -124,18 +161,22 @@ class Schema:
         return _fields(self) | {
             "features": features,
             "amounts": amounts,
+            "sources": {name: {"kind": rule.kind, **asdict(rule)} for name, rule in self.sources.items()},
+            "parts": {name: asdict(part) for name, part in self.parts.items()},
+            "weights": {name: _fields(weights) for name, weights in self.weights.items()},
             "target": self.target and asdict(self.target),
             "events": self.events and asdict(self.events),
         }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Schema":
-        features = {}
-        for name, rule in saved["features"].items():
-            values = _with_tuples(rule)
-            features[name] = _RULES[values.pop("kind")](**values)
         values = _with_tuples(saved)
-        values["features"] = features
+        values["features"] = _rules_from(saved["features"], Numbers, Levels, Dates)
+        values["sources"] = _rules_from(saved.get("sources", {}), Calendar, FreeText)
+        values["parts"] = {name: Part(**_with_tuples(part)) for name, part in saved.get("parts", {}).items()}
+        values["weights"] = {
+            name: Weights(**_with_tuples(own)) for name, own in saved.get("weights", {}).items()
+        }
         values["amounts"] = {name: Numbers(**_with_tuples(rule)) for name, rule in saved["amounts"].items()}
         values["events"] = saved.get("events") and Events(**_with_tuples(saved["events"]))
         if saved["target"]:
@@ -144,6 +185,14 @@ class Schema:
             target["grouping"] = target.get("grouping") and Grouping(**_with_tuples(target["grouping"]))
             values["target"] = TargetRule(**target)
         return cls(**values)
+
+
+def _rules_from(saved: Mapping[str, Any], *kinds: Any) -> dict[str, Any]:
+    by_kind, rules = {rule.kind: rule for rule in kinds}, {}
+    for name, rule in saved.items():
+        values = _with_tuples(rule)
+        rules[name] = by_kind[values.pop("kind")](**values)
+    return rules
 
 
 def _fields(instance: Any) -> dict[str, Any]:

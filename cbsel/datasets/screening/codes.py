@@ -25,7 +25,9 @@ def codes_among(seen: Table, spared: Collection[str] = ()) -> list[str]:
         return []
     # A row's copies would explain it.
     sample = thinned(seen).without_copies()
-    numeric = [name for name in seen.features if not seen.is_categorical(name) and name not in spared]
+    numeric = [
+        name for name in seen.without_parts().features if not seen.is_categorical(name) and name not in spared
+    ]
     return seen.in_file_order(
         name for name in numeric if _looks_like_codes(sample, name) and _acts_as_codes(sample, name)
     )

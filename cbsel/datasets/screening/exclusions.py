@@ -26,7 +26,7 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
     if column.categorical:
         present = np.count_nonzero(values != MISSING_LEVEL)
         if present >= len(values) / 2 and values.max() + 1 >= UNIQUE_SHARE * present:
-            return "Identifier or free text: nearly every row has its own value."
+            return "Identifier or free text: nearly every row has its own value. For text, set dataset.text."
     elif _is_counter(name, column, table):
         return "Identifier: it numbers the rows."
     return None

@@ -59,7 +59,7 @@ def screened(table: Table, excludes: bool = True, folds: int = 5) -> tuple[Table
 
 def screen(table: Table, seen: Table, folds: int) -> None:
     """Columns are set beside the target only in `seen`: the rows that the selection may see."""
-    _warn_of_columns(table)
+    _warn_of_columns(table.without_parts())
     hint_at_counts(table)
     if seen.target:
         _warn_of_target(seen, folds)

@@ -15,6 +15,8 @@ _LARGEST_FLOAT32 = 1e38
 
 def shared_rows(first: Table, second: Table) -> Array:
     """Which of the second table's rows the first has too. None, unless there are more than chance explains."""
+    # A text has another score among the rows that taught it.
+    second = second.with_features(name for name in second.features if first.columns[name].words is None)
     first = first.without_copies().with_features(second.features)
     first_hashes = _row_hashes(first)
     is_shared = np.isin(_row_hashes(second), first_hashes)

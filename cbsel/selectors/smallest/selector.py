@@ -9,7 +9,7 @@ import pandas as pd
 from cbsel.core.blocks import check_cap, cost_of, required, units_of, within_budget
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.core.result import TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
 from cbsel.core.splits import make_folds
 from cbsel.core.table import Table
@@ -103,12 +103,7 @@ class SmallestSet(SharedParameters, Selector):
             left_out |= self._beyond_the_budget(prices, self.max_cost)
         path = Elimination(rows.with_features(set(table.features) - left_out.keys()), folds, engine)
         result = self._search(path, prices)
-        if not left_out:
-            return result
-        columns = result.by_feature().reindex(list(table.features))
-        columns.loc[list(left_out), "status"] = REJECTED
-        columns.loc[list(left_out), "reason"] = list(left_out.values())
-        return result.revised(table, columns)
+        return result.with_rejected(table, left_out) if left_out else result
 
     def _beyond_the_budget(self, prices: Budgeting, budget: float) -> dict[str, str]:
         """The reason for each column that the budget does not buy."""

@@ -57,7 +57,7 @@ def audit(
         ]
         return _strongest_first({sign.feature: sign for sign in _strongest_first(found)[::-1]}.values())
     rows = _independent_rows(seen)
-    names = [name for name in seen.features if name not in trusted]
+    names = [name for name in seen.features if seen.sources_of([name])[0] not in trusted]
     if len(rows) < FEWEST_ROWS or not names:
         return []
     alone = pd.Series({name: _explained(rows, name) for name in names})

@@ -45,7 +45,7 @@ def repeated_entities(table: Table, trusted: Collection[str], engine: Engine) ->
     rows = table.without_copies()
     # A stretch of the rows, since evenly spaced ones would part the neighbours of a sorted file.
     rows = rows.take(np.arange(min(len(rows), MOST_ROWS)))
-    for key in _likely_keys(rows, [name for name in rows.features if name not in trusted]):
+    for key in _likely_keys(rows, [name for name in rows.without_parts().features if name not in trusted]):
         agreement = _target_agreement(rows, labels_by(rows, key))
         # Twins of one strong column agree with the target too, but no more than at the next value.
         if (
