@@ -2,6 +2,7 @@
 
     python benchmarks/league.py LEAGUE_FOLDER [--methods ...] [--cuts N] [--rows N] [--decoys] [--unseen]
 
+A method is a selector, a peer, or a selector with another scorer, as in smallest+linear, which gets no verdict.
 A third of the tables are left out unless --unseen is given. Choose no default with those in view.
 Results and fits gather in benchmarks/results, so a stopped run continues. Delete league.jsonl after a change.
 """
@@ -25,7 +26,7 @@ from league_tables import WORKING_ROWS, Cut, Entry, entries
 import cbsel
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS
+from cbsel.engine.learners.built_in import LEARNERS
 from cbsel.engine.workers import LocalWorkers
 from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.options import EvaluationOptions
@@ -39,8 +40,11 @@ DECOY = "decoy "
 BAR = 1 - EvaluationOptions().tolerance
 
 
-def ours(selector: str, cut: Cut, working: pd.DataFrame, seed: int, evaluation: str) -> cbsel.Run:
+def ours(method: str, cut: Cut, working: pd.DataFrame, seed: int, evaluation: str) -> cbsel.Run:
     keywords: dict[str, Any] = {"compute": {"n_jobs": 1, "cache_dir": CACHE}, "seed": seed, "verbose": False}
+    selector, _, scorer = method.partition("+")
+    if scorer:
+        keywords["scorer"], evaluation = scorer, "none"
     dataset = {"task": cut.entry.task}
     return cbsel.run(
         working, cut.entry.target, selector=selector, dataset=dataset, evaluation=evaluation, **keywords
@@ -81,11 +85,14 @@ def with_decoys(cut: Cut, seed: int) -> pd.DataFrame:
     return working.assign(**{DECOY + name: rng.permutation(working[name].to_numpy()) for name in sources})
 
 
-def truth(cut: Cut, selected: list[str]) -> dict[str, float]:
+def truth(cut: Cut, selected: list[str], scorer_name: str) -> dict[str, float]:
     """What the list keeps of the skill on the reserve, with both models trained on all the working rows."""
     table, fold = cut.whole_table()
     # No run has this seed, so the truth shares no luck with a verdict.
-    engine = Engine(LocalWorkers(1), Cache(CACHE), params={}, root_seed=10**6).configured(SCORER_PARAMS)
+    learner = LEARNERS[scorer_name]
+    engine = Engine(LocalWorkers(1), Cache(CACHE), {}, root_seed=10**6, learner=learner).configured(
+        learner.defaults
+    )
     scorer = Scorer(engine, metric_for(table, None, "metric"), folds=3)
     sets = [[name for name in table.features if name in selected], table.features]
     trees = [score.trees for score in scorer.cross_validate(table.take(fold.train), sets)]
@@ -113,7 +120,7 @@ def measure(method: str, entry: Entry, number: int, rows: int, decoys: bool) -> 
     found |= {"kept": len(selected), "columns": working.shape[1] - 1}
     if decoys:
         return found | {"false": sum(name.startswith(DECOY) for name in selected)}
-    return found | truth(cut, selected)
+    return found | truth(cut, selected, method.partition("+")[2] or "catboost")
 
 
 def lists(runs: pd.DataFrame) -> dict[str, str]:

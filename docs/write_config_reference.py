@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from cbsel.core.settings import Setting, settings_of
-from cbsel.engine.learners.catboost.params import UNSET_PARAMS
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS, UNSET_PARAMS
 from cbsel.job.config.parsing import GROUPS, defaults
 from cbsel.job.config.presets import CONF, presets
 from cbsel.selectors.parameters import own_settings
@@ -61,7 +61,7 @@ def page() -> str:
             kind.__doc__.splitlines()[0],
             keys("selector", own_settings(kind)),
         ]
-    selector, scorer = defaults()["catboost"] | UNSET_PARAMS, defaults()["scorer"]
+    selector, scorer = defaults()["catboost"] | UNSET_PARAMS, SCORER_PARAMS
     layers = (selector, selector | MODEL_PARAMS, scorer)
     names = dict.fromkeys(name for layer in layers for name in layer)
     rows = [

@@ -1,7 +1,7 @@
 """Which parts a table's dates and texts offer to the selectors. The target plays no part in that."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -47,7 +47,7 @@ def derive(
         try:
             rule = earlier.sources.get(name) or (FreeText() if name in options.text else None)
             if rule:
-                read[name] = rule.read(name, parsed[name].values, replace(options, time_format=None))
+                read[name] = rule.read(name, parsed[name].values, options)
             else:
                 rule, read[name] = Calendar.learn(name, parsed[name].values, options)
             found.rules[name] = rule
@@ -120,7 +120,7 @@ def _cycles(times: pd.Series, rule: Calendar) -> list[str]:
 
 def _is_time_of_day(times: pd.Series) -> bool:
     """One that was written without a date."""
-    return bool((times.dt.year == 1900).all() and (times.dt.dayofyear == 1).all())
+    return bool((times.dt.year == 1900).all() and (times.dt.day_of_year == 1).all())
 
 
 def _pairs(dates: Mapping[str, pd.Series], time: str | None) -> Iterator[tuple[str, str]]:

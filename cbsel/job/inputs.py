@@ -149,7 +149,9 @@ def _read_and_split(job: Job, config: RunConfig, options: DatasetOptions) -> Inp
 
 def _first_table(job: Job, config: RunConfig, options: DatasetOptions) -> Dataset:
     needs_target = config.selector.needs_target() or config.tune.method != "none" or bool(config.analyses)
-    task: Any = implied_task(options.task, config.catboost, config.scorer.params)
+    task: Any = (
+        options.task if options.event else implied_task(options.task, config.catboost, config.scorer.params)
+    )
     options = replace(options, task=task)
     dataset = load_dataset(options, frame=job.frame, needs_target=needs_target, earlier=job.schema)
     return replace(dataset, table=replace(dataset.table, split=config.evaluation.split))

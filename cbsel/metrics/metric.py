@@ -93,9 +93,8 @@ class Metric:
 
     def _loss(self, table: Table, predictions: Array) -> float:
         with np.errstate(all="ignore"):
-            loss = np.average(
-                LOSSES[self.name](table.y).row_loss(table.y.values, predictions), weights=table.weight
-            )
+            by_row = LOSSES[self.name](table.y).row_loss(table.y.values, predictions)
+            loss = np.average(by_row, axis=0, weights=table.weight).mean()
         if not np.isfinite(loss):
             raise self._failure(f"they range from {predictions.min():.3g} to {predictions.max():.3g}")
         return float(np.sqrt(loss) if self.name in ROOTS else loss)

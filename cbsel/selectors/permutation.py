@@ -19,6 +19,7 @@ from cbsel.selectors.parameters import (
     max_rows_setting,
     selector_class,
 )
+from cbsel.selectors.residuals import unexplained_by_covariates
 
 
 @selector_class()
@@ -48,12 +49,16 @@ class PermutationImportance(SharedParameters, Selector):
         return self.cv_folds
 
     def check(self, table: Table) -> None:
+        if self.metric and table.covariates:
+            raise InputError(
+                "With covariates, permutation scores what they leave by its RMSE. Remove selector.metric."
+            )
         if self.metric:
             metric_for(table, self.metric, "selector.metric")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        metric = metric_for(table, self.metric or loss_for(table.y).name, "selector.metric")
-        rows = drawn_rows(table, self.max_rows, engine, "permutation rows")
+        rows = unexplained_by_covariates(drawn_rows(table, self.max_rows, engine, "permutation rows"), engine)
+        metric = metric_for(table, self.metric, "selector.metric") if self.metric else loss_for(rows.y)
         folds = make_folds(rows, self.cv_folds, engine.seed("permutation folds"))
         fits = [
             Fit(

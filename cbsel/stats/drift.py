@@ -1,7 +1,7 @@
 """The drift table: which columns have shifted or lost their effect, in a second table or over time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dependence import stretches
-from cbsel.core.table import CYCLES, Table
+from cbsel.core.table import CYCLES, Column, Table
 from cbsel.metrics.survival import as_hazards
 from cbsel.stats.bins import (
     ABOVE,
@@ -31,6 +31,8 @@ ALPHA, LARGE_PSI = 0.05, 0.1
 # An effect has changed if surely some of it is lost, and under this share seems to be left.
 LEAST_EFFECT_LEFT = 0.5
 PERIODS = 12
+# In standard deviations: the width of the middle one of a text score's three bins.
+COARSE_STEP = 1.5
 # Within one table, effects are compared before and after about these shares of the rows.
 EFFECT_CUTS = (0.25, 0.5, 0.75)
 
@@ -85,6 +87,7 @@ def drift_between(
     first: Table, second: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI
 ) -> pd.DataFrame:
     """A row for each feature of `first`. The tables' level codes must agree. A shift counts unlabelled rows too."""
+    first, second = _with_coarse_texts(first, second)
     labelled = Pair.of(first, second)
     whole = labelled if second.every_row is None else Pair(labelled.earlier, Sample.of(second.every_row))
     rows = []
@@ -151,6 +154,24 @@ def findings(row: Any) -> str:
         change = "has reversed" if row.effect_left <= -0.25 else f"is down to {max(0, row.effect_left):.0%}"
         found.append(f"Its effect {change}.")
     return " ".join(found)
+
+
+def _with_coarse_texts(first: Table, second: Table) -> tuple[Table, Table]:
+    """The first table's scores are from the folds' models, which differ a little from that of later rows."""
+    texts = [name for name in first.features if first.columns[name].words]
+    if not texts:
+        return first, second
+    columns = dict(second.columns)
+    for name in texts:
+        own = first.values(name)[first.present(name)]
+        steps = (columns[name].values - own.mean()) / (own.std() or 1)
+        columns[name] = Column(np.clip(steps / COARSE_STEP, -1, 1).round(), False)
+
+    def coarse(table: Table) -> Table:
+        every_row = table.every_row and coarse(table.every_row)
+        return replace(table, columns=columns, every_row=every_row, _column_digests={})
+
+    return coarse(first), coarse(second)
 
 
 def _sharpest_cut(whole: Sample, feature: str, period: np.ndarray) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cbsel
 from cbsel.cli.verbs import parser
+from cbsel.engine.learners.built_in import LEARNERS
 from cbsel.job.config.parsing import defaults
 from cbsel.job.config.presets import presets
 from cbsel.job.run import Verdict
@@ -69,7 +70,7 @@ def surface():
             yield from parameters(f"{name}.{method}", getattr(item, method))
     yield from members("Run", cbsel.Run)
     yield from members("Run.verdict", Verdict)
-    yield from keys("config ", defaults())
+    yield from keys("config ", defaults() | {"scorer": LEARNERS["catboost"].defaults})
     for kind in built_in_selectors():
         yield from keys(f"config selector={kind.name} ", registry().complete({"name": kind.name}))
     yield from (f"option {group}={name}" for group, names in presets().items() for name in names)

@@ -21,7 +21,7 @@ def test_columns_that_cannot_be_features_are_excluded_unless_kept(load):
     scattered = np.random.default_rng(0).permutation(600)[:60]
     columns = {"flat": 1, "blank": None, "day": DAYS, "code": [f"k{i}" for i in range(60)], "n": range(60)}
     columns |= {"user_id": scattered, "salary": scattered + 1}
-    excluded = load(columns, drop=["noise"]).excluded
+    excluded = load(columns, drop=["noise"], dates="exclude").excluded
     assert {name: reason.split()[0].strip(":") for name, reason in excluded.items()} == {
         "noise": "Listed",
         "flat": "Constant",

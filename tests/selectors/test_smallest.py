@@ -9,6 +9,7 @@ from cbsel import CbselWarning, InputError, SmallestSet
 from cbsel.core.splits import make_folds
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.selectors.smallest.curve import Skill, choose
+from cbsel.selectors.smallest.path import Elimination
 
 STRONG = {"a": 0.3, "b": 0.2, "c": 0.1}
 
@@ -178,7 +179,9 @@ def chosen_size(curve, noise):
     luck = np.random.default_rng(0).normal(0, 2 * noise / np.sqrt(2), (len(sizes), 4))
     skills = np.array([curve[size] for size in sizes])[:, None] + luck - luck.mean(axis=1, keepdims=True)
     rows = table()
-    return sizes[choose(sizes, skills, Skill.on(rows, make_folds(rows, 4, 0)), 0.01).safe]
+    return sizes[
+        choose(sizes, skills, Skill.on(Elimination(rows, make_folds(rows, 4, 0), engine=None)), 0.01).safe
+    ]
 
 
 def test_the_cushion_does_not_grow_with_a_wide_tables_width():

@@ -33,16 +33,23 @@ class Calendar:
 
     @classmethod
     def learn(cls, name: str, cells: pd.Series, options: DatasetOptions) -> tuple["Calendar", Parsed]:
-        """`dataset.time_format` is tried first, but only `dataset.time` has to follow it."""
-        likely = DURATION if cells.dtype.kind == "m" else options.time_format
-        parsed = cls(likely).read(name, cells, replace(options, time_format=None))
+        likely = DURATION if cells.dtype.kind == "m" else None
+        parsed = cls(likely).read(name, cells, options)
         zones = () if parsed.zones is None else tuple(sorted(map(int, parsed.zones.dropna().unique())))
         dates = local_times(parsed).dropna()
         has_clock = likely != DURATION and bool((dates != dates.dt.normalize()).any())
         return cls(parsed.date_format, zones, has_clock), parsed
 
     def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:
-        dates, date_format = parse_later_dates(cells, name, options, self.date_format)
+        """A table's `time_format` is tried first, but it may be meant for another of its dates."""
+        try:
+            dates, date_format = parse_later_dates(cells, name, options, self.date_format)
+        except InputError:
+            if options.time_format is None:
+                raise
+            dates, date_format = parse_later_dates(
+                cells, name, replace(options, time_format=None), self.date_format
+            )
         return Parsed(dates, self.kind, date_format=date_format, zones=_zones_of(cells))
 
     def require_its_zone(self, name: str, parsed: Parsed) -> None:
@@ -90,7 +97,7 @@ def values_of_date(part: Part, rules: Mapping[str, Source], parsed: Mapping[str,
         found = local_times(first).dt.hour
     else:
         times = local_times(first).dt
-        found = {"weekday": times.dayofweek + 1, "day of the month": times.day, "month": times.month}[
+        found = {"weekday": times.day_of_week + 1, "day of the month": times.day, "month": times.month}[
             part.kind
         ]
     return found.to_numpy(float, na_value=np.nan)

@@ -64,7 +64,9 @@ def audit(
     signs = {sign.feature: sign for sign in _direct_signs(rows, alone, level_names, is_behind_a_leak=False)}
 
     def rest() -> pd.Series:
-        return alone.drop(list(signs))
+        """A date is in doubt as a whole, so its other parts must not draw innocent columns in."""
+        doubted = {seen.sources_of([name])[0] for name in signs}
+        return alone[[doubted.isdisjoint(seen.sources_of([name])) for name in alone.index]]
 
     while not rows.y.is_classes and (terms := formula_signs(rows, _with_parts(rest(), signs))):
         if all(sign.feature in signs for sign in terms):

@@ -1,0 +1,93 @@
+"""Columns that every model gets, and folds of the user's own."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from support import despite, small_frame
+
+import cbsel
+
+SMALL = {
+    "catboost": {"iterations": 25},
+    "scorer": {"iterations": 40},
+    "compute": {"n_jobs": 1},
+    "verbose": False,
+}
+
+
+def batches(rows=400):
+    """The batch moves the outcome, `echo` and `lab`. Only `gene` adds to it."""
+    rng = np.random.default_rng(0)
+    batch, own = rng.integers(3, size=rows), rng.normal(size=rows)
+    frame = pd.DataFrame({"batch": np.array(["a", "b", "c"])[batch], "gene": own - batch})
+    frame["echo"], frame["noise"] = 2 * batch + rng.normal(size=rows), rng.normal(size=rows)
+    frame["lab"] = np.where(rng.random(rows) < 0.7, frame["batch"], "other")
+    return frame.assign(y=2 * batch + own + rng.normal(size=rows))
+
+
+@despite("The rows cannot tell")
+@pytest.mark.parametrize(
+    "selector",
+    [
+        "relevance",
+        "boruta",
+        {"name": "null_importance", "n_permutations": 25, "n_actual": 3, "max_rounds": 1},
+        {"name": "rfe", "n_features_to_select": 1},
+        {"name": "smallest", "max_features": 1},
+        {"name": "iv", "min_iv": 0.3},
+        {"name": "permutation", "threshold": 0.03},
+    ],
+    ids=str,
+)
+def test_only_what_adds_to_the_covariates_is_kept(selector):
+    frame = batches()
+    frame["y"] = frame["y"] > 2 if "'iv'" in str(selector) else frame["y"]
+    run = cbsel.run(
+        frame, "y", selector=selector, dataset={"covariates": ["batch"]}, evaluation="none", **SMALL
+    )
+    assert run.selected_features == ["gene"] and "batch" not in set(run.features["feature"])
+
+
+def test_the_verdict_starts_from_the_covariates_and_new_rows_need_them():
+    frame, keys = batches(1000), SMALL | {"scorer": "linear", "evaluation": "nested"}
+    run = cbsel.run(
+        frame, "y", selector={"name": "fixed", "features": ["echo"]}, dataset={"covariates": "batch"}, **keys
+    )
+    test = run.result["evaluation"]["test"]
+    alone = sm.OLS(frame["y"], pd.get_dummies(frame["batch"], dtype=float)).fit()
+    assert test["constant"] == pytest.approx(alone.resid.std(), rel=0.02)
+    assert run.verdict.outcome == "worse" and abs(test["skill_kept"]) < 0.03
+    assert "add to the covariates" in run.verdict.text
+    assert list(run.transform(frame)) == ["batch", "echo", "y"]
+    assert run.estimator().fit(frame, frame["y"]).predict(frame) == pytest.approx(
+        run.predict(frame)["prediction"]
+    )
+    with pytest.raises(cbsel.InputError, match="lacks 'batch'"):
+        run.predict(frame.drop(columns="batch"))
+
+
+@pytest.mark.parametrize("evaluation", [{"method": "nested"}, {"method": "auto", "every_row": True}])
+def test_the_users_folds_are_the_outer_folds(evaluation):
+    frame = small_frame(300).assign(part=np.repeat(["b", "a", "c"], [60, 100, 140]))
+    run = cbsel.run(
+        frame, "y", selector="relevance", dataset={"fold": "part"}, evaluation=evaluation, **SMALL
+    )
+    parts = run.tables["unseen_parts"].query("partition == 'folds'")
+    # A constant's loss is about log 2 a row.
+    assert sorted(parts["constant_loss"] / np.log(2)) == pytest.approx([60, 100, 140], rel=0.06)
+    assert "part" not in set(run.features["feature"]) and len(run.predict(frame.drop(columns="part"))) == 300
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["dataset.covariates=[y]"], "'y' is in dataset.covariates and dataset.target"),
+        (["dataset.covariates=[*]"], "No feature is left"),
+        (["dataset.fold=kind", "dataset.group=colour"], "part 2 groups"),
+        (["dataset.fold=kind", "dataset.time=noise"], "train on the future"),
+        (["dataset.fold=noise"], "the limit is 20"),
+    ],
+)
+def test_roles_that_cannot_work_are_refused(run, words, cause):
+    assert cause in run(*words, status=2).err

@@ -1,0 +1,143 @@
+"""Follow-up times that end in an event, or are censored."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.duration.hazard_regression import PHReg
+from statsmodels.duration.survfunc import survdiff
+from support import despite
+
+import cbsel
+from cbsel.core.table import Table, Target
+from cbsel.metrics.survival import concordance, cumulative_hazard, discordance_by_row
+from cbsel.stats.drift import Pair
+from cbsel.stats.outcome_drift import target_shift
+
+SMALL = {"catboost": {"iterations": 20}, "compute": {"n_jobs": 1}, "verbose": False}
+KEYS = ("dataset.target=days", "dataset.event=died")
+
+
+def trial(rows=400, seed=0):
+    """`dose` raises the risk, `bmi` is U-shaped, and `site` moves only the censoring."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 4)).round(3), columns=["dose", "bmi", "site", "noise"])
+    until_death = rng.exponential(size=rows) * np.exp(-0.8 * frame["dose"] - 0.5 * frame["bmi"] ** 2)
+    until_lost = rng.exponential(size=rows) * np.exp(frame["site"])
+    return frame.assign(
+        days=np.ceil(300 * np.minimum(until_death, until_lost)), died=1 * (until_death < until_lost)
+    )
+
+
+def table_of(time, event, weight=None):
+    return Table(
+        {}, (), np.arange(len(time)), Target(time, "survival"), event=event.astype(float), weight=weight
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_concordance_counts_every_comparable_pair(seed):
+    rng = np.random.default_rng(seed)
+    time, risk = rng.integers(12, size=(2, 60)).astype(float)
+    event, weight = rng.random(60) < 0.6, rng.uniform(0.5, 2, 60)
+    is_first = event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
+    pairs = is_first * np.outer(weight, weight)
+    expected = np.sum(pairs * (1 + np.sign(risk[:, None] - risk)) / 2) / pairs.sum()
+    table = table_of(time, event, weight)
+    assert concordance(table, risk) == pytest.approx(expected)
+    assert np.average(discordance_by_row(table, risk), weights=weight) == pytest.approx(1 - expected)
+
+
+def test_the_rows_give_the_standard_error_of_the_jackknife():
+    frame = trial(150)
+    table, risk = table_of(frame["days"].to_numpy(), frame["died"].to_numpy()), frame["dose"].to_numpy()
+    without = [
+        concordance(table.take(rest), risk[rest])
+        for rest in (np.delete(np.arange(150), k) for k in range(150))
+    ]
+    assert discordance_by_row(table, risk).std() / 150**0.5 == pytest.approx(
+        np.std(without) * 149**0.5, rel=0.05
+    )
+
+
+def test_the_hazard_is_nelson_and_aalens():
+    found = cumulative_hazard(np.array([1, 2, 2, 3, 4.0]), np.array([1, 1, 0, 0, 1]), None)
+    assert found == pytest.approx([0.2, 0.45, 0.45, 0.45, 1.45])
+
+
+def test_a_shorter_follow_up_is_no_drift_but_a_higher_hazard_is():
+    first, later = (trial(1500, seed) for seed in (0, 1))
+    time, event = later["days"].to_numpy(), later["died"].to_numpy()
+    earlier = table_of(first["days"].to_numpy(), first["died"].to_numpy())
+    assert not target_shift(Pair.of(earlier, table_of(np.minimum(time, 60), event * (time <= 60)))).drifted
+    assert (
+        survdiff(
+            np.append(first["days"], time / 2), np.append(first["died"], event), np.arange(3000) // 1500
+        )[1]
+        < 0.01
+    )
+    assert target_shift(Pair.of(earlier, table_of(time / 2, event))).drifted
+
+
+@pytest.mark.parametrize("selector", ["relevance", "boruta", {"name": "rfe", "n_features_to_select": 2}])
+def test_the_risks_are_found_and_the_censoring_is_not(selector):
+    keys = {"dataset": {"event": "died"}, "evaluation": "none"}
+    assert cbsel.run(trial(), "days", selector=selector, **keys, **SMALL).selected_features == ["dose", "bmi"]
+
+
+def test_the_linear_model_is_coxs():
+    frame = trial(1000).assign(treated=lambda rows: 1 * (rows["dose"] > 0))[["treated", "days", "died"]]
+    keys = {
+        "dataset": {"event": "died"},
+        "scorer": {"name": "linear", "penalty": 0.01},
+        "evaluation": "holdout",
+    }
+    run = cbsel.run(frame, "days", selector={"name": "fixed", "features": "*"}, **keys, **SMALL)
+    untreated, treated = run.predict(pd.DataFrame({"treated": [0, 1]}))["prediction"]
+    expected = PHReg(frame["days"], frame[["treated"]], frame["died"]).fit().params[0]
+    assert np.log(treated / untreated) == pytest.approx(expected, rel=0.02)
+    model = run.estimator().fit(frame, frame["days"])
+    assert model.predict(frame) == pytest.approx(run.predict(frame)["prediction"])
+    assert model.score(frame, frame["days"]) > 0.6
+
+
+def test_a_study_goes_from_the_file_to_risks_and_a_check(run, cli):
+    for name, seed in (("data.csv", 0), ("later.csv", 1)):
+        trial(seed=seed).replace({"died": {0: "alive", 1: "dead"}}).to_csv(name, index=False)
+    ran = run(*KEYS, "dataset.positive=dead", "selector=relevance", "dataset.covariates=[noise]")
+    test = ran.result["evaluation"]["test"]
+    assert ran.result["evaluation"]["metric"] == "concordance" and test["selected"] > 0.65
+    leads = [test[model] - test["constant"] for model in ("selected", "all")]
+    assert test["skill_kept"] == pytest.approx(leads[0] / leads[1])
+    assert "U-shaped: the risk is lowest" in ran.out
+    assert cli("predict", ran.folder, "later.csv", "-o", "risks.csv").status == 0
+    assert pd.read_csv("risks.csv")["prediction"].corr(trial(seed=1)["dose"], "spearman") > 0.6
+    checked = cli("check", ran.folder, "later.csv", "--strict")
+    assert checked.status == 0 and checked.result["evaluation"]["test"]["selected"] > 0.65
+
+
+@despite("Excluded")
+def test_a_column_that_gives_away_the_event_is_a_leak():
+    frame = trial().assign(cause=lambda rows: np.where(rows["died"], "heart", "none given"))
+    run = cbsel.run(
+        frame, "days", selector="relevance", dataset={"event": "died"}, evaluation="none", **SMALL
+    )
+    assert run.result["excluded_features"] == ["cause"]
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "cause"),
+    [
+        ({"days": [-3, *range(1, 400)]}, (), "times of zero or more, but data row 1 holds -3"),
+        ({"died": [0, 1, 2, 1] * 100}, (), "has 3 values"),
+        ({"died": [1, 2] * 200}, (), "Name the value that means an event in dataset.positive"),
+        ({"died": 0}, (), "no row has one"),
+        ({}, ("dataset.objective=poisson",), "cannot hold"),
+        ({}, ("evaluation.metric=rmse",), "does not allow for censoring"),
+        ({}, ("scorer.loss_function=RMSE",), "Remove loss_function"),
+        ({}, ("selector=iv",), "two classes"),
+    ],
+)
+def test_what_cannot_be_survival_is_refused_before_any_fit(run, change, words, cause):
+    trial().assign(**change).to_csv("data.csv", index=False)
+    ran = run(*KEYS, *words, status=2)
+    assert cause in ran.err and not (ran.result["fits"] or {"selector": {"run": 0}})["selector"]["run"]
