@@ -1,19 +1,21 @@
-"""The whole default command with a cold cache, beside an earlier commit's. Run nothing else beside it.
+"""Whole commands with a cold cache, beside an earlier commit's. Run nothing else beside it.
 
-python benchmarks/command.py DATA_FOLDER [times smallest]
+python benchmarks/command.py DATA_FOLDER [holdout default wide classes text]
 """
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import time
-import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from public_tables import SOURCES
+from scale import with_classes
 from scipy.stats import gmean
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,61 +23,84 @@ BASELINE = "4076d84"
 TABLES = ("adult", "bank-full", "ames", "madelon", "polish", "coil2000", "dna_splice", "grants")
 
 
-def command(source: Path, words: list[str]) -> tuple[float, str, dict]:
-    """The seconds, the output and the result of one command in an empty folder."""
+def command(source: Path, words: list[str]) -> tuple[float, dict]:
+    """The seconds and the result of one command in an empty folder."""
     with tempfile.TemporaryDirectory() as scratch:
         started = time.perf_counter()
-        done = subprocess.run(
+        subprocess.run(
             [sys.executable, "-m", "cbsel", *words, "hydra.run.dir=out"],
             cwd=scratch,
             env=os.environ | {"PYTHONPATH": str(source)},
             capture_output=True,
-            text=True,
             check=True,
         )
-        seconds, result = time.perf_counter() - started, Path(scratch, "out", "result.json")
-        return seconds, done.stdout, json.loads(result.read_bytes()) if result.exists() else {}
+        return time.perf_counter() - started, json.loads(Path(scratch, "out", "result.json").read_bytes())
 
 
-def predicted_seconds(words: list[str]) -> int:
-    said = command(ROOT, [*words, "compute.dry_run=true"])[1]
-    hours, minutes, seconds = map(int, re.findall(r"(\d+):(\d\d):(\d\d)", said)[0])
-    return 3600 * hours + 60 * minutes + seconds
-
-
-def kept(result: dict) -> str:
+def said(seconds: float, result: dict) -> str:
     evaluation = result["evaluation"]
-    return f"{len(result['selected_features'])}, {evaluation['verdict']['outcome']} by {evaluation['method']}"
+    outcome = f"{evaluation['verdict']['outcome']} by {evaluation['method']}"
+    return f"{seconds:.1f} s, {len(result['selected_features'])} kept, all {evaluation['test']['all']:.4g}, {outcome}"
 
 
-def times(folder: Path) -> None:
-    print(f"| Table | {BASELINE} | Now | Ratio | Dry run | Kept then | Kept now |")
+def race(cases: Mapping[str, list[str]]) -> None:
     ratios = []
     with tempfile.TemporaryDirectory() as baseline:
         archive = subprocess.run(["git", "archive", BASELINE], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", baseline], input=archive.stdout, check=True)
         subprocess.run([sys.executable, "-m", "compileall", "-q", baseline, ROOT / "cbsel"], check=True)
-        for name in TABLES:
-            words = SOURCES[name].overrides(folder)
-            (then, _, old), (now, _, new) = command(Path(baseline), words), command(ROOT, words)
-            ratios.append(now / then)
-            cells = [f"{then:.1f} s", f"{now:.1f} s", f"{now / then:.1f}×", f"{predicted_seconds(words)} s"]
-            print(f"| {' | '.join([name, *cells, kept(old), kept(new)])} |", flush=True)
-    print(f"Geometric mean {gmean(ratios):.2f}×, most {max(ratios):.2f}×")
+        for name, words in cases.items():
+            then, now = command(Path(baseline), words), command(ROOT, words)
+            ratios.append(then[0] / now[0])
+            print(f"| {name} | {said(*then)} | {said(*now)} | {ratios[-1]:.2f} times as fast |", flush=True)
+    print(f"Geometric mean {gmean(ratios):.2f}")
 
 
-def smallest(folder: Path) -> None:
-    for name in TABLES[2:]:
-        words = SOURCES[name].overrides(folder)
-        default, own = (command(ROOT, words + extra)[0] for extra in ([], ["selector=smallest"]))
-        print(
-            f"{name}: smallest takes {own:.1f} s, {own / default:.2f} times the default command", flush=True
-        )
+def holdout(folder: Path) -> None:
+    race({name: [*SOURCES[name].overrides(folder), "evaluation=holdout"] for name in TABLES})
+
+
+def default(folder: Path) -> None:
+    race({name: SOURCES[name].overrides(folder) for name in TABLES})
+
+
+def wide(folder: Path) -> None:
+    methods = {"colon": "nested", "arcene": "holdout"}
+    race(
+        {
+            name: [*SOURCES[name].overrides(folder), "selector=relevance", f"evaluation={methods[name]}"]
+            for name in methods
+        }
+    )
+
+
+def classes(folder: Path) -> None:
+    for words in saved(with_classes(50)):
+        race({"50 classes": [*words, "selector=smallest", "evaluation=holdout"]})
+
+
+def text(folder: Path) -> None:
+    """100,000 rows of ten numbers and a text of 40 words, with that text and without it."""
+    rng, rows = np.random.default_rng(0), 100_000
+    words = rng.zipf(1.2, (rows, 40)) % 20_000
+    frame = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("x")
+    frame["y"] = (
+        frame["x0"] + frame["x1"] + rng.normal(size=20_000)[words].sum(axis=1) / 6 + rng.normal(size=rows)
+    )
+    frame["note"] = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
+    for own in saved(frame):
+        for key in ("dataset.drop=note", "dataset.text=note"):
+            print(key, said(*command(ROOT, [*own, key])), flush=True)
+
+
+def saved(frame: pd.DataFrame) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_parquet(Path(folder, "table.parquet"))
+        yield [f"dataset.path={folder}/table.parquet", "dataset.target=y"]
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (times, smallest)}
+    parts = {part.__name__: part for part in (holdout, default, wide, classes, text)}
     data, *names = sys.argv[1:]
     for name in names or parts:
         parts[name](Path(data))

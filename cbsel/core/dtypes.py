@@ -18,6 +18,8 @@ def kind_of(series: pd.Series) -> str:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype | pd.StringDtype) or dtypes.is_bool_dtype(dtype):
         return "categorical"
+    if isinstance(dtype, pd.ArrowDtype) and dtype.type is str:
+        return "categorical"
     if dtypes.is_complex_dtype(dtype):
         return "unsupported"
     if dtypes.is_numeric_dtype(dtype):

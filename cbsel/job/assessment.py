@@ -17,12 +17,14 @@ from cbsel.engine import Engine
 from cbsel.judging.comparison import Comparison, Predicted, compare
 from cbsel.judging.judgement import MODELS, judge, missing_outcomes
 from cbsel.judging.options import EvaluationOptions
-from cbsel.judging.partition import Partition, folds_beside
+from cbsel.judging.partition import Partition, folds_beside, has_small_holdout, needs_one_fold
 from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.judging.verdict import ALL, KEPT, outcome_of
+from cbsel.metrics.intervals import CONFIDENCE
 from cbsel.selectors.base import Selector
 
-# To look at the holdout and then at all folds gives luck two chances, so the first look is stricter.
+# To look at the holdout and then at all folds gives luck two chances, so the first look is stricter. A large
+# holdout seldom needs the second.
 FIRST_LOOK_CONFIDENCE = 0.99
 # A holdout whose margin is under this share of the tolerance gains nothing from more rows.
 PRECISE_ENOUGH = 0.25
@@ -139,7 +141,8 @@ class _Assessor:
         share = None if found.shortage else found.skill_kept(KEPT, ALL)
         if share and (share.high - share.low) / 2 < PRECISE_ENOUGH * tolerance:
             return False
-        return outcome_of(found, tolerance, FIRST_LOOK_CONFIDENCE) == "unclear"
+        confidence = FIRST_LOOK_CONFIDENCE if has_small_holdout(rows) else CONFIDENCE
+        return outcome_of(found, tolerance, confidence) == "unclear"
 
     def _on_every_row(
         self, first: SelectionResult, on_holdout: _InFold, kept: CVScore, every: CVScore
@@ -155,7 +158,7 @@ class _Assessor:
             if selection.partial:
                 raise OutOfTime
             # On the same folds as a run that needed no more rows, so that a leaderboard can rank the two.
-            return selection, self.scorer.cross_validate(self.rows.seen, [selection.selected_features])[0]
+            return selection, self._cv_score(selection.selected_features)
 
         works: list[Callable[[], Any]] = [selected_on_all_rows, *self._in_folds(further, trees)]
         (selection, score), *outer = self.engine.side_by_side(works)
@@ -164,9 +167,14 @@ class _Assessor:
         rows = Partition(table, table, outer_folds=[on_holdout.predicted.fold, *further])
         return self._concluded(selection, score, every, rows, [on_holdout, *outer])
 
+    def _cv_score(self, features: Sequence[str]) -> CVScore:
+        if needs_one_fold(self.rows, self.options):
+            return self.scorer.on_one_fold(self.rows.seen, features)
+        return self.scorer.cross_validate(self.rows.seen, [features])[0]
+
     def _tested(self, features: Sequence[str], trees: int | None = None) -> _Tested:
         rows = self.rows
-        (score,) = self.scorer.cross_validate(rows.seen, [features])
+        score = self._cv_score(features)
         score = replace(score, trees=trees or score.trees)
         jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
         return _Tested(score, self.scorer.predict(jobs, [score.trees] * len(jobs)))

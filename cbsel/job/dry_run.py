@@ -18,7 +18,7 @@ from cbsel.job.inputs import read_inputs
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.tools import Tools, equipped
-from cbsel.judging.partition import Partition, has_small_holdout
+from cbsel.judging.partition import Partition, has_small_holdout, needs_one_fold
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)
@@ -93,7 +93,8 @@ def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | Non
             selector_fits *= trials
     selections = 1 + len(rows.outer_folds)
     # For the kept and for all features: the CV, any holdout, and two fits in each outer fold. Then the model.
-    verdict = 1 + 2 * (folds + (rows.holdout is not None) + 2 * len(rows.outer_folds))
+    cv_fits = 1 if needs_one_fold(rows, config.evaluation) else folds
+    verdict = 1 + 2 * (cv_fits + (rows.holdout is not None) + 2 * len(rows.outer_folds))
     if config.evaluation.method == "none":
         verdict = 0
     analyses = 2 * (folds + 1) if config.analyses else 0

@@ -16,7 +16,8 @@ class EvaluationOptions:
     )
     folds: int | None = setting(
         None,
-        "Folds for cross-validation, and nested's outer folds; null is 3 beside a holdout, or else 5.",
+        "Folds for cross-validation, and nested's outer folds; null is 3 beside a holdout, or else 5. On a long "
+        "table, null scores only one of the 3.",
         at_least=2,
     )
     holdout_fraction: float = setting(0.2, "The share of rows held out for the verdict.", above=0, below=1)

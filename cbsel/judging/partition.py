@@ -14,6 +14,7 @@ from cbsel.judging.scorer import Scorer
 from cbsel.stats.text import with_texts_learnt
 
 MOST_FURTHER_FOLDS = 9
+ONE_FOLD_ROWS, ONE_FOLD_EVENTS = 2500, 300
 # On the league's tables, a smaller holdout seldom decides.
 LARGE_HOLDOUT_ROWS, LARGE_HOLDOUT_EVENTS, LARGE_HOLDOUT_GROUPS = 1500, 200, 100
 
@@ -75,6 +76,15 @@ def has_small_holdout(rows: Partition) -> bool:
         if share * events < LARGE_HOLDOUT_EVENTS:
             return True
     return len(rows.holdout.test) < LARGE_HOLDOUT_ROWS
+
+
+def needs_one_fold(rows: Partition, options: EvaluationOptions) -> bool:
+    """Beside a holdout the CV only chooses the tree count, and on enough rows one fold does that as well as three."""
+    seen = rows.seen
+    if rows.holdout is None or options.folds is not None or seen.fold is not None:
+        return False
+    events = len(seen) if seen.strata is None else len(seen) - np.bincount(seen.strata).max()
+    return bool(len(seen) >= ONE_FOLD_ROWS and events >= ONE_FOLD_EVENTS)
 
 
 def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) -> list[Fold]:

@@ -13,6 +13,7 @@ from cbsel.core.saved_model import SavedModel
 from cbsel.core.splits import Fold, make_folds, make_holdout
 from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
+from cbsel.engine.fit import Question
 from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
@@ -72,9 +73,9 @@ class Scorer:
         """Score each feature set on the same folds, or on the `first` few of them."""
         table, folds = with_texts_learnt(table), self.folds_of(table)[:first]
         fits = [
-            Fit(view, ("learning_curve",), ("score", k), fold, stop_early=True, metric=self.metric.name)
+            self._stopping(view, folds, k)
             for view in map(table.with_features, sets)
-            for k, fold in enumerate(folds)
+            for k in range(len(folds))
         ]
         answers = self.engine.run(fits, "Scoring")
         scores = []
@@ -93,6 +94,19 @@ class Scorer:
                 )
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
+
+    def on_one_fold(self, table: Table, features: Iterable[str]) -> CVScore:
+        """For a table so long that the last fold alone can choose the tree count. The score is at that count."""
+        table, folds = with_texts_learnt(table), self.folds_of(table)
+        (answer,) = self.engine.run(
+            [self._stopping(table.with_features(features), folds, len(folds) - 1)], "Scoring"
+        )
+        score = np.interp(answer["trees"], *answer["learning_curve"].T)
+        return CVScore(np.array([score]), int(answer["trees"]))
+
+    def _stopping(self, table: Table, folds: Sequence[Fold], number: int) -> Fit:
+        ask: tuple[Question, ...] = ("learning_curve",)
+        return Fit(table, ask, ("score", number), folds[number], stop_early=True, metric=self.metric.name)
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""

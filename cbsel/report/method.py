@@ -164,11 +164,11 @@ def _testing(result: Values, config: Values) -> str:
     evaluation, dataset = result["evaluation"], result["dataset"]
     if not evaluation:
         return "No model was scored."
-    test, folds = evaluation["test"], config["evaluation"]["folds"]
+    test = evaluation["test"]
     learner = _LEARNERS[config["scorer"].get("name", "catboost")]
     models = f"One {learner} with the kept features and one with all features"
     if not test:
-        return f"{models} were cross-validated in {folds} folds of the rows that selection saw, which flatters them."
+        return f"{models} were cross-validated on the rows that selection saw, which flatters them."
     if evaluation["method"] == "nested":
         opening = "A holdout could not decide, so the" if config["evaluation"]["method"] == "auto" else "The"
         return (

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from cbsel.core.wording import number
 from cbsel.report.names import FIGURE_NAMES, status_word
@@ -31,6 +31,8 @@ def heading(name: object) -> str:
 
 
 def breakable(text: str) -> Markup:
+    if max(map(len, str(text).split(" "))) <= LONGEST_UNBROKEN:
+        return escape(text)
     pieces = (_BETWEEN_WORDS.split(w) if len(w) > LONGEST_UNBROKEN else [w] for w in str(text).split(" "))
     return Markup(" ").join(map(Markup("<wbr>").join, pieces))
 

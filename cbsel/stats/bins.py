@@ -79,7 +79,8 @@ class Ranges:
             return np.where(np.isnan(column), MISSING, UNSEEN)
         bins = self.bin_of[np.searchsorted(self.edges, column)]
         # A code far out does not widen the range.
-        on_scale = np.setdiff1d(np.arange(FIRST, self.size), self.codes) - FIRST
+        on_scale = np.ones(len(self.low), dtype=bool)
+        on_scale[self.codes - FIRST] = False
         least, greatest = self.low[on_scale].min(), self.high[on_scale].max()
         bins[(column < least) & ~_is_near(column, least)] = BELOW
         bins[(column > greatest) & ~_is_near(column, greatest)] = ABOVE
@@ -175,7 +176,8 @@ def _are_codes(distinct: Array, rows: Array) -> Array:
         stand_apart = negatives.max() < -1 or rows[is_negative].min() > np.median(rows)
         if stand_apart and np.isfinite(negatives).all() and not (negatives % 1).any():
             return is_negative | np.isin(distinct, sentinels(distinct, rows))
-    return np.isin(distinct, sentinels(distinct, rows))
+    codes = sentinels(distinct, rows)
+    return np.isin(distinct, codes) if codes else np.zeros(len(distinct), dtype=bool)
 
 
 def _are_heavy(rows: Array, mass: Array) -> Array:

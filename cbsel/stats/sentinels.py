@@ -20,6 +20,8 @@ def sentinels(distinct: Array, counts: Array) -> list[int]:
     distinct, counts = distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)]
     if not len(distinct) or (distinct[0] % 1 and distinct[-1] % 1):
         return []
+    if len(distinct) > 2 * MOST_CODES + 1 and distinct[0] >= 0 and not _has_a_far_end(distinct):
+        return []
     places = np.arange(len(distinct))
     splits = [(low, size - low) for size in range(1, MOST_CODES + 1) for low in range(size + 1)]
     for low, high in splits:
@@ -27,6 +29,14 @@ def sentinels(distinct: Array, counts: Array) -> list[int]:
         if (~is_end).sum() >= 2 and _stand_apart(distinct[is_end], counts[is_end], distinct[~is_end]):
             return distinct[is_end].astype(int).tolist()
     return []
+
+
+def _has_a_far_end(distinct: Array) -> bool:
+    """A quick look that most columns fail: a code lies further from the rest than twice their range."""
+    middle = distinct[-1 - MOST_CODES] - distinct[MOST_CODES]
+    return bool(
+        max(distinct[MOST_CODES] - distinct[0], distinct[-1] - distinct[-1 - MOST_CODES]) > 2 * middle
+    )
 
 
 def _stand_apart(codes: Array, counts: Array, rest: Array) -> bool:

@@ -189,7 +189,7 @@ def test_a_frame_gives_what_its_file_gives(load):
     frame = pd.read_csv(io.StringIO(content)).set_axis(["same"] * 60)
     from_file = outcome(lambda: load(content))
     assert outcome(lambda: load_and_screen(DatasetOptions(target="y"), frame=frame)) == from_file
-    assert (len(from_file[1]), len(from_file[2])) == (2, 5)
+    assert (len(from_file[1]), len(from_file[2])) == (2, 3)
 
 
 @despite("Classes with fewer rows", "Exact duplicates")

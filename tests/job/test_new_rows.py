@@ -285,7 +285,7 @@ def test_a_second_table_has_its_own_encoding_and_date_format(cli):
     assert "'SÃ¶der'. No row holds 'Söder'" in carried.err
     assert "--encoding=utf-8" in cli("apply", carried.folder, "iso.csv", "-o", "out.csv").err
 
-    words += ["dataset.test.encoding=utf-8", "dataset.test_path=short.csv"]
+    words += ["dataset.test.encoding=utf-8", "dataset.test_path=short.csv", "dataset.drop=[opened]"]
     assert "Set dataset.test.time_format" in cli(*words).err
     ran = cli(*words, "dataset.test.time_format=%d/%m/%y")
     assert ran.result["warnings"] == [] and not ran.csv("tables/drift.csv")["shifted"].any()

@@ -25,7 +25,7 @@ def clean_name(name: object) -> str:
 
 
 def filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def numbers_and_words(cells: Array) -> tuple[Array, Array]:

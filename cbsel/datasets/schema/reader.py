@@ -172,7 +172,7 @@ class CellReader:
             labels = pa.array([label_text(value).strip() for value in distinct], pa.string())
             text = pa.chunked_array([labels.take(pa.array(codes, mask=codes < 0))])
         else:
-            text = pa.chunked_array(pa.array(stored))
+            text = pa.chunked_array(pa.array(stored.array))
             if not na_values:
                 return text
         return pc.if_else(pc.is_in(text, pa.array(["", *na_values])), None, text)
@@ -194,7 +194,9 @@ class CellReader:
     def _numbers(self, name: str, values: Array, unit: str = "") -> Parsed:
         if na_values := self._na_values(name):
             values = np.where(np.isin(values, _as_numbers(na_values)), np.nan, values)
-        return Parsed(pd.Series(values, index=self.raw.frame.index, copy=False), "numeric", unit)
+        return Parsed(
+            pd.Series(values, index=self.raw.frame.index, dtype=np.float64, copy=False), "numeric", unit
+        )
 
     def _na_values(self, name: str) -> tuple[str, ...]:
         return tuple(text.strip() for text in codes_in(name, self.options.na_values))

@@ -87,7 +87,6 @@ def parse_config(
     for key in ("path", "test_path"):
         if path := getattr(groups["dataset"], key):
             setattr(groups["dataset"], key, str(Path(path).expanduser().absolute()))
-    groups["evaluation"].folds = groups["evaluation"].fold_count
     values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
     if groups["tune"].storage:
         values["tune"]["storage"] = safe_url(groups["tune"].storage).text

@@ -15,6 +15,7 @@ from cbsel.core.splits import Fold
 from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import ImportanceType, Question
+from cbsel.engine.learners.catboost.params import MANY_CLASSES, SELECTOR_PARAMS, has_thin_classes
 from cbsel.metrics.metric import loss_for
 from cbsel.selectors.residuals import beyond_covariates, unexplained_by_covariates
 from cbsel.stats.association import TWIN_SIMILARITY, similarities
@@ -26,12 +27,14 @@ FEW_FEATURES = 16
 GROWTH = 2.5
 # A step that drops under this share of the columns is not worth its fits.
 LEAST_STEP = 0.1
-# Up to this many columns, they are ranked by the loss that each saves, which is better but slower.
+# Up to this many columns, they are ranked by the loss that each saves, which is better but slower, and
+# with many classes far slower.
 MOST_RANKED_BY_LOSS = 28
 # Unless the user sets it. Weak columns show their worth only after more learning than a test of relevance needs.
 MODEL_PARAMS = {"learning_rate": 0.25}
 # Up to this many columns, each split sees them all, so that the better of two twins takes the importance.
 MOST_UNSAMPLED = 10
+THIN_CLASS_PARAMS = {"depth": 3}
 # Up to this many columns, each is checked for a twin among the others.
 MOST_PAIRED = 80
 
@@ -77,9 +80,8 @@ class Elimination:
             sets = [self._leading(split, size, fill=size == cap) for split in range(len(self.orders))]
             self.at_cap = sets[0] if size == cap else self.at_cap
             width = self._width(size, sets)
-            kind: ImportanceType = (
-                "PredictionValuesChange" if width > MOST_RANKED_BY_LOSS else "LossFunctionChange"
-            )
+            is_quick = width > MOST_RANKED_BY_LOSS or len(self.table.y.classes) > MANY_CLASSES
+            kind: ImportanceType = "PredictionValuesChange" if is_quick else "LossFunctionChange"
             fits = [self._fit(self._ranked, features, split, kind) for split, features in enumerate(sets)]
             if not self._ranking_scores:
                 fits = [replace(fit, ask=(kind,)) for fit in fits]
@@ -124,6 +126,9 @@ class Elimination:
         """Split 0 is all rows, and the others are the folds."""
         params: dict[str, Any] = MODEL_PARAMS | ({"rsm": 1} if len(features) <= MOST_UNSAMPLED else {})
         params = {name: value for name, value in params.items() if name not in self.engine.params}
+        is_default = self.engine.params.get("depth") == SELECTOR_PARAMS["depth"]
+        if is_default and has_thin_classes(len(table), len(table.y.classes)):
+            params |= THIN_CLASS_PARAMS
         view, seed = table.with_features(features), ("smallest", split)
         if not split:
             return Fit(view, importance, seed, params=params)

@@ -15,6 +15,8 @@ LEFT_BY_FORMULA = 0.01
 # On fewer rows, some four of many columns fit anything.
 FEWEST_ROWS = 50
 MOST_ROWS = 2000
+# Its best term alone must leave this many times as much.
+LEAST_GAIN = 3
 
 
 def formula_signs(table: Table, among: Sequence[str]) -> list[Sign]:
@@ -68,4 +70,7 @@ def _forward_fit(X: Array, y: Array) -> tuple[list[int], float]:
         if len(terms) <= MOST_TERMS and left_by(fewer) >= LEFT_BY_FORMULA:
             break
         terms = fewer
-    return terms, left_by(terms) if terms else 1.0
+    # Honest columns may tip a near copy of the target over the bar, and are no part of any formula.
+    if not terms or min(left_by([term]) for term in terms) < LEAST_GAIN * left_by(terms):
+        return [], 1.0
+    return terms, left_by(terms)

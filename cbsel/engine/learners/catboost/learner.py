@@ -37,7 +37,8 @@ class CatBoostLearner:
 
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
         params = merge_params(unset_params(fit.width), params, fit.params)
-        params = sized_params(params, rows=len(fit.fold.train if fit.fold else fit.table))
+        classes = len(fit.table.y.classes) if fit.table.target else 0
+        params = sized_params(params, len(fit.fold.train if fit.fold else fit.table), classes)
         return positional_params(params, fit.table.target, fit.columns)
 
     def fixed_size(self, size: int) -> dict[str, Any]:

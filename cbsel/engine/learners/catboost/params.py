@@ -53,8 +53,8 @@ SCORER_PARAMS: dict[str, Any] = {
     "iterations": "auto",
     "learning_rate": "auto",
     "early_stopping_rounds": 30,
-    "depth": 6,
-    "border_count": 32,
+    "depth": "auto",
+    "border_count": "auto",
     "bootstrap_type": "MVS",
     "subsample": "auto",
     # It reaches the score of CatBoost's default with about a third fewer trees.
@@ -67,6 +67,9 @@ SCORER_PARAMS: dict[str, Any] = {
 }
 
 SHORT_TABLE_ROWS = 3000
+# So few rows cannot fill deep trees or fine borders, which cost four times as much and score no better.
+FEW_ROWS = 250
+MANY_CLASSES, THIN_CLASS_ROWS = 10, 100
 # The share of a model's own training rows that decides its tree count, where no CV does.
 STOPPING_SHARE = 0.2
 
@@ -109,16 +112,25 @@ def unset_params(columns: int) -> dict[str, Any]:
     return UNSET_PARAMS | {"rsm": round(min(1.0, max(0.02, offered / max(1, columns))), 6)}
 
 
-def sized_params(params: Mapping[str, Any], rows: int) -> dict[str, Any]:
+def has_thin_classes(rows: int, classes: int) -> bool:
+    """A leaf holds a value for each class. With few rows to each, deep trees cost much and mostly learn noise."""
+    return classes > MANY_CLASSES and rows < THIN_CLASS_ROWS * classes
+
+
+def sized_params(params: Mapping[str, Any], rows: int, classes: int = 0) -> dict[str, Any]:
     """With a number for each `auto`."""
     growth = max(1, rows / SHORT_TABLE_ROWS)
     sized = {
         # A fold of a few rows is often fitted perfectly, and then never stops early.
         "iterations": min(2000, max(300, 4 * rows)),
+        "depth": 4 if rows <= FEW_ROWS else 6,
+        "border_count": 16 if rows <= FEW_ROWS else 32,
         # Only a long table loses nothing to larger steps and smaller draws.
         "learning_rate": round(min(0.2, 0.1 * growth**0.3), 3),
         "subsample": round(max(0.3, 0.8 * growth**-0.4), 3),
     }
+    if has_thin_classes(rows, classes):
+        sized |= {"depth": 4, "learning_rate": 0.25}
     return dict(params) | {name: value for name, value in sized.items() if params.get(name) == "auto"}
 
 
