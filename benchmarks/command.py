@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from league_tables import entries
 from public_tables import SOURCES
 from scale import with_classes
 from scipy.stats import gmean
@@ -44,16 +45,20 @@ def said(seconds: float, result: dict) -> str:
 
 
 def race(cases: Mapping[str, list[str]]) -> None:
-    ratios = []
+    seconds = []
     with tempfile.TemporaryDirectory() as baseline:
         archive = subprocess.run(["git", "archive", BASELINE], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", baseline], input=archive.stdout, check=True)
         subprocess.run([sys.executable, "-m", "compileall", "-q", baseline, ROOT / "cbsel"], check=True)
         for name, words in cases.items():
             then, now = command(Path(baseline), words), command(ROOT, words)
-            ratios.append(then[0] / now[0])
-            print(f"| {name} | {said(*then)} | {said(*now)} | {ratios[-1]:.2f} times as fast |", flush=True)
-    print(f"Geometric mean {gmean(ratios):.2f}")
+            seconds.append((then[0], now[0]))
+            print(
+                f"| {name} | {said(*then)} | {said(*now)} | {then[0] / now[0]:.2f} times as fast |",
+                flush=True,
+            )
+    before, after = np.array(seconds).T
+    print(f"Geometric mean {gmean(before / after):.2f}, totals {before.sum():.0f} s and {after.sum():.0f} s")
 
 
 def holdout(folder: Path) -> None:
@@ -61,17 +66,14 @@ def holdout(folder: Path) -> None:
 
 
 def default(folder: Path) -> None:
-    race({name: SOURCES[name].overrides(folder) for name in TABLES})
+    """Every third table of the league, whole."""
+    tables = entries(folder.absolute() / "league")[::3]
+    race({table.name: [f"dataset.path={table.path}", f"dataset.target={table.target}"] for table in tables})
 
 
 def wide(folder: Path) -> None:
-    methods = {"colon": "nested", "arcene": "holdout"}
-    race(
-        {
-            name: [*SOURCES[name].overrides(folder), "selector=relevance", f"evaluation={methods[name]}"]
-            for name in methods
-        }
-    )
+    cases = {"colon": "evaluation=nested", "arcene": "evaluation=holdout"}
+    race({name: [*SOURCES[name].overrides(folder), "selector=relevance", cases[name]] for name in cases})
 
 
 def classes(folder: Path) -> None:

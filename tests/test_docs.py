@@ -70,9 +70,7 @@ def test_the_config_reference_matches_the_code():
 
 
 def test_help_names_every_option():
-    options = [
-        name for group, names in presets().items() if group not in ("experiment", "scorer") for name in names
-    ]
+    options = [name for group, names in presets().items() if group != "experiment" for name in names]
     assert {*options, *VERBS, *(kind.name for kind in built_in_selectors())} <= set(re.findall(r"\w+", HELP))
 
 

@@ -32,15 +32,19 @@ Usage
 
 The table
   dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
-  dataset.drop=[a,b]  dataset.keep=[a,b]  dataset.categorical=[a,b]  dataset.na_values=[-999]
+  "dataset.drop=[a,b]"  "dataset.keep=[a,b]"  "dataset.categorical=[a,b]"  "dataset.na_values=[-999]"
+  "dataset.text=[a,b]"                 free text; dates offer their parts unless dataset.dates=exclude
   "dataset.rows={{grade:[A,B]}}"         use only the rows with these values
   "dataset.positive=[a,b]" "dataset.negative=[c]"   the labels of each class; other rows are unlabelled
-  dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.protected=[a,b]
-  'dataset.blocks={{bureau:[a,b]}}'      columns that stay or go together
-  'dataset.costs={{bureau:2.5,c:0.1}}'   the price of a block or a column
+  dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.fold=COLUMN
+  "dataset.covariates=[a,b]"           in every model; features are judged by what they add
+  "dataset.protected=[a,b]"            never used; the report names their stand-ins
+  dataset.event=COLUMN                 survival: the target is a follow-up time
+  "dataset.blocks={{bureau:[a,b]}}"      columns that stay or go together
+  "dataset.costs={{bureau:2.5,c:0.1}}"   the price of a block or a column
   dataset.test_path=FILE               a second table, for the verdict and the drift
   dataset.test_from=DATE               or the rows from this dataset.time on
-  dataset.suspects=report | drop       what to do with likely leaks; dataset.trusted=[a,b] clears some
+  dataset.suspects=report | drop       what to do with likely leaks; "dataset.trusted=[a,b]" clears some
   dataset.objective=auto | rmse | log_rmse | mae | quantile | poisson | gamma | tweedie
 
 Choices (the default is first)
@@ -49,9 +53,10 @@ Choices (the default is first)
   tune=        none | grid | tpe | pareto
   evaluation=  auto | holdout | nested | cv | none
   catboost=    fast | thorough | gpu
+  scorer=      default | linear | lightgbm
   compute=     local | dask
   tracking=    none | mlflow
-  analysis=[calibration,interactions,oof,worth]
+  "analysis=[calibration,interactions,oof,worth]"
   seed=42
 
 Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_trials=50.

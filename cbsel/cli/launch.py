@@ -1,5 +1,6 @@
 """Hands a run or a sweep to Hydra, and turns its complaints into ours."""
 
+import argparse
 import contextlib
 import io
 import os
@@ -7,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import hydra
 import yaml
@@ -55,7 +57,7 @@ def launch(arguments: Sequence[str]) -> Ending:
     # Hydra takes its arguments from sys.argv alone.
     sys.argv = ["cbsel", *words]
     os.environ |= {"CBSEL_RUN_ID": name, "HYDRA_FULL_ERROR": "1"}
-    with sweep.watching(), _translated(), _printing_safely(words):
+    with sweep.watching(), _translated(), _printing_safely(words), _with_lazy_help():
         hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
         if failures:
             raise failures[0]
@@ -64,6 +66,20 @@ def launch(arguments: Sequence[str]) -> Ending:
         terminal.show_total(estimates)
         return Ending({"jobs": estimates, "seconds": sum(each["seconds"] for each in estimates)})
     return sweep.ending or (endings[-1] if endings else Ending())
+
+
+@contextlib.contextmanager
+def _with_lazy_help() -> Iterator[None]:
+    """From Python 3.14, argparse checks each help text as it is added, and refuses the lazy one of Hydra 1.3."""
+    parser: Any = argparse.ArgumentParser
+    if not hasattr(parser, "_check_help"):
+        yield
+        return
+    parser._check_help = lambda self, action: None
+    try:
+        yield
+    finally:
+        del parser._check_help
 
 
 @contextlib.contextmanager
@@ -113,7 +129,7 @@ def _missing_option(error: MissingConfigException) -> str:
         return registry().problems[option]
     if group == "hydra/launcher":
         extra = option.split("_")[0]
-        return f"The launcher {option} is not installed. joblib and submitit are extras: pip install 'cbsel[{extra}]'."
+        return f'The launcher {option} is not installed. It may be an extra: pip install "cbsel[{extra}]".'
     if not group:
         return str(error).splitlines()[0]
     hint = " For a file, write dataset.path=FILE." if group == "dataset" else ""

@@ -38,7 +38,7 @@ def mapping(key: str, text: str) -> dict[str, Any]:
     body = _inside(text, "{}")
     entries = [split_outside_brackets(entry, ":") for entry in split_outside_brackets(body, ",") if entry]
     if body == text or any(len(entry) < 2 for entry in entries):
-        raise InputError(f"Cannot read {key}={text}. Write it as '{key}={MAPPINGS[key]}', with those quotes.")
+        raise InputError(f'Cannot read {key}={text}. Write it as "{key}={MAPPINGS[key]}", with those quotes.')
     found: dict[str, Any] = {}
     # The last colon ends the name, which may hold others.
     for entry in entries:

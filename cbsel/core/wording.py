@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import shlex
 from collections.abc import Iterable
 from typing import Any
@@ -28,7 +29,13 @@ def suggestion(name: object, choices: Iterable[object], otherwise: str | None = 
 def list_override(key: str, names: Iterable[str]) -> str:
     """As it is typed in a shell."""
     items = (f"'{name}'" if "," in name else name for name in names)
-    return shlex.quote(f"{key}=[{','.join(items)}]")
+    return shell_word(f"{key}=[{','.join(items)}]")
+
+
+def shell_word(word: str) -> str:
+    """Double quotes serve in bash, zsh and cmd.exe alike, unless the word has a sign that bash would expand in them."""
+    quoted = shlex.quote(word)
+    return quoted if quoted == word or re.search(r'["$`\\!]', word) else f'"{word}"'
 
 
 def counted(count: int, noun: str) -> str:

@@ -113,7 +113,7 @@ def _require_no_outcome(unexposed: pd.Series, exposure: str) -> None:
     if kind_of(unexposed) == "numeric" and len(rows := unexposed.index[as_floats(unexposed) != 0]):
         raise InputError(
             f"The exposure {exposure!r} is zero in {counted(len(rows), 'row')} whose target is not, first in row "
-            f"{rows[0]}. Mend those, or drop them with 'dataset.na_values={{{exposure}:[0]}}'."
+            f'{rows[0]}. Mend those, or drop them with "dataset.na_values={{{exposure}:[0]}}".'
         )
 
 

@@ -61,6 +61,6 @@ def _workers(options: ComputeOptions) -> Workers:
         from cbsel.engine.cluster import DaskWorkers
     except ImportError as error:
         raise InputError(
-            f"compute=dask needs Dask ({error}). Install the extra: pip install 'cbsel[dask]'."
+            f'compute=dask needs Dask ({error}). Install the extra: pip install "cbsel[dask]".'
         ) from None
     return DaskWorkers(options.address, options.n_jobs)

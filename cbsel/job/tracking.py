@@ -26,7 +26,7 @@ class TrackingOptions:
 
     def __post_init__(self) -> None:
         if self.name == "mlflow" and find_spec("mlflow") is None:
-            raise InputError("tracking=mlflow needs MLflow. Install the extra: pip install 'cbsel[mlflow]'.")
+            raise InputError('tracking=mlflow needs MLflow. Install the extra: pip install "cbsel[mlflow]".')
 
 
 def is_tracked(config: Values) -> bool:

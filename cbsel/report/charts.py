@@ -11,7 +11,7 @@ import pandas as pd
 from cbsel.core.result import REJECTED, STATUSES, Plot
 from cbsel.core.wording import number
 
-# A ranking shows this many kept features, and the strongest few of the others.
+# A ranking shows this many kept features, as many undecided ones, and the strongest few of the others.
 MOST_KEPT, MOST_OTHERS = 30, 10
 MOST_HISTOGRAMS, HISTOGRAM_BINS = 200, 24
 # A log axis reaches this far below the largest value that is shown in full.
@@ -105,8 +105,8 @@ def _ranking(plot: Plot, frame: pd.DataFrame) -> dict[str, Any]:
     frame = frame.sort_values(plot.x, ascending=False, kind="stable")
     if "status" not in frame:
         frame = frame.assign(status="other")
-    others = frame["status"].isin([REJECTED, "other"])
-    shown = frame[frame.groupby(others).cumcount() < np.where(others, MOST_OTHERS, MOST_KEPT)]
+    most = np.where(frame["status"].isin([REJECTED, "other"]), MOST_OTHERS, MOST_KEPT)
+    shown = frame[frame.groupby("status").cumcount() < most]
     numbers = shown[[plot.x, *(plot.interval or ()), *(plot.band or ())]].astype(float)
     # On a log axis, a lower end near zero would squeeze everything else.
     lower_ends = [pair[0] for pair in (plot.interval, plot.band) if pair and plot.log]

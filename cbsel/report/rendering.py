@@ -1,7 +1,6 @@
 """The template environment. Everything is escaped, so names from the data stay text."""
 
 import re
-import shlex
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from cbsel.core.wording import number
+from cbsel.core.wording import number, shell_word
 from cbsel.report.names import FIGURE_NAMES, status_word
 
 # A longer run of characters may wrap, but only between its words.
@@ -48,7 +47,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "number": number,
-        "shell_words": shlex.join,
+        "shell_words": lambda words: " ".join(map(shell_word, words)),
         "heading": heading,
         "breakable": breakable,
         "status_word": status_word,

@@ -50,7 +50,7 @@ class FixedList(SharedParameters, Selector):
 
     def _listed(self, table: Table) -> set[str]:
         if not self.features:
-            raise InputError("selector=fixed has no list. Give one, as in selector.features=[age,income].")
+            raise InputError('selector=fixed has no list. Give one, as in "selector.features=[age,income]".')
         listed, names = set(), table.sources_of(table.columns)
         for item in map(str, [self.features] if isinstance(self.features, str) else self.features):
             if not (matches := columns_like(item, names)):

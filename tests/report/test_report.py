@@ -59,6 +59,13 @@ def test_in_a_browser_the_table_sorts_and_filters_and_nothing_is_fetched(hostile
         boxes = "[...document.querySelectorAll('main *')].filter(e => /auto|scroll/.test(getComputedStyle(e).overflow))"
         assert page.evaluate(f"{boxes}.length") == 0
         page.fill("input[type=search]", "")
+        assert page.evaluate(
+            "[...document.querySelectorAll('nav a')].every(a => document.querySelector(a.hash))"
+        )
+        assert page.locator("nav a").count() >= 5 and page.locator(".lead").bounding_box()["y"] < 400
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert page.evaluate("(box => box.scrollWidth <= box.clientWidth)(document.querySelector('.scores'))")
         page.emulate_media(media="print")
         page.set_viewport_size({"width": 690, "height": 1000})
         assert page.evaluate("document.body.scrollWidth") <= 690
@@ -173,3 +180,9 @@ def test_a_first_release_run_is_drawn():
     saved = load_run(ROOT / "tests/compatibility/dc854c9/run")
     page = run_page(saved.result, saved.features, saved.tables, saved.config)
     assert "Feature selection for y in table.csv" in page and "vif_vif" not in page
+
+
+def test_undecided_features_are_drawn_beside_many_kept_ones():
+    status = ["selected"] * 40 + ["tentative"] * 10
+    frame = pd.DataFrame({"feature": range(50), "status": status, "importance": range(50, 0, -1)})
+    assert [row["status"] for row in chart(Plot("", "importance"), frame)["rows"]].count("tentative") == 10

@@ -141,7 +141,7 @@ class CellReader:
             word = cells.readings.first(cells.words)
             raise InputError(
                 f"Column {name!r} holds {cells.describe(cells.words)} where the first table has numbers. Mend "
-                f"those cells, or read them as missing with dataset.na_values=[{word[:40]}]."
+                f'those cells, or read them as missing with "dataset.na_values=[{word[:40]}]".'
             )
         _require_one_unit(name, cells, "Convert it to one.")
         self.marks.hear(cells.readings)
@@ -199,6 +199,8 @@ class CellReader:
         )
 
     def _na_values(self, name: str) -> tuple[str, ...]:
+        if not self.options.na_values:
+            return ()
         return tuple(text.strip() for text in codes_in(name, self.options.na_values))
 
     def _texts(self, text: pa.ChunkedArray, kind: str) -> Parsed:

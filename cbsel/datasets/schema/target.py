@@ -130,7 +130,7 @@ def _with_positive(target: Target, positive: str) -> Target:
     if target.task != "binary":
         raise InputError(
             f"dataset.positive={positive} needs a binary target. To set that label against all the others, write "
-            f"'dataset.positive=[{positive}]', or name the negative ones in dataset.negative."
+            f'"dataset.positive=[{positive}]", or name the negative ones in dataset.negative.'
         )
     is_positive = holds_one_of(pd.Series(target.classes), [positive])
     if not is_positive.any():

@@ -25,7 +25,7 @@ def hint_at_sentinels(table: Table) -> None:
         warn(
             "sentinel",
             f"{text} lies far from the other values of {listing(names)}.",
-            f"If it means missing, set 'dataset.na_values={{{names[0]}:[{text}]}}', or dataset.na_values=[{text}] for "
+            f'If it means missing, set "dataset.na_values={{{names[0]}:[{text}]}}", or a list for '
             "every column.",
             features=names,
         )
@@ -49,6 +49,6 @@ def refuse_sentinel_in_target(table: Table, options: DatasetOptions) -> None:
         text, name = ",".join(map(str, codes)), options.target
         raise InputError(
             f"The target {name!r} is {text} in {counted(int(rows.sum()), 'row')}, far from its other values. If that "
-            f"means missing, set 'dataset.na_values={{{name}:[{text}]}}'. If it is real, set "
-            f"'dataset.trusted=[{name}]'."
+            f'means missing, set "dataset.na_values={{{name}:[{text}]}}". If it is real, set '
+            f'"dataset.trusted=[{name}]".'
         )
