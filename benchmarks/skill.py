@@ -1,4 +1,4 @@
-"""How much of a model's skill a selected set keeps on unseen rows. docs/smallest.md has the method.
+"""How much of a model's skill a selected set keeps on unseen rows. docs/benchmarks.md has the method.
 
     python benchmarks/skill.py DATA_FOLDER RESULTS_FOLDER [--tables ...] [--methods ...] [--splits N]
 

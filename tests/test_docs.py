@@ -7,6 +7,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import QUICK, ROOT, despite
 
@@ -21,17 +22,17 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 
 
 def blocks(page):
-    found = re.findall(r"```(bash|python|yaml)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    # The plugin page is installed and run in cli/test_installed.py.
-    return [] if page.name == "plugins.md" else found
+    # The plugin is installed and run in cli/test_installed.py.
+    text = page.read_text("utf-8").partition("\n## Plugins")[0]
+    return re.findall(r"```(bash|python|yaml)\n(.*?)```", text, re.DOTALL)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 @despite("No VIF for")
 def test_examples_run(cli, page, monkeypatch):
-    X, y = cbsel.demo_data(rows=300)
     monkeypatch.setattr(cbsel.demo_data, "__defaults__", (400, 0))
-    X.join(y).to_csv("train.csv", index=False)
+    Path("docs").mkdir()
+    pd.read_csv(ROOT / "docs" / "loans.csv", nrows=300).to_csv("docs/loans.csv", index=False)
     for language, code in blocks(page):
         if language == "python":
             exec(code, {})
@@ -43,8 +44,7 @@ def test_examples_run(cli, page, monkeypatch):
             program, *words = shlex.split(line, comments=True)
             assert program == "cbsel"
             small = (*QUICK, "catboost.iterations=3", "scorer.iterations=5", "evaluation.folds=2")
-            if re.search("selector=null_importance|=threshold_study|=corrections", line):
-                small += ("selector.n_permutations=10", "selector.n_actual=2")
+            small += ("evaluation.every_row=false",)
             ran = cli(*words, *(() if words[0] in VERBS else small))
             assert ran.status == 0, f"{line}\n{ran.err}"
 
@@ -62,6 +62,26 @@ def test_docstring_examples_run():
             out=sys.stdout.write,
         )
     assert runner.failures == 0 and runner.tries > 20
+
+
+@pytest.mark.parametrize("name", presets()["experiment"])
+def test_the_built_in_experiments_run(run, name):
+    fewer = (
+        () if name == "relevance_then_redundancy" else ("selector.n_permutations=4", "selector.n_actual=1")
+    )
+    ran = run(f"+experiment={name}", "evaluation=none", "catboost.iterations=3", "evaluation.folds=2", *fewer)
+    assert "Files:" in ran.out
+
+
+def test_commands_are_quoted_as_every_shell_takes_them():
+    """cmd.exe passes single quotes on and has no backslash at a line's end, and zsh expands bare brackets."""
+    commands = [
+        line for page in PAGES for line in page.read_text("utf-8").splitlines() if line.startswith("cbsel ")
+    ]
+    commands = [line for line in commands if "=" in line] + HELP.splitlines()
+    for line in commands:
+        outside_quotes = re.sub(r'"[^"]*"', "", line)
+        assert not re.search(r"'\S+=|=\S*[[{(*]|\\$", outside_quotes), line
 
 
 def test_the_config_reference_matches_the_code():

@@ -14,7 +14,7 @@ from support import QUICK, ROOT
 
 from cbsel.selectors import registry
 
-PLUGIN_PAGE = (ROOT / "docs" / "plugins.md").read_text("utf-8")
+PLUGIN_PAGE = (ROOT / "docs" / "python.md").read_text("utf-8").partition("\n## Plugins")[2]
 
 
 def install(source, target):
