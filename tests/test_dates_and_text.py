@@ -119,10 +119,8 @@ def test_a_gap_to_a_later_date_is_a_leak_of_that_date():
     frame["closed"] = frame["seen"] + pd.to_timedelta(np.round(20 + 10 * frame["y"] + frame.index % 3), "h")
     assert select(frame).result["suspects"] == ["closed"]
     dropped = select(frame, suspects="drop")
-    assert dropped.result["excluded_features"] == ["closed"] and dropped.selected_features == [
-        "seen",
-        "booked",
-    ]
+    assert dropped.result["excluded_features"] == ["closed"]
+    assert dropped.selected_features == select(frame.drop(columns="closed")).selected_features
     assert select(frame, trusted="closed").result["suspects"] == []
 
 

@@ -45,6 +45,8 @@ def test_examples_run(cli, page, monkeypatch):
             assert program == "cbsel"
             small = (*QUICK, "catboost.iterations=3", "scorer.iterations=5", "evaluation.folds=2")
             small += ("evaluation.every_row=false",)
+            if any(word.startswith("scorer=") for word in words):
+                small = tuple(word for word in small if not word.startswith("scorer."))
             ran = cli(*words, *(() if words[0] in VERBS else small))
             assert ran.status == 0, f"{line}\n{ran.err}"
 

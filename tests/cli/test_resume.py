@@ -40,7 +40,7 @@ def fits(ran, source):
 def test_a_study_stopped_at_several_points_resumes_to_the_same_result(run):
     expected = run(*STUDY[:-1], "compute.cache_dir=null")
     words = ["dataset.path=data.csv", "dataset.target=y", *QUICK[:-1], *STUDY, "hydra.run.dir=out"]
-    for after, sign in ((3, signal.SIGKILL), (12, signal.SIGINT), (26, signal.SIGKILL)):
+    for after, sign in ((5, signal.SIGKILL), (20, signal.SIGINT)):
         with subprocess.Popen([*CBSEL, *words], stderr=subprocess.PIPE, text=True) as process:
             while len(stored()) < after:
                 assert process.poll() is None

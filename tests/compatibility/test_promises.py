@@ -1,6 +1,6 @@
 """The public names stay, and what each release stored opens whole.
 
-Each folder here is named after the commit that wrote it. Both are format 1, to which the second added keys.
+Each folder here is named after the commit that wrote it. Two are format 1, to which the second added keys.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 import yaml
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from sklearn.metrics import roc_auc_score
 from support import QUICK
 
 import cbsel
@@ -22,7 +23,8 @@ from cbsel.records.migrations import FORMAT_VERSION, migrated_config
 from cbsel.records.project import with_relative_paths
 
 HERE = Path(__file__).parent
-RELEASES = ["dc854c9", "4076d84"]
+FORMAT_1 = ["dc854c9", "4076d84"]
+FORMAT_2 = "be8bccd"
 # The command that left each studies.sql, with two trials.
 STUDY = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
 STUDY += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
@@ -34,7 +36,10 @@ def unpack(release):
     return json.loads(Path("run/result.json").read_bytes())
 
 
-@pytest.fixture(params=RELEASES)
+only_format_1 = pytest.mark.parametrize("saved", FORMAT_1, indirect=True)
+
+
+@pytest.fixture(params=[*FORMAT_1, FORMAT_2])
 def saved(cli, request):
     """The release's files in the current folder, and its run's result as it was written."""
     return unpack(request.param)
@@ -71,6 +76,7 @@ def test_a_run_loads_whole_and_can_be_saved_again(saved):
     assert len(study.trials) == saved["tuning"]["trials"]
 
 
+@only_format_1
 def test_apply_relearns_the_schema_and_does_without_the_table(cli, saved):
     table = pd.read_csv("table.csv")
     table.assign(kind=table["kind"].str.upper()).to_csv("new.csv", index=False)
@@ -100,7 +106,9 @@ def test_a_run_is_checked_explained_and_compared(cli, saved):
 def test_a_replay_runs_todays_code_and_lists_what_differs(cli, saved):
     ran = cli("replay", "run")
     assert ran.result["dataset"]["digest"] == saved["dataset"]["digest"] and saved.keys() <= ran.result.keys()
-    assert f"cbsel 1.0.0 to {cbsel.__version__}" in ran.out and "CHANGELOG.md" in ran.out
+    then = saved["provenance"]["versions"]["cbsel"]
+    if then != cbsel.__version__:
+        assert f"cbsel {then} to {cbsel.__version__}" in ran.out and "CHANGELOG.md" in ran.out
     for name in set(saved["selected_features"]) ^ set(ran.result["selected_features"]):
         assert repr(name) in ran.out.partition("The result differs:")[2]
     assert ran.result["evaluation"]["cv"]["all"] == pytest.approx(saved["evaluation"]["cv"]["all"], abs=0.05)
@@ -175,6 +183,7 @@ def test_a_plugins_setting_of_the_same_name_is_left_alone():
 
 
 @pytest.mark.parametrize("name", [None, "given"])
+@only_format_1
 def test_an_older_study_stays_readable_and_the_command_says_that_it_starts_another(cli, saved, name):
     with contextlib.closing(sqlite3.connect("s.db")) as database:
         database.executescript(Path("studies.sql").read_text("utf-8"))
@@ -206,8 +215,33 @@ def test_a_newer_format_gets_a_clear_message(cli, verb):
     assert ran.status == 2 and "Upgrade cbsel" in ran.err
 
 
+@only_format_1
 def test_an_older_run_predicts_from_its_table(cli, saved):
     assert cli("predict", "run", "table.csv", "-o", "scores.csv").err == ""
     table = pd.read_csv("table.csv")
     expected = cbsel.load_run("run").estimator().fit(table, table["y"]).predict_proba(table)[:, 1]
     assert pd.read_csv("scores.csv")["prediction"].tolist() == pytest.approx(expected.tolist())
+
+
+def test_a_saved_model_scores_rows_without_its_table(cli):
+    unpack(FORMAT_2)
+    Path("table.csv").unlink()
+    assert cli("predict", "run", "later.csv", "-o", "scores.csv").err == ""
+    scores, later = pd.read_csv("scores.csv")["prediction"], pd.read_csv("later.csv")
+    stored = cbsel.load_run("run").result["evaluation"]["test"]["selected"]
+    assert roc_auc_score(later["y"] == "yes", scores) == pytest.approx(stored)
+
+
+def test_a_sweep_gives_the_answer_that_it_stored(cli):
+    unpack(FORMAT_2)
+    stored, methods = pd.read_csv("sweep/methods.csv"), cbsel.load_sweep("sweep").methods
+    assert methods["skill_kept"].tolist() == pytest.approx(stored["skill_kept"].tolist())
+    assert methods["surely_worse"].tolist() == stored["surely_worse"].tolist()
+
+
+def test_a_study_goes_on(cli):
+    unpack(FORMAT_2)
+    with contextlib.closing(sqlite3.connect("s.db")) as database:
+        database.executescript(Path("studies.sql").read_text("utf-8"))
+    assert cli(*STUDY, "evaluation.method=none", "evaluation.folds=2", "tune.n_trials=3").status == 0
+    assert [study.n_trials for study in optuna.get_all_study_summaries("sqlite:///s.db")] == [3]

@@ -61,7 +61,7 @@ def test_a_sentinel_gets_a_hint_and_is_no_leak(read, shops, names, value):
     shops.loc[::10, names] = value * 100 if "y" in names else value
     value = int(shops.loc[0, names[0]])
     (hint,) = read(shops)[1]
-    assert f"dataset.na_values=[{value}]" in hint and repr(names[0]) in hint
+    assert f"dataset.na_values={{{names[0]}:[{value}]}}" in hint
     dataset, said = read(shops, na_values=[value])
     assert dataset.table.present(names[0]).sum() == 0.9 * ROWS and "na_values" not in str(said)
 
@@ -69,7 +69,7 @@ def test_a_sentinel_gets_a_hint_and_is_no_leak(read, shops, names, value):
 def test_a_top_price_of_nines_is_no_sentinel_but_nines_among_ratings_are(read, shops):
     assert read(shops.assign(price=[9, 19, 49, 99, 199, 999] * 50))[1] == []
     (hint,) = read(shops.assign(rating=[1, 2, 3, 5, 10, 99] * 50))[1]
-    assert "dataset.na_values=[99]" in hint
+    assert "dataset.na_values={rating:[99]}" in hint
 
 
 @pytest.mark.parametrize("form", ["{} kg", "{}m²", "{} km/h", "{},000.0 years"])

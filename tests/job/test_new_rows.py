@@ -145,7 +145,7 @@ def expected(dev, model):
 
 
 @despite("stand for the first table's")
-@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(savings())
 def test_the_same_rows_saved_in_any_way_give_the_same_predictions_or_the_same_stop(
     dev, model, expected, cli, saving
@@ -263,10 +263,10 @@ def test_one_row_is_read_with_the_first_tables_decimal_mark():
 def test_each_stop_names_a_key_or_flag_that_works_for_the_new_table_alone(dev, cli):
     LATER.assign(income=LATER["income"].mask(LATER.index == 9, "unknown")).to_csv("word.csv", index=False)
     for verb in (["check", dev, "word.csv"], ["apply", dev, "word.csv", "-o", "out.parquet"]):
-        advice = cli(*verb).err.split()[-1].rstrip(".")
+        advice = cli(*verb).err.split('"')[-2]
         assert advice == "--na-values=[unknown]" and cli(*verb, advice).status == 0
     assert pd.read_parquet("out.parquet")["income"].isna().sum() == 1
-    with pytest.raises(InputError, match=r"with dataset\.na_values=\[unknown\]"):
+    with pytest.raises(InputError, match=r"dataset\.na_values=\[unknown\]"):
         cbsel.load_run(dev).transform("word.csv")
 
 

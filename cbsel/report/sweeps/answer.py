@@ -32,7 +32,7 @@ def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
     )
     sentences = [f"{lead} {first['method']}: it keeps {_figures(first, tables)}."]
     if len(alike):
-        is_shortest = first["columns_kept"] <= methods.loc[~methods["surely_worse"], "columns_kept"].min()
+        is_shortest = first["columns_kept"] < others.loc[alike.index, "columns_kept"].min()
         why = ", so the shorter list decides" if is_shortest else ""
         sentences.append(f"It cannot be told apart from {_names(alike)}{why}.")
     if len(worse):
