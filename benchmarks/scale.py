@@ -59,7 +59,7 @@ def read_beside_pandas(frame: pd.DataFrame, path: Path) -> None:
     csv.write_csv(pa.Table.from_pandas(frame), path)
     readers = {
         "pandas.read_csv": pd.read_csv,
-        "cbsel": lambda path: load_dataset(DatasetOptions("file", str(path), "y")),
+        "cbsel": lambda path: load_dataset(DatasetOptions("file", path=str(path), target="y")),
     }
     seconds = defaultdict(list)
     for name, read in [*readers.items()] * 5:

@@ -69,8 +69,10 @@ def page() -> str:
     ]
     parts += [
         "## catboost and scorer",
-        "`catboost.KEY` reaches the selectors' models, and `scorer.KEY` the default [scorer](selectors.md#the-scorer).\n"
-        "Both take any CatBoost parameter except those that name columns. Threads, logging and files are cbsel's to manage.\n"
+        "`catboost.KEY` reaches the selectors' models, and `scorer.KEY` the default "
+        "[scorer](selectors.md#the-scorer).\n"
+        "Both take any CatBoost parameter except those that name columns. "
+        "Threads, logging and files are cbsel's to manage.\n"
         "Where VIF differs, the config shows `null` or nothing until you set it. A blank is CatBoost's default.\n"
         "The selectors' `rsm` adapts so that a split is offered 3 to 300 columns, and never falls under 0.02.\n"
         "`auto` follows a fit's training rows. Up to 3,000 the rate is 0.1 and each tree draws 80% of them; by\n"
