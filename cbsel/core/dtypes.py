@@ -37,6 +37,8 @@ def kind_of(series: pd.Series) -> str:
 
 
 def as_floats(series: pd.Series) -> Array:
+    if series.dtype == np.float64:
+        return series.to_numpy()
     if dtypes.is_object_dtype(series.dtype):
         series = series.where(series.notna(), np.nan)
     return series.to_numpy(dtype=np.float64, na_value=np.nan)

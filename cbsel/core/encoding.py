@@ -22,8 +22,7 @@ def origin_of(values: Array) -> float:
     origin = low if abs(low) > 100 * (high - low) else 0.0
     # One zero among epoch seconds hides from the range how close the others are.
     sample = values[:: len(values) // 1000 + 1]
-    ordered = np.sort(sample[np.isfinite(sample)])
-    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    distinct = np.unique(sample[np.isfinite(sample)])
     if len(distinct) < 4:
         return origin
     lower, middle, upper = (float(distinct[len(distinct) * quarter // 4]) for quarter in (1, 2, 3))

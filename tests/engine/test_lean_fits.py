@@ -1,5 +1,8 @@
 """The shortcuts that make fits quicker leave their meaning alone."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,3 +60,21 @@ def test_the_scorer_is_sized_by_its_training_rows(rows, own, expected):
     fit = Fit(table, (), fold=make_holdout(table, 0.2, 0))
     params = Engine(params=SCORER_PARAMS).configured(own).settled(fit).params
     assert (params["iterations"], params["learning_rate"], params["subsample"]) == expected
+
+
+def test_the_scorer_searches_a_shortlist_of_a_very_wide_table_that_holds_partners_and_covariates():
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.normal(size=(240, 1100))).add_prefix("x")
+    # Alone, x2 and x3 say exactly nothing.
+    X["x1"], X["x2"], X["x3"] = np.tile(list(product([-1.0, 1.0], repeat=3)), (30, 1)).T
+    table = table_from_frame(X, 2 * X["x1"] + X["x1"] * X["x2"])
+    table = replace(table.with_features(set(X) - {"x3"}), covariates=("x3",))
+
+    def ignored(table, **own):
+        fit = Engine(params=SCORER_PARAMS).configured({"iterations": 2, **own}).settled(Fit(table, ()))
+        positions = train(fit, threads=1).predictor.model.get_all_params().get("ignored_features", [])
+        return {fit.columns[position] for position in positions}
+
+    left_out = ignored(table)
+    assert 500 < len(left_out) < 600 and not left_out & {"x1", "x2", "x3"}
+    assert not ignored(table, rsm=1) and not ignored(table.with_features(table.features[:900]))

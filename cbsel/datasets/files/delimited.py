@@ -26,6 +26,7 @@ from cbsel.datasets.options import DatasetOptions
 
 SEPARATORS = (",", ";", "\t", "|")
 _DIGITS = re.compile(r" *-?[\d.,]+ *")
+_EMPTY = pa.scalar("")
 _CHUNK = 1 << 21
 _ONE_BLOCK = 1 << 26
 # The top of the file is judged from this much text, or from its first rows if those are longer.
@@ -235,7 +236,7 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
         if pc.any(pc.starts_with(column, '"')).as_py():
             # The parser takes a quote that follows padding for part of the cell.
             column = pc.replace_substring_regex(column, '^"([^"]*)"$', r"\1")
-    empty = pc.equal(column, "")
+    empty = pc.equal(column, _EMPTY)
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 
 

@@ -194,9 +194,7 @@ class CellReader:
     def _numbers(self, name: str, values: Array, unit: str = "") -> Parsed:
         if na_values := self._na_values(name):
             values = np.where(np.isin(values, _as_numbers(na_values)), np.nan, values)
-        return Parsed(
-            pd.Series(values, index=self.raw.frame.index, dtype=np.float64, copy=False), "numeric", unit
-        )
+        return Parsed(pd.Series(values, index=self.raw.frame.index, copy=False), "numeric", unit)
 
     def _na_values(self, name: str) -> tuple[str, ...]:
         if not self.options.na_values:
@@ -215,8 +213,9 @@ def _as_numbers(texts: tuple[str, ...]) -> Array:
 
 def _cast(text: pa.ChunkedArray) -> Array | None:
     try:
-        # A failed cast is slow, so a few cells go first.
-        pc.cast(text[:20], pa.float64())
+        if len(text) > SAMPLE_CELLS:
+            # A failed cast is slow, so a few cells go first.
+            pc.cast(text[:20], pa.float64())
         return pc.cast(text, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None

@@ -26,6 +26,7 @@ from cbsel.engine.learners.catboost.params import (
     without_target_params,
 )
 from cbsel.engine.learners.catboost.pools import MOST_CLASSES_WITH_STATISTICS, lean_params, pool_of
+from cbsel.engine.learners.catboost.shortlist import ignored_columns
 from cbsel.metrics.objectives import ALL_THE_WEIGHT, training_weight
 
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
@@ -56,7 +57,7 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
             if each is not None:
                 each.set_baseline(np.tile(start, (each.num_row(), 1)))
 
-    def grown(params: dict[str, Any]) -> CatBoost:
+    def grown(params: dict[str, Any], validation: Pool | None = validation) -> CatBoost:
         kind = CatBoostRegressor if rows.classes is None else CatBoostClassifier
         managed = _managed_params(fit, rows, design, params)
         model = kind(
@@ -65,7 +66,12 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
         # CatBoost runs no callbacks on a GPU.
         return _fitted(model, pool, validation, None if params.get("task_type") == "GPU" else deadline)
 
-    unbagged = merge_params(params, _NO_BAGGING)
+    searched = {}
+    if params.get("rsm") == "auto":
+        del params["rsm"]
+        ignored = ignored_columns(rows, lambda pilot: grown(merge_params(params, _NO_BAGGING, pilot), None))
+        searched = {"ignored_features": ignored} if ignored else {}
+    params, unbagged = params | searched, merge_params(params, _NO_BAGGING) | searched
     try:
         model = grown(unbagged if len(rows.table) < FEWEST_ROWS_TO_BAG else params)
     except FitError as first:

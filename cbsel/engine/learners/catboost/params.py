@@ -61,7 +61,8 @@ SCORER_PARAMS: dict[str, Any] = {
     "score_function": "L2",
     "l2_leaf_reg": 3,
     # Sampling columns would weaken the model with all features most, and so flatter every selection.
-    "rsm": 1,
+    # So each split sees them all or, in a very wide table, those of shortlist.py.
+    "rsm": "auto",
     **_LEAN,
     **dict.fromkeys(_LEAN_STATISTICS, "auto"),
 }
