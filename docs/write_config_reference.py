@@ -78,7 +78,8 @@ def page() -> str:
         "`auto` follows a fit's training rows. Up to 3,000 the rate is 0.1 and each tree draws 80% of them; by\n"
         "35,000 those reach 0.2 and 30%. The limit is four trees a row, between 300 and 2,000.\n"
         "The `auto` statistics are [richer for categories of many levels](methods.md#categories). The depth is 6\n"
-        "and the borders are 32, except [on few rows](methods.md#the-scorers-size).",
+        "and the borders are 32, except [on few rows](methods.md#the-scorers-size). Each split sees every\n"
+        "column, except in a very wide table.",
         table(["Parameter", "Selectors", "VIF", "Scorer"], rows),
     ]
     return "\n\n".join(parts) + "\n"

@@ -91,3 +91,27 @@ def test_the_users_folds_are_the_outer_folds(evaluation):
 )
 def test_roles_that_cannot_work_are_refused(run, words, cause):
     assert cause in run(*words, status=2).err
+
+
+def test_a_check_fails_on_an_emptied_covariate_and_the_verdict_says_what_the_list_adds():
+    frame = batches(800)
+    keys = {"selector": {"name": "fixed", "features": "gene"}, "evaluation": "holdout", **SMALL}
+    run = cbsel.run(frame[:400], "y", dataset={"covariates": ["echo"]}, **keys)
+    test = run.result["evaluation"]["test"]
+    assert (
+        f"covariates alone, the list's rmse is {test['selected'] - test['constant']:+.2g} ("
+        in run.verdict.text
+    )
+    checked = run.check(frame[400:].assign(echo=np.nan).drop(columns="y"), verbose=False)
+    assert checked.result["check"]["failures"] == ["there is drift in the kept 'echo'"]
+
+
+@despite("fewer rows than")
+def test_a_class_may_occur_only_in_the_last_fold_and_an_unscored_run_predicts_as_its_estimator():
+    frame = batches().assign(fold=np.arange(400) % 4)
+    classes = frame.assign(y=pd.cut(frame["y"], 3, labels=False).mask(frame.index.isin([3, 7]), 9))
+    keys = {"selector": {"name": "fixed", "features": "gene"}, "dataset": {"fold": "fold"}, **SMALL}
+    assert "the last of the folds" in cbsel.run(classes, "y", evaluation="holdout", **keys)._repr_html_()
+    run, rows = cbsel.run(frame, "y", evaluation="none", **keys), frame.drop(columns="y")
+    expected = run.estimator().fit(rows, frame["y"]).predict(rows)
+    assert run.predict(rows)["prediction"].to_numpy() == pytest.approx(expected)

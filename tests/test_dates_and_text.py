@@ -69,9 +69,9 @@ def test_a_date_has_one_row_and_its_reason_names_the_parts(run, cli):
     out = pd.read_csv("out.csv")
     assert (
         out["seen"].equals(pd.read_csv("new.csv")["seen"])
-        and (out["seen: hour"] == new["seen"].dt.hour).all()
+        and (out["seen (hour)"] == new["seen"].dt.hour).all()
     )
-    assert (out["seen: days since booked"] == (new["seen"] - new["booked"]).dt.days).all()
+    assert (out["seen (days since booked)"] == (new["seen"] - new["booked"]).dt.days).all()
     assert run("selector=relevance", "dataset.dates=exclude").result["excluded_features"] == [
         "seen",
         "booked",
@@ -85,7 +85,7 @@ def test_the_time_offers_parts_that_never_drift_and_the_estimator_repeats_them()
     assert run.estimator().fit(frame, frame["y"]).predict(frame) == pytest.approx(
         run.predict(frame)["prediction"]
     )
-    assert "seen: hour" in run.transform(pl.from_pandas(frame), derived=True).columns
+    assert "seen (hour)" in run.transform(pl.from_pandas(frame), derived=True).columns
     later = visits(3000, seed=1).query("seen.dt.day_of_week == 2")
     later[["seen", "booked"]] += pd.Timedelta(weeks=60)
     assert run.check(later, verbose=False).result["drift"]["features"] == []
@@ -130,23 +130,27 @@ def test_hours_are_local_and_missing_dates_stay_missing():
     run = select(local, "holdout")
     as_text = local.assign(seen=local["seen"].map(pd.Timestamp.isoformat, "ignore"))
     for new in (local, as_text):
-        hours = run.transform(new, derived=True)["seen: hour"]
+        hours = run.transform(new, derived=True)["seen (hour)"]
         assert hours[:20].isna().all() and (hours[20:] == frame["seen"].dt.hour[20:]).all()
     with pytest.raises(cbsel.InputError, match=r"UTC\+0, and the first table's in UTC\+9"):
         run.predict(local.assign(seen=local["seen"].dt.tz_convert("UTC")))
+    with pytest.raises(cbsel.InputError, match=r"UTC\+0, and"):
+        run.predict(as_text.assign(seen=as_text["seen"].mask(frame.index > 20, "2021-03-01T10:00:00+00:00")))
+    with pytest.raises(cbsel.InputError, match="'seen' have no time of day"):
+        run.predict(frame.assign(seen=frame["seen"].dt.strftime("%Y-%m-%d")))
 
 
 def test_a_date_that_reads_two_ways_is_excluded_with_the_key_that_settles_it():
     frame = visits().assign(due=["01/02/2020", "03/04/2021", "05/06/2022"] * 200)
     assert "dataset.time_format" in select(frame).features.set_index("feature").at["due", "reason"]
-    assert "due: month" in parts(select(frame, time_format="%d/%m/%Y"))
+    assert "due (month)" in parts(select(frame, time_format="%d/%m/%Y"))
 
 
 def test_lists_blocks_and_costs_name_the_date_itself():
     run = select(visits(), selector={"name": "fixed", "features": ["seen"]}, costs={"seen": 3})
     assert run.selected_features == ["seen", "booked"] and run.result["dataset"]["cost"]["selected"] == 3
     run = select(visits(), selector={"name": "fixed", "features": ["seen"]})
-    assert parts(run, "selected") == {"seen: hour", "seen: weekday", "seen: day of the month"}
+    assert parts(run, "selected") == {"seen (hour)", "seen (weekday)", "seen (day of the month)"}
 
 
 @pytest.mark.parametrize(
@@ -184,3 +188,39 @@ def test_a_text_scores_each_of_many_classes_and_has_one_row():
     run = select(frame.assign(y=pd.qcut(frame["y"], 3, labels=["low", "middle", "high"])), text="note")
     assert run.selected_features == ["note"] and len(parts(run, "selected")) == 3
     assert "dataset.text" in run.features.set_index("feature").at["other", "reason"]
+
+
+def test_the_parts_of_a_date_do_not_learn_each_dates_luck_by_heart():
+    rng = np.random.default_rng(0)
+    day = rng.integers(40, size=800)
+    dates = START + pd.to_timedelta(rng.choice(900, 40, replace=False), "D")
+    frame = pd.DataFrame({"day": dates[day], "a": rng.normal(size=800)})
+    frame["y"] = frame["a"] + rng.normal(size=40)[day] + rng.normal(size=800)
+    with pytest.warns(cbsel.CbselWarning, match="no split parts a date.*dataset.time=day"):
+        assert select(frame).selected_features == ["a"]
+    assert select(frame, repeated_rows="apart").selected_features == ["day", "a"]
+
+
+def test_a_gap_is_paid_for_through_either_of_its_dates():
+    run = select(visits(), costs={"booked": 100})
+    assert "booked" in run.selected_features and run.result["dataset"]["cost"]["selected"] == 100
+    with pytest.warns(cbsel.CbselWarning, match=r"Not offered.*seen \(days since booked\)"):
+        run = select(visits(), costs={"booked": 100, "seen": 1})
+    assert run.result["dataset"]["cost"]["selected"] == 1 + 100 * ("booked" in run.selected_features)
+
+
+def test_a_text_is_judged_by_what_it_adds_to_the_covariates():
+    frame = reviews().assign(old=np.random.default_rng(1).normal(size=500))
+    run = select(
+        frame.assign(y=frame["y"] + 30 * frame["old"]),
+        text="note",
+        drop="other",
+        covariates="old",
+        trusted="old",
+    )
+    assert run.selected_features == ["note"]
+    assert (
+        run.features.set_index("feature")
+        .at["noise", "reason"]
+        .startswith("Adds nothing clear to the covariates")
+    )

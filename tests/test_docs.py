@@ -83,7 +83,7 @@ def test_commands_are_quoted_as_every_shell_takes_them():
     commands = [line for line in commands if "=" in line] + HELP.splitlines()
     for line in commands:
         outside_quotes = re.sub(r'"[^"]*"', "", line)
-        assert not re.search(r"'\S+=|=\S*[[{(*]|\\$", outside_quotes), line
+        assert not re.search(r"'\S+=|=\S*[\[{(*]|\\$", outside_quotes), line
 
 
 def test_the_config_reference_matches_the_code():

@@ -211,3 +211,11 @@ def test_the_selector_drops_a_trend_and_needs_later_rows():
     assert DriftScreen().fit(X, X["x0"], time=month).get_selection_result().rejected_features == ["x1"]
     with pytest.raises(InputError, match=r"dataset\.time or dataset\.test_path"):
         DriftScreen().fit(X, X["x0"])
+
+
+def test_a_taste_for_even_numbers_makes_no_bins_of_single_values_but_a_spike_does():
+    rng = np.random.default_rng(0)
+    pulse = rng.normal(85, 20, 500).round()
+    pulse = np.where(rng.random(500) < 0.6, 2 * (pulse // 2), pulse)
+    assert Ranges.of(pulse).values.tolist() == []
+    assert Ranges.of(np.append(pulse, [100.0] * 40)).values.tolist() == [100]

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -168,3 +169,31 @@ def test_a_budget_buys_the_best_that_it_can(budget, kept):
     assert run.selected_features == kept and curve.loc[curve["chosen"], "cost"].item() <= budget
     assert curve["cost"].iloc[[0, -1]].tolist() == [0, 12] and curve["skill_kept"].iloc[0] < 0.3
     assert run.result["plots"][0]["x"] == "cost"
+
+
+def test_the_runs_estimator_learns_other_levels_under_their_own_names():
+    def only_q(frame):
+        return (frame[["level"]] == "q") * 1.0
+
+    scorer = make_pipeline(FunctionTransformer(only_q), LinearRegression())
+    frame = X.assign(y=(X["level"] == "q") + X["a"])
+    model = cbsel.run(frame, "y", scorer=scorer, **ALL).estimator()
+    other = X.assign(level=X["level"].replace({"p": "z", "r": "zz"}))
+    is_q = other["level"] == "q"
+    assert model.fit(other, is_q * 5.0).predict(other) == pytest.approx(is_q * 5.0)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "cause"),
+    [
+        (LinearRegression, r"Write LinearRegression\(\)"),
+        (
+            catboost.CatBoostRegressor(2, verbose=0, allow_writing_files=False),
+            "cannot fit this table.*category",
+        ),
+        ({"name": "lightgbm", "n_estimators": 0}, "num_iterations must be a whole number"),
+    ],
+)
+def test_a_scorer_that_cannot_work_is_refused(scorer, cause):
+    with pytest.raises(cbsel.InputError, match=cause):
+        cbsel.run(X.assign(y=SCORE + X["b"] + RNG.normal(size=600)), "y", scorer=scorer, **ALL)

@@ -54,7 +54,9 @@ def effects_in(saved: SavedModel, table: Table) -> AnalysisResult | None:
     )
     plot = Plot("Each kept column's effect", "effect", table="effects", rule=0.0, caption=caption)
     top = frame.iloc[0]
-    text = f"{top['feature']} has the largest effect: {number(float(top['effect']), 3)} in {unit}."
+    text = (
+        f"{top['feature']} has the largest effect: a standard deviation of {number(size.max(), 3)} in {unit}."
+    )
     return AnalysisResult(text, {"reversed": flagged}, {"effects": frame.assign(status=SELECTED)}, [plot])
 
 

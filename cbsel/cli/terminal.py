@@ -13,7 +13,7 @@ from rich.table import Table
 
 from cbsel.core.findings import listening
 from cbsel.core.progress import printable
-from cbsel.core.result import STATUSES
+from cbsel.core.result import SELECTED, STATUSES
 from cbsel.core.wording import counted, number
 from cbsel.job.dry_run import Estimate
 from cbsel.job.run import Run
@@ -71,7 +71,7 @@ def show_run(run: Run, folder: Path) -> None:
     result = run.result
     plots = summary.plots_of(result)
     features = summary.in_reading_order(run.features, summary.strength_column(run.features, plots))
-    for status in STATUSES:
+    for status in [SELECTED] if result["check"] else STATUSES:
         rows = features.loc[features["status"] == status, ["feature", "reason"]]
         if len(rows):
             say()
@@ -121,7 +121,7 @@ def show_sweep(sweep: Sweep, folder: Path | None = None) -> None:
     say()
     if len(jobs) <= MOST_JOBS:
         shown = jobs.sort_index()[
-            ["job", "overrides", "status", "n_features", "test_score", "verdict"]
+            ["job", "overrides", "status", "n_features", "metric", "test_score", "verdict"]
         ].rename(columns=FIGURE_NAMES)
         show_table(([number(cell) for cell in row.values()] for row in shown.to_dict("records")), list(shown))
     for note, names in jobs[jobs["note"] != ""].groupby("note", sort=False)["job"]:

@@ -26,7 +26,7 @@ from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
 from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.job.apply import Reduction
-from cbsel.job.check import Check, config_to_check, config_to_repeat, failures_of
+from cbsel.job.check import Check, config_to_check, config_to_repeat
 from cbsel.job.config.parsing import input_paths
 from cbsel.job.config.presets import presets
 from cbsel.job.job import Job
@@ -54,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
         added.add_argument(JSON, action="store_true", help="print the outcome as JSON, and nothing else")
         added.add_argument(QUIET, action="store_true", help="print errors only")
         added.add_argument(
-            "--config-dir", "-cd", type=_path, help="your own configs, as for a run; only `list` needs them"
+            "--config-dir", "-cd", type=_path, help="your own configs, for `list`; the other verbs accept it"
         )
         added.set_defaults(action=action)
         return added
@@ -212,7 +212,7 @@ def _check(options: argparse.Namespace) -> Ending:
         )
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
-    if options.strict and (causes := failures_of(run.result)):
+    if options.strict and (causes := run.result["check"]["failures"]):
         print(f"The check failed: {'; '.join(causes)}.", file=error_stream())
         return Ending(run.result, FAILED)
     return Ending.of(run.result)

@@ -1,13 +1,15 @@
 """Blocks and costs, from the config to the table."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
 from cbsel.core.roles import ROLE_KEYS
-from cbsel.core.table import TEXT, Table
+from cbsel.core.table import Table
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.files.layout import clean_name
 from cbsel.datasets.names import matching
@@ -19,15 +21,28 @@ def with_blocks(table: Table, options: DatasetOptions, columns: list[str]) -> Ta
     roles = {name: role for role in ROLE_KEYS if (name := getattr(options, role)) and name not in columns}
     blocks = _blocks(options.blocks or {}, columns, roles)
     costs = _costs(options.costs or {}, columns, blocks, roles)
-    owned = {name: [name] for name in table.features if name not in table.parts}
-    for name, part in table.parts.items():
-        owned.setdefault(part.sources[0], []).append(name)
+    # A date is paid for once, whichever of its parts are kept, and a text stays or goes whole.
     in_blocks = {name for names in blocks.values() for name in names}
-    for part in table.parts.values():
-        source = part.sources[0]
-        # A text stays or goes whole, and a date is paid for once.
-        if source not in in_blocks and (source in costs or (part.kind == TEXT and len(owned[source]) > 1)):
+    parts_of = Counter(source for part in table.parts.values() for source in part.sources)
+    for source, count in parts_of.items():
+        if source not in in_blocks and (source in costs or (source in options.text and count > 1)):
             blocks[source] = [source]
+    block_of = {name: block for block, names in blocks.items() for name in names}
+    owned = {name: [name] for name in table.features if name not in table.parts}
+    torn = []
+    for name, part in table.parts.items():
+        owners = [source for source in part.sources if source in block_of] or part.sources
+        if len({block_of.get(source) for source in owners}) > 1:
+            torn.append(name)
+        else:
+            owned.setdefault(owners[0], []).append(name)
+    if torn:
+        warn(
+            "limit",
+            f"Not offered, as the two dates have different blocks or prices: {listing(torn)}.",
+            "To offer such a gap, put both of its dates in one block.",
+        )
+    table = table.with_features(set(table.features) - set(torn))
     usable = {
         block: tuple(sorted(feature for name in names for feature in owned.get(name, ())))
         for block, names in blocks.items()

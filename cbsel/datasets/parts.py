@@ -79,26 +79,27 @@ def derive(
 def _offers(
     rules: Mapping[str, Source], used: Mapping[str, Parsed], table: Table, options: DatasetOptions
 ) -> Iterator[tuple[str, Part]]:
+    """The names have no colon or square bracket, which LightGBM and XGBoost would refuse."""
     dates = {}
     for name, rule in rules.items():
         if isinstance(rule, FreeText):
             yield from _scores_of(name, table)
         elif rule.date_format == DURATION:
-            yield f"{name}: days", Part((name,), LENGTH)
+            yield f"{name} (days)", Part((name,), LENGTH)
         elif len(times := local_times(used[name]).dropna()):
             dates[name] = times
-            yield from ((f"{name}: {cycle}", Part((name,), cycle)) for cycle in _cycles(times, rule))
+            yield from ((f"{name} ({cycle})", Part((name,), cycle)) for cycle in _cycles(times, rule))
     for later, earlier in _pairs(dates, options.time):
         gap = Part((later, earlier), GAP)
         present = options.time if options.time in (later, earlier) else later
         if _is_a_gap_of_its_own(values_of_date(gap, rules, used), used[str(present)].values):
-            yield f"{later}: days since {earlier}", gap
+            yield f"{later} (days since {earlier})", gap
 
 
 def _scores_of(name: str, table: Table) -> Iterator[tuple[str, Part]]:
     if table.target and table.y.task == "multiclass":
         for code in np.argsort(-np.bincount(table.y.values), kind="stable")[:MOST_SCORED_CLASSES].tolist():
-            yield f"{name}: {table.y.classes[code]}", Part((name,), TEXT, code)
+            yield f"{name} ({table.y.classes[code]})", Part((name,), TEXT, code)
     elif table.target:
         yield name, Part((name,), TEXT)
 

@@ -156,12 +156,23 @@ def _require_present(absent: list[str], can_drop: bool) -> None:
 
 
 def _labels(parsed: Mapping[str, Parsed], first: Dataset) -> Parsed | None:
-    """None unless some row has one."""
+    """None unless enough rows have one. The outcomes of young rows come in slowly, and all rows show drift."""
     rule = first.schema.target
     if rule is None or rule.name not in parsed:
         return None
     labels = rule.labels(parsed[rule.name])
-    return None if labels.values.isna().all() else labels
+    cells, labelled = parsed[rule.name].values, int(labels.values.notna().sum())
+    if rule.grouping:
+        rule.grouping.require_its_spelling(cells)
+    if labelled >= (1 if first.options.count else FEWEST_ROWS):
+        return labels
+    if not is_missing(cells).all():
+        others = rule.grouping.why_unlabelled(cells) if rule.grouping else MISSING_TARGET
+        warn(
+            "no_target",
+            f"With {counted(labelled, 'labelled row')}, it can give no verdict. The rest have {others}.",
+        )
+    return None
 
 
 def _rows_and_roles(

@@ -12,7 +12,7 @@ from cbsel.core.table import Table
 from cbsel.core.wording import counted, list_override, listing
 from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.screening.leaks.audit import audit
-from cbsel.datasets.screening.leaks.entities import labels_by, repeated_entities
+from cbsel.datasets.screening.leaks.entities import Entities, labels_by, repeated_entities
 from cbsel.datasets.screening.leaks.sign import Sign
 from cbsel.datasets.second_table import SecondTable
 from cbsel.engine import Engine
@@ -42,14 +42,7 @@ def with_entities_as_groups(
         return dataset, second
     labels = labels_by(table, found.key)
     entities = int(labels.max()) + 1
-    warn(
-        "repeated_entities",
-        f"The rows repeat {entities:,} entities, which agree in {listing(found.key)} and mostly in the target. A "
-        f"small model has a skill of {found.skill_on_known:.0%} on known ones and {max(found.skill_on_new, 0):.0%} on "
-        "new ones, so no split parts an entity, and the scores are for new ones.",
-        "Name their column in dataset.group. If the model is meant for known ones, set dataset.repeated_rows=apart.",
-        features=found.key,
-    )
+    _warn_of_entities(found, entities)
     if second:
         # A second table's columns hold the cells of both, so that one entity gets one label.
         cells = np.arange(len(second.table.columns[found.key[0]].values))
@@ -59,6 +52,22 @@ def with_entities_as_groups(
     names = [name for name in found.key if name not in spared and _names_the_entities(table, name, entities)]
     reasons = dict.fromkeys(names, "Identifier: it names the repeated entities.")
     return without(replace(dataset, table=replace(table, group=labels)), reasons), second
+
+
+def _warn_of_entities(found: Entities, count: int) -> None:
+    if found.date:
+        seen = f"Rows that share a date in {found.date!r} are alike in the target."
+        unit, remedy = "a date", f"If the model is meant for later dates, set dataset.time={found.date}."
+    else:
+        seen = f"The rows repeat {count:,} entities, which agree in {listing(found.key)} and mostly in the target."
+        unit, remedy = "an entity", "Name their column in dataset.group."
+    warn(
+        "repeated_entities",
+        f"{seen} A small model has a skill of {found.skill_on_known:.0%} on known ones and "
+        f"{max(found.skill_on_new, 0):.0%} on new ones, so no split parts {unit}, and the scores are for new ones.",
+        f"{remedy} If the model is meant for known ones, set dataset.repeated_rows=apart.",
+        features=[found.date] if found.date else found.key,
+    )
 
 
 def leaks_in(

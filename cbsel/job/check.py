@@ -28,6 +28,8 @@ class Check:
     steering_digest: str | None = None
     # Those of the run's model, so that the check tests that very model.
     trees: int | None = None
+    # Once the check is made: why it fails, if it does.
+    failures: Sequence[str] | None = None
 
     @classmethod
     def of(cls, result: Mapping[str, Any]) -> "Check":
@@ -74,10 +76,9 @@ class FrozenList(Selector):
         return SelectionResult.from_columns(table, {"status": status, "reason": reason})
 
 
-def failures_of(result: Mapping[str, Any]) -> list[str]:
-    """Why `check --strict` fails, if it does."""
-    drift, causes = result["drift"], []
-    if result["evaluation"] and result["evaluation"]["verdict"]["outcome"] == "decayed":
+def failures_of(evaluation: Mapping[str, Any] | None, drift: Mapping[str, Any]) -> list[str]:
+    causes = []
+    if evaluation and evaluation["verdict"]["outcome"] == "decayed":
         causes.append("the model has decayed")
     if drift["kept"]:
         causes.append(f"there is drift in the kept {listing(drift['kept'])}")

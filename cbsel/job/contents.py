@@ -1,7 +1,7 @@
 """The stage that gathers what the others found into all that a `Run` holds."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -13,6 +13,7 @@ from cbsel.core.saved_model import SavedModel
 from cbsel.core.table import Table
 from cbsel.datasets.dataset import Dataset
 from cbsel.job.assessment import Assessment
+from cbsel.job.check import failures_of
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.describing import column_tables, row_counts, splits
 from cbsel.job.drifting import drift_of
@@ -65,6 +66,7 @@ def gather(
     settings = {
         key: value for key, value in selection.config.items() if key not in (*SHARED_PARAMETERS, "tuning")
     }
+    check = job.check and drift and replace(job.check, failures=failures_of(assessment.summary, drift))
     result = Result(
         status="partial" if analysed.partial else "complete",
         **_lists(features),
@@ -78,7 +80,7 @@ def gather(
         model=_model(analysed.model, assessment, dataset.table) if analysed.model else None,
         suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
         drift=drift,
-        check=asdict(job.check) if job.check else None,
+        check=asdict(check) if check else None,
         tuning=selection.config.get("tuning"),
         analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},
         tables=list(tables),
@@ -98,7 +100,7 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     is_left_bare = frame["status"].isna()
     frame.loc[is_left_bare, ["status", "reason"]] = (
         EXCLUDED,
-        "It offered only a gap to a date that is excluded.",
+        "It offered only a gap to another date, which cannot be used.",
     )
     frame.insert(2, "kind", list(dataset.kinds.values()))
     return frame.reset_index()

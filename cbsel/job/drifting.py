@@ -22,7 +22,9 @@ def drift_of(
     dataset: Dataset, second: SecondTable | None, kept: Sequence[str], score_psi: float | None
 ) -> tuple[dict[str, Any] | None, dict[str, pd.DataFrame]]:
     """The `drift` object of result.json, and the tables."""
-    table, tables = dataset.table, {}
+    # The model needs its covariates as it needs the kept features.
+    table = dataset.table.with_features([*dataset.table.features, *dataset.table.covariates])
+    kept, tables = [*kept, *table.covariates], {}
     if second:
         tables["drift"] = drift_between(table, second.table)
     if table.has_dates and dataset.timeline:

@@ -45,16 +45,16 @@ class RunModel(CatBoostModel):
     dataset: Mapping[str, Any] = field(default_factory=dict)
     # The kept parts of the dates and texts among `features`.
     parts: Sequence[str] = ()
-    # Another learner than CatBoost, if the run had one. `catboost_params` are then its parameters.
-    learner: Learner | None = None
+    # Another scorer than CatBoost, if the run had one. `catboost_params` are then its parameters.
+    scorer: ScorerConfig | None = None
 
-    def _learner(self) -> Learner:
-        return self.learner or super()._learner()
+    def _learner(self, schema: Schema) -> Learner:
+        return self.scorer.learner(schema) if self.scorer else super()._learner(schema)
 
     def _chooses_its_size(self, engine: Engine) -> bool:
-        if self.learner is None:
+        if self.scorer is None:
             return super()._chooses_its_size(engine)
-        is_given = self.learner.fixed_size(1).keys() <= (self.catboost_params or {}).keys()
+        is_given = engine.learner.fixed_size(1).keys() <= (self.catboost_params or {}).keys()
         return not is_given or bool(engine.params.get("early_stopping_round"))
 
     def _names_of(self, frame: pd.DataFrame) -> list[str]:
@@ -218,6 +218,6 @@ def model_for(
         random_state=config["seed"] if seed is None else seed,
         n_jobs=config["compute"]["n_jobs"],
         schema=schema if options.repeated_rows == "drop" else schema.only(features),
-        learner=None if scorer.name == DEFAULT else learner,
+        scorer=None if scorer.name == DEFAULT else scorer,
         dataset={key: value for key, value in (keys | roles).items() if value},
     )

@@ -88,7 +88,7 @@ class CatBoostModel(BaseEstimator):
             used = as_list(self.features)
         table, self._schema = self._learn(X, used, **arguments)
         self._learn_classes(table, arguments["y"])
-        model = self.trained_on(table)
+        model = self.trained_on(table, self._schema)
         self._note_columns(X, table, model)
         self.model_ = model.without_rows()
         return self
@@ -154,8 +154,8 @@ class CatBoostModel(BaseEstimator):
         by_name = pd.Series(percentages, index=owners, dtype=float).groupby(level=0).sum()
         self.feature_importances_ = by_name.reindex(self._names, fill_value=0.0).to_numpy() / 100
 
-    def trained_on(self, table: Table) -> Model:
-        learner = self._learner()
+    def trained_on(self, table: Table, schema: Schema) -> Model:
+        learner = self._learner(schema)
         engine = Engine(params=learner.defaults, role="catboost_params", learner=learner).configured(
             self.catboost_params, seed_from(self.random_state)
         )
@@ -175,14 +175,15 @@ class CatBoostModel(BaseEstimator):
         size = {}
         if self._chooses_its_size(engine):
             # Rows that are copies in these columns must not choose the tree count for one another.
+            # Nor does a run's own plan of folds, which the X of an estimator need not hold.
             with unheard():
-                table = with_repeated_rows(replace(table, copies=None), "auto")
+                table = with_repeated_rows(replace(table, copies=None, fold=None), "auto")
             fold = make_holdout(table, STOPPING_SHARE, engine.seed("stopping rows"))
             stopped = train(engine.settled(Fit(table, (), "tree count", fold, stop_early=True)), cores)
             size = engine.learner.fixed_size(stopped.best_size)
         return train(engine.settled(Fit(table, (), "unseen", params=size)), cores)
 
-    def _learner(self) -> Learner:
+    def _learner(self, schema: Schema) -> Learner:
         return CatBoostLearner()
 
     def _chooses_its_size(self, engine: Engine) -> bool:

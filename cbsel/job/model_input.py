@@ -7,7 +7,7 @@ from cbsel.core.dtypes import Array, label_text
 from cbsel.core.findings import stopping_at, warn, without
 from cbsel.core.roles import EXPOSURE
 from cbsel.core.table import Table
-from cbsel.core.wording import counted
+from cbsel.core.wording import counted, listing
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.rows import is_missing
@@ -17,6 +17,7 @@ from cbsel.datasets.schema.schema import Schema
 from cbsel.engine.design import Design, design_of
 
 MOST_NAMED = 3
+FEWEST_TO_MISS = 20
 
 
 def design_for(
@@ -39,9 +40,19 @@ def counted_design_for(
         if own:
             rows = int(np.logical_or.reduce(list(own.values())).sum())
             counts.append(f"{counted(rows, 'row')} with {what} ({_examples(own, parsed)})")
+    if emptied := _emptied(table):
+        counts.append(f"no value at all in {listing(emptied)}")
+        columns += emptied
     if counts:
         warn("unfamiliar_values", f"Unlike the training rows: {'; '.join(counts)}.", features=columns)
     return design_of(table)
+
+
+def _emptied(table: Table) -> list[str]:
+    """The columns without a value. In a few rows that is no surprise, unless it holds for them all."""
+    names = [*table.features, *table.covariates]
+    empty = [name for name in names if not table.present(name).any()]
+    return table.sources_of(empty) if len(table) >= FEWEST_TO_MISS or empty == names else []
 
 
 def _read(

@@ -146,4 +146,4 @@ def _trained(
     with unheard():
         dataset = load_dataset(options, frame=frame, earlier=schema)
     replace(Check.of(result), features=features).verify(dataset.table, dataset.summary()["digest"])
-    return model.trained_on(dataset.table.with_features(features)), dataset.schema
+    return model.trained_on(dataset.table.with_features(features), dataset.schema), dataset.schema

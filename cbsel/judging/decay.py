@@ -28,8 +28,8 @@ class Decay:
 
     def text(self, table: str) -> str:
         figures = (
-            f"its skill is {self.later.value:z.1%} of a constant's loss on {table}, against {self.earlier.value:z.1%} "
-            "in the first table."
+            f"its loss is {self.later.value:z.1%} below a constant's on {table}, and was {self.earlier.value:z.1%} "
+            "below in the first table."
         )
         if self.decayed:
             return f"The model has decayed: {figures}"
@@ -37,7 +37,7 @@ class Decay:
             return f"The model had no sure skill to lose: {figures}"
         if self._excess(1 - LARGE_LOSS, worst=True) > 0:
             return f"The model still works: {figures}"
-        return f"The model has not surely decayed: {figures}"
+        return f"The rows cannot tell whether the model has decayed: {figures}"
 
     def _excess(self, share: float, worst: bool) -> float:
         """One end of the interval for the later skill less this share of the earlier. The two share no row."""

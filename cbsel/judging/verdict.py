@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cbsel.core.wording import counted
+from cbsel.core.wording import counted, number
 from cbsel.judging.comparison import CONSTANT, Comparison, Estimate
 from cbsel.metrics.intervals import CONFIDENCE
 
@@ -74,6 +74,8 @@ def verdict(
         )
     if found is not None and kept == total and not beats_constant and not found.shortage:
         said = said.followed_by(f"The model does not surely beat {_baseline(found)}.")
+    if found is not None and kept and not found.shortage:
+        said = said.followed_by(_lead_over_baseline(found, beats_constant))
     if not kept:
         said = replace(said, text=f"No feature was selected. {said.text}")
     return replace(said, beats_constant=beats_constant)
@@ -124,6 +126,20 @@ def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Verdict:
     return Verdict(
         outcome, f"{opening} The {the_list} does, but is not surely ahead of all features.", cause="rows"
     )
+
+
+def _lead_over_baseline(found: Comparison, has_skill: bool | None) -> str:
+    """In the metric: what the list adds to the covariates, or a sure lead that the skill seems to deny."""
+    if has_skill and not found.tested.covariates:
+        return ""
+    lead, metric = found.difference(KEPT, CONSTANT), found.scorer.metric
+    value, low, high = (number(end, 2, signed=True) for end in (lead.value, lead.low, lead.high))
+    figure = (
+        f"Against {_baseline(found)}, the list's {metric.name} is {value} (95% interval {low} to {high})."
+    )
+    if not has_skill and min(metric.sign * lead.low, metric.sign * lead.high) > 0:
+        return f"{figure} Skill asks more: it counts the loss of the predicted values themselves."
+    return figure if found.tested.covariates and math.isfinite(lead.low) else ""
 
 
 def _baseline(found: Comparison) -> str:

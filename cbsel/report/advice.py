@@ -10,7 +10,7 @@ Values = Mapping[str, Any]
 
 USE_THEM = "Use the kept features, if each is known at prediction time."
 _BY_CAUSE = {
-    "no_skill": "Check the target, or add rows or other columns.",
+    "no_skill": "Check the target, or add rows or other columns. On few rows, scorer=linear often finds more skill.",
     "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
     "near_the_bar": "Decide whether a loss of about that size is acceptable, and set evaluation.tolerance to say so.",
     "unsteady_lists": "Add rows: with a fold's rows fewer, the selector finds other columns. Until then, trust "
@@ -76,7 +76,8 @@ def _for_drift(result: Values) -> str:
     drift = result["drift"]
     if not drift:
         return ""
-    if kept := drift["kept"] or drift["kept_over_time"]:
+    # What drifted inside the run's own table is old news to a check.
+    if kept := drift["kept"] or (not result["check"] and drift["kept_over_time"]):
         return (
             f"Before you rely on the list, find out why {listing(kept)} drifted, and drop what will not hold."
         )

@@ -25,6 +25,7 @@ def drift_sections(result: Mapping[str, Any], features: pd.DataFrame, tables: Ta
     if "second" in dataset:
         places = {"drift": f"in {dataset['second']['name']}", "drift_over_time": places["drift"]}
     status = features.set_index("feature")["status"].to_dict()
+    status |= dict.fromkeys(dataset["covariates"], SELECTED)
     if result["model_inputs"]:
         status |= tables["derived"].set_index("column")["status"].to_dict()
     # A plugin's table may have one of these names.

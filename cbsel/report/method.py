@@ -181,7 +181,11 @@ def _testing(result: Values, config: Values) -> str:
         if "table" in test
         else f"{test['rows']:,} held-out rows"
     )
-    how = "" if "table" in test else " from the end of the period" if by_time else " drawn at random"
+    how = " from the end of the period" if by_time else " drawn at random"
+    if "table" in test:
+        how = ""
+    elif dataset.get("fold"):
+        how = f", the last of the folds in {dataset['fold']!r}"
     unseen = "" if test.get("optimistic") else " Those took no part in selecting, tuning or stopping."
     return (
         f"{models} were trained on the {evaluation['selection_rows']:,} rows that selection saw, and scored on "

@@ -55,7 +55,10 @@ def headline(result: Mapping[str, Any]) -> str:
     kept = len(result["selected_features"])
     total = kept + len(result["tentative_features"]) + len(result["rejected_features"])
     if result["check"]:
-        return f"The frozen list has {kept:,} of {counted(total, 'feature')}."
+        failures = result["check"].get("failures")
+        outcome = f"The check failed: {'; '.join(failures)}." if failures else "The check passed."
+        size = f"The frozen list has {kept:,} of {counted(total, 'feature')}."
+        return size if failures is None else f"{outcome} {size}"
     others = [
         f"{len(names):,} {STATUS_WORDS[status]}"
         for status in (TENTATIVE, REJECTED)
@@ -111,7 +114,7 @@ def verdict_text(result: Mapping[str, Any]) -> str:
     if result["status"] == "partial":
         return "No verdict: time ran out."
     if result["check"]:
-        return "No verdict: the later table has no target in any row that is new."
+        return "No verdict: the later table has too few new rows with a target."
     return "No verdict: the run was not scored."
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cbsel.core.dtypes import Array
 from cbsel.core.table import MISSING_LEVEL
@@ -23,8 +24,10 @@ _NAMES = {
 QUANTILES = 10
 # However few rows the heavy values leave, those get this many bins, if each then has so many rows.
 FEWEST_QUANTILES, FEWEST_ROWS = 4, 20
-# A value is heavy from this share of the rows, if it is also this many times as common as the usual one.
+# A value is heavy from this share of the rows, if it is also this many times as common as those around it.
 HEAVY_SHARE, STANDS_OUT = 0.02, 2
+# In standard errors of the difference between two counts.
+BEYOND_CHANCE = 2.5
 ALWAYS_HEAVY_SHARE = 0.1
 # The commonest levels always have their own bins, and so do up to this many that have `FEWEST_ROWS`.
 COMMONEST_LEVELS, MOST_LEVELS = 20, 500
@@ -184,7 +187,14 @@ def _are_heavy(rows: Array, mass: Array) -> Array:
     if not len(rows):
         return np.zeros(0, dtype=bool)
     share = mass / mass.sum()
-    stands_out = (share >= HEAVY_SHARE) & (rows >= STANDS_OUT * np.median(rows))
+    stands_out = share >= HEAVY_SHARE
+    own = rows[stands_out]
+    neighbours = np.delete(sliding_window_view(np.pad(rows, 3), 7)[stands_out], 3, axis=1)
+    # The second commonest of six, as one neighbour may be a spike too. A taste for even numbers makes none.
+    usual = np.maximum(np.sort(neighbours)[:, -2], np.median(rows))
+    stands_out[stands_out] = (own >= STANDS_OUT * usual) & (
+        own - usual > BEYOND_CHANCE * np.sqrt(own + usual)
+    )
     return (stands_out | (share >= ALWAYS_HEAVY_SHARE)) & (rows >= FEWEST_ROWS / 2)
 
 

@@ -16,6 +16,7 @@ from cbsel.core.dependence import dense
 from cbsel.core.digests import digest
 from cbsel.core.dtypes import Array
 from cbsel.core.table import Table
+from cbsel.stats.covariates import covariate_basis
 from cbsel.stats.samples import Sample
 
 SLOTS = 2**20
@@ -66,7 +67,7 @@ class Words:
 
     def learnt_on(self, training: Table, output: int) -> tuple[Array, Weights]:
         """A score for every row of the file, and the weights that score new ones."""
-        key = digest(training.rows, training.y.values, training.group, output)
+        key = digest(training.rows, training.y.values, training.group, training.covariates, output)
         if key not in self._learnt:
             self._learnt[key] = self._learn(training, output)
         return self._learnt[key]
@@ -74,6 +75,10 @@ class Words:
     def _learn(self, training: Table, output: int) -> tuple[Array, Weights]:
         sample = Sample(training)
         signal = sample.residual[min(output, len(sample.residual) - 1)]
+        if training.covariates:
+            # Or the words would spend themselves on what the covariates already say.
+            basis = covariate_basis(replace(training, baseline=None))
+            signal = signal - basis @ (signal @ basis)
         signal, held = signal / (signal.std() or 1), self.held[training.rows]
         # The cases of one counted row share a score, and so a fold.
         _, first, row = np.unique(training.rows, return_index=True, return_inverse=True)

@@ -52,6 +52,7 @@ def test_the_gate(cli, dev, later, decayed, kept, target):
     ran = cli("check", dev, "later.csv", "--strict")
     fails, drift = bool(decayed or kept or target), ran.result["drift"]
     assert (ran.status, drift["kept"], drift["target"]) == (fails, kept, target)
+    assert bool(ran.result["check"]["failures"]) == fails == ("The check passed" not in ran.out)
     if decayed is not None:
         assert (ran.result["evaluation"]["verdict"]["outcome"] == "decayed") == decayed
     assert (drift["score_psi"] > 0.1) == (len(kept) == 1)
@@ -79,7 +80,7 @@ def test_a_second_table_is_judged_on_new_labelled_rows_and_drifts_in_all_new_one
     later = pd.concat([month(0), month(1, rows=1500), young])
     run = cbsel.run(month(0), "y", dataset={"test_path": later}, **KEYWORDS)
     assert run.result["evaluation"]["test"]["rows"] == 1500 and run.result["drift"]["kept"] == ["a"]
-    assert not run.result["evaluation"]["test"]["optimistic"] and run.verdict.text.startswith("The model")
+    assert not run.result["evaluation"]["test"]["optimistic"] and "below a constant's" in run.verdict.text
 
 
 def test_columns_that_come_to_life_are_named():
@@ -101,3 +102,16 @@ def test_a_mean_has_drifted_if_the_change_is_sure_and_a_fifth_of_a_standard_devi
     table = table_from_frame(pd.DataFrame({"x": y}), y)
     found = target_shift(Pair.of(*map(table.take, np.split(np.arange(2 * rows), 2))))
     assert (found.drifted, found.after) == (drifted, pytest.approx(y[rows:].mean()))
+
+
+def test_rows_with_hardly_an_outcome_yet_are_checked_for_drift(cli, dev):
+    young = month(1, rows=400)
+    young.assign(y=young["y"].mask(young.index > 2), b=young["b"] + 3).to_csv("later.csv", index=False)
+    ran = cli("check", dev, "later.csv", "--strict")
+    assert (ran.status, ran.result["drift"]["kept"], ran.result["evaluation"]) == (1, ["b"], None)
+    assert "With 3 labelled rows, it can give no verdict" in ran.err
+
+
+def test_predict_names_a_column_that_has_been_emptied(dev):
+    with pytest.warns(cbsel.CbselWarning, match="no value at all in 'a'"):
+        cbsel.load_run(dev).predict(month(1, rows=50).assign(a=np.nan))

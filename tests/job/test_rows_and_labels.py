@@ -198,3 +198,9 @@ def test_the_keys_are_typed_as_the_manual_shows_and_replay(cli):
         ran.result["provenance"]
     )
     assert cli("replay", ran.folder, "--strict").status == 0
+
+
+def test_a_later_label_in_other_capitals_stops(quick):
+    later = loans(100).assign(y=lambda rows: rows["y"].str.upper())
+    with pytest.raises(InputError, match="holds 'PAID', where the first table has 'Paid'"):
+        quick(loans(), dataset=KEYS | {"test_path": later})

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from support import small_frame
 
+import cbsel
 from cbsel.report.sweeps.estimates import Figure
 
 
@@ -59,3 +60,21 @@ def test_seeds_with_one_split_count_as_one_split(run):
     pooled = run("-m", *words).csv("leaderboard_pooled.csv")
     assert pooled["splits"].tolist() == [1] * 3 and pooled["seeds"].tolist() == [2] * 3
     assert pooled["high"][1] - pooled["low"][1] > 0.005
+
+
+def test_scorers_are_set_against_one_model_of_all_features(tmp_path):
+    frame, keys = small_frame(400), {"evaluation": "holdout", "compute": {"n_jobs": 1}, "verbose": False}
+    for name, scorer in (("good", "linear"), ("poor", {"iterations": 2})):
+        kept = {"name": "fixed", "features": ["strong", "kind"]}
+        cbsel.run(frame, "y", selector=kept, scorer=scorer, **keys).save(tmp_path / name)
+    methods = cbsel.load_sweep(tmp_path / "good", tmp_path / "poor").methods
+    assert "linear" in methods["method"][0] and methods["skill_kept"][1] < 0.5 and methods["surely_worse"][1]
+
+
+@pytest.mark.parametrize(
+    ("leak", "opening"), [(0, "No method can be chosen"), (9, "Settle the suspected leaks")]
+)
+def test_no_method_is_adopted_without_skill_or_beside_a_leak(run, leak, opening):
+    frame = small_frame().assign(y=np.random.default_rng(1).normal(size=240))
+    frame.assign(y=frame["y"] + 0.5 * leak * frame["noise"]).to_csv("data.csv", index=False)
+    assert opening in run("-m", "selector=fixed", "selector.features=[strong,noise],[kind,noise]").out

@@ -26,6 +26,8 @@ class Parsed:
     date_format: str | None = None
     # For dates that were written with one: each one's offset from UTC, in minutes.
     zones: pd.Series | None = None
+    # For dates: whether they were written without the time of day that the first table's have.
+    lost_clock: bool = False
 
     def take(self, rows: Array | slice) -> "Parsed":
         return replace(

@@ -69,6 +69,15 @@ class Grouping:
         classes = pd.Series(pd.Categorical.from_codes(codes, self.classes), index=cells.index)
         return Parsed(classes, "categorical")
 
+    def require_its_spelling(self, cells: pd.Series) -> None:
+        """In later rows, a label in other capitals would lose its class, and with it the verdict."""
+        own = {label.casefold(): label for label in (*self.negative, *self.positive)}
+        for label in _labels(cells, ~holds_one_of(cells, [*self.negative, *self.positive])):
+            if label.casefold() in own:
+                raise InputError(
+                    f"The target holds {label!r}, where the first table has {own[label.casefold()]!r}. Spell it so."
+                )
+
     def why_unlabelled(self, cells: pd.Series) -> str:
         others = _labels(cells, ~holds_one_of(cells, [*self.negative, *self.positive]))
         if self.others_are_negative or not others:

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.dtypes import Array, label_text
+from cbsel.core.dtypes import Array, kind_of, label_text
 from cbsel.core.errors import InputError
 from cbsel.core.table import GAP, LENGTH, Part
 from cbsel.datasets.dates import DURATION, parse_later_dates
@@ -50,13 +50,24 @@ class Calendar:
             dates, date_format = parse_later_dates(
                 cells, name, replace(options, time_format=None), self.date_format
             )
-        return Parsed(dates, self.kind, date_format=date_format, zones=_zones_of(cells))
+        lost_clock = self.has_clock and _are_bare_days(cells)
+        return Parsed(
+            dates, self.kind, date_format=date_format, zones=_zones_of(cells), lost_clock=lost_clock
+        )
 
-    def require_its_zone(self, name: str, parsed: Parsed) -> None:
-        zones = [] if parsed.zones is None else parsed.zones.dropna().unique()
-        if self.zones and len(zones) and np.abs(np.subtract.outer(zones, self.zones)).min() > SUMMER_MINUTES:
+    def require_its_clock(self, name: str, parsed: Parsed) -> None:
+        if parsed.lost_clock:
             raise InputError(
-                f"The times in {name!r} are in UTC{zones[0] / 60:+g}, and the first table's in "
+                f"The dates in {name!r} have no time of day, and the model uses their hour. Write them in full."
+            )
+        zones = [] if parsed.zones is None else parsed.zones.dropna().unique()
+        if not (self.zones and len(zones)):
+            return
+        is_foreign = np.abs(np.subtract.outer(zones, self.zones)).min(axis=1) > SUMMER_MINUTES
+        # A first table of many zones has local times, and new rows may then come from other places too.
+        if is_foreign.all() or (is_foreign.any() and np.ptp(self.zones) <= SUMMER_MINUTES):
+            raise InputError(
+                f"The times in {name!r} are in UTC{zones[is_foreign.argmax()] / 60:+g}, and the first table's in "
                 f"UTC{self.zones[0] / 60:+g}, so their hours would differ. Convert them to the first table's zone."
             )
 
@@ -93,7 +104,7 @@ def values_of_date(part: Part, rules: Mapping[str, Source], parsed: Mapping[str,
         # Beside a plain date, a booking at noon would seem to follow the visit of that day.
         found = (local_times(first).dt.normalize() - local_times(others[0]).dt.normalize()) / DAY
     elif part.kind == "hour":
-        calendars[0].require_its_zone(part.sources[0], first)
+        calendars[0].require_its_clock(part.sources[0], first)
         found = local_times(first).dt.hour
     else:
         times = local_times(first).dt
@@ -101,6 +112,14 @@ def values_of_date(part: Part, rules: Mapping[str, Source], parsed: Mapping[str,
             part.kind
         ]
     return found.to_numpy(float, na_value=np.nan)
+
+
+def _are_bare_days(cells: pd.Series) -> bool:
+    """Whether the first few are written, and with no more digits than a year, a month and a day have."""
+    if kind_of(cells) == "date":
+        return False
+    digits = cells.dropna().head(100).astype(object).map(label_text).astype(str).str.count(r"\d|:")
+    return bool(digits.between(6, 8).any() and digits.max() <= 8)
 
 
 def _zones_of(cells: pd.Series) -> pd.Series | None:

@@ -82,7 +82,7 @@ def _warn_of_columns(table: Table) -> None:
 def _warn_of_target(table: Table, folds: int) -> None:
     hint_at_objective(thinned(table))
     if table.y.is_classes:
-        counts = np.bincount(table.y.values)
+        counts = np.bincount(table.y.values, minlength=len(table.y.classes))
         if rare := [label for label, count in zip(table.y.classes, counts, strict=True) if count < folds]:
             warn(
                 "rare_classes",

@@ -38,6 +38,8 @@ class EstimatorLearner:
 
     @classmethod
     def of(cls, estimator: Any, levels: Mapping[str, Sequence[str]]) -> "EstimatorLearner":
+        if isinstance(estimator, type):
+            raise InputError(f"The scorer must be an estimator, not its class. Write {estimator.__name__}().")
         return cls(
             pickle.dumps(joblib.wrap_non_picklable_objects(clone(estimator), keep_wrapper=False)), levels
         )
@@ -117,7 +119,8 @@ class EstimatorLearner:
             return replace(
                 fitted, estimator=estimator.fit(fitted.frame(rows.design), rows.labels(), **weights)
             )
-        except (ValueError, TypeError, KeyError) as error:
+        # Each library has its own errors.
+        except Exception as error:
             raise FitError(str(error).strip().partition("\n")[0].rstrip(".")) from None
 
     def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> "Fitted":

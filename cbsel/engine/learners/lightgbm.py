@@ -79,6 +79,10 @@ class LightGBMLearner:
 
         if "scale_pos_weight" in params and target and target.task != "binary":
             raise InputError(f"{key}.scale_pos_weight needs a target of two classes. Remove it.")
+        for name, least in (("num_iterations", 1), ("early_stopping_round", 0)):
+            count = params.get(name, least)
+            if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < least:
+                raise InputError(f"{key}.{name} must be a whole number, at least {least}; got {count!r}.")
         toy = lightgbm.Dataset(np.arange(50.0)[:, None], np.arange(50.0))
         trial = {"num_iterations": 1, "early_stopping_round": 0, "monotone_constraints": None}
         try:

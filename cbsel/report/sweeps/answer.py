@@ -26,6 +26,8 @@ def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
         return f"{first['method']} keeps {_figures(first, tables)}."
     if standings.basis in _BASES:
         return f"{first['method']} comes first. {_BASES[standings.basis]}"
+    if methods["skill_kept"].isna().all() and not methods["surely_worse"].any():
+        return "No method can be chosen: all features have no sure skill, and no list is surely better than another."
     others = methods.iloc[1:].dropna(subset="rank")
     worse, alike = (
         others.loc[is_it, "method"] for is_it in (others["surely_worse"], ~others["surely_worse"])
@@ -41,15 +43,19 @@ def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
     return " ".join(sentences)
 
 
+def lead_for(tables: Sequence[OnTable]) -> str:
+    return (
+        "Settle the suspected leaks before you adopt a method. These scores favour"
+        if _leaky(tables)
+        else "Adopt"
+    )
+
+
 def notes(standings: Standings, tables: Sequence[OnTable]) -> list[str]:
     """What qualifies the answer."""
     found = []
-    if leaky := [
-        table.name for table in tables if any(_outcome(job.evaluation) == "suspect" for job in table.jobs)
-    ]:
-        found.append(
-            f"Scores may rest on a leak in {listing(leaky)}. Settle that first: see those jobs' reports."
-        )
+    if leaky := _leaky(tables):
+        found.append(f"Scores may rest on a leak in {listing(leaky)}: see those jobs' reports.")
     if len(standings.methods) > 1 and standings.basis == "unseen_rows":
         found.append(f"A winner picked from {len(standings.methods):,} is a little flattered.")
     counted_tables = comparable(tables)
@@ -61,8 +67,8 @@ def notes(standings: Standings, tables: Sequence[OnTable]) -> list[str]:
         found.append(f"Friedman's test of the mean ranks gives p = {standings.ranks_p:.2g}.")
     elif 1 < len(counted_tables) < ENOUGH_TABLES:
         found.append(
-            f"This speaks for these {len(counted_tables)} tables. "
-            f"From {ENOUGH_TABLES} on, it would for others like them."
+            f"This answer holds only for these {len(counted_tables)} tables. "
+            f"It takes {ENOUGH_TABLES} to say something of other tables."
         )
     return found
 
@@ -105,6 +111,12 @@ def _names(methods: pd.Series) -> str:
     rest = f" and {len(methods) - MOST_NAMED:,} more" if len(methods) > MOST_NAMED else ""
     separator = "; " if methods.str.contains("[ ,]").any() else ", "
     return separator.join(methods[:MOST_NAMED]) + rest
+
+
+def _leaky(tables: Sequence[OnTable]) -> list[str]:
+    return [
+        table.name for table in tables if any(_outcome(job.evaluation) == "suspect" for job in table.jobs)
+    ]
 
 
 def _outcome(evaluation: dict[str, Any]) -> str | None:

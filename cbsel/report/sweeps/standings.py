@@ -11,7 +11,7 @@ from scipy import stats
 
 from cbsel.metrics.intervals import CONFIDENCE, ratio_interval, t_quantile
 from cbsel.report.sweeps.estimates import Figure
-from cbsel.report.sweeps.jobs import SweepJob, grouped
+from cbsel.report.sweeps.jobs import SweepJob, differing, grouped
 
 # From this many tables on they are a sample of tables, and the signed-rank test can reach 5%.
 ENOUGH_TABLES = 6
@@ -50,6 +50,8 @@ class OnTable:
         by_method = grouped(complete, lambda job: job.method)
         # A replay is no second opinion.
         self.pools = {name: list({job.seed: job for job in own}.values()) for name, own in by_method.items()}
+        for same_rows in grouped([job for job in complete if job.parts is not None], _tested_rows).values():
+            _share_the_best_yardstick(same_rows)
 
     @cached_property
     def basis(self) -> str:
@@ -133,6 +135,22 @@ class OnTable:
 
     def _pooled(self, figure_of: Callable[[SweepJob], Figure]) -> dict[str, Figure]:
         return {name: Figure.mean(list(map(figure_of, own))) for name, own in self.ranked.items()}
+
+
+def _tested_rows(job: SweepJob) -> tuple[str, bytes]:
+    """And the model that their skill is counted from."""
+    assert job.parts is not None
+    return repr(job.result["dataset"]["covariates"]), job.parts["constant_loss"].round(6).to_numpy().tobytes()
+
+
+def _share_the_best_yardstick(jobs: Sequence[SweepJob]) -> None:
+    """Against its own model of all features, the scorer that noise hurts most would seem the best."""
+    if not any(key.startswith("scorer") for key in differing([job.settings for job in jobs])):
+        return
+    best = max((job.parts["saved_all"] for job in jobs if job.parts is not None), key=sum)
+    for job in jobs:
+        assert job.parts is not None
+        job.parts = job.parts.assign(saved_all=best)
 
 
 def over_tables(tables: Sequence[OnTable]) -> Standings:

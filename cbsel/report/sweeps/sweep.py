@@ -24,7 +24,7 @@ from cbsel.records.migrations import FORMAT_VERSION
 from cbsel.records.ownership import POOLED_CSV, looks_ours, refuse_strangers
 from cbsel.report.rendering import render
 from cbsel.report.sweeps import page
-from cbsel.report.sweeps.answer import answer, notes
+from cbsel.report.sweeps.answer import answer, lead_for, notes
 from cbsel.report.sweeps.frames import jobs_frame, pooled_frame
 from cbsel.report.sweeps.jobs import as_jobs, grouped
 from cbsel.report.sweeps.standings import COLUMNS, OnTable, Standings, over_tables
@@ -68,7 +68,7 @@ class Sweep:
 
     @property
     def answer(self) -> str:
-        return answer(self._standings, len(self._tables))
+        return answer(self._standings, len(self._tables), lead_for(self._tables))
 
     def __repr__(self) -> str:
         return f"<Sweep: {self.answer}>"
@@ -92,7 +92,9 @@ def load_sweep(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) ->
 
 
 def overall_view(sweep: Sweep) -> dict[str, Any]:
-    view = page.standings_view(sweep._standings, len(sweep._tables), page.colours_of(sweep._standings))
+    view = page.standings_view(
+        sweep._standings, len(sweep._tables), page.colours_of(sweep._standings), lead_for(sweep._tables)
+    )
     return view | {"notes": notes(sweep._standings, sweep._tables)}
 
 

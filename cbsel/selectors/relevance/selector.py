@@ -79,11 +79,11 @@ class RelevanceTest(SharedParameters, Selector):
             finished = False
         columns = search.found.assign(
             status=np.where(search.open, REJECTED if finished else TENTATIVE, SELECTED),
-            evidence=-search.found["log_p"] / np.log(10),
+            evidence=search.found["log_p"].abs() / np.log(10),
             p_value=np.exp(search.found["log_p"]),
         )
         columns["adjusted_p"] = columns["adjusted_p"].fillna(self._adjusted(search))
-        columns["reason"] = [self._reason(row) for row in columns.itertuples()]
+        columns["reason"] = [self._reason(row, bool(table.covariates)) for row in columns.itertuples()]
         shown = columns[["status", "reason", "evidence", "adjusted_p", "p_value", "round", "partner"]]
         return SelectionResult.from_columns(table, shown, config={"rounds": search.round}, plots=[PLOT])
 
@@ -111,7 +111,7 @@ class RelevanceTest(SharedParameters, Selector):
         search.found.loc[passing, "adjusted_p"] = adjusted[passing]
         return bool(passing)
 
-    def _reason(self, row: Any) -> str:
+    def _reason(self, row: Any, has_covariates: bool) -> str:
         p = f"(adjusted p = {row.adjusted_p:.2g})" if row.adjusted_p > 1e-300 else "(adjusted p < 1e-300)"
         if row.round == 0:
             return "Kept on request, and the others had to add to it."
@@ -119,13 +119,12 @@ class RelevanceTest(SharedParameters, Selector):
             return f"No relation to the target was found so far {p}, and time ran out before the last round."
         if row.status == REJECTED and row.adjusted_p < self.alpha:
             return f"Was still waiting for its turn when max_rounds={self.max_rounds} ended the search {p}."
+        if row.status == REJECTED and self.conditional:
+            return f"Adds nothing clear to the features kept {p}."
+        if row.status == REJECTED and has_covariates:
+            return f"Adds nothing clear to the covariates {p}."
         if row.status == REJECTED:
-            unseen = (
-                "Adds nothing clear to the features kept"
-                if self.conditional
-                else "Shows no clear relation to the target"
-            )
-            return f"{unseen} {p}."
+            return f"Shows no clear relation to the target {p}."
         if row.partner:
             return f"Matters only together with {row.partner} {p}."
         return f"{row.shape}{CIRCUMSTANCES.get(row.look, '')} {p}."

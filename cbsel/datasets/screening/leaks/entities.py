@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from cbsel.core.dependence import rank_scores
+from cbsel.core.dependence import means_by, rank_scores
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.table import Table
 from cbsel.datasets.screening.exclusions import IDENTIFIER_NAME
 from cbsel.datasets.screening.leaks.quick_skill import quick_skills
 from cbsel.engine import Engine
+from cbsel.stats.samples import Sample
 
 FEWEST_ENTITIES = 20
 # A column is fine-grained if two rows agree in it this seldom.
@@ -31,6 +33,9 @@ AGREEMENT_OF_MEASURED, AGREEMENT_OF_LABELLED, AGREEMENT_OF_ONE_COLUMN = 0.15, 0.
 LEAST_FALL, LEAST_SHARE_LOST = 0.05, 0.2
 # Only a model that can learn entities by heart shows the fall.
 DEEP = {"depth": 6, "iterations": 100}
+# Any two of these parts nearly name a date. To keep a date's rows together loses nothing, so less proof will do.
+PARTS_OF_A_DAY = ("weekday", "day of the month", "month")
+LUCK_BY_CHANCE, LEAST_FALL_FOR_DATES = 0.001, 0.03
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,15 @@ class Entities:
     key: tuple[str, ...]
     skill_on_known: float
     skill_on_new: float
+    # The column, if the entities are its dates and the key its parts.
+    date: str | None = None
+
+    @property
+    def flatter_the_score(self) -> bool:
+        fall = self.skill_on_known - max(self.skill_on_new, 0)
+        if self.date:
+            return fall >= LEAST_FALL_FOR_DATES
+        return fall >= max(LEAST_FALL, LEAST_SHARE_LOST * self.skill_on_known)
 
 
 def repeated_entities(table: Table, trusted: Collection[str], engine: Engine) -> Entities | None:
@@ -53,7 +67,34 @@ def repeated_entities(table: Table, trusted: Collection[str], engine: Engine) ->
             and agreement - _agreement_nearby(rows, key) >= AGREEMENT_OF_MEASURED
         ):
             return _proven(table.without_copies(), key, engine)
+    for date, key in _days(rows).items():
+        is_shared = date not in trusted and _has_luck_of_its_own(rows, key)
+        if is_shared and (found := _proven(table.without_copies(), key, engine, date)):
+            return found
     return None
+
+
+def _days(table: Table) -> dict[str, tuple[str, ...]]:
+    """The parts by which a model could learn each date by heart. With a time, splits go forward and show that."""
+    keys: dict[str, tuple[str, ...]] = {}
+    for name in () if table.has_dates else table.features:
+        if (part := table.parts.get(name)) and part.kind in PARTS_OF_A_DAY:
+            keys[part.sources[0]] = (*keys.get(part.sources[0], ()), name)
+    return {date: key for date, key in keys.items() if len(key) > 1}
+
+
+def _has_luck_of_its_own(table: Table, parts: Sequence[str]) -> bool:
+    """Whether the target differs between dates of the same weekday: an F test."""
+    date = labels_by(table, parts)
+    weekday = labels_by(table, [name for name in parts if table.parts[name].kind == "weekday"] or parts[-1:])
+    between, within = date.max() - weekday.max(), len(table) - date.max() - 1
+    if min(between, within) < 1:
+        return False
+    sample = Sample(table)
+    signal = sample.residual[sample.commonest_outputs()[0]]
+    of_date, of_weekday = (means_by(labels, signal)[labels] for labels in (date, weekday))
+    spread, noise = np.sum((of_date - of_weekday) ** 2) / between, np.sum((signal - of_date) ** 2) / within
+    return bool(spread > noise * stats.f.isf(LUCK_BY_CHANCE, between, within))
 
 
 def labels_by(table: Table, key: Sequence[str]) -> Array:
@@ -151,7 +192,7 @@ def _least_agreement(table: Table, key: Sequence[str]) -> float:
     return AGREEMENT_OF_MEASURED if len(measured) > 1 else AGREEMENT_OF_LABELLED
 
 
-def _proven(table: Table, key: tuple[str, ...], engine: Engine) -> Entities | None:
+def _proven(table: Table, key: tuple[str, ...], engine: Engine, date: str | None = None) -> Entities | None:
     labels = labels_by(table, key)
     drawn = np.random.default_rng(engine.seed("entities")).permutation(labels.max() + 1)[labels]
     rows = np.sort(np.argsort(drawn, kind="stable")[:MOST_FITTED_ROWS])
@@ -164,5 +205,5 @@ def _proven(table: Table, key: tuple[str, ...], engine: Engine) -> Entities | No
     except InputError:
         # The entities cannot be kept apart in these dates.
         return None
-    fall = known - max(new, 0)
-    return Entities(key, known, new) if fall >= max(LEAST_FALL, LEAST_SHARE_LOST * known) else None
+    found = Entities(key, known, new, date)
+    return found if found.flatter_the_score else None
