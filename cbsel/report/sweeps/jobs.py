@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -201,11 +202,16 @@ def _name_methods(jobs: Sequence[SweepJob]) -> None:
     if not (are_apart and all(labels) and len({job.run.sweep for job in jobs}) == 1):
         labels = _differences([of_method(own[0].settings) for own in methods])
     for own, label in zip(methods, labels, strict=True):
-        words = [value if key == "selector" else f"{key}={value}" for key, value in label.items()]
+        words = [value if key == "selector" else f"{key}={_tidy(value)}" for key, value in label.items()]
         for job in own:
             job.method = " ".join(words) or own[0].result["selector"]["name"] + (
                 "" if len(methods) == 1 else f" ({own[0].name})"
             )
+
+
+def _tidy(value: str) -> str:
+    """Hydra's range gives numbers such as 0.47000000000000003."""
+    return f"{float(value):.12g}" if re.fullmatch(r"-?\d+\.\d{13,}", value) else value
 
 
 def _differences(settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
