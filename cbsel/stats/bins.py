@@ -54,8 +54,10 @@ class Ranges:
     @classmethod
     def of(cls, column: Array, weight: Array | None = None) -> "Ranges":
         is_filled = ~np.isnan(column)
-        distinct, place, rows = np.unique(column[is_filled], return_inverse=True, return_counts=True)
-        mass = rows if weight is None else np.bincount(place, weight[is_filled], len(distinct))
+        distinct, rows = np.unique(column[is_filled], return_counts=True)
+        mass = rows
+        if weight is not None:
+            mass = np.bincount(np.searchsorted(distinct, column[is_filled]), weight[is_filled], len(distinct))
         is_code = _are_codes(distinct, rows)
         is_own = is_code | _are_heavy(rows, mass)
         # A few values are each a quantile, so that a later value between two belongs with the nearer.
