@@ -8,6 +8,7 @@ import os
 import types
 import typing
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -80,7 +81,8 @@ def setting(default: Any, help: str, **limits: Any) -> Any:
     return dataclasses.field(default=default, metadata={"help": help, **limits})
 
 
-def settings_of(owner: type) -> dict[str, Setting]:
+@cache
+def settings_of(owner: type) -> Mapping[str, Setting]:
     """The constructor's parameters, with types and help where the class is a dataclass."""
     fields = {f.name: f for f in dataclasses.fields(owner)} if dataclasses.is_dataclass(owner) else {}
     hints = typing.get_type_hints(owner) if fields else {}

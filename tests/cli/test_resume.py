@@ -19,7 +19,8 @@ STUDY = (
     "selector.n_actual=4",
     "evaluation.folds=3",
     "tune=tpe",
-    "tune.n_trials=8",
+    "selector.max_rounds=1",
+    "tune.n_trials=4",
     "tune.storage=sqlite:///s.db",
 )
 

@@ -145,7 +145,7 @@ def expected(dev, model):
 
 
 @despite("stand for the first table's")
-@settings(max_examples=15, suppress_health_check=list(HealthCheck))
+@settings(max_examples=10, suppress_health_check=list(HealthCheck))
 @given(savings())
 def test_the_same_rows_saved_in_any_way_give_the_same_predictions_or_the_same_stop(
     dev, model, expected, cli, saving

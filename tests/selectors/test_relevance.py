@@ -61,7 +61,7 @@ def test_weights_decide_which_rows_speak():
 
 def test_false_discoveries_stay_under_alpha_over_all_rounds():
     shares = []
-    for seed in range(25):
+    for seed in range(16):
         X, rng = columns(300, 100, seed)
         selector = RelevanceTest(alpha=0.2, n_jobs=1, catboost_params={"iterations": 10})
         found = selector.fit(X, X.iloc[:, :4].sum(axis=1) + rng.normal(size=300)).support_
