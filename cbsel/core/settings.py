@@ -18,6 +18,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.wording import suggestion
 
 T = TypeVar("T")
+_type_hints = cache(typing.get_type_hints)
 
 _KINDS: dict[type, tuple[Any, str]] = {
     bool: (bool | np.bool_, "true or false"),
@@ -81,11 +82,10 @@ def setting(default: Any, help: str, **limits: Any) -> Any:
     return dataclasses.field(default=default, metadata={"help": help, **limits})
 
 
-@cache
-def settings_of(owner: type) -> Mapping[str, Setting]:
+def settings_of(owner: type) -> dict[str, Setting]:
     """The constructor's parameters, with types and help where the class is a dataclass."""
     fields = {f.name: f for f in dataclasses.fields(owner)} if dataclasses.is_dataclass(owner) else {}
-    hints = typing.get_type_hints(owner) if fields else {}
+    hints = _type_hints(owner) if fields else {}
     return {
         name: Setting(name, parameter.default, hints.get(name, Any), **_declared(fields.get(name)))
         for name, parameter in inspect.signature(owner).parameters.items()

@@ -24,7 +24,7 @@ from cbsel.records.project import with_relative_paths
 
 HERE = Path(__file__).parent
 FORMAT_1 = ["dc854c9", "4076d84"]
-FORMAT_2 = "be8bccd"
+FORMAT_2 = "9b74434"
 # The command that left each studies.sql, with two trials.
 STUDY = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
 STUDY += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
