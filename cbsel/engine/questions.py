@@ -79,14 +79,15 @@ def _learning_curve(fit: Fit, model: Model, test: Table) -> Array:
 def _score_lost(fit: Fit, model: Model, test: Table) -> Array:
     metric = Metric(fit.metric) if fit.metric else loss_for(test.y)
     rng = np.random.default_rng(derive_seed(fit.seed, "score_lost"))
-    design = design_of(test)
-    intact = metric(test, model.predict(design))
+    intact = metric(test, model.predict(design_of(test)))
     lost = np.full((fit.repeats, fit.width), 0 * intact)
+    # All repeats are predicted at once, since a call costs much for each category, however few the rows.
+    design = design_of(test.take(np.tile(np.arange(len(test)), fit.repeats)))
     for position in np.flatnonzero(_importance("PredictionValuesChange", fit, model)):
-        original = design.values[:, position].copy()
+        original = design.values[: len(test), position].copy()
         shuffle = shuffle_for(test, original, position in design.categorical)
-        for repeat in range(fit.repeats):
-            design.values[:, position] = original[shuffle(rng)]
-            lost[repeat, position] = metric.sign * (intact - metric(test, model.predict(design)))
-        design.values[:, position] = original
+        design.values[:, position] = np.concatenate([original[shuffle(rng)] for _ in range(fit.repeats)])
+        scores = [metric(test, predicted) for predicted in np.split(model.predict(design), fit.repeats)]
+        lost[:, position] = metric.sign * (intact - np.array(scores))
+        design.values[:, position] = np.tile(original, fit.repeats)
     return lost
