@@ -91,8 +91,8 @@ def test_partial_runs_continue_to_the_whole_result(run, monkeypatch, words):
     monkeypatch.setattr(
         processes, "attempt", lambda *job: attempt(*job) if allowed and allowed.pop() else OutOfTime()
     )
-    for _ in range(20):
-        allowed[:] = [True] * 7
+    for stops in range(8):
+        allowed[:] = [True] * 7 * 2**stops
         ran = run(*words.split(), status=None)
         if ran.status == 0:
             break

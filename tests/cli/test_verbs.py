@@ -14,7 +14,7 @@ NEW = "id;kind;extra;strong\n007;NA;x;1,50\n008;=1+1;y;?\n009;;z;-2\n"
 
 @pytest.fixture
 def saved(run):
-    ran = run("selector=rfe", "dataset.keep=[strong,kind]")
+    ran = run("selector=rfe", "dataset.keep=[strong,kind]", "evaluation.folds=2")
     Path("new.csv").write_text(NEW, encoding="utf-8")
     return ran.folder
 

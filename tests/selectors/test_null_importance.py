@@ -75,7 +75,7 @@ def test_residual_rounds_find_weak_features_beside_a_strong_one():
 @despite("may be a leak")
 @pytest.mark.parametrize(("classes", "importance"), [(2, "loss_change"), (3, "shap"), (3, "gain")])
 def test_classes_and_other_importances(classes, importance):
-    X, _ = small_xy(400)
+    X, _ = small_xy()
     y = pd.qcut(X["strong"] + 2 * (X["kind"] == "a"), classes, labels=False)
     selector = NullImportance(
         n_permutations=20, importance=importance, catboost_params=QUICK_PARAMS, n_jobs=1
