@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hydra._internal.hydra import Hydra
+from hydra.core.config_store import ConfigStore
 from hypothesis import settings
 from support import QUICK, small_frame
 from threadpoolctl import threadpool_limits
@@ -51,6 +52,8 @@ def cli(tmp_path, monkeypatch, capsys):
         return GET_MODE(hydra, config_name, overrides) if asked else None
 
     monkeypatch.setattr(Hydra, "get_mode", mode_if_it_can_be_set)
+    # Hydra copies the whole store for each config that it composes, and then only reads it.
+    monkeypatch.setattr(ConfigStore, "__deepcopy__", lambda store, memo: store, raising=False)
 
     def call(*words):
         before = set(Path("runs").glob("[!.]*"))

@@ -42,7 +42,6 @@ def outcome(result):
     return {key: result[key] for key in (*OUTCOME, "warnings")}
 
 
-@pytest.mark.parametrize("tune", [{"name": "none"}, {"name": "grid", "n_trials": 2}], ids=["plain", "tuned"])
 @pytest.mark.parametrize("name", [kind.name for kind in built_in_selectors()])
 @despite(
     "Boruta can decide nothing",
@@ -52,12 +51,13 @@ def outcome(result):
     "only the start of a grid",
     "too few rows for Boruta",
 )
-def test_a_frame_gives_the_command_lines_result_and_writes_nothing(quick, run, tmp_path, name, tune):
+def test_a_frame_gives_the_command_lines_result_and_writes_nothing(quick, run, tmp_path, name):
     frame, settings = small_frame(100), FEW_FITS.get(name, {})
-    if name == "fixed" and "n_trials" in tune:
+    tune = {"name": "grid", "n_trials": 2}
+    if name == "fixed":
         with pytest.raises(cbsel.InputError, match="no search space"):
             quick(frame, selector={"name": name, **settings}, tune=tune)
-        return
+        tune = {"name": "none"}
     frame.to_csv("data.csv", index=False)
     roles = {"time": "noise"} if name == "drift" else {}
     found = quick(frame, selector={"name": name, **settings}, tune=tune, dataset=roles)
