@@ -18,6 +18,8 @@ from cbsel.metrics.objectives import row_losses
 
 # Each point of a learning curve has this many times the trees of the one before.
 CURVE_STEP = 1.3
+# A prediction costs much for each category, however few the rows, but each shuffle in it needs a copy of them.
+SHUFFLES_AT_ONCE = 4
 
 
 def answer(fit: Fit, threads: int, deadline: float | None = None) -> Answer:
@@ -81,13 +83,17 @@ def _score_lost(fit: Fit, model: Model, test: Table) -> Array:
     rng = np.random.default_rng(derive_seed(fit.seed, "score_lost"))
     intact = metric(test, model.predict(design_of(test)))
     lost = np.full((fit.repeats, fit.width), 0 * intact)
-    # All repeats are predicted at once, since a call costs much for each category, however few the rows.
-    design = design_of(test.take(np.tile(np.arange(len(test)), fit.repeats)))
+    copies = min(fit.repeats, SHUFFLES_AT_ONCE)
+    design = design_of(test.take(np.tile(np.arange(len(test)), copies)))
     for position in np.flatnonzero(_importance("PredictionValuesChange", fit, model)):
         original = design.values[: len(test), position].copy()
         shuffle = shuffle_for(test, original, position in design.categorical)
-        design.values[:, position] = np.concatenate([original[shuffle(rng)] for _ in range(fit.repeats)])
-        scores = [metric(test, predicted) for predicted in np.split(model.predict(design), fit.repeats)]
+        scores: list[float] = []
+        while count := min(copies, fit.repeats - len(scores)):
+            shuffled = np.concatenate([original[shuffle(rng)] for _ in range(count)])
+            design.values[: len(shuffled), position] = shuffled
+            predictions = np.split(model.predict(design), copies)[:count]
+            scores += [metric(test, predicted) for predicted in predictions]
         lost[:, position] = metric.sign * (intact - np.array(scores))
-        design.values[:, position] = np.tile(original, fit.repeats)
+        design.values[:, position] = np.tile(original, copies)
     return lost
