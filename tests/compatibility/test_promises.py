@@ -182,7 +182,8 @@ def test_a_plugins_setting_of_the_same_name_is_left_alone():
     assert migrated_config(config).config == config
 
 
-@pytest.mark.parametrize(("saved", "name"), [(FORMAT_1[0], None), (FORMAT_1[1], "given")], indirect=["saved"])
+@pytest.mark.parametrize("name", [None, "given"])
+@only_format_1
 def test_an_older_study_stays_readable_and_the_command_says_that_it_starts_another(cli, saved, name):
     with contextlib.closing(sqlite3.connect("s.db")) as database:
         database.executescript(Path("studies.sql").read_text("utf-8"))
