@@ -14,13 +14,13 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from cbsel import CbselWarning
-from cbsel.core.splits import make_holdout
-from cbsel.core.table import Table
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
-from cbsel.stats.drift import drift_between, drift_over_time
+from cbsel.drift.features import drift_between, drift_over_time
 from cbsel.stats.profile import profile
+from cbsel.table.splits import make_holdout
+from cbsel.table.table import Table
 
 Rng = np.random.Generator
 # By file: the target, and any group.

@@ -14,16 +14,16 @@ import numpy as np
 from scipy.signal import lfilter
 
 from cbsel import CatBoostRFE, Engine, Table
-from cbsel.core.splits import Fold
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
-from cbsel.job.assessment import assess
+from cbsel.job.stages.assessment import assess
 from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import partition_rows
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
+from cbsel.table.splits import Fold
 
 SIZES, NEW_ROWS, GROUP_SIZE = (300, 2000), 20_000, 10
 # It drops a weak feature, so that some skill is lost, and about as much as the tolerance allows.

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.findings import unheard
-from cbsel.core.splits import Fold
-from cbsel.core.table import Table
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
+from cbsel.table.splits import Fold
+from cbsel.table.table import Table
 
 WORKING_ROWS = 2000
 # A short table still leaves this share in reserve.

@@ -18,8 +18,8 @@ import pandas as pd
 from league_tables import Entry, entries
 
 import cbsel
-from cbsel.job import auditing
 from cbsel.job.check import failures_of
+from cbsel.job.stages import auditing
 
 QUIET: dict[str, Any] = {"compute": {"n_jobs": 1}, "verbose": False}
 HALF_ROWS = 1000

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from tables import Problem, generate
 
-from cbsel.core.table import Table
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
+from cbsel.table.table import Table
 
 FILES = {
     "adult": ("adult.csv.gz", "income", "classification"),

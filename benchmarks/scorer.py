@@ -16,8 +16,6 @@ from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from league_tables import entries
 
 from cbsel.core.dtypes import Array
-from cbsel.core.splits import Fold, make_holdout
-from cbsel.core.table import Table
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine import Engine
@@ -26,6 +24,9 @@ from cbsel.engine.workers import LocalWorkers
 from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
+from cbsel.response.rates import Rates
+from cbsel.table.splits import Fold, make_holdout
+from cbsel.table.table import Table
 
 OF_CATEGORIES = {
     "amazon_access": {"target": "ACTION", "categorical": ["*"]},
@@ -56,10 +57,10 @@ def plain_catboost(table: Table, fold: Fold) -> Array:
     train = Pool(X.iloc[fold.train], table.y.values[fold.train], cat_features=levels)
     if table.y.is_classes:
         return CatBoostClassifier(**quiet).fit(train).predict_proba(X.iloc[fold.test])
-    if table.exposure is None:
+    if not isinstance(table.y, Rates):
         return CatBoostRegressor(**quiet).fit(train).predict(X.iloc[fold.test])
     # As an actuary would: the expected count at the overall rate is the offset.
-    offset = np.log(table.exposure * table.y.values[fold.train].sum() / table.exposure[fold.train].sum())
+    offset = np.log(table.y.take(fold.train).constant_for(table.y))
     train.set_baseline(offset[fold.train])
     model = CatBoostRegressor(loss_function="Poisson", **quiet).fit(train)
     return np.exp(model.predict(X.iloc[fold.test], "RawFormulaVal") + offset[fold.test])

@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 from public_tables import SOURCES
 
-from cbsel.core.splits import Fold, make_folds
-from cbsel.core.table import Table
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import Engine
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS
@@ -22,6 +20,8 @@ from cbsel.engine.workers import LocalWorkers
 from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
+from cbsel.table.splits import Fold, make_folds
+from cbsel.table.table import Table
 
 ROWS, NEW_ROWS, COLUMNS, SEEDS = 200, 2000, 2000, 8
 # From the columns, and a factor that the first 600 of them share, to the log odds.

@@ -22,15 +22,14 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import RFECV
 
 import cbsel
-from cbsel.core.splits import make_folds, make_holdout
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import loss_for
-from cbsel.metrics.objectives import constant_predictions, objective_of
+from cbsel.table.splits import make_folds, make_holdout
+from cbsel.table.table import Table
 
 SIZES = (5, 10, 20, 40)
 UNSEEN_SHARE = 0.3
@@ -134,8 +133,8 @@ class Judge:
     def skill(self, features: list[str]) -> float:
         """A constant's loss less the model's."""
         (predicted,) = self.scorer.predict([(self.table.with_features(features), self.holdout)])
-        row_loss, values = objective_of(self.table.y).row_loss, self.unseen.y.values
-        constant = constant_predictions(self.seen, self.unseen)
+        row_loss, values = self.table.y.objective.row_loss, self.unseen.y.values
+        constant = self.seen.y.constant_for(self.unseen.y)
         return float(np.mean(row_loss(values, constant) - row_loss(values, predicted)))
 
 

@@ -21,7 +21,21 @@ import cbsel
 ROWS = 1500
 MOST_SHOWN = 8
 # Only these columns are features, unless a case gives the others a part.
-EXTRAS = ("y", "claims", "amount", "months", "left", "shop", "day", "w", "cases", "opened", "closed", "note", "fee")
+EXTRAS = (
+    "y",
+    "claims",
+    "amount",
+    "months",
+    "left",
+    "shop",
+    "day",
+    "w",
+    "cases",
+    "opened",
+    "closed",
+    "note",
+    "fee",
+)
 ROLES: dict[str, dict[str, Any]] = {
     "plain": {},
     "grouped": {"group": "shop"},
@@ -120,7 +134,10 @@ def outcome(frame: pd.DataFrame, keywords: dict[str, Any]) -> dict[str, Any]:
     page = re.sub(r"<h2>Provenance.*?</section>", "", run._repr_html_(), flags=re.DOTALL)
     return {
         **run.result,
-        **{f"{name}.csv": json.loads(table.reset_index(drop=True).to_json()) for name, table in tables.items()},
+        **{
+            f"{name}.csv": json.loads(table.reset_index(drop=True).to_json())
+            for name, table in tables.items()
+        },
         "provenance": None,
         "page": dict.fromkeys(page.splitlines(), True),
     }

@@ -1,18 +1,14 @@
 from .analyses import analyze as analyze
 from .core.errors import CbselWarning as CbselWarning
 from .core.errors import InputError as InputError
-from .core.result import Description as Description
-from .core.result import Plot as Plot
-from .core.result import SelectionResult as SelectionResult
 from .core.settings import setting as setting
-from .core.table import Table as Table
 from .datasets.demo import demo_data as demo_data
 from .engine import Engine as Engine
 from .engine import Fit as Fit
-from .job.keywords import run as run
-from .job.model import CatBoostModel as CatBoostModel
+from .job.api import run as run
 from .job.run import Run as Run
 from .job.run import load_run as load_run
+from .prediction.model import CatBoostModel as CatBoostModel
 from .report.sweeps.sweep import Sweep as Sweep
 from .report.sweeps.sweep import load_sweep as load_sweep
 from .selectors.base import Selector as Selector
@@ -27,5 +23,9 @@ from .selectors.rfe import CatBoostRFE as CatBoostRFE
 from .selectors.smallest.selector import SmallestSet as SmallestSet
 from .selectors.stability import StabilitySelection as StabilitySelection
 from .selectors.vif.selector import CatBoostVIF as CatBoostVIF
+from .table.selection import Description as Description
+from .table.selection import Plot as Plot
+from .table.selection import SelectionResult as SelectionResult
+from .table.table import Table as Table
 
 __version__: str

@@ -14,7 +14,7 @@ from support import QUICK, ROOT, despite
 import cbsel
 import cbsel.testing
 from cbsel.cli.help import HELP
-from cbsel.cli.main import VERBS
+from cbsel.cli.vocabulary import VERBS
 from cbsel.job.config.presets import presets
 from cbsel.selectors.registry import built_in_selectors
 

@@ -8,13 +8,13 @@ from sklearn.metrics import roc_auc_score
 from support import despite, quick_engine, scripted_engine, small_xy, table_of
 
 from cbsel import CatBoostRFE, CbselWarning, NullImportance
-from cbsel.core.splits import make_holdout
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.job.assessment import assess
+from cbsel.job.stages.assessment import assess
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import partition_rows
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import Metric
+from cbsel.table.splits import make_holdout
 from cbsel.tuning.options import TuneOptions
 from cbsel.tuning.search import Tuned
 

@@ -7,7 +7,6 @@ from sklearn import metrics
 from cbsel import CatBoostModel, InputError
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import merge_params
-from cbsel.metrics.objectives import constant_predictions, objective_of
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(800, 3)), columns=["a", "b", "noise"]).assign(
@@ -38,7 +37,7 @@ def run_on(run):
 )
 def test_the_constant_minimises_the_row_loss_and_centres_the_residual(loss):
     y, weight = COSTS / 1e4 + RNG.random(800), X.years.to_numpy()
-    objective = objective_of(table_from_frame(X, y).y, {"loss_function": loss})
+    objective = table_from_frame(X, y).y.under({"loss_function": loss}).objective
     best = optimize.minimize_scalar(
         lambda c: weight @ objective.row_loss(y, np.full(800, c)), bounds=(0.01, 9)
     )
@@ -225,8 +224,8 @@ def test_a_fold_that_trains_on_zeros_alone_predicts_half_an_event(run, objective
     assert done.result["status"] == "complete"
     assert "a" in done.result["selected_features"]
     zeros = table_from_frame(X, COUNTS).take(np.flatnonzero(COUNTS == 0)[:50])
-    named = objective_of(zeros.y, {"loss_function": objective.capitalize()})
-    assert constant_predictions(zeros, zeros, named) == pytest.approx(0.5 / 50)
+    named = zeros.y.under({"loss_function": objective.capitalize()})
+    assert named.constant_for(named) == pytest.approx(0.5 / 50)
 
 
 @pytest.mark.parametrize("loss", ["Quantile:alpha=80", "Expectile:alpha=high", "Tweedie:variance_power=1,5"])

@@ -12,10 +12,11 @@ from scipy import stats
 from support import despite
 
 from cbsel import DriftScreen, InformationValue, InputError
-from cbsel.core.table import ObjectiveChoice
 from cbsel.datasets.arguments import table_from_frame
+from cbsel.drift.features import drift_between, drift_over_time
+from cbsel.response.choice import ObjectiveChoice
+from cbsel.response.rates import Rates
 from cbsel.stats.bins import FIRST, Ranges
-from cbsel.stats.drift import drift_between, drift_over_time
 from cbsel.stats.profile import profile, target_by_bin
 
 
@@ -166,7 +167,7 @@ def test_a_column_that_only_tracks_the_exposure_explains_nothing():
     rng = np.random.default_rng(0)
     years = rng.uniform(0.1, 5, 3000)
     table = table_from_frame(pd.DataFrame({"years": years}), rng.poisson(2 * years), task="regression")
-    rated = replace(table, exposure=years, target=replace(table.y, objective=ObjectiveChoice("poisson")))
+    rated = table.with_target(Rates(table.y.values, years, choice=ObjectiveChoice("poisson")))
     assert profile(rated)["explained"][0] < 0.005 < 0.4 < profile(table)["explained"][0]
     assert target_by_bin(rated, ["years"], {})["target"].tolist() == pytest.approx([2] * 10, rel=0.2)
 

@@ -8,10 +8,10 @@ from statsmodels.duration.survfunc import survdiff
 from support import despite
 
 import cbsel
-from cbsel.core.table import Table, Target
-from cbsel.metrics.survival import concordance, cumulative_hazard, discordance_by_row
-from cbsel.stats.drift import Pair
-from cbsel.stats.outcome_drift import target_shift
+from cbsel.drift.features import Pair
+from cbsel.drift.outcomes import target_shift
+from cbsel.response.survival import FollowUp, cumulative_hazard
+from cbsel.table.table import Table
 
 SMALL = {"catboost": {"iterations": 20}, "compute": {"n_jobs": 1}, "verbose": False}
 KEYS = ("dataset.target=days", "dataset.event=died")
@@ -28,10 +28,8 @@ def trial(rows=400, seed=0):
     )
 
 
-def table_of(time, event, weight=None):
-    return Table(
-        {}, (), np.arange(len(time)), Target(time, "survival"), event=event.astype(float), weight=weight
-    )
+def table_of(time, event):
+    return Table({}, (), np.arange(len(time)), FollowUp(time, event.astype(float)))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -42,21 +40,19 @@ def test_the_concordance_counts_every_comparable_pair(seed):
     is_first = event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
     pairs = is_first * np.outer(weight, weight)
     expected = np.sum(pairs * (1 + np.sign(risk[:, None] - risk)) / 2) / pairs.sum()
-    table = table_of(time, event, weight)
-    assert concordance(table, risk) == pytest.approx(expected)
-    assert np.average(discordance_by_row(table, risk), weights=weight) == pytest.approx(1 - expected)
+    target = FollowUp(time, event, weight=weight)
+    assert target.concordance(risk) == pytest.approx(expected)
+    assert np.average(target.row_losses(risk), weights=weight) == pytest.approx(1 - expected)
 
 
 def test_the_rows_give_the_standard_error_of_the_jackknife():
     frame = trial(150)
-    table, risk = table_of(frame["days"].to_numpy(), frame["died"].to_numpy()), frame["dose"].to_numpy()
+    target, risk = FollowUp(frame["days"].to_numpy(), frame["died"].to_numpy()), frame["dose"].to_numpy()
     without = [
-        concordance(table.take(rest), risk[rest])
+        target.take(rest).concordance(risk[rest])
         for rest in (np.delete(np.arange(150), k) for k in range(150))
     ]
-    assert discordance_by_row(table, risk).std() / 150**0.5 == pytest.approx(
-        np.std(without) * 149**0.5, rel=0.05
-    )
+    assert target.row_losses(risk).std() / 150**0.5 == pytest.approx(np.std(without) * 149**0.5, rel=0.05)
 
 
 def test_the_hazard_is_nelson_and_aalens():

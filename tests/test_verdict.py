@@ -13,9 +13,8 @@ from support import despite, scripted_engine
 
 import cbsel
 from cbsel import CbselWarning, SelectionResult, Selector
-from cbsel.core.splits import Fold, make_holdout
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.job.assessment import assess
+from cbsel.job.stages.assessment import assess
 from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import partition_rows
@@ -25,6 +24,7 @@ from cbsel.metrics.intervals import ratio_interval
 from cbsel.metrics.metric import Metric
 from cbsel.records.migrations import migrated_config
 from cbsel.selectors.fixed import FixedList
+from cbsel.table.splits import Fold, make_holdout
 
 
 def problem(rows, weak=0.5, binary=False, seed=0, **roles):

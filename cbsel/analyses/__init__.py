@@ -8,7 +8,6 @@ from cbsel.analyses.calibration import Calibration
 from cbsel.analyses.interactions import Interactions
 from cbsel.analyses.oof import OutOfFold
 from cbsel.analyses.worth import Worth
-from cbsel.core.copies import with_repeated_rows
 from cbsel.core.errors import InputError
 from cbsel.core.settings import from_mapping
 from cbsel.core.wording import suggestion
@@ -19,7 +18,8 @@ from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.workers import LocalWorkers
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
-from cbsel.metrics.objectives import implied_task
+from cbsel.response.choice import implied_task
+from cbsel.table.copies import with_repeated_rows
 
 ANALYSES: dict[str, type[Analysis]] = {
     kind.name: kind for kind in (Calibration, Interactions, OutOfFold, Worth)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dtypes import Array
-from cbsel.core.result import Plot
-from cbsel.core.splits import Fold, make_folds
-from cbsel.core.table import Table
 from cbsel.judging.scorer import Scorer
+from cbsel.table.selection import Plot
+from cbsel.table.splits import Fold, make_folds
+from cbsel.table.table import Table
 
 HOLDOUT_FOLD = 0
 NO_FOLD = -1

@@ -11,9 +11,9 @@ from scipy.special import expit, logit
 from cbsel.analyses.base import HOLDOUT_FOLD, Analysis, AnalysisResult, Subject
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.result import Plot
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
+from cbsel.table.selection import Plot
+from cbsel.table.table import Table
 
 RELIABILITY_BINS = 10
 METHODS = ["raw", "sigmoid", "isotonic"]

@@ -3,19 +3,19 @@
 import numpy as np
 
 from cbsel.analyses.base import AnalysisResult
-from cbsel.core.dependence import rank_scores
 from cbsel.core.dtypes import Array
 from cbsel.core.findings import warn
-from cbsel.core.result import SELECTED, Plot
+from cbsel.core.ranks import rank_scores
 from cbsel.core.saved_model import SavedModel
-from cbsel.core.table import Table
 from cbsel.core.wording import listing, number
 from cbsel.engine.design import design_of
 from cbsel.engine.learners.linear.learner import Scorecard
 from cbsel.engine.saving import restored
-from cbsel.metrics.objectives import LogLoss, LogSquaredError, Objective, Tweedie
+from cbsel.response.objectives import LogLoss, LogSquaredError, Objective, Tweedie
 from cbsel.stats.association import thinned
 from cbsel.stats.profile import profile
+from cbsel.table.selection import SELECTED, Plot
+from cbsel.table.table import Table
 
 # A curve rises or falls if it correlates this much with the column's rank. Otherwise it is bent.
 STRAIGHT = 0.7
@@ -32,10 +32,10 @@ def effects_in(saved: SavedModel, table: Table) -> AnalysisResult | None:
         return None
     rows = thinned(table)
     unit, factor = _scale_of(card.objective, card.scale)
-    parts = dict(zip(rows.features, card.parts(design_of(rows)), strict=False))
+    added = dict(zip(rows.features, card.contributions(design_of(rows)), strict=False))
     frame = profile(rows)[["feature", "direction"]].rename(columns={"direction": "direction_alone"})
-    frame.insert(1, "direction", [_direction(rows, name, parts[name]) for name in frame["feature"]])
-    size = np.array([factor * np.sqrt(parts[name].var(axis=0).mean()) for name in frame["feature"]])
+    frame.insert(1, "direction", [_direction(rows, name, added[name]) for name in frame["feature"]])
+    size = np.array([factor * np.sqrt(added[name].var(axis=0).mean()) for name in frame["feature"]])
     frame.insert(1, "effect", np.where(frame["direction"] == "down", -size, size))
     is_reversed = frame["direction"].map({"up": "down", "down": "up"}) == frame["direction_alone"].fillna("")
     frame["reversed"] = is_reversed & (size >= FAINT * size.max())
@@ -71,11 +71,11 @@ def _scale_of(objective: Objective, scale: float) -> tuple[str, float]:
     ) else "the prediction", scale
 
 
-def _direction(rows: Table, name: str, part: Array) -> str | None:
+def _direction(rows: Table, name: str, added: Array) -> str | None:
     present = rows.present(name)
-    if rows.is_categorical(name) or part.shape[1] > 1 or not present.any() or not np.ptp(part[present]):
+    if rows.is_categorical(name) or added.shape[1] > 1 or not present.any() or not np.ptp(added[present]):
         return None
-    agreement = np.corrcoef(rank_scores(rows.values(name)[present]), rank_scores(part[present, 0]))[0, 1]
+    agreement = np.corrcoef(rank_scores(rows.values(name)[present]), rank_scores(added[present, 0]))[0, 1]
     if abs(agreement) < STRAIGHT:
         return "mixed"
     return "up" if agreement > 0 else "down"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cbsel.analyses.base import Analysis, AnalysisResult, Subject
-from cbsel.core.result import Plot
 from cbsel.engine import Fit
+from cbsel.table.selection import Plot
 
 PLOT = Plot(
     "Strongest interactions",

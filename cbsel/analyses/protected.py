@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbsel.core.dependence import dense
 from cbsel.core.errors import FitError, InputError
-from cbsel.core.splits import make_folds
-from cbsel.core.table import MISSING_LEVEL, Column, Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.metrics.metric import Metric
-from cbsel.metrics.objectives import constant_predictions, objective_of
-from cbsel.stats.profile import profile
+from cbsel.response.base import Response
+from cbsel.response.encoding import labels_as_response
+from cbsel.stats.profile import explained_shares
+from cbsel.table.splits import make_folds
+from cbsel.table.table import MISSING_LEVEL, Column, Table
 
 FOLDS = 3
 MOST_CLASSES = 10
@@ -31,7 +31,7 @@ def proxies(kept: Table, protected: Mapping[str, Column], engine: Engine) -> dic
         scores, importance = _scores(table, engine) if table else ({}, None)
         overall.append({"protected_feature": name, **scores})
         if table and importance is not None:
-            alone = profile(table).set_index("feature")["explained"].reindex(list(table.features))
+            alone = explained_shares(table)
             found = pd.DataFrame(
                 {"protected_feature": name, "explained_alone": alone, "importance": importance}
             )
@@ -55,22 +55,17 @@ def _predicting(kept: Table, column: Column) -> Table | None:
     if len(known) < FEWEST_ROWS or distinct < 2:
         return None
     if column.categorical or distinct == 2:
-        codes = dense(values)
-        place = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
-        labels = tuple(map(str, range(min(distinct, MOST_CLASSES))))
-        # As multiclass even with two classes, so that the profile gives the share explained, and not IV.
-        target = Target(np.minimum(place[codes], MOST_CLASSES - 1), "multiclass", labels, derived=True)
+        target: Response = labels_as_response(values, MOST_CLASSES)
     else:
-        target = Target(values, "regression", derived=True)
-    return replace(kept.take(known), target=target, exposure=None, time=None, covariates=()).without_copies()
+        target = Response(values, derived=True)
+    return replace(kept.take(known).predicting(target), time=None).without_copies()
 
 
 def _scores(table: Table, engine: Engine) -> tuple[dict[str, Any], Any]:
     """Out of fold, the share of a constant's loss that is removed; and each feature's share of the model."""
     if not table.features:
         return {"rows": len(table), "explained": 0.0}, None
-    if binary := len(table.y.classes) == 2:
-        table = table.with_target(replace(table.y, task="binary"))
+    binary = table.y.task == "binary"
     try:
         folds = make_folds(table, FOLDS, engine.seed("protected folds"))
         fits = [Fit(table, ("predictions", "PredictionValuesChange"), "protected", fold) for fold in folds]
@@ -80,11 +75,11 @@ def _scores(table: Table, engine: Engine) -> tuple[dict[str, Any], Any]:
     tested = table.take(np.concatenate([fold.test for fold in folds]))
     predicted, objective = (
         np.concatenate([answer["predictions"] for answer in answers]),
-        objective_of(table.y),
+        table.y.objective,
     )
     loss, constant = (
         np.average(objective.row_loss(tested.y.values, guess), weights=tested.weight)
-        for guess in (predicted, constant_predictions(table, tested))
+        for guess in (predicted, table.y.constant_for(tested.y))
     )
     auc = Metric("roc_auc")(tested, predicted) if binary else np.nan
     importance = np.sum([answer["PredictionValuesChange"] for answer in answers], axis=0)

@@ -1,18 +1,16 @@
 """What each kept column or block adds: the score with it, less the score of a model trained without it."""
 
 from dataclasses import dataclass
-from itertools import islice
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from cbsel.analyses.base import Analysis, AnalysisResult, Subject
-from cbsel.core.blocks import units_of
-from cbsel.core.result import Plot
-from cbsel.core.table import Table
 from cbsel.core.wording import number
-from cbsel.judging.comparison import Comparison, Predicted, compare
+from cbsel.judging.comparison import Comparison, compare_sets
+from cbsel.table.blocks import units_of
+from cbsel.table.selection import Plot
 
 COLUMNS = ["unit", "difference", "low", "high", "cost"]
 
@@ -26,8 +24,9 @@ class Worth(Analysis):
         if not (units := units_of(table)):
             empty = {"worth": pd.DataFrame(columns=COLUMNS)}
             return AnalysisResult("No feature was kept, so none has a worth.", tables=empty)
-        views = [table, *(table.with_features(set(table.features) - set(unit)) for unit in units.values())]
-        found = _compared(subject, views)
+        sets = [set(table.features), *(set(table.features) - set(unit) for unit in units.values())]
+        folds = [subject.holdout] if subject.holdout else subject.scorer.folds_of(table)
+        found = compare_sets(table, sets, folds, subject.scorer)
         rows = []
         for place, unit in enumerate(units, start=1):
             added = (
@@ -52,16 +51,6 @@ class Worth(Analysis):
         )
         summary = {"metric": metric, "surely_adding": frame.loc[frame["low"] > 0, "unit"].tolist()}
         return AnalysisResult(_text(frame, metric, subject, found), summary, {"worth": frame}, [plot])
-
-
-def _compared(subject: Subject, views: list[Table]) -> Comparison:
-    """One tree count serves all the views of a fold, which halves the fits."""
-    table, scorer = subject.table, subject.scorer
-    folds = [subject.holdout] if subject.holdout else scorer.folds_of(table)
-    counts = scorer.tree_counts([table.take(fold.train) for fold in folds])
-    jobs = [(view, fold) for fold in folds for view in views]
-    predictions = iter(scorer.predict(jobs, [count for count in counts for _ in views]))
-    return compare(table, [Predicted(fold, list(islice(predictions, len(views)))) for fold in folds], scorer)
 
 
 def _text(frame: pd.DataFrame, metric: str, subject: Subject, found: Comparison) -> str:

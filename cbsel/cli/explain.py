@@ -15,9 +15,8 @@ def explain(options: argparse.Namespace) -> Ending:
     """Tell what became of one column in a run or a sweep, and why."""
     runs, feature = find_runs(options.run), options.feature
     finished = [run for run in runs if run.has_selection]
-    if not finished:
-        runs[0].require_selection()
-    require_column(finished, feature)
+    # Where no run finished, asking the first for its result says why.
+    require_column(finished or runs, feature)
     if len(runs) == 1:
         _tell(runs[0], feature, "")
     else:
@@ -32,7 +31,7 @@ def explain(options: argparse.Namespace) -> Ending:
 def _tell_sweep(runs: Sequence[SavedRun], feature: str) -> None:
     jobs = as_jobs(runs)
     having = [job for job in jobs if job.run.has_selection and fate(job.run, feature)]
-    kept = sum(feature in job.result["selected_features"] for job in having)
+    kept = sum(feature in job.result.selected_features for job in having)
     lacking = sum(job.run.has_selection for job in jobs) - len(having)
     others = f" The tables of {lacking:,} more lack it." if lacking else ""
     terminal.say(f"{feature} was kept by {kept} of {counted(len(having), 'finished job')}.{others}", "bold")
@@ -49,9 +48,9 @@ def _tell_sweep(runs: Sequence[SavedRun], feature: str) -> None:
 
 def _tell(run: SavedRun, feature: str, opening: str) -> None:
     if not run.has_selection:
-        terminal.say(f"{opening}{run.result['status']}, so it judged no column.", "bold")
+        terminal.say(f"{opening}{run.attempt.status}, so it judged no column.", "bold")
         return
-    partial = " The run is partial, so that may change." if run.result["status"] == "partial" else ""
+    partial = " The run is partial, so that may change." if run.result.status == "partial" else ""
     terminal.say(f"{opening}{feature} was {fate(run, feature) or 'not in the table'}.{partial}", "bold")
     if lines := story(run, feature):
         terminal.show_table(lines)

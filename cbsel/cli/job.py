@@ -24,11 +24,12 @@ from cbsel.core.errors import FitError, InputError, explain
 from cbsel.core.findings import collecting
 from cbsel.core.progress import Progress
 from cbsel.engine.workers import usable_cores
-from cbsel.job.dry_run import estimate
+from cbsel.job.dry_run import forecast
 from cbsel.job.job import Job
 from cbsel.job.observers import Reporter
-from cbsel.job.recording import perform_into, perform_or_restore
-from cbsel.job.tracking import from_folder, is_tracked, track
+from cbsel.job.recording import perform_into
+from cbsel.job.tracking import Tracked, is_tracked, track
+from cbsel.records.data import DatasetSummary
 from cbsel.records.migrations import migrated_config
 from cbsel.records.ownership import saved_run
 from cbsel.records.project import with_found_paths
@@ -48,7 +49,7 @@ class RunFolder(Callback):
 
 
 class _SweepReporter(Reporter):
-    def dataset(self, summary: Mapping[str, Any], excluded: Mapping[str, str]) -> None:
+    def dataset(self, summary: DatasetSummary, excluded: Mapping[str, str]) -> None:
         """Every job would say much the same."""
 
 
@@ -81,23 +82,19 @@ def _perform(config: DictConfig, hydra: Any, launch: Launch) -> Ending:
     unused: list[str] = []
     if isinstance(values.get("selector"), dict):
         values["selector"], unused = for_this_job(values["selector"], hydra.mode == RunMode.MULTIRUN)
-    # A key that was typed has been refused by now, so any that is left came from a file.
-    stored = migrated_config(values)
-    evaluation = values.get("evaluation")
+    stored = migrated_config(
+        values, typed=[word.lstrip("+").partition("=")[0] for word in hydra.overrides.task]
+    )
     values = stored.config
-    if any(word.lstrip("+").startswith("evaluation.tolerance=") for word in hydra.overrides.task):
-        # It was typed, so it is no saved default.
-        values["evaluation"] = evaluation
+    terminal.show_findings(stored.notes)
     folder = Path(hydra.runtime.output_dir)
     words: Any = OmegaConf.to_container(hydra.overrides.task)
     command = [*launch.flags, *map(as_typed, words)]
     sources = (Path(source.path) for source in hydra.runtime.config_sources if source.provider == "main")
     if saved := next(filter(None, map(saved_run, sources)), None):
-        values = with_found_paths(values, saved.folder, saved.result["provenance"]["directory"])
+        values = with_found_paths(values, saved.folder, saved.attempt.provenance.directory)
     sweep = launch.name if hydra.mode == RunMode.MULTIRUN else None
-    job = Job(
-        values, command=command, sweep=sweep, other_targets=launch.targets, removed_keys=stored.removed_keys
-    )
+    job = Job(values, command=command, sweep=sweep, other_targets=launch.targets)
     compute = values["compute"] if isinstance(values.get("compute"), dict) else {}
     if compute.get("dry_run") is True:
         return _dry_run(job, folder)
@@ -113,7 +110,7 @@ def _perform(config: DictConfig, hydra: Any, launch: Launch) -> Ending:
     terminal.show_run(run, folder)
     if is_tracked(run.config):
         with terminal.showing_findings():
-            track(from_folder(folder, folder.name, run.result, run.config))
+            track(Tracked.of_folder(folder, folder.name, run._result, run.config))
     return Ending.of(run.result)
 
 
@@ -131,7 +128,7 @@ def _sweep_job(job: Job, folder: Path, number: int, unused: list[str]) -> None:
         for name in unused:
             show.say(f"selector.{name} is left out, as this job does not use {name}.")
         try:
-            show.say(terminal.one_line(perform_or_restore(folder, job, _SweepReporter(show))))
+            show.say(terminal.one_line(perform_into(folder, job, _SweepReporter(show))._result))
         except Exception as error:
             if not isinstance(error, InputError | FitError | OSError):
                 traceback.print_exc(file=error_stream())
@@ -148,7 +145,7 @@ def _dry_run(job: Job, folder: Path) -> Ending:
         with contextlib.suppress(OSError):
             folder.rmdir()
     with Progress() as show, collecting(Reporter(show).finding):
-        expected = estimate(job, _SweepReporter(show) if job.sweep else Reporter(show))
+        expected = forecast(job, _SweepReporter(show) if job.sweep else Reporter(show))
     if job.sweep is None:
         terminal.show_estimate(expected)
     return Ending(asdict(expected))

@@ -28,10 +28,11 @@ from cbsel.cli.sweep import SweepWatch
 from cbsel.cli.user_configs import check_user_folder
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import without_passwords
+from cbsel.core.plain import plain
 from cbsel.core.wording import suggestion
 from cbsel.job.config.parsing import defaults
 from cbsel.job.config.presets import CONF, presets
-from cbsel.records.folder import new_run_name, plain
+from cbsel.records.folder import new_run_name
 from cbsel.selectors.registry import registry
 
 

@@ -24,8 +24,6 @@ from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.settings import check_keys
 from cbsel.core.wording import suggestion
 from cbsel.datasets.options import COLUMN_LIST_KEYS, LABEL_KEYS, TEXT_KEYS
-from cbsel.records.migrations import is_removed, refusal_of
-from cbsel.selectors.registry import registry
 
 _TABLES = ("dataset", "dataset.test")
 _TEXT_KEYS = {
@@ -154,8 +152,6 @@ class _Command:
             hint = suggestion(word, VERBS, "For a file, write dataset.path=FILE; quote values with spaces.")
             raise InputError(f"{word!r} is neither KEY=VALUE nor a verb. {hint}")
         prefix, key, value = override.group("prefix", "key", "value")
-        if is_removed(key, in_use=registry().setting_names()):
-            raise refusal_of(key)
         if key == "experiment":
             prefix = "+"
         elif key.startswith(_OPEN_GROUPS) or key in MAPPINGS:

@@ -1,7 +1,6 @@
 """The verb `replay`."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,15 @@ from cbsel.cli import terminal
 from cbsel.cli.output import Ending
 from cbsel.cli.vocabulary import DONE, FAILED
 from cbsel.core.errors import InputError
+from cbsel.core.plain import plain
 from cbsel.core.progress import Progress
 from cbsel.core.wording import counted, listing
-from cbsel.job.check import Check, config_to_repeat
-from cbsel.job.job import Job
+from cbsel.job.job import CheckJob, Job
 from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
 from cbsel.records.differences import changed_data, changed_results, changed_versions
 from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
+from cbsel.records.settings import config_to_repeat
 from cbsel.report.sweeps.sweep import Sweep, sweep_result, write_sweep
 
 
@@ -25,7 +25,7 @@ def replay(options: argparse.Namespace) -> Ending:
     runs, folder = find_runs(options.run), Path("runs", new_run_name())
     if runs[0].folder in (options.run, options.run.parent):
         differs = _replay(runs[0], _job(runs[0], options, None), folder)
-        document = open_run(folder).result
+        document = plain(open_run(folder).attempt)
     else:
         differs, document = _replay_sweep(runs, options, folder)
     return Ending(document, FAILED if differs and options.strict else DONE)
@@ -35,7 +35,7 @@ def _replay_sweep(
     runs: list[SavedRun], options: argparse.Namespace, folder: Path
 ) -> tuple[bool, dict[str, Any]]:
     finished = [saved for saved in runs if saved.has_selection] or runs
-    tables = {saved.result["dataset"]["name"] for saved in finished if saved.has_selection}
+    tables = {saved.result.dataset.name for saved in finished if saved.has_selection}
     if options.data and len(tables) > 1:
         raise InputError(
             f"--data names one table, and the sweep has {len(tables)}: {listing(sorted(tables))}. Put each where it "
@@ -46,9 +46,7 @@ def _replay_sweep(
     for saved, job, place in zip(finished, jobs, places, strict=True):
         terminal.say(f"Job {place}", "bold")
         if _replay(saved, job, folder / place):
-            differing.append(
-                f"{place} on {saved.result['dataset']['name']}" if len(tables) > 1 else str(place)
-            )
+            differing.append(f"{place} on {saved.result.dataset.name}" if len(tables) > 1 else str(place))
     sweep = Sweep([open_run(folder / place) for place in places])
     write_sweep(sweep, folder)
     terminal.show_sweep(sweep, folder)
@@ -60,12 +58,12 @@ def _replay_sweep(
 
 
 def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:
-    saved.require_selection()
-    config, check = config_to_repeat(saved.config, options.data), saved.result["check"]
+    check, config = saved.result.check, config_to_repeat(saved.config, options.data)
+    terminal.show_findings(saved.migration_notes)
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     second = options.test_data or config["dataset"]["test_path"]
     is_cut_from_first = config["dataset"].get("test_from") is not None and not check
-    if saved.result["dataset"].get("second") and not is_cut_from_first:
+    if saved.result.dataset.second and not is_cut_from_first:
         if not (second and Path(second).exists()):
             state = f", {second}, does not exist" if second else " was a frame"
             raise InputError(f"The run's second table{state}. Name its file with --test-data FILE.")
@@ -73,9 +71,10 @@ def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job
     elif options.test_data:
         raise InputError("The run has no second file. Remove --test-data, or use `cbsel check`.")
     # A sweep's leaderboard tells its jobs apart by their commands.
-    command = ["replay", str(options.run), *(saved.result["provenance"]["command"] if sweep else ())]
-    job = Job(config, command=command, sweep=sweep, removed_keys=saved.removed_keys)
-    return replace(job, check=Check(**check), schema=saved.schema()) if check else job
+    command = ["replay", str(options.run), *(saved.result.provenance.command if sweep else ())]
+    if check:
+        return CheckJob(config, command=command, sweep=sweep, check=check, schema=saved.schema())
+    return Job(config, command=command, sweep=sweep)
 
 
 def _replay(saved: SavedRun, job: Job, folder: Path) -> bool:
@@ -85,10 +84,10 @@ def _replay(saved: SavedRun, job: Job, folder: Path) -> bool:
     if job.sweep is None:
         terminal.show_run(run, folder)
         terminal.say()
-    data, results = changed_data(saved.result, run.result), changed_results(saved.result, run.result)
-    if saved.result["status"] == "partial":
+    data, results = changed_data(saved.result, run._result), changed_results(saved.result, run._result)
+    if saved.result.status == "partial":
         terminal.say("The saved run was partial, and this one ran to the end.")
-    inputs = [*data, *changed_versions(saved.result, run.result)]
+    inputs = [*data, *changed_versions(saved.result, run._result)]
     for line in inputs or ["The data and the library versions are the same."]:
         terminal.say(line)
     terminal.say(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ValueType
 from hydra.experimental.callback import Callback
@@ -18,11 +17,12 @@ from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.wording import listing
 from cbsel.job.config.parsing import input_paths
-from cbsel.job.tracking import from_folder, is_tracked, track
+from cbsel.job.tracking import Tracked, is_tracked, track
 from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import CONFIG, SavedRun, run_folders
-from cbsel.records.migrations import is_removed, note_removed
+from cbsel.records.migrations import migrated_sweep
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run
+from cbsel.records.result import Result
 from cbsel.report.sweeps.sweep import Sweep, sweep_result, write_sweep
 from cbsel.selectors.registry import registry
 
@@ -84,9 +84,7 @@ class SweepWatch:
         self._held.callback((folder / SWEEP_CONFIG).unlink, missing_ok=True)
         forget_storage(config)
         self._launch.targets.extend(str(value) for key, value in _swept(config) if key == "dataset.target")
-        _drop_removed_keys(config)
-        if config.hydra.launcher._target_.endswith("BasicLauncher"):
-            _compose_each_job_once()
+        _migrate_swept_keys(config)
 
     def _jobs(self) -> list[SavedRun]:
         found = map(saved_run, run_folders(self._claimed.folder) if self._claimed else ())
@@ -96,8 +94,8 @@ class SweepWatch:
         claimed, runs = self._claimed, self._jobs()
         if not claimed or not runs:
             return
-        if claimed.found_finished_run and all(run.result.get("refused") for run in runs):
-            raise InputError(f"Every job was refused. The first: {runs[0].result['error']}")
+        if claimed.found_finished_run and all(run.attempt.refused for run in runs):
+            raise InputError(f"Every job was refused. The first: {runs[0].attempt.error}")
         sweep = Sweep(runs)
         write_sweep(sweep, claimed.folder)
         terminal.show_sweep(sweep, claimed.folder)
@@ -114,44 +112,26 @@ def _track(folder: Path, result: Mapping[str, Any], runs: Sequence[SavedRun]) ->
     if any(map(is_tracked, configs)):
         names = [job["overrides"] or job["job"] for job in result["jobs"]]
         jobs = [
-            from_folder(run.folder, name, run.result, config)
+            Tracked.of_folder(run.folder, name, run.attempt, config)
             for run, name, config in zip(runs, names, configs, strict=True)
         ]
-        track(from_folder(folder, folder.name, result, {}), jobs)
+        track(Tracked.of_sweep(folder, result), jobs)
 
 
-def _compose_each_job_once() -> None:
-    """Hydra composes a job to check it and again to run it, and each takes longer than a cached job's own work."""
-    loader: Any = GlobalHydra.instance().config_loader()
-    compose = loader.load_sweep_config
-    checked: dict[tuple[str, ...], list[DictConfig]] = {}
-
-    def composed(master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
-        words = tuple(sweep_overrides)
-        if words not in checked:
-            checked[words] = [compose(master_config, sweep_overrides)]
-            return checked[words][0]
-        # A job changes its config, so none is handed to two.
-        return checked[words].pop() if checked[words] else compose(master_config, sweep_overrides)
-
-    loader.load_sweep_config = composed
-
-
-def _drop_removed_keys(config: DictConfig) -> None:
-    """An experiment file may sweep a key that no longer exists, for which Hydra would refuse every job."""
+def _migrate_swept_keys(config: DictConfig) -> None:
+    """Those of an experiment file, before Hydra refuses every job for one of them."""
     swept: Any = OmegaConf.select(config, "hydra.sweeper.params") or {}
-    removed = [key for key in swept if is_removed(key.lstrip("+"), registry().setting_names())]
-    for key in removed:
+    current, notes = migrated_sweep(list(swept), registry().setting_names())
+    for key in set(swept) - set(current):
         with flag_override(swept, ["readonly", "struct"], False):
             del swept[key]
-    with terminal.showing_findings():
-        note_removed(removed)
+    terminal.show_findings(notes)
 
 
-def _warn_of_crossed_targets(results: Sequence[Mapping[str, Any]]) -> None:
-    targets = {result["dataset"]["target"] for result in results}
-    features = {name for r in results for kind in ("numeric", "categorical") for name in r["dataset"][kind]}
-    if crossed := sorted(targets & features):
+def _warn_of_crossed_targets(results: Sequence[Result]) -> None:
+    targets = {result.dataset.target for result in results}
+    features = {name for result in results for name in (*result.dataset.numeric, *result.dataset.categorical)}
+    if crossed := sorted(features & targets):
         terminal.note(
             f"Warning: one job's target was another's feature: {listing(crossed)}. If that is a leak, list every "
             "target in dataset.drop; each job still reads its own."

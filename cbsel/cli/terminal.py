@@ -11,16 +11,17 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from cbsel.core.findings import listening
+from cbsel.core.findings import Finding, listening
 from cbsel.core.progress import printable
-from cbsel.core.result import SELECTED, STATUSES
 from cbsel.core.wording import counted, number
-from cbsel.job.dry_run import Estimate
+from cbsel.job.dry_run import Forecast
 from cbsel.job.run import Run
 from cbsel.records.folder import FEATURES, REPORT, RESULT, table_name
+from cbsel.records.result import Result
 from cbsel.report import column_sections, summary
 from cbsel.report.names import FIGURE_NAMES
 from cbsel.report.sweeps.sweep import Sweep, overall_view
+from cbsel.table.selection import SELECTED, STATUSES
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
 MOST_JOBS = 20
@@ -43,8 +44,13 @@ def note(text: str) -> None:
     Console(stderr=True).print(printable(text), soft_wrap=True)
 
 
+def show_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        note(f"Warning: {finding.text}")
+
+
 def showing_findings() -> AbstractContextManager[None]:
-    return listening(lambda finding: note(f"Warning: {finding.text}"))
+    return listening(lambda finding: show_findings([finding]))
 
 
 def show_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
@@ -68,10 +74,9 @@ def show_first(rows: Sequence[Sequence[object]], most: int, where: str, header: 
 
 
 def show_run(run: Run, folder: Path) -> None:
-    result = run.result
-    plots = summary.plots_of(result)
-    features = summary.in_reading_order(run.features, summary.strength_column(run.features, plots))
-    for status in [SELECTED] if result["check"] else STATUSES:
+    result = run._result
+    features = summary.in_reading_order(run.features, summary.strength_column(run.features, result.plots))
+    for status in [SELECTED] if result.check else STATUSES:
         rows = features.loc[features["status"] == status, ["feature", "reason"]]
         if len(rows):
             say()
@@ -83,36 +88,34 @@ def show_run(run: Run, folder: Path) -> None:
     say(summary.headline(result), "bold")
     if cost := summary.cost_text(result):
         say(cost)
-    if result["tuning"]:
-        say(summary.describe_tuning(result["tuning"]))
-    if result["evaluation"]:
-        header, *scores = summary.score_table(result)
+    if result.tuning:
+        say(summary.describe_tuning(result.tuning))
+    if result.evaluation:
+        header, *scores = summary.score_table(result.evaluation, result.dataset)
         show_table(scores, header)
     say(summary.verdict_text(result), "bold")
     if leaks := column_sections.leak_rows(result, run.tables):
         show_table(leaks)
     say(f"Next: {run.verdict.next_step}")
-    if note := summary.dominance_note(features, summary.importance_column(features, plots)):
-        say(note)
     for section in column_sections.drift_sections(result, features, run.tables):
         say(section["text"], "bold" if section["alarm"] else "")
         if kept := section["rows"].query("status == 'selected'")[["feature", "finding"]].to_numpy().tolist():
             show_first(kept, MOST_ROWS["tentative"], f"See {table_name(section['name'])}.")
     if text := summary.outcome_drift_text(result):
-        say(text, "bold" if result["drift"]["target"] else "")
+        say(text, "bold" if result.drift and result.drift.target else "")
     for row in column_sections.protected_rows(run.tables):
         explained = f"the kept features explain {row['explained']}"
         say(f"Protected {row['name']!r}: {explained}. Stand-ins: {row['by'] or 'none'}.")
-    for name, analysis in result["analyses"].items():
+    for name, analysis in result.analyses.items():
         say(f"{name}: {analysis['text']}")
-    fitted, cached = (sum(count[source] for count in result["fits"].values()) for source in ("run", "cached"))
+    fitted, cached = (sum(count[source] for count in result.fits.values()) for source in ("run", "cached"))
     say()
-    seconds = result["provenance"]["timings"]["total"]
+    seconds = result.provenance.timings["total"]
     say(f"{counted(fitted, 'fit')} run and {cached:,} from the cache, in {seconds:.1f} s.")
     say(f"Files: {_short(folder)}{os.sep} ({REPORT}, {FEATURES}, {RESULT})")
 
 
-def one_line(result: Mapping[str, Any]) -> str:
+def one_line(result: Result) -> str:
     return f"{summary.headline(result)} {summary.verdict_text(result)}"
 
 
@@ -146,7 +149,7 @@ def show_total(estimates: Sequence[Mapping[str, Any]]) -> None:
     )
 
 
-def show_estimate(estimate: Estimate) -> None:
+def show_estimate(estimate: Forecast) -> None:
     known = estimate.selector_fits is not None
     fits = f"about {estimate.selector_fits:,}" if known else "an unknown number of"
     duration = timedelta(seconds=max(1, round(estimate.seconds)))

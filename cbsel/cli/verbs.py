@@ -25,18 +25,19 @@ from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
 from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
-from cbsel.job.apply import Reduction
-from cbsel.job.check import Check, config_to_check, config_to_repeat
+from cbsel.job.check import config_to_check, failures_of
 from cbsel.job.config.parsing import input_paths
 from cbsel.job.config.presets import presets
-from cbsel.job.job import Job
+from cbsel.job.job import CheckJob
 from cbsel.job.observers import Reporter
-from cbsel.job.predict import Predictions
 from cbsel.job.recording import perform_into
+from cbsel.prediction.apply import Reduction
+from cbsel.prediction.predict import Predictions
 from cbsel.records.differences import membership
 from cbsel.records.folder import SavedRun, new_run_name, open_run
 from cbsel.records.model import read_model
 from cbsel.records.ownership import run_files
+from cbsel.records.settings import config_to_repeat
 from cbsel.report.sweeps.sweep import load_sweep, sweep_result, write_sweep
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import config_default, registry
@@ -178,7 +179,7 @@ def _write_rows(
     options: argparse.Namespace, writer_for: Callable[[SavedRun], Reduction | Predictions]
 ) -> Ending:
     saved = open_run(options.run)
-    saved.require_selection()
+    saved.result.require_complete()
     inputs = [
         *input_paths(saved.config),
         *run_files(saved.folder),
@@ -200,19 +201,17 @@ def _write_rows(
 def _check(options: argparse.Namespace) -> Ending:
     """Try a run's list, frozen, on a later table: its drift and, if it has the target, the verdict."""
     saved, folder = open_run(options.run), options.output or Path("runs", new_run_name())
-    saved.require_selection()
+    frozen = saved.result.frozen_list()
     if folder.resolve() == saved.folder.resolve():
         raise InputError(f"{folder} holds the run that is being checked. Give -o another folder.")
     config = config_to_repeat(saved.config, options.data)
-    values = config_to_check(config, saved.result["dataset"]["target"], options.table, _file_keys(options))
+    values = config_to_check(config, saved.result.dataset.target, options.table, _file_keys(options))
     command = ["check", str(options.run), str(options.table)]
     with Progress() as show:
-        job = Job(
-            values, command=command, check=Check.of(saved.result), schema=saved.schema(), key_prefix=AS_FLAG
-        )
+        job = CheckJob(values, command=command, check=frozen, schema=saved.schema(), key_prefix=AS_FLAG)
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
-    if options.strict and (causes := run.result["check"]["failures"]):
+    if options.strict and (causes := failures_of(run._result)):
         print(f"The check failed: {'; '.join(causes)}.", file=error_stream())
         return Ending(run.result, FAILED)
     return Ending.of(run.result)

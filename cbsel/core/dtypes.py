@@ -51,3 +51,23 @@ def level_codes(series: pd.Series) -> Array:
 
 def label_text(label: object) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def origin_of(values: Array) -> float:
+    """What to subtract, so that float32 keeps the differences between the values."""
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    origin = low if abs(low) > 100 * (high - low) else 0.0
+    # One zero among epoch seconds hides from the range how close the others are.
+    sample = values[:: len(values) // 1000 + 1]
+    distinct = np.unique(sample[np.isfinite(sample)])
+    if len(distinct) < 4:
+        return origin
+    lower, middle, upper = (float(distinct[len(distinct) * quarter // 4]) for quarter in (1, 2, 3))
+    crowded = 1e-13 * abs(middle) < upper - lower < 1e-6 * abs(middle - origin)
+    return middle if crowded else origin
+
+
+def is_constant(values: Array) -> bool:
+    """Missing counts as a value, since a model can split on it."""
+    first = values[0]
+    return bool(np.isnan(values).all() if np.isnan(first) else (values == first).all())

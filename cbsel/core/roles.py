@@ -161,13 +161,11 @@ def values_of(role: Role) -> Any:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RoleValues:
-    """A value for each row, in each role that a table has. Saved digests depend on this order."""
+    """A value for each row, in each role that needs no target. A `Response` holds the others."""
 
     weight: Array | None = values_of(WEIGHT)
     group: Array | None = values_of(GROUP)
     time: Array | None = values_of(TIME)
-    exposure: Array | None = values_of(EXPOSURE)
-    event: Array | None = values_of(EVENT)
     fold: Array | None = values_of(FOLD)
 
     def role_values(self) -> dict[Role, Array]:
@@ -175,7 +173,7 @@ class RoleValues:
 
 
 TABLE_ROLES: tuple[Role, ...] = tuple(declared.metadata["role"] for declared in fields(RoleValues))
-ROLES = (*TABLE_ROLES, COUNT)
+ROLES = (WEIGHT, GROUP, TIME, EXPOSURE, EVENT, FOLD, COUNT)
 # The `dataset` keys that each name one column.
 ROLE_KEYS = ("target", *(role.name for role in ROLES))
 

@@ -143,3 +143,7 @@ def _describe(hint: Any) -> str:
     if origin in (typing.Union, types.UnionType):
         return " or ".join(_describe(option) for option in arguments)
     return _KINDS.get(origin or hint, (None, "any value"))[1]
+
+
+# The key of a saved selector or scorer that only its Python object describes.
+OBJECT = "python_object"

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dtypes import kind_of
-from cbsel.core.encoding import encode_target
 from cbsel.core.errors import InputError
 from cbsel.core.roles import ROLES
-from cbsel.core.table import Table
 from cbsel.core.wording import listing
 from cbsel.datasets.frames import as_frame, column_names
 from cbsel.datasets.names import named_columns
-from cbsel.datasets.rows import require_splittable, table_of_rows, usable_rows
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.parsed import Parsed
+from cbsel.datasets.rows import require_splittable, role_values, table_of_rows, usable_rows
 from cbsel.datasets.schema.schema import Schema, learn_column
+from cbsel.response.choice import ObjectiveChoice
+from cbsel.response.encoding import encode_target, with_objective, with_roles
+from cbsel.table.table import Table
 
 Columns = Iterable[str | int] | None
 
@@ -33,6 +34,7 @@ def learn_from_frame(
     task: str = "auto",
     cat_features: Columns = None,
     keep: Columns = None,
+    objective: ObjectiveChoice | None = None,
     **roles: Any,
 ) -> tuple[Table, Schema]:
     """`roles` go by `fit`'s own keywords, such as `sample_weight`, or else by their names."""
@@ -54,8 +56,11 @@ def learn_from_frame(
     rows = usable_rows(len(frame), labels, cells)
     target = None if labels is None else encode_target(labels.iloc[rows], task, "y", "task_type")
     used = {role: column.iloc[rows] for role, column in cells.items()}
+    values = role_values(used)
+    if target:
+        target = with_roles(with_objective(target, objective) if objective else target, values)
     table = replace(
-        table_of_rows(rows, target, used),
+        table_of_rows(rows, target, values),
         columns={name: column for name, (_, column) in learnt.items()},
         features=tuple(sorted(names)),
         keep=frozenset(named_columns(keep, names, "keep")),

@@ -1,11 +1,13 @@
 """A loaded table, with its schema and all that was learnt in reading it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from cbsel.core.digests import digest
-from cbsel.core.roles import ROLES, Role
-from cbsel.core.table import Column, Table
+from cbsel.core.errors import InputError
+from cbsel.core.findings import warn
+from cbsel.core.roles import Role
+from cbsel.core.wording import listing
 from cbsel.datasets.dates import Timeline
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
@@ -14,6 +16,7 @@ from cbsel.datasets.rows import (
 )
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.schema import Schema
+from cbsel.table.table import Column, Table
 
 
 @dataclass
@@ -37,31 +40,20 @@ class Dataset:
     def file_rows(self) -> int:
         return self.row_counts.total + (len(self.later.frame) if self.later else 0)
 
-    def summary(self) -> dict[str, Any]:
-        table = self.table
-        features = table.in_file_order(table.without_parts().features)
-        categorical = [name for name in features if table.is_categorical(name)]
-        return {
-            "name": self.options.title,
-            "rows": len(table),
-            "target": self.options.target,
-            "task": table.target and table.target.task,
-            "objective": self.options.objective,
-            "classes": list(table.target.classes) if table.target else [],
-            "categorical": categorical,
-            "numeric": [name for name in features if not table.is_categorical(name)],
-            "dates": [
-                name
-                for name, rule in self.schema.sources.items()
-                if rule.kind == "date" and name not in features
-            ],
-            "text": self.schema.texts,
-            "covariates": list(table.covariates),
-            **{role.name: getattr(self.options, role.name) for role in ROLES},
-            "digest": digest(table.digest, table.features),
-            # The digest cannot show that levels changed their names.
-            "level_digests": {
-                name: digest([level.casefold() for level in self.schema.levels(name)])[:8]
-                for name in categorical
-            },
-        }
+    @property
+    def digest(self) -> str:
+        return digest(self.table.digest, self.table.features)
+
+    def require_as_selected_on(self, features: Sequence[str], then: str) -> None:
+        """For a run's own table, read again. `then` is the digest that it had."""
+        if absent := [name for name in features if name not in self.table.features]:
+            raise InputError(
+                f"The run's own table no longer has the usable columns {listing(absent, 20)}. Name the table that "
+                "the run was made on, with --data FILE or, in Python, data=."
+            )
+        if self.digest != then:
+            warn(
+                "changed_table",
+                "The run's own table has changed since the list was selected. The models train on it as it "
+                "is now.",
+            )

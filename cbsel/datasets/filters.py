@@ -12,7 +12,7 @@ from cbsel.core.wording import listing
 from cbsel.datasets.dates import Timeline, times_in_order
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.schema.levels import holds_one_of, require_occurring
 
 Filter = Mapping[str, Sequence[str]]
@@ -24,17 +24,17 @@ def require_known_values(frame: pd.DataFrame, wanted: Filter) -> None:
         require_occurring(frame[name], values, "dataset.rows", f"the column {name!r}")
 
 
-def filtered(raw: RawTable, wanted: Filter | None) -> tuple[RawTable, int]:
-    """Also counts the rows that go. No cell has been read yet, so what those hold makes no difference."""
+def filtered(raw: RawTable, wanted: Filter | None) -> RawTable:
+    """No cell has been read yet, so what the other rows hold makes no difference."""
     if not wanted:
-        return raw, 0
+        return raw
     if absent := [name for name in wanted if name not in raw.frame]:
         raise InputError(f"dataset.rows chooses rows by {listing(absent)}, which the table lacks. Add it.")
     passes = np.logical_and.reduce([holds_one_of(raw.frame[name], values) for name, values in wanted.items()])
     if not passes.any():
         conditions = " and ".join(f"{name!r} in {list(values)}" for name, values in wanted.items())
         raise InputError(f"dataset.rows leaves no row: none has {conditions}. Widen it.")
-    return replace(raw, frame=raw.frame[passes]), int(np.sum(~passes))
+    return replace(raw, frame=raw.frame[passes])
 
 
 def from_the_cut_on(time: Parsed | None, options: DatasetOptions) -> Array:

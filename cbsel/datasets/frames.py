@@ -13,6 +13,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.wording import listing
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.reading import from_arrow
+from cbsel.datasets.names import clean_name
 
 
 def as_pandas(data: Any) -> pd.DataFrame:
@@ -63,7 +64,7 @@ def column_names(frame: pd.DataFrame) -> list[str]:
 
 def names_as_read(labels: Sequence[Any]) -> list[str]:
     """What a run calls the columns: text without padding, with repeats numbered."""
-    names = [layout.clean_name(label) or f"Unnamed: {place}" for place, label in enumerate(labels)]
+    names = [clean_name(label) or f"Unnamed: {place}" for place, label in enumerate(labels)]
     return list(layout.with_names(pd.DataFrame(columns=range(len(names))), names).columns)
 
 

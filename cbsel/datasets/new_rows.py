@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class NewRows:
     key_prefix: str = IN_CONFIG
     # What to call a source that is no file.
     title: str = "the new frame"
+    # A file is read once, though its cells may be read again by another schema.
+    _opened: list[RawTable] = field(default_factory=list, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -51,8 +53,13 @@ class NewRows:
         options = from_mapping(DatasetOptions, asdict(carried) | dict(self.keys), "dataset.")
         return replace(options, na_values=by_column(first.na_values, options.na_values))
 
-    @refusing_when_memory_ends()
     def open(self, options: DatasetOptions, expected: Collection[str]) -> RawTable:
+        if not self._opened:
+            self._opened.append(self._read(options, expected))
+        return self._opened[0]
+
+    @refusing_when_memory_ends()
+    def _read(self, options: DatasetOptions, expected: Collection[str]) -> RawTable:
         if isinstance(self.source, RawTable):
             return self.source
         if isinstance(self.source, pd.DataFrame):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from cbsel.core.copies import RepeatedRows
 from cbsel.core.errors import InputError
 from cbsel.core.roles import COUNT, EVENT, EXPOSURE, FOLD, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
 from cbsel.core.settings import check_keys, setting
-from cbsel.core.table import ObjectiveName
+from cbsel.response.choice import ObjectiveName
+from cbsel.table.copies import RepeatedRows
 
 COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted", "covariates", "text")
 TEXT_KEYS = (
@@ -157,6 +157,11 @@ class DatasetOptions:
     @property
     def key_of_objective(self) -> str:
         return "dataset.event" if self.event else f"dataset.objective={self.objective}"
+
+    @property
+    def always_read(self) -> set[str]:
+        """The columns that reach a model whatever they look like."""
+        return {*self.keep, *self.covariates}
 
     def role_columns(self) -> dict[Role, str]:
         return {role: name for role in ROLES if (name := getattr(self, role.name))}

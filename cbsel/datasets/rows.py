@@ -11,9 +11,10 @@ from cbsel.core.dtypes import Array, as_floats, kind_of
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.roles import COUNT, EXPOSURE, TABLE_ROLES, Role
-from cbsel.core.table import Table, Target
 from cbsel.core.wording import counted
 from cbsel.datasets.options import DatasetOptions
+from cbsel.response.base import Response
+from cbsel.table.table import Table
 
 FEWEST_ROWS = 6
 MISSING_TARGET = "a missing target"
@@ -79,14 +80,15 @@ def require_enough(rows: Array) -> None:
         )
 
 
-def table_of_rows(rows: Array, target: Target | None, roles: RoleCells) -> Table:
-    """A table with no features yet. `roles` holds the cells of these rows alone."""
-    values: dict[str, Any] = {
-        role.name: role.encode(cells)
-        for role, cells in roles.items()
-        if role in TABLE_ROLES and (target or not role.needs_target)
-    }
-    return Table({}, (), rows, target, **values)
+def role_values(cells: RoleCells) -> dict[Role, Array]:
+    """`cells` are those of the usable rows alone."""
+    return {role: role.encode(own) for role, own in cells.items() if role is not COUNT}
+
+
+def table_of_rows(rows: Array, target: Response | None, roles: Mapping[Role, Array]) -> Table:
+    """A table with no features yet."""
+    own: dict[str, Any] = {role.name: values for role, values in roles.items() if role in TABLE_ROLES}
+    return Table({}, (), rows, target, **own)
 
 
 def require_splittable(roles: RoleCells) -> None:

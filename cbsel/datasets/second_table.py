@@ -1,42 +1,41 @@
 """A second table, read through the first one's schema so that one model can span both."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from cbsel.core.copies import with_repeated_rows
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
 from cbsel.core.findings import Finding, collecting, unheard, warn
-from cbsel.core.roles import TIME, Role
-from cbsel.core.table import Column, Table
+from cbsel.core.roles import TABLE_ROLES, TIME, Role
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.dataset import Dataset
-from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
+from cbsel.datasets.dates import Timeline
+from cbsel.datasets.files.notes import without_empty_rows, without_notes
 from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.files.totals import without_totals
 from cbsel.datasets.filters import filtered
-from cbsel.datasets.loading import row_numbers
 from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.parsed import Parsed
+from cbsel.datasets.reading import read_cases, read_rows
 from cbsel.datasets.rows import (
     FEWEST_ROWS,
     MISSING_TARGET,
     RowCounts,
     is_missing,
-    require_enough,
-    table_of_rows,
-    usable_rows,
 )
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.screening.exclusions import CONSTANT, EMPTY
-from cbsel.datasets.screening.notes import without_empty_rows, without_notes
 from cbsel.datasets.screening.overlap import shared_groups, shared_rows
 from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
-from cbsel.datasets.screening.totals import without_totals
-from cbsel.metrics.objectives import check_target, objective_of
+from cbsel.datasets.sheet import Sheet
+from cbsel.table.copies import with_repeated_rows
+from cbsel.table.table import Table
 
 MOST_NAMED = 20
 
@@ -58,17 +57,10 @@ class SecondTable:
     is_earlier: bool
     findings: list[Finding]
 
-    def summary(self) -> dict[str, Any]:
-        table = self.table
-        return {
-            "name": self.name,
-            "rows": len(table),
-            "shared_rows": self.shared_rows,
-            "shared_groups": self.shared_groups,
-            "digest": digest(table.digest, table.features),
-            # The same rows are known by this once their targets have come in.
-            "feature_digest": digest([table.column_digest(name) for name in table.features]),
-        }
+    @property
+    def feature_digest(self) -> str:
+        """The same rows are known by this once their targets have come in."""
+        return digest([self.table.column_digest(name) for name in self.table.features])
 
 
 def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | None = None) -> SecondTable:
@@ -80,158 +72,154 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
         file_rows = len(raw.frame)
         if not shares_file:
             raw, _ = without_notes(without_empty_rows(raw), options.na_values)
-        raw, filtered_out = filtered(raw, first.options.rows)
-        parsed, columns = _read_columns(raw, first, options, needed)
-        labels = _labels(parsed, first)
-        table, timeline = _rows_and_roles(raw, parsed, labels, first, options)
+        faults = _Faults(first, needed)
+        sheet = _sheet(filtered(raw, first.options.rows), first, options, faults)
+        schema = first.schema if _is_labelled(sheet, first) else replace(first.schema, target=None)
+        sheet = replace(sheet, roles=_roles_at_hand(first.options, raw, is_labelled=bool(schema.target)))
+        read = read_rows(sheet, schema, first.options.key_of_objective, faults.leave_out)
+        faults.report(read.table)
+
         rows_above = 0 if shares_file else first.file_rows
-        table = _below_first(table, columns, first, rows_above)
+        table = _below_first(read.table, sheet, first, rows_above)
         refuse_sentinel_in_target(table, first.options)
-        _warn_of_revived_columns(raw, first)
+        _warn_of_revived_columns(sheet.raw, first)
         table, shared = _without_shared_rows(with_repeated_rows(table, first.options.repeated_rows), first)
-        if labels and is_missing(labels.values).any():
+        if read.labels is not None and is_missing(read.labels).any():
             with unheard():
-                every_row = _below_first(_every_row(raw, parsed, first, options), columns, first, rows_above)
-                every_row, _ = _without_shared_rows(
-                    with_repeated_rows(every_row, first.options.repeated_rows), first
-                )
-            table = replace(table, every_row=every_row)
+                every_row = _below_first(_every_row(read.table, sheet, first), sheet, first, rows_above)
+                every_row = with_repeated_rows(every_row, first.options.repeated_rows)
+                table = replace(table, every_row=_without_shared_rows(every_row, first)[0])
     return SecondTable(
         name=rows.name,
         table=table,
-        row_counts=RowCounts.of(table, file_rows, filtered_out, labels and labels.values),
+        row_counts=RowCounts.of(table, file_rows, len(raw.frame) - len(sheet.raw.frame), read.labels),
         shares_file=shares_file,
-        timeline=timeline,
-        lacking=[name for name in first.schema.columns if name not in table.sources_of(columns)],
+        timeline=read.timeline,
+        lacking=[name for name in schema.columns if name not in table.feature_map.sources_of(table.columns)],
         shared_rows=shared,
         shared_groups=shared_groups(first.table, table, rows.name),
-        is_earlier=_is_earlier(timeline, first.timeline, rows.name),
+        is_earlier=_is_earlier(read.timeline, first.timeline, rows.name),
         findings=findings,
     )
 
 
-def _read_columns(
-    raw: RawTable, first: Dataset, options: DatasetOptions, needed: Collection[str] | None
-) -> tuple[dict[str, Parsed], dict[str, Column]]:
-    """The cells of the features, the target and the roles; and the features in the first table's codes."""
+class _Faults:
+    """The columns that are absent or cannot be read. Only those that nothing needs may be."""
+
+    def __init__(self, first: Dataset, needed: Collection[str] | None) -> None:
+        self._can_drop = needed is None
+        self._spare: set[str] = set()
+        self._found: dict[str, str] = {}
+        if needed is not None:
+            in_roles = [first.options.target, *first.options.role_columns().values()]
+            self._spare = set(first.schema.columns) - {*first.schema.only(needed).columns, *in_roles}
+
+    def note_absent(self, names: Sequence[str]) -> None:
+        if absent := [name for name in names if name not in self._spare]:
+            subject = (
+                f"The column {absent[0]!r} is" if len(absent) == 1 else f"{listing(absent, MOST_NAMED)} are"
+            )
+            remedy = (
+                "Mend that, or list such columns in dataset.drop"
+                if self._can_drop
+                else "The list needs it: mend that"
+            )
+            raise InputError(f"{subject} not there. {remedy}.")
+        self._found |= {name: f"{name!r} is not there." for name in names}
+
+    def leave_out(self, name: str, fault: InputError) -> None:
+        if name not in self._spare:
+            raise fault
+        self._found[name] = str(fault)
+
+    def report(self, table: Table) -> None:
+        if not table.columns:
+            raise InputError("None of the first table's features is there. Check the file and its header.")
+        if self._found:
+            left_out = listing(self._found, MOST_NAMED)
+            evidence = f"Left out of the drift table and of the model with all features: {left_out}."
+            warn("absent_columns", evidence, next(iter(self._found.values())), features=self._found)
+
+
+def _sheet(raw: RawTable, first: Dataset, options: DatasetOptions, faults: _Faults) -> Sheet:
+    """The cells of the features, the target and the roles. Which roles count depends on the target."""
     if len(raw.frame) < (1 if first.options.count else FEWEST_ROWS):
         raise InputError(f"The table has {counted(len(raw.frame), 'row')}. It needs at least {FEWEST_ROWS}.")
-    schema = first.schema
-    in_roles = [first.options.target, *first.options.role_columns().values()]
-    spare = set()
-    if needed is not None:
-        spare = set(schema.columns) - {*first.table.sources_of(needed), *in_roles, *schema.covariates}
-    faults = {name: f"{name!r} is not there." for name in schema.columns if name not in raw.frame}
-    _require_present([name for name in faults if name not in spare], can_drop=needed is None)
-
-    def leave_out(name: str, fault: InputError) -> None:
-        if name not in spare:
-            raise fault
-        faults[name] = str(fault)
-
-    # Labels are matched as they were stored, since a number would lose the digits of a long one.
-    labels = {name for role, name in first.options.role_columns().items() if role.kind == "label"}
-    wanted = {*schema.columns, *(set(in_roles) - labels)}
-    names = [name for name in raw.frame if name in wanted]
-    parsed = without_totals(schema.read(raw, names, options, leave_out))
-    if schema.events and {schema.events.name, first.options.target} <= parsed.keys():
-        schema.events.read_into(parsed, str(first.options.target))
-    columns = schema.encode(parsed, leave_out)
-    if not columns:
+    schema, roles = first.schema, first.options.role_columns()
+    faults.note_absent([name for name in schema.columns if name not in raw.frame])
+    labels = {roles[role]: levels for role, levels in first.labels.items() if roles[role] in raw.frame}
+    wanted = {*schema.columns, *({first.options.target, *roles.values()} - labels.keys())}
+    parsed = schema.read(raw, [name for name in raw.frame if name in wanted], options, faults.leave_out)
+    if not parsed:
         raise InputError("None of the first table's features is there. Check the file and its header.")
-    if faults:
-        left_out = listing(faults, MOST_NAMED)
-        evidence = f"Left out of the drift table and of the model with all features: {left_out}."
-        warn("absent_columns", evidence, next(iter(faults.values())), features=faults)
-    return parsed, columns
+    # Labels are matched as they were stored, since a number would lose the digits of a long one.
+    for name, levels in labels.items():
+        parsed.setdefault(name, levels.read(name, raw.frame[name], codes_in(name, options.na_values)))
+    if options.time_format and (time := roles.get(TIME)) in parsed.keys() - set(schema.columns):
+        parsed[str(time)] = Parsed(raw.frame[time], "date")
+    return Sheet(raw, without_totals(parsed), options, roles={})
 
 
-def _require_present(absent: list[str], can_drop: bool) -> None:
-    if absent:
-        subject = f"The column {absent[0]!r} is" if len(absent) == 1 else f"{listing(absent, MOST_NAMED)} are"
-        remedy = (
-            "Mend that, or list such columns in dataset.drop" if can_drop else "The list needs it: mend that"
-        )
-        raise InputError(f"{subject} not there. {remedy}.")
-
-
-def _labels(parsed: Mapping[str, Parsed], first: Dataset) -> Parsed | None:
-    """None unless enough rows have one. The outcomes of young rows come in slowly, and all rows show drift."""
+def _is_labelled(sheet: Sheet, first: Dataset) -> bool:
+    """Whether enough rows are. The outcomes of young rows come in slowly, and all rows show drift."""
     rule = first.schema.target
-    if rule is None or rule.name not in parsed:
-        return None
-    labels = rule.labels(parsed[rule.name])
-    cells, labelled = parsed[rule.name].values, int(labels.values.notna().sum())
+    if rule is None or rule.name not in sheet.parsed:
+        return False
+    target = first.schema.with_events_read(sheet.parsed)[rule.name]
+    labelled = int(rule.labels(target).values.notna().sum())
     if rule.grouping:
-        rule.grouping.require_its_spelling(cells)
+        rule.grouping.require_its_spelling(target.values)
     if labelled >= (1 if first.options.count else FEWEST_ROWS):
-        return labels
-    if not is_missing(cells).all():
-        others = rule.grouping.why_unlabelled(cells) if rule.grouping else MISSING_TARGET
+        return True
+    if not is_missing(target.values).all():
+        others = rule.grouping.why_unlabelled(target.values) if rule.grouping else MISSING_TARGET
         warn(
             "no_target",
             f"With {counted(labelled, 'labelled row')}, it can give no verdict. The rest have {others}.",
         )
-    return None
+    return False
 
 
-def _rows_and_roles(
-    raw: RawTable,
-    parsed: Mapping[str, Parsed],
-    labels: Parsed | None,
-    first: Dataset,
-    options: DatasetOptions,
-) -> tuple[Table, Timeline | None]:
-    """A table with no features yet."""
-    rule, data_rows = first.schema.target, row_numbers(parsed)
-    cells = {}
-    for role, name in _roles_at_hand(first.options, raw, is_labelled=labels is not None).items():
-        if role.kind == "label":
-            stored = raw.frame.loc[data_rows, name]
-            cells[role] = (
-                first.labels[role].read(name, stored, codes_in(name, options.na_values)).values.rename(name)
-            )
-        else:
-            cells[role] = parsed[name].values.rename(name)
-    unlabelled = MISSING_TARGET
-    if rule and rule.grouping and labels:
-        unlabelled = rule.grouping.why_unlabelled(parsed[rule.name].values)
-    rows = usable_rows(len(data_rows), labels and labels.values, cells, unlabelled)
-    require_enough(rows)
-
-    used = {role: column.iloc[rows] for role, column in cells.items()}
-    timeline = None
-    if TIME in used:
-        name = used[TIME].name
-        stored = raw.frame.loc[data_rows[rows], name]
-        if options.time_format or first.schema.time_format:
-            times, date_format = parse_later_dates(stored, name, options, first.schema.time_format)
-        else:
-            times, date_format = times_in_order(used[TIME], parsed[name].kind == "numeric", name, None)
-        timeline = Timeline.of(stored, times, date_format)
-        used[TIME] = times.rename(name)
-    target = rule.encode(labels.take(rows)) if rule and labels else None
-    # A group that both tables hold has one code.
-    shared_codes: dict[str, Any] = {
-        role.name: levels.codes(used[role]) for role, levels in first.labels.items() if role in used
-    }
-    table = replace(table_of_rows(rows, target, used), file_rows=data_rows.to_numpy(), **shared_codes)
-    if target:
-        check_target(table, objective_of(target), first.options.key_of_objective)
-    return table, timeline
-
-
-def _every_row(raw: RawTable, parsed: Mapping[str, Parsed], first: Dataset, options: DatasetOptions) -> Table:
+def _every_row(labelled: Table, sheet: Sheet, first: Dataset) -> Table:
     """The unlabelled rows too, but for any that lack a role's value, as they may until their outcome is in."""
-    lacks_a_value = np.zeros(len(row_numbers(parsed)), dtype=bool)
-    for name in _roles_at_hand(first.options, raw, is_labelled=False).values():
-        cells = parsed[name].values if name in parsed else raw.frame.loc[row_numbers(parsed), name]
+    sheet = replace(sheet, roles=_roles_at_hand(first.options, sheet.raw, is_labelled=False))
+    lacks_a_value = np.zeros(len(sheet.row_numbers), dtype=bool)
+    for cells in sheet.in_roles().values():
         lacks_a_value |= is_missing(cells)
     whole = np.flatnonzero(~lacks_a_value)
-    table, _ = _rows_and_roles(
-        raw, {name: column.take(whole) for name, column in parsed.items()}, None, first, options
+    cases = read_cases(sheet.take(whole), replace(first.schema, target=None)).table
+    roles: dict[str, Any] = {role.name: getattr(cases, role.name) for role in TABLE_ROLES}
+    return replace(labelled, rows=whole[cases.rows], target=None, _column_digests={}, **roles)
+
+
+def _below_first(table: Table, sheet: Sheet, first: Dataset, rows_above: int) -> Table:
+    """Its columns hold the first table's cells and then its own. `rows_above` is added to the numbers of its rows."""
+    assert first.table.file_rows is not None and table.file_rows is not None
+    stacked = {
+        name: replace(column, values=np.append(first.table.columns[name].values, column.values))
+        for name, column in table.columns.items()
+    }
+    # A group that both tables hold has one code.
+    shared_codes: dict[str, Any] = {
+        role.name: levels.codes(_as_labels(sheet, role, levels).iloc[table.rows])
+        for role, levels in first.labels.items()
+        if role in sheet.roles
+    }
+    return replace(
+        table,
+        columns=stacked,
+        rows=table.rows + len(first.table.file_rows),
+        file_rows=np.append(first.table.file_rows, table.file_rows + rows_above),
+        split=first.table.split,
+        _column_digests={},
+        **shared_codes,
     )
-    return replace(table, rows=whole[table.rows], file_rows=row_numbers(parsed).to_numpy())
+
+
+def _as_labels(sheet: Sheet, role: Role, levels: Levels) -> pd.Series:
+    """Its column may be a feature too, which has a rule of its own."""
+    name = sheet.roles[role]
+    return levels.read(name, sheet.stored(name), codes_in(name, sheet.options.na_values)).values
 
 
 def _without_shared_rows(table: Table, first: Dataset) -> tuple[Table, int]:
@@ -243,7 +231,7 @@ def _without_shared_rows(table: Table, first: Dataset) -> tuple[Table, int]:
             "shared_rows",
             f"The first table holds {count:,} of its {len(table):,} rows, so it can give no verdict.",
         )
-        return replace(table, target=None, exposure=None, event=None), count
+        return table.with_target(None), count
     if count:
         warn("shared_rows", f"Left out {counted(count, 'row')} that the first table holds too.")
     return table.take(np.flatnonzero(~is_shared)), count
@@ -274,21 +262,6 @@ def _roles_at_hand(first: DatasetOptions, raw: RawTable, is_labelled: bool) -> d
             evidence = f"The {role.name} {name!r} is not a column, so no test allows for it"
             warn("absent_columns", f"{evidence} and drift may be overstated.")
     return at_hand
-
-
-def _below_first(table: Table, columns: Mapping[str, Column], first: Dataset, rows_above: int) -> Table:
-    """`rows_above` is added to the numbers of its rows."""
-    assert first.table.file_rows is not None and table.file_rows is not None
-    stacked = {
-        name: replace(column, values=np.append(first.table.columns[name].values, column.values))
-        for name, column in columns.items()
-    }
-    return replace(
-        first.schema.table_of(stacked, table),
-        rows=table.rows + len(first.table.file_rows),
-        file_rows=np.append(first.table.file_rows, table.file_rows + rows_above),
-        split=first.table.split,
-    )
 
 
 def _is_earlier(second: Timeline | None, first: Timeline | None, name: str) -> bool:

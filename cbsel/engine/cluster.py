@@ -15,11 +15,11 @@ import numpy as np
 from distributed import Client, Future, LocalCluster, get_worker
 
 from cbsel.core.errors import InputError, OutOfTime
-from cbsel.core.table import Column, Table
 from cbsel.engine.fit import ANSWER_FORMAT, Fit
 from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.processes import Outcome, attempt
 from cbsel.engine.workers import Line, Store, share_of_cores
+from cbsel.table.table import Column, Table
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60

@@ -39,7 +39,7 @@ def warm_up(options: ComputeOptions) -> None:
 
 
 @contextmanager
-def resources(options: ComputeOptions) -> Iterator[tuple[Workers, Cache]]:
+def workers_and_cache(options: ComputeOptions) -> Iterator[tuple[Workers, Cache]]:
     cache = Cache(options.cache_dir)
     workers = _workers(options)
     try:

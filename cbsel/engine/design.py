@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
 from cbsel.stats.direct import ColumnTests
+from cbsel.table.table import Table
 
 # Infinities and huge values become this, so that float32 keeps them at the ends of the order.
 _LARGEST = 1e38
@@ -19,7 +19,6 @@ class Design:
 
     values: Array
     categorical: list[int]
-    exposure: Array | None = None
 
     @property
     def is_categorical(self) -> Array:
@@ -27,7 +26,7 @@ class Design:
 
     def only(self, positions: Array) -> "Design":
         categorical = np.flatnonzero(self.is_categorical[positions]).tolist()
-        return Design(self.values[:, positions], categorical, self.exposure)
+        return Design(self.values[:, positions], categorical)
 
     def strongest(self, signal: Array, weight: Array | None, count: int) -> Array:
         """Positions of the `count` columns that a quick direct test ranks first."""
@@ -56,4 +55,4 @@ def design_of(table: Table, shadows: Sequence[str] = (), sources: Iterable[Array
         np.take(cells[name], source, out=values[:, position], mode="clip")
     np.clip(values, -_LARGEST, _LARGEST, out=values)
     categorical = [position for position, name in enumerate(names) if table.is_categorical(name)]
-    return Design(values, categorical, table.exposure)
+    return Design(values, categorical)

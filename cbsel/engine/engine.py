@@ -9,11 +9,10 @@ import numpy as np
 
 from cbsel.core.digests import derive_seed, digest
 from cbsel.core.errors import FitError, OutOfTime
-from cbsel.core.table import Table
 from cbsel.engine.cache import Cache
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.fit_queue import queue_for, while_leading
-from cbsel.engine.learners.base import Learner
+from cbsel.engine.learner import Learner
 from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.learners.catboost.params import (
     SELECTOR_PARAMS,
@@ -21,7 +20,7 @@ from cbsel.engine.learners.catboost.params import (
 )
 from cbsel.engine.processes import Outcome
 from cbsel.engine.workers import LocalWorkers, Workers
-from cbsel.metrics.objectives import check_target, objective_of
+from cbsel.table.table import Table
 
 DEFAULT_SEED = 42
 
@@ -96,15 +95,12 @@ class Engine:
         target = table.target if for_target else None
         self.learner.check_columns(self.params, table, key)
         if target and "loss_function" in self.params:
-            check_target(
-                table,
-                objective_of(target, self.params),
-                f"{key}.loss_function={self.params['loss_function']}",
-            )
+            asked_by = f"{key}.loss_function={self.params['loss_function']}"
+            table.check_target(asked_by, target.under(self.params).objective)
         mark = digest(
             self.learner.cache_key,
             dict(self.params),
-            target and [target.task, target.classes, target.objective.name],
+            target and [target.task, target.classes, target.choice.name],
         )
         # The check is a fit on this machine, which may lack the workers' GPU.
         needs_their_hardware = self.workers.are_remote and self.params.get("task_type") == "GPU"

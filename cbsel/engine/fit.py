@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, astuple, dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 
 from cbsel.core.digests import derive_seed, digest
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.splits import Fold, subsample
-from cbsel.core.table import Table
-from cbsel.engine.learners.base import Learner
-from cbsel.engine.learners.catboost.learner import CatBoostLearner
+from cbsel.engine.learner import Learner
+from cbsel.table.splits import Fold, subsample
+from cbsel.table.table import Table
 
 # Raise this whenever the same description would get another answer.
-ANSWER_FORMAT = 4
+ANSWER_FORMAT = 5
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[
@@ -68,7 +67,7 @@ class Fit:
     # Take group and period means off the numbers and the target, once any shuffling is done.
     within: bool = False
     # The engine sets this, as it settles the seed and the parameters.
-    learner: Learner = field(default=CatBoostLearner(), repr=False)
+    learner: Learner = field(default=cast(Learner, None), repr=False)
 
     def __post_init__(self) -> None:
         known = get_args(Question)
@@ -81,7 +80,7 @@ class Fit:
             [ANSWER_FORMAT, self.learner.cache_key, self.table.digest, self.fold and self.fold.digest],
             [self.table.column_digest(name) for name in self.shadows],
             [sorted(self.ask), self.seed, self.sample, self.shuffle_target, self.stop_early],
-            [self.table.target and astuple(self.table.target.objective)],
+            [self.table.target and astuple(self.table.target.choice)],
             [self.metric, self.repeats, dict(self.params), self.shortlist, self.within],
         )
 

@@ -20,14 +20,14 @@ from cbsel.engine.workers import Line, Store, Workers
 T = TypeVar("T")
 
 
-class Task(greenlet):
+class Turn(greenlet):
     """Only the first of several unfinished tasks leads. The others show no progress, and hold their findings."""
 
     def __init__(self, queue: "FitQueue", work: Callable[[], Any], number: int) -> None:
         super().__init__(parent=queue.driver)
         self.queue = queue
         self.leads = False
-        self.lineage: tuple[Task, ...] = (*_lineage(), self)
+        self.lineage: tuple[Turn, ...] = (*_lineage(), self)
         self.place: tuple[int, ...] = (*getattr(getcurrent(), "place", ()), number)
         self.can_go_on: Callable[[], bool] = lambda: True
         self.value: Any = None
@@ -72,7 +72,7 @@ class FitQueue:
         # Enough that no core waits. With no more than that, a time budget goes to finishing the first tasks.
         self._enough = 2 * workers.cores - 1
         self._listeners: dict[str, list[Callable[[str, Outcome], None]]] = defaultdict(list)
-        self._tasks: list[Task] = []
+        self._tasks: list[Turn] = []
 
     def outcomes(self, fits: Mapping[str, Fit], heard: Callable[[str, Outcome], None]) -> dict[str, Outcome]:
         """`heard` is told of each outcome as it comes. A fit that another task has asked for runs once."""
@@ -86,7 +86,7 @@ class FitQueue:
 
     def side_by_side(self, works: Sequence[Callable[[], T]]) -> list[T]:
         """The values, findings and first error are those of doing the works one after another."""
-        tasks = [Task(self, work, number) for number, work in enumerate(works)]
+        tasks = [Turn(self, work, number) for number, work in enumerate(works)]
         self._tasks = sorted(self._tasks + tasks, key=lambda task: task.place)
         try:
             for task in tasks:
@@ -106,7 +106,7 @@ class FitQueue:
 
     def _wait(self, done: Callable[[], bool]) -> None:
         waiter = getcurrent()
-        if isinstance(waiter, Task) and waiter is not self.driver:
+        if isinstance(waiter, Turn) and waiter is not self.driver:
             waiter.can_go_on = done
             self.driver.switch()
         while not done():
@@ -121,7 +121,7 @@ class FitQueue:
                     listener(key, outcome)
 
 
-def _lineage() -> tuple[Task, ...]:
+def _lineage() -> tuple[Turn, ...]:
     """The running task, after those that it is part of."""
     return getattr(getcurrent(), "lineage", ())
 
@@ -140,10 +140,10 @@ def while_leading(show: Callable[..., None]) -> Callable[..., None]:
 def queue_for(workers: Workers, store: Store, deadline: float | None) -> Iterator[FitQueue]:
     """The queue of the task that is running, or else a new one."""
     task = getcurrent()
-    if isinstance(task, Task) and task.queue.workers is workers:
+    if isinstance(task, Turn) and task.queue.workers is workers:
         yield task.queue
         return
-    if isinstance(task, Task):
+    if isinstance(task, Turn):
         # A plugin has made an engine of its own, whose fits need the processes that the queue's are holding.
         task.queue.drain()
     with contextlib.closing(workers.open(store, deadline)) as line:

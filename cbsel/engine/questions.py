@@ -7,14 +7,13 @@ import numpy as np
 
 from cbsel.core.digests import derive_seed
 from cbsel.core.dtypes import Array
-from cbsel.core.shuffles import shuffle_for
-from cbsel.core.table import Table
-from cbsel.engine.design import design_of
+from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.saving import as_answer
 from cbsel.engine.training import Model, train
 from cbsel.metrics.metric import Metric, loss_for
-from cbsel.metrics.objectives import row_losses
+from cbsel.table.shuffles import shuffle_for
+from cbsel.table.table import Table
 
 # Each point of a learning curve has this many times the trees of the one before.
 CURVE_STEP = 1.3
@@ -59,13 +58,18 @@ def _on_test_rows(question: str, fit: Fit, model: Model) -> Array:
         return _score_lost(fit, model, test)
     if question == "learning_curve":
         return _learning_curve(fit, model, test)
-    predictions = model.predict(design_of(test))
+    predictions = _predictions(model, test, design_of(test))
     if question == "predictions":
         return predictions
+    target = test.y.under(fit.params)
     # A level that training never saw would add the same huge loss to both sums.
-    weight = model.knows(test.y) * (1.0 if test.weight is None else test.weight)
-    constant = replace(model, predictor=None).predict(design_of(test.with_features(())))
-    return np.array([weight @ row_losses(test, model.objective, guess) for guess in (predictions, constant)])
+    weight = target.weights * target.is_known_to(fit.table.y.take(fit.fold.train))
+    constant = _predictions(replace(model, predictor=None), test, design_of(test.with_features(())))
+    return np.array([weight @ target.row_losses(guess) for guess in (predictions, constant)])
+
+
+def _predictions(model: Model, test: Table, design: Design) -> Array:
+    return test.y.expected(model.predict(design))
 
 
 def _learning_curve(fit: Fit, model: Model, test: Table) -> Array:
@@ -74,14 +78,14 @@ def _learning_curve(fit: Fit, model: Model, test: Table) -> Array:
     counts = sorted(
         {last, *(round(CURVE_STEP**k) for k in range(int(np.log(last) / np.log(CURVE_STEP)) + 1))}
     )
-    scores = [metric(test, predicted) for predicted in model.predict_at(design_of(test), counts)]
+    scores = [metric(test, test.y.expected(rates)) for rates in model.predict_at(design_of(test), counts)]
     return np.column_stack([counts, scores])
 
 
 def _score_lost(fit: Fit, model: Model, test: Table) -> Array:
     metric = Metric(fit.metric) if fit.metric else loss_for(test.y)
     rng = np.random.default_rng(derive_seed(fit.seed, "score_lost"))
-    intact = metric(test, model.predict(design_of(test)))
+    intact = metric(test, _predictions(model, test, design_of(test)))
     lost = np.full((fit.repeats, fit.width), 0 * intact)
     copies = min(fit.repeats, SHUFFLES_AT_ONCE)
     design = design_of(test.take(np.tile(np.arange(len(test)), copies)))
@@ -92,8 +96,8 @@ def _score_lost(fit: Fit, model: Model, test: Table) -> Array:
         while count := min(copies, fit.repeats - len(scores)):
             shuffled = np.concatenate([original[shuffle(rng)] for _ in range(count)])
             design.values[: len(shuffled), position] = shuffled
-            predictions = np.split(model.predict(design), copies)[:count]
-            scores += [metric(test, predicted) for predicted in predictions]
+            by_copy = np.split(model.predict(design), copies)[:count]
+            scores += [metric(test, test.y.expected(rates)) for rates in by_copy]
         lost[:, position] = metric.sign * (intact - np.array(scores))
         design.values[:, position] = np.tile(original, copies)
     return lost

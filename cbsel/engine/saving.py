@@ -5,12 +5,11 @@ import json
 import numpy as np
 
 from cbsel.core.saved_model import SavedModel
-from cbsel.core.table import Target
 from cbsel.engine.fit import Answer, Fit
-from cbsel.engine.learners.base import Learner
+from cbsel.engine.learner import Learner
 from cbsel.engine.learners.built_in import LEARNERS
 from cbsel.engine.training import Model
-from cbsel.metrics.objectives import objective_of
+from cbsel.response.base import Response
 
 
 def as_answer(model: Model, fit: Fit) -> Answer:
@@ -30,11 +29,11 @@ def from_answer(answer: Answer) -> SavedModel:
 
 
 def restored(
-    saved: SavedModel, target: Target, width: int, threads: int, learner: Learner | None = None
+    saved: SavedModel, target: Response, width: int, threads: int, learner: Learner | None = None
 ) -> Model:
     """`target` is like the one that it learnt, and need have no rows. Only an estimator's `learner` has to be given."""
     recipe = saved.recipe
-    objective = objective_of(target, {"loss_function": recipe["loss_function"]})
+    objective = target.under(recipe).objective
     predictor = None
     if saved.file:
         learner = learner or LEARNERS[recipe["learner"]]

@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cbsel.core.dependence import within
-from cbsel.core.dtypes import Array
-from cbsel.core.encoding import is_constant
+from cbsel.core.dtypes import Array, is_constant
 from cbsel.core.errors import FitError, OutOfTime
-from cbsel.core.shuffles import shadow_sources, shuffle_for
-from cbsel.core.table import Table, Target
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
-from cbsel.engine.learners.base import Predictor, TrainingSet
-from cbsel.metrics.objectives import ALL_THE_WEIGHT, Objective, objective_of, predicted_rate, rates
-from cbsel.metrics.residuals import residuals
-from cbsel.metrics.survival import as_hazards
+from cbsel.engine.learner import Predictor, TrainingSet
+from cbsel.response.objectives import ALL_THE_WEIGHT, Objective
+from cbsel.table.dependence import within
+from cbsel.table.shuffles import shadow_sources, shuffle_for
+from cbsel.table.table import Table
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,6 @@ class Model:
     def best_size(self) -> int:
         return self.predictor.best_size if self.predictor else 1
 
-    def knows(self, target: Target) -> Array:
-        """Which rows have a class that the training rows had."""
-        if self.classes is None:
-            return np.ones(len(target.values), dtype=bool)
-        return np.isin(target.values, self.classes)
-
     def without_rows(self) -> "Model":
         return replace(self, predictor=self.predictor and self.predictor.without_rows())
 
@@ -54,11 +45,11 @@ class Model:
         return next(self.predict_at(design, [self.size]))
 
     def predict_at(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
-        """For each size: a number for each row, or a probability for each row and class."""
+        """For each size: a rate for each row, or a probability for each row and class."""
         for predicted in self._rates(design, sizes):
             if not np.isfinite(predicted).all():
                 raise FitError("its predictions grew without bound; a lower learning_rate may help")
-            yield predicted if design.exposure is None else predicted * design.exposure
+            yield predicted
 
     def _rates(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
         rows = len(design.values)
@@ -78,20 +69,20 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         raise OutOfTime
     fit = fit.drawn()
     table, design = _training_rows(fit)
-    objective = objective_of(table.y, fit.params)
+    objective = table.y.objective
     classes = np.unique(table.y.values) if table.y.is_classes else None
-    model = Model(objective, predicted_rate(table, objective), classes, offered=np.arange(len(fit.columns)))
-    learnt = as_hazards(table)
+    model = Model(objective, table.y.predicted_rate, classes, offered=np.arange(len(fit.columns)))
+    learnt = table.as_learnt()
     if _has_one_outcome(learnt, model) or _is_blank(design):
         return model
     if fit.shortlist is not None and fit.shortlist < fit.width:
-        strongest = design.strongest(residuals(table, objective), table.weight, fit.shortlist)
+        strongest = design.strongest(table.y.residuals(), table.weight, fit.shortlist)
         model = replace(model, offered=np.union1d(strongest, model.offered[fit.width :]))
         design = design.only(model.offered)
         if _is_blank(design):
             return model
     rows = TrainingSet(
-        learnt, design, objective, model.constant, classes, model.offered, _validation(fit, model)
+        learnt, design, objective, model.constant, classes, model.offered, _validation(fit, table)
     )
     return replace(model, predictor=fit.learner.train(fit, rows, threads, deadline))
 
@@ -99,27 +90,24 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
 def _training_rows(fit: Fit) -> tuple[Table, Design]:
     rng = np.random.default_rng(fit.seed)
     table = fit.table.take(fit.fold.train) if fit.fold else fit.table
-    table = table.take(rng.permutation(len(table)))
+    table = table.with_target(table.y.under(fit.params)).take(rng.permutation(len(table)))
     if fit.shuffle_target:
-        # A weight or an exposure often depends on the target, so they move together.
-        moved = table.take(shuffle_for(table, rates(table), table.y.is_classes)(rng))
-        table = replace(
-            table, target=moved.target, weight=moved.weight, exposure=moved.exposure, event=moved.event
-        )
+        # A weight often depends on the target, so they move together.
+        moved = table.y.take(shuffle_for(table, table.y.rates, table.y.is_classes)(rng))
+        table = replace(table, target=moved, weight=moved.weight)
     design = design_of(table, fit.shadows, shadow_sources(table, fit.shadows, rng))
     if fit.within:
         numbers = ~design.is_categorical
         design.values[:, numbers] = within(table, design.values[:, numbers])
-        left = table.y.values if table.y.derived else residuals(table, objective_of(table.y, fit.params))
-        table = table.with_target(Target(within(table, left), "regression", derived=True))
-    # A residual has no exposure, though its shuffles had to respect one.
-    return replace(table, exposure=None) if table.y.derived else table, design
+        left = table.y.values if table.y.derived else table.y.residuals()
+        table = table.with_target(table.y.leaving(within(table, left)))
+    return table, design
 
 
 def _has_one_outcome(table: Table, model: Model) -> bool:
     if model.classes is not None and model.constant.max() > ALL_THE_WEIGHT:
         return True
-    labels = rates(table)
+    labels = table.y.rates
     return bool((labels == labels[0]).all())
 
 
@@ -127,11 +115,9 @@ def _is_blank(design: Design) -> bool:
     return all(map(is_constant, design.values.T))
 
 
-def _validation(fit: Fit, model: Model) -> Table | None:
+def _validation(fit: Fit, training: Table) -> Table | None:
     if not (fit.stop_early and fit.fold):
         return None
-    test = fit.table.take(fit.fold.test)
-    known = np.flatnonzero(model.knows(test.y))
-    if not len(known) or (test.y.is_survival and not np.any(test.event)):
-        return None
-    return as_hazards(test.take(known))
+    test = fit.table.with_target(fit.table.y.under(fit.params)).take(fit.fold.test)
+    test = test.take(np.flatnonzero(test.y.is_known_to(training.y)))
+    return test.as_learnt() if test.y.can_be_scored else None

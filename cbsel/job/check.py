@@ -1,59 +1,78 @@
-"""A run's list, frozen, on a later table. `cbsel check`, `Run.check` and their replay share it."""
+"""A check, stage by stage: a run's list, frozen, on a later table."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from cbsel.core.errors import InputError
-from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, SELECTED, SelectionResult
-from cbsel.core.table import Table
+import msgspec
+
 from cbsel.core.wording import listing
-from cbsel.datasets.options import BUILT_IN_TABLES
+from cbsel.datasets.loading import dataset_like
+from cbsel.datasets.second_table import read_second_table
 from cbsel.engine import Engine
-from cbsel.records.result import inputs_of, require_complete
+from cbsel.engine.compute import warm_up
+from cbsel.job.config.parsing import RunConfig, parse_config
+from cbsel.job.context import Context
+from cbsel.job.job import CheckJob
+from cbsel.job.stages.analysis import analyse
+from cbsel.job.stages.assessment import Assessment, assess
+from cbsel.job.stages.auditing import audited, with_entities_as_groups
+from cbsel.job.stages.decay import with_decay
+from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table, split, with_second_table
+from cbsel.job.stages.resources import Resources, resources_for
+from cbsel.job.stages.result import Contents, gather
+from cbsel.job.stages.suspects import with_suspects
+from cbsel.judging.options import EvaluationOptions
+from cbsel.records.result import Result
 from cbsel.selectors.base import Selector
+from cbsel.table.selection import REJECTED, SELECTED, SelectionResult
+from cbsel.table.table import Table
 
 
-@dataclass(frozen=True)
-class Check:
-    """What a check needs of the run that made the list. With the list, it is saved as `check` in result.json."""
+def check_stages(job: CheckJob, context: Context) -> Contents:
+    check = job.check
+    config = parse_config(job.values, FrozenList(check.features), job.estimator)
+    warm_up(config.compute)
+    with context.timed("reading"):
+        inputs = _prepared(job, config)
+    with resources_for(config, inputs, context) as resources, context.timed("fitting"):
+        assessment = _judged(inputs, resources, config.evaluation, check.trees)
+        analysed = analyse(config, inputs, resources, assessment, check.trees)
+    with context.timed("profiling"):
+        contents = gather(job, config, inputs, assessment, analysed, resources.engine.counts)
+    made = msgspec.structs.replace(check, failures=failures_of(contents.result))
+    return replace(contents, result=msgspec.structs.replace(contents.result, check=made))
 
-    features: Sequence[str]
-    selector: str
-    # Of the table that the list was selected on, and of a second one that steered it.
-    digest: str
-    steering_digest: str | None = None
-    # Those of the run's model, so that the check tests that very model.
-    trees: int | None = None
-    # Once the check is made: why it fails, if it does.
-    failures: Sequence[str] | None = None
 
-    @classmethod
-    def of(cls, result: Mapping[str, Any]) -> "Check":
-        require_complete(result)
-        if earlier := result["check"]:
-            return cls(**earlier)
-        second = result["dataset"].get("second") or {}
-        steering = second["feature_digest"] if second.get("steered") else None
-        name, digest = result["selector"]["name"], result["dataset"]["digest"]
-        trees = result["model"] and result["model"]["trees"]
-        return cls(inputs_of(result), name, digest, steering, trees)
+def _prepared(job: CheckJob, config: RunConfig) -> Inputs:
+    """Each column is read as the run read it."""
+    check = job.check
+    inputs = as_inputs(dataset_like(job.schema, first_table(job, config)), job, config)
+    dataset = inputs.dataset
+    dataset.require_as_selected_on(check.features, check.digest)
+    later = later_table(job, dataset.options)
+    assert later is not None
+    second = read_second_table(dataset, later, needed=check.features)
+    inputs = with_second_table(inputs, second, config, steered=check.steering_digest == second.feature_digest)
+    spared = {*dataset.options.keep, *job.schema.only(check.features).columns}
+    inputs = with_entities_as_groups(inputs, config, spared)
+    # A check judges only on the later table.
+    return audited(split(inputs, config) if inputs.unseen else inputs, config, spared)
 
-    def verify(self, table: Table, digest: str) -> None:
-        if absent := [name for name in self.features if name not in table.features]:
-            raise InputError(
-                f"The run's own table no longer has the usable columns {listing(absent, 20)}. Name the table that "
-                "the run was made on, with --data FILE or, in Python, data=."
-            )
-        if digest != self.digest:
-            warn(
-                "changed_table",
-                "The run's own table has changed since the list was selected. The models train on it as it "
-                "is now.",
-            )
+
+def _judged(
+    inputs: Inputs, resources: Resources, options: EvaluationOptions, trees: int | None
+) -> Assessment:
+    scorer = resources.scorer if inputs.unseen else None
+    assessment = assess(resources.selector, inputs.rows, resources.engine, scorer, options, trees=trees)
+    if scorer is None:
+        return assessment
+    # A check is asked about decay, and so that comes last.
+    return assessment.qualified_by(
+        [partial(with_suspects, inputs.suspects, scorer), partial(with_decay, scorer)]
+    )
 
 
 class FrozenList(Selector):
@@ -76,32 +95,13 @@ class FrozenList(Selector):
         return SelectionResult.from_columns(table, {"status": status, "reason": reason})
 
 
-def failures_of(evaluation: Mapping[str, Any] | None, drift: Mapping[str, Any]) -> list[str]:
-    causes = []
-    if evaluation and evaluation["verdict"]["outcome"] == "decayed":
-        causes.append("the model has decayed")
-    if drift["kept"]:
-        causes.append(f"there is drift in the kept {listing(drift['kept'])}")
-    if drift["target"]:
+def failures_of(result: Result) -> list[str]:
+    causes = ["the model has decayed"] if result.outcome == "decayed" else []
+    if result.drift and result.drift.kept:
+        causes.append(f"there is drift in the kept {listing(result.drift.kept)}")
+    if result.drift and result.drift.target:
         causes.append("the target has drifted")
     return causes
-
-
-def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: bool = False) -> dict[str, Any]:
-    """A saved config, for this machine. `data` is where its table is now, if that has moved."""
-    config = copy.deepcopy(dict(saved))
-    config["tune"] |= {"storage": None, "study_name": None}
-    config["compute"] = {key: config["compute"][key] for key in ("cache_dir", "n_jobs")}
-    config["tracking"] = {"name": "none"}
-    dataset, remedy = config["dataset"], "with --data FILE or, in Python, data="
-    if data or has_frame:
-        name = "file" if dataset["name"] in BUILT_IN_TABLES else dataset["name"]
-        dataset |= {"name": name, "path": data and str(data)}
-    elif dataset["path"] and not Path(dataset["path"]).exists():
-        raise InputError(f"The run's table, {dataset['path']}, does not exist. Name it {remedy}.")
-    elif not dataset["path"] and dataset["name"] not in BUILT_IN_TABLES:
-        raise InputError(f"The run's table was a frame. Save it to a file, and name that {remedy}.")
-    return config
 
 
 def config_to_check(

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbsel.core.splits import make_holdout, subsample
-from cbsel.core.table import Table, Target
-from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine, Fit
 from cbsel.engine.cache import Cache
 from cbsel.engine.learners.catboost.params import STOPPING_SHARE, sized_params
 from cbsel.engine.workers import LocalWorkers
-from cbsel.job.config.parsing import RunConfig
-from cbsel.job.config.scorers import DEFAULT
-from cbsel.job.inputs import read_inputs
+from cbsel.job.config.parsing import RunConfig, parse_config
+from cbsel.job.context import Context
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
-from cbsel.job.tools import Tools, equipped
-from cbsel.judging.partition import Partition, has_small_holdout, needs_one_fold
+from cbsel.job.pipeline import prepared
+from cbsel.job.stages.resources import Resources, resources_for
+from cbsel.judging.partition import Partition, needs_one_fold
+from cbsel.judging.scorer_config import DEFAULT
+from cbsel.response.base import Response
+from cbsel.table.splits import make_holdout, subsample
+from cbsel.table.table import Table
 
 PROBE_ROWS = 20_000
 PROBE_TREES = (5, 25)
@@ -33,7 +34,7 @@ EVERY_ROW_COST = 4
 
 
 @dataclass
-class Estimate:
+class Forecast:
     # None where the selector does not say.
     selector_fits: int | None
     scorer_fits: int
@@ -43,40 +44,39 @@ class Estimate:
     may_grow: bool
 
 
-def estimate(job: Job, observer: Observer) -> Estimate:
+def forecast(job: Job, observer: Observer) -> Forecast:
     """The job's stages, up to its first fit."""
-    config = job.configure()
-    inputs = read_inputs(job, config)
-    table = inputs.dataset.table
-    observer.dataset(inputs.summary, inputs.dataset.excluded)
-    with equipped(config, inputs, observer.progress, journal=[]) as tools:
-        rows = inputs.rows
-        screen(table, rows.seen, config.evaluation.fold_count)
+    config, context = parse_config(job.values, job.selector, job.estimator), Context(observer)
+    with context.timed("reading"):
+        inputs = prepared(job, config)
+    table, rows = inputs.dataset.table, inputs.rows
+    with resources_for(config, inputs, context) as resources:
         for part in config.selector.walk():
             part.check(table)
-        tools.engine.check_params(table, config.selector.needs_target())
+        resources.engine.check_params(table, config.selector.needs_target())
 
-        selector_fits, scorer_fits = _counts(config, tools, rows)
+        selector_fits, scorer_fits = _counts(config, resources, rows)
         drawn = min(getattr(part, "max_rows", None) or len(rows.seen) for part in config.selector.walk())
-        seconds = (selector_fits or 0) * _seconds_per_fit(table, tools.engine, min(len(rows.seen), drawn))
-        if tools.scorer:
+        seconds = (selector_fits or 0) * _seconds_per_fit(table, resources.engine, min(len(rows.seen), drawn))
+        if resources.scorer:
             trained = len(rows.seen) * (1 - 1 / config.evaluation.fold_count)
-            each = _seconds_per_fit(table, tools.scorer.engine, trained, TYPICAL_SCORER_TREES)
+            each = _seconds_per_fit(table, resources.scorer.engine, trained, TYPICAL_SCORER_TREES)
             seconds += scorer_fits * TYPICAL_SCORED_SHARE * each
-        cores = tools.engine.workers.cores
+        cores = resources.engine.workers.cores
     may_grow = config.evaluation.method == "auto" and rows.holdout is not None and rows.second is None
-    if may_grow and (
-        config.evaluation.every_row
-        or (job.sweep and config.evaluation.every_row is None and has_small_holdout(rows))
-    ):
+    if may_grow and config.evaluation.every_row:
         selector_fits = selector_fits and EVERY_ROW_COST * selector_fits
         scorer_fits, seconds, may_grow = 2 * scorer_fits, EVERY_ROW_COST * seconds, False
-    return Estimate(
-        selector_fits, scorer_fits, STARTING_SECONDS + inputs.seconds + seconds / cores, cores, may_grow
+    return Forecast(
+        selector_fits,
+        scorer_fits,
+        STARTING_SECONDS + context.timings["reading"] + seconds / cores,
+        cores,
+        may_grow,
     )
 
 
-def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | None, int]:
+def _counts(config: RunConfig, resources: Resources, rows: Partition) -> tuple[int | None, int]:
     """The fits of the selector, and of the scorer."""
     folds = config.evaluation.fold_count
     selector_fits = config.selector.expected_fits(rows.seen)
@@ -84,9 +84,9 @@ def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | Non
     if config.tune.method != "none":
         from cbsel.tuning.search import Tuned
 
-        assert isinstance(tools.selector, Tuned)
-        space = tools.selector.space(rows.seen)
-        trials = tools.selector.trial_count(space)
+        assert isinstance(resources.selector, Tuned)
+        space = resources.selector.space(rows.seen)
+        trials = resources.selector.trial_count(space)
         searched = folds * (1 + round(DISTINCT_SHARE * trials))
         # Trials share their selector fits, unless they change the model.
         if selector_fits and any(key.startswith("catboost.") for key in space.distributions):
@@ -98,7 +98,7 @@ def _counts(config: RunConfig, tools: Tools, rows: Partition) -> tuple[int | Non
     if config.evaluation.method == "none":
         verdict = 0
     analyses = 2 * (folds + 1) if config.analyses else 0
-    scorer_fits = selections * searched + verdict + analyses if tools.scorer else 0
+    scorer_fits = selections * searched + verdict + analyses if resources.scorer else 0
     return None if selector_fits is None else selector_fits * selections, scorer_fits
 
 
@@ -106,11 +106,7 @@ def _seconds_per_fit(table: Table, engine: Engine, rows: float, most_trees: floa
     """Time two tiny fits on one core, and extend the line through them. Nothing is stored."""
     rng = np.random.default_rng(0)
     probe = table.take(subsample(table, min(rows, PROBE_ROWS) / len(table), rng))
-    probe = (
-        probe
-        if probe.target
-        else probe.with_target(Target(rng.random(len(probe)), "regression", derived=True))
-    )
+    probe = probe if probe.target else probe.with_target(Response(rng.random(len(probe)), derived=True))
     if engine.learner.name != DEFAULT:
         fit = Fit(probe, (), fold=make_holdout(probe, STOPPING_SHARE, seed=0), stop_early=True)
         started = time.perf_counter()

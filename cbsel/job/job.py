@@ -1,4 +1,4 @@
-"""What a run is asked to do."""
+"""What a run or a check is asked to do."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,7 @@ import pandas as pd
 
 from cbsel.datasets.new_rows import IN_CONFIG
 from cbsel.datasets.schema.schema import Schema
-from cbsel.job.check import Check, FrozenList
-from cbsel.job.config.parsing import RunConfig, parse_config
-from cbsel.records.migrations import note_removed
-from cbsel.records.result import Provenance
+from cbsel.records.result import Check, Provenance
 from cbsel.selectors.base import Selector
 
 
@@ -29,18 +26,15 @@ class Job:
     sweep: str | None = None
     # All the targets of that sweep.
     other_targets: Sequence[str] = ()
-    # The keys that a migration took out of the config.
-    removed_keys: Sequence[str] = ()
-    # For a check: the frozen list that takes the selector's place, and the schema of the run that made it.
-    check: Check | None = None
-    schema: Schema | None = None
     # How the user gives the keys of the second table, so that messages can name them.
     key_prefix: str = IN_CONFIG
 
-    def configure(self) -> RunConfig:
-        note_removed(self.removed_keys)
-        selector = FrozenList(self.check.features) if self.check else self.selector
-        return parse_config(self.values, selector, self.estimator)
-
     def provenance(self) -> Provenance:
-        return Provenance(self.command, self.sweep, self.values.get("seed"))
+        return Provenance(list(self.command), self.sweep, self.values.get("seed"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckJob(Job):
+    # The frozen list, and the schema of the run that made it.
+    check: Check
+    schema: Schema

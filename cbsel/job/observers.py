@@ -2,18 +2,18 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from cbsel.core.findings import Finding
 from cbsel.core.progress import Progress
 from cbsel.core.wording import listing
+from cbsel.records.data import DatasetSummary
 from cbsel.report.summary import describe_dataset
 
 
 class Observer:
     """This one stays silent."""
 
-    def dataset(self, summary: Mapping[str, Any], excluded: Mapping[str, str]) -> None:
+    def dataset(self, summary: DatasetSummary, excluded: Mapping[str, str]) -> None:
         pass
 
     def note(self, text: str) -> None:
@@ -29,7 +29,7 @@ class Reporter(Observer):
     def __init__(self, show: Progress) -> None:
         self._show = show
 
-    def dataset(self, summary: Mapping[str, Any], excluded: Mapping[str, str]) -> None:
+    def dataset(self, summary: DatasetSummary, excluded: Mapping[str, str]) -> None:
         self.note(describe_dataset(summary) + (f" Excluded: {listing(excluded)}." if excluded else ""))
 
     def note(self, text: str) -> None:

@@ -1,127 +1,147 @@
-"""A job, stage by stage. It writes no run folder, and knows no selector by name."""
+"""A run, stage by stage. It writes no run folder."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from cbsel.analyses.base import Subject
-from cbsel.analyses.effects import effects_in
-from cbsel.analyses.protected import proxies
-from cbsel.core.errors import OutOfTime
-from cbsel.core.findings import collecting, warn
-from cbsel.datasets.schema.schema import Schema
-from cbsel.datasets.screening.hazards import screen
+from cbsel.core.errors import InputError
+from cbsel.core.findings import SETTING, warn
+from cbsel.core.wording import listing
+from cbsel.datasets.loading import first_dataset
+from cbsel.datasets.names import as_list
+from cbsel.datasets.new_rows import NewRows
+from cbsel.datasets.opening import Opened
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.levels import NO_SHARED_LEVEL
+from cbsel.datasets.screening.codes import codes_among
+from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
+from cbsel.datasets.second_table import read_second_table
 from cbsel.engine.compute import warm_up
-from cbsel.job.assessment import Assessment, assess
-from cbsel.job.config.parsing import RunConfig
-from cbsel.job.contents import Analysed, Contents, gather
-from cbsel.job.doubts import drift_of_scores, with_doubts
-from cbsel.job.inputs import Inputs, read_inputs
+from cbsel.job.config.parsing import RunConfig, parse_config
+from cbsel.job.context import Context
 from cbsel.job.job import Job
-from cbsel.job.observers import Observer
-from cbsel.job.tools import Journal, Tools, equipped
+from cbsel.job.stages.analysis import analyse
+from cbsel.job.stages.assessment import Assessment, assess
+from cbsel.job.stages.auditing import audited, with_entities_as_groups
+from cbsel.job.stages.decay import with_decay
+from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table, split, with_second_table
+from cbsel.job.stages.resources import Resources, resources_for
+from cbsel.job.stages.result import Contents, gather
+from cbsel.job.stages.suspects import with_suspects
+from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import has_small_holdout
-
-BeforeFitting = Callable[[RunConfig, Inputs, Tools], None]
-
-
-def run_stages(
-    job: Job, observer: Observer, journal: Journal, before_fitting: BeforeFitting | None = None
-) -> tuple[RunConfig, Schema, Contents]:
-    started, provenance = time.monotonic(), job.provenance()
-    with collecting() as findings:
-        config = job.configure()
-        warm_up(config.compute)
-
-        # Read, filter out the rows and columns that cannot be used, and split.
-        inputs = read_inputs(job, config)
-        if job.sweep and config.evaluation.method == "auto" and config.evaluation.every_row is None:
-            # Jobs are compared on the same rows. The saved config says which, so that one replays by itself.
-            config.evaluation.every_row = config.values["evaluation"]["every_row"] = has_small_holdout(
-                inputs.rows
-            )
-        observer.dataset(inputs.summary, inputs.dataset.excluded)
-
-        with equipped(config, inputs, observer.progress, journal) as tools:
-            screen(inputs.dataset.table, inputs.rows.seen, config.evaluation.fold_count)
-            if before_fitting:
-                before_fitting(config, inputs, tools)
-
-            # Select and judge.
-            fitting_started = time.monotonic()
-            assessment = _assess(job, config, inputs, tools)
-            analysed = _analyse(job, config, inputs, tools, assessment)
-            fitting_ended = time.monotonic()
-        if analysed.partial:
-            _warn_of_partial_result(config)
-        contents = gather(job, config, inputs, assessment, analysed)
-
-    timings = {
-        "reading": inputs.seconds,
-        "fitting": fitting_ended - fitting_started,
-        "profiling": time.monotonic() - fitting_ended,
-        "total": time.monotonic() - started,
-    }
-    provenance = replace(provenance, timings=timings)
-    result = replace(contents.result, findings=findings, fits=tools.engine.counts.fits, provenance=provenance)
-    return config, inputs.dataset.schema, replace(contents, result=result)
+from cbsel.table.selection import SelectionResult
 
 
-def _assess(job: Job, config: RunConfig, inputs: Inputs, tools: Tools) -> Assessment:
-    options = config.evaluation
+def run_stages(job: Job, context: Context) -> Contents:
+    config = parse_config(job.values, job.selector, job.estimator)
+    warm_up(config.compute)
+    with context.timed("reading"):
+        inputs = prepared(job, config)
+    with resources_for(config, inputs, context) as resources, context.timed("fitting"):
+        assessment = _selected_and_judged(inputs, resources, config.evaluation)
+        analysed = analyse(config, inputs, resources, assessment)
+    with context.timed("profiling"):
+        return gather(job, config, inputs, assessment, analysed, resources.engine.counts)
+
+
+def prepared(job: Job, config: RunConfig) -> Inputs:
+    """The stages before the first fit of the selector. Each file is read once."""
+    opened = _without_other_targets(first_table(job, config), job, config)
+    later, spared = later_table(job, opened.options), _spared(job, opened.options)
+    if later and opened.options.test_from is not None:
+        raise InputError("dataset.test_from and dataset.test_path each give a second table. Remove one.")
+
+    def read_and_split(opened: Opened) -> Inputs:
+        inputs = as_inputs(first_dataset(opened), job, config)
+        refuse_sentinel_in_target(inputs.dataset.table, opened.options)
+        inputs = _with_any_second_table(inputs, later, config)
+        return split(with_entities_as_groups(inputs, config, spared), config)
+
+    inputs = read_and_split(opened)
+    # Only the rows that the selection may see can say which numbers are codes.
+    if codes := codes_among(inputs.rows.seen, spared=opened.options.numeric):
+        inputs = read_and_split(_with_categories(opened, codes))
+    if job.sweep and config.evaluation.method == "auto" and config.evaluation.every_row is None:
+        # Jobs are compared on the same rows. The saved config says which, so that one replays by itself.
+        config.evaluation.every_row = config.values["evaluation"]["every_row"] = has_small_holdout(
+            inputs.rows
+        )
+    return audited(inputs, config, spared)
+
+
+def _selected_and_judged(inputs: Inputs, resources: Resources, options: EvaluationOptions) -> Assessment:
     if inputs.suspects and options.method == "auto":
         # More rows would only sharpen a comparison that a leak makes moot.
         options = replace(options, method="holdout")
-    if job.check and inputs.unseen is None:
-        # A check judges only on the later table.
-        options = replace(options, method="none")
-    trees = job.check.trees if job.check else None
+    scorer = resources.scorer
     assessment = assess(
-        tools.selector, inputs.rows, tools.engine, tools.scorer, options, tools.fold_selector, trees
+        resources.selector, inputs.rows, resources.engine, scorer, options, resources.fold_selector
     )
-    if not job.check:
-        inputs.require_shared_levels(assessment.selection)
-    if tools.scorer is None:
+    _require_shared_levels(inputs, assessment.selection)
+    if scorer is None:
         return assessment
-    try:
-        return with_doubts(assessment, inputs, tools.scorer, is_check=job.check is not None)
-    except OutOfTime:
-        return Assessment(assessment.selection, assessment.rows, unscored=True)
+    # A leak may explain a decay, and so comes last.
+    return assessment.qualified_by(
+        [partial(with_decay, scorer), partial(with_suspects, inputs.suspects, scorer)]
+    )
 
 
-def _analyse(job: Job, config: RunConfig, inputs: Inputs, tools: Tools, assessment: Assessment) -> Analysed:
-    analysed = Analysed(partial=assessment.partial)
-    if analysed.partial:
-        return analysed
-    rows = assessment.rows
-    dataset, selected = inputs.dataset, assessment.selection.selected_features
-    input_rows = dataset.file_rows
-    if inputs.second and inputs.unseen and not inputs.second.shares_file:
-        input_rows += inputs.second.row_counts.total
-    try:
-        if tools.scorer and assessment.trees:
-            kept = dataset.table.with_features(selected)
-            analysed.model = tools.scorer.model(kept, assessment.trees[0])
-            if effects := effects_in(analysed.model, kept):
-                analysed.results["effects"] = effects
-        if tools.scorer:
-            analysed.score_psi = drift_of_scores(
-                assessment, inputs, tools.scorer, job.check.trees if job.check else None
-            )
-            subject = Subject(rows.table.with_features(selected), tools.scorer, rows.holdout, input_rows)
-            for analysis in config.analyses:
-                analysed.results[analysis.name] = analysis.run(subject)
-        if dataset.protected:
-            analysed.protected = proxies(
-                dataset.table.with_features(selected), dataset.protected, tools.engine
-            )
-    except OutOfTime:
-        analysed.partial = True
-    return analysed
+def _without_other_targets(opened: Opened, job: Job, config: RunConfig) -> Opened:
+    options = opened.options
+    spoken_for = {options.target, *options.role_columns().values(), *options.always_read}
+    spoken_for |= {*options.drop, *options.trusted, *options.protected}
+    others = [name for name in job.other_targets if name in opened.raw.frame and name not in spoken_for]
+    if not others:
+        return opened
+    warn(
+        "other_targets", f"Dropped {listing(others)}, which the sweep also has as a target.", features=others
+    )
+    # The saved config says so too, so that the job replays by itself.
+    config.values["dataset"]["drop"] += others
+    return replace(opened, options=replace(options, drop=[*options.drop, *others]))
 
 
-def _warn_of_partial_result(config: RunConfig) -> None:
-    remedy = "Run the same command again to continue."
-    if config.compute.cache_dir is None:
-        remedy = "Allow more, or set compute.cache_dir so that each run continues the last."
-    warn("partial", "The result is partial: compute.max_seconds ran out.", remedy)
+def _with_categories(opened: Opened, codes: Sequence[str]) -> Opened:
+    warn(
+        "codes",
+        f"The whole numbers in {listing(codes)} say more about the target as labels than as amounts, so "
+        "they are read as categories.",
+        "List any that is an amount in dataset.numeric.",
+        features=codes,
+    )
+    return replace(opened, options=replace(opened.options, categorical=[*opened.options.categorical, *codes]))
+
+
+def _with_any_second_table(inputs: Inputs, later: NewRows | None, config: RunConfig) -> Inputs:
+    dataset, options = inputs.dataset, inputs.dataset.options
+    if dataset.later:
+        later = NewRows(
+            dataset.later, options.test or {}, title=f"{inputs.summary.name} from {options.test_from}"
+        )
+    if later is None:
+        if options.test:
+            warn(SETTING, "dataset.test has no effect without dataset.test_path.")
+        return inputs
+    second = read_second_table(dataset, later)
+    wants_a_verdict = config.dataset.target and config.evaluation.method != "none"
+    if wants_a_verdict and second.table.target is None and not second.shared_rows:
+        warn(
+            "no_target",
+            f"{second.name} has no values of {config.dataset.target!r}, so it gives the drift and no verdict.",
+        )
+    steered = any(getattr(member, "reads_second_table", False) for member in config.selector.walk())
+    return with_second_table(inputs, second, config, steered)
+
+
+def _spared(job: Job, options: DatasetOptions) -> set[str]:
+    """The columns that were asked for by name, and so are never excluded."""
+    selector = job.values["selector"]
+    return {*options.keep, *as_list(selector.get("features") if selector.get("name") == "fixed" else None)}
+
+
+def _require_shared_levels(inputs: Inputs, selection: SelectionResult) -> None:
+    """A verdict on a kept column that the second table spells in another way would blame the selection."""
+    for finding in inputs.second.findings if inputs.second and inputs.unseen else ():
+        if finding.kind == NO_SHARED_LEVEL and set(finding.features) <= set(selection.selected_features):
+            raise InputError(f"{finding.text} If not, list the column in dataset.drop.")

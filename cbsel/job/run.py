@@ -3,35 +3,40 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.findings import warn
+from cbsel.core.findings import collecting, warn
+from cbsel.core.plain import plain
 from cbsel.core.saved_model import SavedModel
 from cbsel.datasets.frames import as_pandas
 from cbsel.datasets.names import as_list
 from cbsel.datasets.new_rows import IN_PYTHON
 from cbsel.datasets.schema.schema import Schema
-from cbsel.job.apply import Reduction
-from cbsel.job.check import Check, config_to_check, config_to_repeat
+from cbsel.job.check import check_stages, config_to_check
 from cbsel.job.config.parsing import input_paths
-from cbsel.job.job import Job
-from cbsel.job.observers import Observer, observing
-from cbsel.job.pipeline import BeforeFitting, run_stages
-from cbsel.job.predict import Predictions
+from cbsel.job.context import Context
+from cbsel.job.job import CheckJob, Job
+from cbsel.job.observers import observing
+from cbsel.job.pipeline import run_stages
+from cbsel.prediction.apply import Reduction
+from cbsel.prediction.predict import Predictions
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
 from cbsel.records.model import model_files, read_model
-from cbsel.records.result import inputs_of
+from cbsel.records.result import Result
+from cbsel.records.settings import config_to_repeat
 from cbsel.report import summary
 from cbsel.report.advice import next_step
 from cbsel.report.run_page import run_output, run_page
 
 if TYPE_CHECKING:
-    from cbsel.job.estimator import RunModel
+    from cbsel.prediction.run_model import RunModel
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Run:
     tables : the detail tables, by name.
     """
 
-    result: dict[str, Any]
+    _result: Result
     config: dict[str, Any]
     features: pd.DataFrame
     tables: dict[str, pd.DataFrame]
@@ -72,17 +77,20 @@ class Run:
         """A pickled run, like a saved one, holds none of its table's rows."""
         return self.__dict__ | {"_frame": None}
 
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """What result.json holds."""
+        return plain(self._result)
+
     @property
     def selected_features(self) -> list[str]:
         """The columns to keep, in the table's order."""
-        return list(self.result["selected_features"])
+        return list(self._result.selected_features)
 
     @property
     def verdict(self) -> Verdict:
         """Its `outcome` is one word, such as `as_good`, its `text` says it in full, and `next_step` what to do."""
-        evaluation = self.result["evaluation"]
-        outcome = evaluation["verdict"]["outcome"] if evaluation else "not_tested"
-        return Verdict(outcome, summary.verdict_text(self.result), next_step(self.result))
+        return Verdict(self._result.outcome, summary.verdict_text(self._result), next_step(self._result))
 
     def transform(
         self,
@@ -100,7 +108,9 @@ class Run:
         keeps the undecided features too, and `dataset` says how to read a file, as in `{"separator": ";"}`.
         `derived` adds the kept parts of dates.
         """
-        reduction = Reduction.of_run(self.result, self.config, self._schema, as_list(ids), tentative, derived)
+        reduction = Reduction.of_run(
+            self._result, self.config, self._schema, as_list(ids), tentative, derived
+        )
         return reduction.of(data, dataset or {})
 
     def predict(
@@ -120,7 +130,7 @@ class Run:
         path, frame = _path_or_frame(data)
         table = self._frame if data is None else path or frame
         predictions = Predictions.of_run(
-            self.result,
+            self._result,
             self.config,
             self._schema,
             self._model,
@@ -145,24 +155,24 @@ class Run:
         later_path, later_frame = _path_or_frame(later)
         frame = self._frame if data is None else frame
         config = config_to_repeat(self.config, path, frame is not None)
-        values = config_to_check(config, self.result["dataset"]["target"], later_path, dataset or {})
-        job = Job(
+        values = config_to_check(config, self._result.dataset.target, later_path, dataset or {})
+        job = CheckJob(
             values,
             frame,
             later_frame,
             estimator=self._estimator,
-            check=Check.of(self.result),
+            check=self._result.frozen_list(),
             schema=self._schema,
             key_prefix=IN_PYTHON,
         )
         with observing(verbose) as observer:
-            return perform(job, observer)
+            return perform(job, Context(observer))
 
     def estimator(self) -> "RunModel":
         """An unfitted `CatBoostModel` on the raw table's selected columns, with the verdict's settings and trees."""
-        from cbsel.job.estimator import model_for
+        from cbsel.prediction.run_model import model_for
 
-        return model_for(self.result, self.config, self._schema, inputs_of(self.result), self._estimator)
+        return model_for(self._result, self.config, self._schema, self._result.inputs(), self._estimator)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the run folder that the command line writes. An earlier run there is moved aside."""
@@ -174,27 +184,28 @@ class Run:
         return path
 
     def __repr__(self) -> str:
-        return f"<Run: {summary.headline(self.result)} {self.verdict.text}>"
+        return f"<Run: {summary.headline(self._result)} {self.verdict.text}>"
 
     def _repr_html_(self) -> str:
-        return run_output(self.result, self.features, self.tables, self.config)
+        return run_output(self._result, self.features, self.tables, self.config)
 
 
-def perform(
-    job: Job, observer: Observer, study_file: Path | None = None, before_fitting: BeforeFitting | None = None
-) -> Run:
-    """A study's trials go to `study_file` as they end. Without one, the run holds them."""
-    study: list[dict[str, Any]] = []
-    config, schema, found = run_stages(job, observer, study_file or study, before_fitting)
-    result = found.result.as_json()
+def perform(job: Job, context: Context) -> Run:
+    provenance = job.provenance()
+    with collecting() as findings, context.timed("total"):
+        found = check_stages(job, context) if isinstance(job, CheckJob) else run_stages(job, context)
+    provenance = msgspec.structs.replace(provenance, timings=context.timings)
+    result = msgspec.structs.replace(found.result, provenance=provenance).with_findings(findings)
+    # A study that went to a file is already there.
+    study = records.study_text(context.journal) if isinstance(context.journal, list) else ""
     return Run(
-        result,
-        config.values,
+        result.as_stored(),
+        found.config,
         found.features,
         found.tables,
-        schema,
+        found.schema,
         found.model,
-        records.study_text(study),
+        study,
         job.frame,
         job.estimator,
     )
@@ -209,7 +220,6 @@ def _path_or_frame(data: Any) -> tuple[Path | None, pd.DataFrame | None]:
 def load_run(folder: str | os.PathLike[str]) -> Run:
     """Open a folder that the command line or `Run.save` wrote, in this release or an earlier one."""
     saved = records.open_run(Path(folder).expanduser())
-    saved.require_selection()
     return Run(
         saved.result,
         saved.config,
@@ -233,5 +243,5 @@ def write_run(run: Run, claimed: Claim) -> None:
     claimed.write(records.FEATURES, records.csv_text(run.features))
     for name, table in run.tables.items():
         claimed.write(records.table_name(name), records.csv_text(table))
-    claimed.write(records.REPORT, run_page(run.result, run.features, run.tables, run.config))
-    claimed.write(records.RESULT, records.result_text(run.result))
+    claimed.write(records.REPORT, run_page(run._result, run.features, run.tables, run.config))
+    claimed.write(records.RESULT, records.result_text(run._result))

@@ -12,6 +12,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.passwords import without_passwords
 from cbsel.records.folder import FEATURES, LEADERBOARD_PAGE, METHODS_CSV, REPORT, RESULT, SWEEP_RESULT
+from cbsel.records.result import Attempt
 from cbsel.records.settings import flat_settings
 
 Values = Mapping[str, Any]
@@ -38,21 +39,48 @@ class Tracked:
     """A run or a sweep, as MLflow gets it."""
 
     name: str
-    # A run's result, or a sweep's.
-    result: Values
+    status: str
     config: Values
+    # None stands for one that is not known.
+    tags: Mapping[str, str | None]
+    figures: Mapping[str, float | None]
     # Texts by file name.
     files: Mapping[str, str]
 
+    @classmethod
+    def of_run(cls, name: str, result: Attempt, config: Values, files: Mapping[str, str]) -> "Tracked":
+        figures = {
+            "n_features": len(result.selected_features),
+            "seconds": result.provenance.timings.get("total"),
+        }
+        tags = {}
+        if evaluation := result.evaluation:
+            tags = {"metric": evaluation.metric, "outcome": evaluation.verdict.outcome}
+            figures["cv_score"] = evaluation.cv.selected
+        if evaluation and (test := evaluation.test):
+            figures |= {
+                "skill_kept": test.skill_kept,
+                "test_score": test.selected,
+                "test_score_all": test.all,
+            }
+            figures |= zip(("skill_kept_low", "skill_kept_high"), test.skill_interval or (), strict=False)
+        return cls(name, result.status, config, tags, figures, files)
 
-def from_folder(folder: Path, name: str, result: Values, config: Values) -> Tracked:
-    names = (
-        (LEADERBOARD_PAGE, SWEEP_RESULT, METHODS_CSV) if "methods" in result else (REPORT, RESULT, FEATURES)
-    )
-    pages = [folder / each for each in names]
-    return Tracked(
-        name, result, config, {path.name: path.read_text("utf-8") for path in pages if path.is_file()}
-    )
+    @classmethod
+    def of_folder(cls, folder: Path, name: str, result: Attempt, config: Values) -> "Tracked":
+        return cls.of_run(name, result, config, _texts(folder, REPORT, RESULT, FEATURES))
+
+    @classmethod
+    def of_sweep(cls, folder: Path, result: Values) -> "Tracked":
+        """`result` is what sweep.json holds."""
+        first = result["methods"][0] if result["methods"] else {}
+        figures = {key: first.get(key) for key in ("skill_kept", "columns_kept")}
+        files = _texts(folder, LEADERBOARD_PAGE, SWEEP_RESULT, METHODS_CSV)
+        return cls(folder.name, result["status"], {}, {"answer": result["answer"]}, figures, files)
+
+
+def _texts(folder: Path, *names: str) -> dict[str, str]:
+    return {name: (folder / name).read_text("utf-8") for name in names if (folder / name).is_file()}
 
 
 def track(tracked: Tracked, children: Sequence[Tracked] = ()) -> None:
@@ -73,47 +101,17 @@ def _logged(tracked: Tracked) -> Iterator[None]:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow
 
-    result = tracked.result
-    mlflow.start_run(run_name=tracked.name, nested=mlflow.active_run() is not None, tags=_tags(result))
+    tags = {f"cbsel.{key}": text for key, text in {"status": tracked.status, **tracked.tags}.items() if text}
+    mlflow.start_run(run_name=tracked.name, nested=mlflow.active_run() is not None, tags=tags)
     status = "FAILED"
     try:
         mlflow.log_params(
             {key: text[:LONGEST_PARAMETER] for key, text in flat_settings(tracked.config).items()}
         )
-        mlflow.log_metrics({key: value for key, value in _figures(result).items() if value is not None})
+        mlflow.log_metrics({key: value for key, value in tracked.figures.items() if value is not None})
         for name, text in tracked.files.items():
             mlflow.log_text(text, name)
         yield
-        status = "FINISHED" if result["status"] in ("complete", "partial") else "FAILED"
+        status = "FINISHED" if tracked.status in ("complete", "partial") else "FAILED"
     finally:
         mlflow.end_run(status)
-
-
-def _tags(result: Values) -> dict[str, str]:
-    evaluation = result.get("evaluation") or {}
-    tags = {
-        "cbsel.status": result["status"],
-        "cbsel.metric": evaluation.get("metric"),
-        "cbsel.outcome": evaluation.get("verdict", {}).get("outcome"),
-        "cbsel.answer": result.get("answer"),
-    }
-    return {key: value for key, value in tags.items() if value}
-
-
-def _figures(result: Values) -> dict[str, float | None]:
-    if "methods" in result:
-        first = result["methods"][0] if result["methods"] else {}
-        return {key: first.get(key) for key in ("skill_kept", "columns_kept")}
-    evaluation = result["evaluation"] or {}
-    test = evaluation.get("test") or {}
-    low, high = test.get("skill_interval") or (None, None)
-    return {
-        "n_features": len(result["selected_features"]),
-        "skill_kept": test.get("skill_kept"),
-        "skill_kept_low": low,
-        "skill_kept_high": high,
-        "test_score": test.get("selected"),
-        "test_score_all": test.get("all"),
-        "cv_score": evaluation.get("cv", {}).get("selected"),
-        "seconds": result["provenance"]["timings"].get("total"),
-    }

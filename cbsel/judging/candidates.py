@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cbsel.core.blocks import cost_of, within_budget
-from cbsel.core.table import Table
 from cbsel.judging.scorer import CVScore, Scorer
+from cbsel.table.blocks import cost_of, within_budget
+from cbsel.table.table import Table
 
 FOLDS_BEFORE_PRUNING = 3
 

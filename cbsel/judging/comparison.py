@@ -5,18 +5,17 @@ gives a paired loss, and the rows of all folds are pooled (Bayle et al. 2020). R
 or a stretch of time count as one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cbsel.core.dependence import dense, stretches
 from cbsel.core.dtypes import Array
-from cbsel.core.splits import Fold, independent_parts
-from cbsel.core.table import Table
+from cbsel.core.ranks import dense, stretches
 from cbsel.core.wording import counted
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.intervals import (
@@ -26,14 +25,15 @@ from cbsel.metrics.intervals import (
     t_quantile,
     widening_over_folds,
 )
-from cbsel.metrics.objectives import constant_predictions, objective_of, row_losses
+from cbsel.table.splits import Fold, shards_of
+from cbsel.table.table import Table
 
 JACKKNIFE_PARTS = 50
 # Stretches of time have to be long to be independent, so there are fewer.
 STRETCHES = 10
-# With fewer unseen rows than this, or fewer outside the largest class, an interval cannot be trusted.
+# With fewer unseen rows than this, or fewer events, an interval cannot be trusted.
 FEWEST_ROWS = 30
-FEWEST_MINORITY_ROWS = 10
+FEWEST_EVENTS = 10
 FEWEST_GROUPS = 5
 FEWEST_DATES = 4
 # The place of the constant, or of the covariates' model, among the models. The sets come first, in the order given.
@@ -56,6 +56,10 @@ class Estimate:
     # What there would have to be more of to narrow it: rows, groups or dates.
     limited_by: str = "rows"
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.low, self.high
+
 
 @dataclass(frozen=True)
 class Shortage:
@@ -65,24 +69,42 @@ class Shortage:
     text: str
 
 
+def compare_sets(
+    table: Table,
+    sets: Sequence[Iterable[str]],
+    folds: Sequence[Fold],
+    scorer: Scorer,
+    trees: Sequence[int] | None = None,
+) -> "Comparison":
+    """Fits each set in each fold, with its own count of `trees`. Without those, a fold chooses one for all its sets."""
+    views = list(map(table.with_features, sets))
+    if trees is None:
+        by_fold = scorer.tree_counts([table.take(fold.train) for fold in folds])
+        counts = [count for count in by_fold for _ in views]
+    else:
+        counts = [count for _ in folds for count in trees]
+    predictions = iter(scorer.predict([(view, fold) for fold in folds for view in views], counts))
+    return compare(table, [Predicted(fold, list(islice(predictions, len(views)))) for fold in folds], scorer)
+
+
 def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Comparison":
     """`folds` index `table`, and share no test row."""
-    objective = objective_of(table.y, scorer.engine.params)
+    scored = table.with_target(table.y.under(scorer.engine.params))
     predictions, saved, constant_loss = [], [], []
     for predicted, baseline in zip(folds, scorer.baseline(table, [each.fold for each in folds]), strict=True):
-        train, test = table.take(predicted.fold.train), table.take(predicted.fold.test)
+        train, test = scored.take(predicted.fold.train), scored.take(predicted.fold.test)
         predictions.append([*predicted.by_set, baseline])
         # Under class weights the models minimise a weighted loss, so that is the loss that they can save.
         train, test = (_as_weighted_in_training(rows, train, scorer) for rows in (train, test))
-        constant = constant_predictions(train, test, objective)
+        constant = train.y.constant_for(test.y)
         guesses = [constant, *predicted.by_set, baseline if table.covariates else constant]
-        losses = np.column_stack([row_losses(test, objective, guess) for guess in guesses])
+        losses = np.column_stack([test.y.row_losses(guess) for guess in guesses])
         weight = 1.0 if test.weight is None else test.weight[:, None]
         saved.append(weight * (losses[:, [0]] - losses[:, 1:]))
         constant_loss.append((weight * losses)[:, 0])
     rows = np.concatenate([predicted.fold.test for predicted in folds])
     # With no seed, so that a row is in the same part in every run on this table.
-    part_of_row = independent_parts(table, JACKKNIFE_PARTS, seed=0)[rows]
+    part_of_row = shards_of(table, JACKKNIFE_PARTS, seed=0)[rows]
     fold_of_row = np.repeat(np.arange(len(folds)), [len(predicted.fold.test) for predicted in folds])
     by_model = [np.concatenate(of_folds) for of_folds in zip(*predictions, strict=True)]
     return Comparison(
@@ -191,16 +213,9 @@ class Comparison:
             return Shortage(
                 "groups", f"the unseen rows hold {counted(groups, 'group')}, and it takes {FEWEST_GROUPS}"
             )
-        if (
-            distinct.y.is_survival
-            and (events := int(np.count_nonzero(distinct.event == 1))) < FEWEST_MINORITY_ROWS
-        ):
-            return Shortage("events", f"the unseen rows hold {events}, and it takes {FEWEST_MINORITY_ROWS}")
-        if distinct.y.is_classes:
-            minority = len(distinct) - np.bincount(distinct.y.values).max()
-            if minority < FEWEST_MINORITY_ROWS:
-                text = f"{minority} unseen rows are outside the largest class, and it takes {FEWEST_MINORITY_ROWS}"
-                return Shortage("events", text)
+        if (events := distinct.y.event_count) < FEWEST_EVENTS:
+            text = f"the unseen rows hold {events} {distinct.y.events_noun}, and it takes {FEWEST_EVENTS}"
+            return Shortage("events", text)
         return None
 
     @cached_property

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from cbsel.core.table import Table
-from cbsel.judging.comparison import Comparison, Estimate, Predicted, compare
+from cbsel.judging.comparison import Comparison, Estimate, compare_sets
 from cbsel.judging.scorer import Scorer
 from cbsel.judging.verdict import KEPT
+from cbsel.table.table import Table
 
 # A model has decayed if it has surely lost some of its skill, and seems to have lost this share.
 LARGE_LOSS = 0.2
@@ -62,12 +62,7 @@ def decay_of(
     folds = scorer.folds_of(first)
 
     def out_of_fold(features: Sequence[str], count: int) -> Estimate | None:
-        predictions = scorer.predict(
-            [(first.with_features(features), fold) for fold in folds], [count] * len(folds)
-        )
-        found = compare(
-            first, [Predicted(fold, [own]) for fold, own in zip(folds, predictions, strict=True)], scorer
-        )
+        found = compare_sets(first, [features], folds, scorer, [count])
         return None if found.shortage else found.skill(0)
 
     estimates = scorer.engine.side_by_side(

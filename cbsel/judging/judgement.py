@@ -1,23 +1,24 @@
-"""The `evaluation` object of result.json: a verdict, with the figures behind it and what qualifies it."""
+"""A verdict, with the figures behind it and what qualifies it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any
 
+import msgspec
 import numpy as np
 
 from cbsel.core.findings import warn
-from cbsel.core.table import Table
+from cbsel.core.formulas import jaccard_index
 from cbsel.judging.comparison import CONSTANT, FEWEST_DATES, Comparison
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import Partition
-from cbsel.judging.verdict import ALL, KEPT, Verdict, verdict
+from cbsel.judging.verdict import ALL, KEPT, verdict
+from cbsel.records.evaluation import Conclusion, UnseenScores
+from cbsel.table.table import Table
 
 MODELS = {"selected": KEPT, "all": ALL, "constant": CONSTANT}
 # Folds whose lists share less than this with the final one say little of it.
 LEAST_AGREEMENT = 0.3
 # Unseen rows of one class have a cause if chance would give them this seldom.
-BY_CHANCE = 0.001
+ONE_CLASS_P = 0.001
 
 
 def judge(
@@ -26,27 +27,28 @@ def judge(
     fold_lists: Sequence[Sequence[str]],
     rows: Partition,
     options: EvaluationOptions,
-) -> dict[str, Any]:
-    """The keys `test` and `verdict`. `fold_lists` are those that were tested in place of `selected`, if any."""
-    second = rows.second
-    total = len(rows.seen.features)
-    columns = [len(rows.seen.sources_of(features)) for features in (selected, rows.seen.features)]
+) -> tuple[UnseenScores | None, Conclusion]:
+    """`fold_lists` are those that were tested in place of `selected`, if any."""
+    second, seen = rows.second, rows.seen
+    total = len(seen.features)
+    columns = [seen.column_count(selected), seen.column_count()]
     said = verdict(found, len(selected), total, options.tolerance, second.lacking if second else 0, columns)
     if found is None:
-        return {"test": None, "verdict": asdict(said)}
+        return None, said
     test = _figures(found)
-    if rows.holdout and (cause := missing_outcomes(rows.seen, found.tested)):
-        said = replace(said, outcome="unclear", text=f"No verdict: {cause}", cause="no_outcomes")
+    if rows.holdout and (cause := missing_outcomes(seen, found.tested)):
+        said = Conclusion("unclear", f"No verdict: {cause}", said.beats_constant, "no_outcomes")
     else:
         _warn_of_few_rows(found, rows)
     if fold_lists:
-        test |= {"fold_sizes": list(map(len, fold_lists)), "agreement": _agreement(selected, fold_lists)}
+        sizes, agreement = list(map(seen.column_count, fold_lists)), _agreement(selected, fold_lists)
+        test = msgspec.structs.replace(test, fold_sizes=sizes, agreement=agreement)
         if 0 < len(selected) < total:
-            said = _with_fold_lists(said, len(selected), test["fold_sizes"], test["agreement"])
+            said = _with_fold_lists(said, columns[0], sizes, agreement)
     if second:
-        test |= {"table": second.name, "optimistic": bool(second.caveat)}
+        test = msgspec.structs.replace(test, table=second.name, optimistic=bool(second.caveat))
         said = said.followed_by(second.caveat)
-    return {"test": test, "verdict": asdict(said)}
+    return test, said
 
 
 def missing_outcomes(seen: Table, tested: Table) -> str:
@@ -57,7 +59,7 @@ def missing_outcomes(seen: Table, tested: Table) -> str:
     only = labels.values[0]
     usual_share = float(np.mean(seen.y.values == only))
     independent = len(labels.values) if tested.group is None else len(np.unique(tested.group))
-    if usual_share**independent > BY_CHANCE:
+    if usual_share**independent > ONE_CLASS_P:
         return ""
     return (
         f"all {len(tested):,} unseen rows are of class {labels.classes[only]!r}, while {1 - usual_share:.0%} of the "
@@ -65,19 +67,21 @@ def missing_outcomes(seen: Table, tested: Table) -> str:
     )
 
 
-def _figures(found: Comparison) -> dict[str, Any]:
+def _figures(found: Comparison) -> UnseenScores:
     scores = {name: found.score(model) for name, model in MODELS.items()}
     difference = found.difference(KEPT, ALL)
     share = None if found.shortage else found.skill_kept(KEPT, ALL)
-    return {
-        "skill_kept": share and share.value,
-        "skill_interval": share and [share.low, share.high],
-        **{name: score.value for name, score in scores.items()},
-        "intervals": {name: [score.low, score.high] for name, score in scores.items()},
-        "difference": scores["selected"].value - scores["all"].value,
-        "interval": [difference.low, difference.high],
-        "rows": len(found.tested),
-    }
+    return UnseenScores(
+        skill_kept=share.value if share else None,
+        skill_interval=share.ends if share else None,
+        selected=scores["selected"].value,
+        all=scores["all"].value,
+        constant=scores["constant"].value,
+        intervals={name: score.ends for name, score in scores.items()},
+        difference=scores["selected"].value - scores["all"].value,
+        interval=difference.ends,
+        rows=len(found.tested),
+    )
 
 
 def _warn_of_few_rows(found: Comparison, rows: Partition) -> None:
@@ -97,13 +101,10 @@ def _warn_of_few_rows(found: Comparison, rows: Partition) -> None:
 
 def _agreement(selected: Sequence[str], fold_lists: Sequence[Sequence[str]]) -> float:
     """The mean Jaccard index of a fold's list and the final one."""
-    final = set(selected)
-    return float(
-        np.mean([len(final & own) / len(final | own) if final | own else 1 for own in map(set, fold_lists)])
-    )
+    return float(np.mean([jaccard_index(set(selected), set(own)) for own in fold_lists]))
 
 
-def _with_fold_lists(said: Verdict, kept: int, sizes: list[int], agreement: float) -> Verdict:
+def _with_fold_lists(said: Conclusion, kept: int, sizes: list[int], agreement: float) -> Conclusion:
     if agreement >= LEAST_AGREEMENT and min(sizes) > 0:
         if agreement == 1:
             return said
@@ -116,4 +117,5 @@ def _with_fold_lists(said: Verdict, kept: int, sizes: list[int], agreement: floa
         f"says little of its {kept}."
     )
     warn("unsteady_lists", evidence)
-    return replace(said.followed_by(evidence), cause="unsteady_lists" if said.outcome == "unclear" else None)
+    cause = "unsteady_lists" if said.outcome == "unclear" else None
+    return msgspec.structs.replace(said.followed_by(evidence), cause=cause)

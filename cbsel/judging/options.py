@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cbsel.core.settings import setting
-from cbsel.core.table import Split
+from cbsel.table.table import Split
 
 
 @dataclass

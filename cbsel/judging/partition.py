@@ -7,11 +7,10 @@ import numpy as np
 
 from cbsel.core.digests import derive_seed
 from cbsel.core.findings import warn
-from cbsel.core.splits import Fold, make_folds, make_holdout, own_folds, time_to_follow
-from cbsel.core.table import Table
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
-from cbsel.stats.text import with_texts_learnt
+from cbsel.table.splits import Fold, make_folds, make_holdout, own_folds, time_to_follow
+from cbsel.table.table import Table
 
 MOST_FURTHER_FOLDS = 9
 ONE_FOLD_ROWS, ONE_FOLD_EVENTS = 2500, 300
@@ -56,7 +55,7 @@ def partition_rows(
     if options.method in ("auto", "holdout"):
         holdout = make_holdout(table, options.holdout_fraction, derive_seed(seed, "holdout"))
         _warn_of_unused_rows(table, holdout)
-        return Partition(table, with_texts_learnt(table.take(holdout.train)), holdout)
+        return Partition(table, table.take(holdout.train).learnt_on(), holdout)
     if options.method == "nested":
         return Partition(
             table, table, outer_folds=make_folds(table, options.fold_count, derive_seed(seed, "outer folds"))
@@ -71,10 +70,8 @@ def has_small_holdout(rows: Partition) -> bool:
     share, table = len(rows.holdout.test) / len(rows.table), rows.table
     if table.group is not None and share * len(np.unique(table.group)) < LARGE_HOLDOUT_GROUPS:
         return True
-    if (strata := table.strata) is not None:
-        events = strata.sum() if table.y.is_survival else len(table) - np.bincount(strata).max()
-        if share * events < LARGE_HOLDOUT_EVENTS:
-            return True
+    if share * table.y.event_count < LARGE_HOLDOUT_EVENTS:
+        return True
     return len(rows.holdout.test) < LARGE_HOLDOUT_ROWS
 
 
@@ -83,8 +80,7 @@ def needs_one_fold(rows: Partition, options: EvaluationOptions) -> bool:
     seen = rows.seen
     if rows.holdout is None or options.folds is not None or seen.fold is not None:
         return False
-    events = len(seen) if seen.strata is None else len(seen) - np.bincount(seen.strata).max()
-    return bool(len(seen) >= ONE_FOLD_ROWS and events >= ONE_FOLD_EVENTS)
+    return len(seen) >= ONE_FOLD_ROWS and seen.y.event_count >= ONE_FOLD_EVENTS
 
 
 def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) -> list[Fold]:

@@ -10,15 +10,13 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.saved_model import SavedModel
-from cbsel.core.splits import Fold, make_folds, make_holdout
-from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import Question
 from cbsel.engine.learners.catboost.params import STOPPING_SHARE
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
-from cbsel.metrics.objectives import constant_predictions
-from cbsel.stats.text import with_texts_learnt
+from cbsel.table.splits import Fold, make_folds, make_holdout
+from cbsel.table.table import Table
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
 SCORING_METHOD = 4
@@ -71,7 +69,7 @@ class Scorer:
         self, table: Table, sets: Sequence[Iterable[str]], first: int | None = None
     ) -> list[CVScore]:
         """Score each feature set on the same folds, or on the `first` few of them."""
-        table, folds = with_texts_learnt(table), self.folds_of(table)[:first]
+        table, folds = table.learnt_on(), self.folds_of(table)[:first]
         fits = [
             self._stopping(view, folds, k)
             for view in map(table.with_features, sets)
@@ -97,7 +95,7 @@ class Scorer:
 
     def on_one_fold(self, table: Table, features: Iterable[str]) -> CVScore:
         """For a table so long that the last fold alone can choose the tree count. The score is at that count."""
-        table, folds = with_texts_learnt(table), self.folds_of(table)
+        table, folds = table.learnt_on(), self.folds_of(table)
         (answer,) = self.engine.run(
             [self._stopping(table.with_features(features), folds, len(folds) - 1)], "Scoring"
         )
@@ -110,7 +108,7 @@ class Scorer:
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
-        jobs = [(with_texts_learnt(table, fold.train), fold) for table, fold in jobs]
+        jobs = [(table.learnt_on(fold.train), fold) for table, fold in jobs]
         trees = self.tree_counts([table.take(fold.train) for table, fold in jobs]) if trees is None else trees
         fits = [
             Fit(table, ("predictions",), "unseen", fold, params=self.engine.learner.fixed_size(count))
@@ -121,7 +119,7 @@ class Scorer:
     def baseline(self, table: Table, folds: Sequence[Fold]) -> list[Array]:
         """What is predicted without any feature: by the model of the covariates, or else by a constant."""
         if not table.covariates:
-            return [constant_predictions(table.take(fold.train), table.take(fold.test)) for fold in folds]
+            return [table.y.take(fold.train).constant_for(table.y.take(fold.test)) for fold in folds]
         (alone,) = self.cross_validate(table.take(folds[0].train), [()], first=self.folds)
         return self.predict([(table.with_features(()), fold) for fold in folds], [alone.trees] * len(folds))
 

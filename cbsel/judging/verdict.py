@@ -2,29 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+import msgspec
 
 from cbsel.core.wording import counted, number
 from cbsel.judging.comparison import CONSTANT, Comparison, Estimate
 from cbsel.metrics.intervals import CONFIDENCE
+from cbsel.records.evaluation import Conclusion
 
 # The places of the two sets in a verdict's comparison.
 KEPT, ALL = 0, 1
 # Beyond this many times the rows, it is the nearness to the bar that leaves a case open.
 MOST_ROWS_WORTH_ASKING = 10
-
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: str
-    text: str
-    # Whether either model surely beats the constant.
-    beats_constant: bool | None = None
-    # For `unclear`: rows, events, groups, dates, near_the_bar, no_skill, no_outcomes or unsteady_lists.
-    cause: str | None = None
-
-    def followed_by(self, sentence: str) -> "Verdict":
-        return replace(self, text=f"{self.text} {sentence}".strip())
 
 
 def outcome_of(found: Comparison, tolerance: float, confidence: float = CONFIDENCE) -> str:
@@ -49,7 +38,7 @@ def verdict(
     tolerance: float,
     lacking: int = 0,
     columns: Sequence[int] = (),
-) -> Verdict:
+) -> Conclusion:
     """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them.
 
     `columns` are the two counts as the user sees them, with each date as one.
@@ -59,13 +48,13 @@ def verdict(
         None if found is None else any(found.surely_beats(model, CONSTANT) for model in (KEPT, ALL))
     )
     if kept == total and lacking:
-        said = Verdict(
+        said = Conclusion(
             "not_tested", "The later table has only the kept features, so no other model is compared."
         )
     elif kept == total:
-        said = Verdict("all_kept", "Every feature was kept, so there is nothing to compare.")
+        said = Conclusion("all_kept", "Every feature was kept, so there is nothing to compare.")
     elif found is None:
-        said = Verdict(
+        said = Conclusion(
             "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
         )
     else:
@@ -77,17 +66,17 @@ def verdict(
     if found is not None and kept and not found.shortage:
         said = said.followed_by(_lead_over_baseline(found, beats_constant))
     if not kept:
-        said = replace(said, text=f"No feature was selected. {said.text}")
-    return replace(said, beats_constant=beats_constant)
+        said = msgspec.structs.replace(said, text=f"No feature was selected. {said.text}")
+    return msgspec.structs.replace(said, beats_constant=beats_constant)
 
 
-def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Verdict:
+def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Conclusion:
     if found.shortage:
         cause = found.shortage.cause
         text = (
             f"Too few {cause} to tell what the {the_list} keeps of the model's skill: {found.shortage.text}."
         )
-        return Verdict("unclear", text, cause=cause)
+        return Conclusion("unclear", text, cause=cause)
     outcome = outcome_of(found, tolerance)
     share = found.skill_kept(KEPT, ALL)
     if share is None:
@@ -103,27 +92,29 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Verdi
     figure = f"The {the_list} keeps {value} of {skill} (95% interval {low} to {high})."
     if outcome == "unclear":
         cause, remedy = _what_would_settle(share, bar)
-        return Verdict(outcome, f"{figure} That may or may not reach {100 * bar:g}%. {remedy}", cause=cause)
+        return Conclusion(
+            outcome, f"{figure} That may or may not reach {100 * bar:g}%. {remedy}", cause=cause
+        )
     meaning = {
         "better": "Selection helped: it is better than all features.",
         "as_good": f"It is as good as all features: any loss is under {100 * tolerance:g}%.",
         "worse": f"Selection did harm: it is worse than all features, by over {100 * tolerance:g}%.",
     }
-    return Verdict(outcome, f"{figure} {meaning[outcome]}")
+    return Conclusion(outcome, f"{figure} {meaning[outcome]}")
 
 
-def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Verdict:
+def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Conclusion:
     if not found.surely_beats(KEPT, CONSTANT):
         text = (
             f"Neither model surely beats {_baseline(found)}, so there is no skill for the {the_list} to keep."
         )
-        return Verdict(outcome, text, cause="no_skill")
+        return Conclusion(outcome, text, cause="no_skill")
     opening = (
         f"The model with all features does not surely beat {_baseline(found)}, so it has no skill to share."
     )
     if outcome == "better":
-        return Verdict(outcome, f"{opening} Selection helped: the {the_list} surely beats both.")
-    return Verdict(
+        return Conclusion(outcome, f"{opening} Selection helped: the {the_list} surely beats both.")
+    return Conclusion(
         outcome, f"{opening} The {the_list} does, but is not surely ahead of all features.", cause="rows"
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from cbsel.core.dtypes import Array
-from cbsel.core.splits import Fold
+from cbsel.table.splits import Fold
 
 CONFIDENCE = 0.95
 # Pooled rows miss how the final list and model differ from the folds'. An interval over several folds is wider by

@@ -10,22 +10,23 @@ import numpy as np
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
-from cbsel.metrics import objectives
-from cbsel.metrics.objectives import Objective, check_target, constant_predictions, objective_of
-from cbsel.metrics.survival import concordance
+from cbsel.response import objectives
+from cbsel.response.base import Response
+from cbsel.response.objectives import Objective
+from cbsel.response.survival import FollowUp
+from cbsel.table.table import Table
 
 # Each is the mean of an objective's row loss, or its root.
-LOSSES: dict[str, Callable[[Target], Objective]] = {
+LOSSES: dict[str, Callable[[Response], Objective]] = {
     "log_loss": lambda target: objectives.LogLoss(classes=len(target.classes)),
     "rmse": lambda target: Objective(),
-    "log_rmse": lambda target: objectives.LogSquaredError(shift=target.objective.log_shift),
+    "log_rmse": lambda target: objectives.LogSquaredError(shift=target.choice.log_shift),
     "mae": lambda target: objectives.AbsoluteError(),
-    "pinball": lambda target: objectives.Quantile(level=target.objective.quantile),
+    "pinball": lambda target: objectives.Quantile(level=target.choice.quantile),
     "poisson_deviance": lambda target: objectives.Poisson(),
     "gamma_deviance": lambda target: objectives.Gamma(),
-    "tweedie_deviance": lambda target: objectives.Tweedie(power=target.objective.tweedie_power),
+    "tweedie_deviance": lambda target: objectives.Tweedie(power=target.choice.tweedie_power),
     "discordance": lambda target: objectives.Hazard(),
 }
 OF_SURVIVAL = ("concordance", "discordance")
@@ -70,8 +71,8 @@ class Metric:
         target = table.y
         if self.name in RANKINGS:
             return self._ranking(table, predictions[:, 1])
-        if self.name in OF_SURVIVAL:
-            share = concordance(table, predictions)
+        if isinstance(target, FollowUp):
+            share = target.concordance(predictions)
             return share if self.name == "concordance" else 1 - share
         if self.name in LOSSES:
             return self._loss(table, predictions)
@@ -109,30 +110,29 @@ class Metric:
 def metric_for(table: Table, name: str | None, key: str) -> Metric:
     """The named metric, or the default, checked against the table."""
     target = table.y
-    default = {"binary": "roc_auc", "survival": "concordance"}.get(target.task, objective_of(target).metric)
-    name = name or default
+    name = name or target.default_metric
     if name in OF_SURVIVAL:
-        problem = "" if target.is_survival else "it needs a dataset.event"
-    elif target.is_survival:
+        problem = "" if isinstance(target, FollowUp) else "it needs a dataset.event"
+    elif isinstance(target, FollowUp):
         problem = "it does not allow for censoring"
     elif name in RANKINGS:
         problem = "" if target.task == "binary" else "it needs two classes"
     elif name in LOSSES:
         problem = "" if target.is_classes == (name == "log_loss") else "wrong kind of target"
         if not problem:
-            check_target(table, LOSSES[name](target), f"{key}={name}")
+            table.check_target(f"{key}={name}", LOSSES[name](target))
     else:
         problem = _problem_in_scikit_learn(table, name, key)
     if problem:
         raise InputError(
             f"{key}={name} cannot score this {target.task} task ({problem}). "
-            f"Use {key}={default} or another metric that suits it."
+            f"Use {key}={target.default_metric} or another metric that suits it."
         )
     return Metric(name)
 
 
-def loss_for(target: Target) -> Metric:
-    return Metric(objective_of(target).metric)
+def loss_for(target: Response) -> Metric:
+    return Metric(target.objective.metric)
 
 
 def _problem_in_scikit_learn(table: Table, name: str, key: str) -> str:
@@ -142,13 +142,13 @@ def _problem_in_scikit_learn(table: Table, name: str, key: str) -> str:
         known = [*RANKINGS, *LOSSES, *get_scorer_names()]
         raise InputError(f"{key}={name} is not a metric. {suggestion(name, known)}")
     try:
-        _by_scikit_learn(name, table.y, constant_predictions(table, table), table.weight)
+        _by_scikit_learn(name, table.y, table.y.constant_for(table.y), table.weight)
     except (ValueError, AttributeError, TypeError) as error:
         return str(error).splitlines()[0].rstrip(".")
     return ""
 
 
-def _by_scikit_learn(name: str, target: Target, predictions: Array, weight: Array | None) -> float:
+def _by_scikit_learn(name: str, target: Response, predictions: Array, weight: Array | None) -> float:
     # Imported here, so that helper processes start without scikit-learn.
     from cbsel.metrics.named_scorers import score_by_name
 

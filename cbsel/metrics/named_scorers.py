@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Target
+from cbsel.response.base import Response
 
 # scikit-learn would apply these to class codes without complaint.
 _REGRESSION_ENDINGS = ("r2", "_error", "_deviance", "explained_variance", "absolute_error_score")
@@ -31,7 +31,7 @@ class _ReplayedClassifier(ClassifierMixin, BaseEstimator):
         return predictions
 
 
-def score_by_name(name: str, target: Target, predictions: Array, weight: Array | None) -> float:
+def score_by_name(name: str, target: Response, predictions: Array, weight: Array | None) -> float:
     if target.is_classes and name.endswith(_REGRESSION_ENDINGS):
         raise ValueError("it scores numbers, not classes")
     model = _ReplayedClassifier(len(target.classes)) if target.is_classes else _ReplayedRegressor()

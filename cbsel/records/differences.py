@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
-from cbsel.core.result import STATUSES
 from cbsel.core.wording import listing
+from cbsel.records.result import Result
+from cbsel.table.selection import STATUSES
 
 
-def changed_versions(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    then, now = old["provenance"]["versions"], new["provenance"]["versions"]
+def changed_versions(old: Result, new: Result) -> list[str]:
+    then, now = old.provenance.versions, new.provenance.versions
     changed = [f"{name} {then[name]} to {now.get(name)}" for name in then if then[name] != now.get(name)]
     found = [f"Library versions have changed: {', '.join(changed)}."] if changed else []
     if then["cbsel"] != now["cbsel"]:
@@ -19,18 +19,16 @@ def changed_versions(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
     return found
 
 
-def changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    found, then, now = [], old["dataset"], new["dataset"]
-    if then["digest"] != now["digest"]:
-        found.append(
-            f"The data has changed in {then['name']} ({then['rows']:,} rows then, {now['rows']:,} now)."
-        )
-    if "second" in then and then["second"]["digest"] != now["second"]["digest"]:
-        rows = f"{then['second']['rows']:,} rows then, {now['second']['rows']:,} now"
-        found.append(f"The second table has changed in {then['second']['name']} ({rows}).")
-    if then["classes"] != now["classes"]:
-        found.append(f"The target's classes were {then['classes']} and are {now['classes']}.")
-    before, after = then["level_digests"], now["level_digests"]
+def changed_data(old: Result, new: Result) -> list[str]:
+    found, then, now = [], old.dataset, new.dataset
+    if then.digest != now.digest:
+        found.append(f"The data has changed in {then.name} ({then.rows:,} rows then, {now.rows:,} now).")
+    if then.second and now.second and then.second.digest != now.second.digest:
+        rows = f"{then.second.rows:,} rows then, {now.second.rows:,} now"
+        found.append(f"The second table has changed in {then.second.name} ({rows}).")
+    if then.classes != now.classes:
+        found.append(f"The target's classes were {then.classes} and are {now.classes}.")
+    before, after = then.level_digests, now.level_digests
     changes = {
         "Columns that are gone": _columns(old) - _columns(new),
         "Columns that are new": _columns(new) - _columns(old),
@@ -41,26 +39,26 @@ def changed_data(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     return found + _listed(changes)
 
 
-def _columns(result: Mapping[str, Any]) -> set[str]:
-    return {name for status in STATUSES for name in result[f"{status}_features"]}
+def _columns(result: Result) -> set[str]:
+    return {name for status in STATUSES for name in result.having(status)}
 
 
 def _listed(changes: Mapping[str, set[str]]) -> list[str]:
     return [f"{label}: {listing(sorted(names), most=20)}." for label, names in changes.items() if names]
 
 
-def changed_results(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+def changed_results(old: Result, new: Result) -> list[str]:
     found, shared = [], _columns(old) & _columns(new)
     for status in STATUSES:
-        then, now = set(old[f"{status}_features"]), set(new[f"{status}_features"])
+        then, now = set(old.having(status)), set(new.having(status))
         if status != "selected":
             # A column that is gone or new was not judged differently.
             then, now = then & shared, now & shared
         found += _listed({f"Newly {status}": now - then, f"No longer {status}": then - now})
     for part in ("cv", "test"):
-        scores = [(result["evaluation"] or {}).get(part) or {} for result in (old, new)]
+        scores = [getattr(result.evaluation, part, None) for result in (old, new)]
         for side in ("selected", "all"):
-            before, after = (score.get(side) for score in scores)
+            before, after = (getattr(score, side, None) for score in scores)
             if before != after and (
                 before is None or after is None or not math.isclose(before, after, rel_tol=1e-9)
             ):

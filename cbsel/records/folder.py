@@ -2,7 +2,6 @@
 
 import copy
 import json
-import math
 import re
 import secrets
 import time
@@ -11,14 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import msgspec
 import pandas as pd
 import yaml
 
 from cbsel.core.errors import InputError
+from cbsel.core.findings import Finding
+from cbsel.core.plain import plain
 from cbsel.datasets.schema.schema import Schema
-from cbsel.records.migrations import FORMAT_VERSION, Stored, migrated_run
+from cbsel.records.migrations import FORMAT_VERSION, Stored, migrated_run, migrated_schema
 from cbsel.records.project import with_found_paths, with_relative_paths
+from cbsel.records.result import Attempt, Result
 
 RESULT = "result.json"
 CONFIG = "config.yaml"
@@ -49,61 +51,61 @@ class SavedRun:
     """Whichever release wrote it, it has today's shape."""
 
     folder: Path
-    result: dict[str, Any]
+    attempt: Attempt
     # Only for a run in an older format.
     _migrated: Stored | None = None
+
+    @property
+    def has_selection(self) -> bool:
+        return isinstance(self.attempt, Result)
+
+    @property
+    def result(self) -> Result:
+        """Raises `InputError` for a run that came to no selection."""
+        if not isinstance(self.attempt, Result):
+            status, cause = self.attempt.status, self.attempt.error or None
+            raise InputError(f"The run in {self.folder} is {status} ({cause}). Run it again first.")
+        return self.attempt
 
     @property
     def config(self) -> dict[str, Any]:
         config = copy.deepcopy(self._migrated.config) if self._migrated else _read_config(self.folder)
         if config is None:
             raise damaged(self.folder / CONFIG)
-        return with_found_paths(config, self.folder, self.result["provenance"]["directory"])
+        return with_found_paths(config, self.folder, self.attempt.provenance.directory)
 
     @property
-    def removed_keys(self) -> list[str]:
-        """Those of its config that no longer exist."""
-        return self._migrated.removed_keys if self._migrated else []
+    def migration_notes(self) -> list[Finding]:
+        """What someone who runs its config again should know."""
+        return self._migrated.notes if self._migrated else []
 
     def schema(self) -> Schema:
+        path = self.folder / SCHEMA
         try:
-            saved = (
-                self._migrated.schema if self._migrated else json.loads((self.folder / SCHEMA).read_bytes())
-            )
-            return Schema.from_json(saved or {})
+            stored = self._migrated.schema if self._migrated else json.loads(path.read_bytes())
+            return migrated_schema(stored, self.config, self.result.dataset.digest)
         except (OSError, ValueError, KeyError, TypeError):
-            raise damaged(self.folder / (CONFIG if self._migrated else SCHEMA)) from None
+            raise damaged(self.folder / CONFIG if self._migrated else path) from None
 
     def features(self) -> pd.DataFrame:
         return _read_csv(self.folder / FEATURES)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: _read_csv(self.folder / table_name(name)) for name in self.result["tables"]}
+        return {name: _read_csv(self.folder / table_name(name)) for name in self.attempt.tables}
 
     def table(self, name: str) -> pd.DataFrame | None:
         """None if the run has no such table, or has lost it."""
         path = self.folder / table_name(name)
-        return pd.read_csv(path) if name in self.result["tables"] and path.is_file() else None
+        return pd.read_csv(path) if name in self.attempt.tables and path.is_file() else None
 
     def study(self) -> str:
         path = self.folder / STUDY
-        return path.read_text("utf-8") if self.result["tuning"] and path.is_file() else ""
-
-    @property
-    def has_selection(self) -> bool:
-        return self.result["status"] in ("complete", "partial")
+        return path.read_text("utf-8") if self.attempt.tuning and path.is_file() else ""
 
     @property
     def sweep(self) -> str | None:
         """The name of the sweep that this run was a job of."""
-        return self.result["provenance"]["sweep"]
-
-    def require_selection(self) -> None:
-        if not self.has_selection:
-            cause = self.result.get("error")
-            raise InputError(
-                f"The run in {self.folder} is {self.result['status']} ({cause}). Run it again first."
-            )
+        return self.attempt.provenance.sweep
 
 
 def new_run_name() -> str:
@@ -123,16 +125,21 @@ def open_run(folder: Path) -> SavedRun:
         ours = newer or ("status" in result and "cbsel" in result["provenance"]["versions"])
     except (ValueError, KeyError, TypeError):
         ours = False
+    strange = f"{folder / RESULT} is damaged or is not cbsel's"
     if not ours:
-        raise InputError(f"{folder / RESULT} is damaged or is not cbsel's. Restore it, or name another run.")
+        raise InputError(f"{strange}. Restore it, or name another run.")
     if newer:
         raise InputError(
             f"{folder} has format {result['format_version']}, from a newer cbsel; this one reads up to "
             f"{FORMAT_VERSION}. Upgrade cbsel to open it."
         )
-    if result["format_version"] == FORMAT_VERSION:
-        return SavedRun(folder, result)
-    return SavedRun(folder, result, migrated_run(folder, result, _read_config(folder)))
+    is_older = result["format_version"] < FORMAT_VERSION
+    migrated = migrated_run(folder, result, _read_config(folder)) if is_older else None
+    kind = Result if result["status"] in ("complete", "partial") else Attempt
+    try:
+        return SavedRun(folder, msgspec.convert(result, kind), migrated)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{strange} ({error}). Restore it, or name another run.") from None
 
 
 def find_runs(folder: Path) -> list[SavedRun]:
@@ -156,12 +163,12 @@ def config_text(config: Mapping[str, Any]) -> str:
     return yaml.safe_dump(with_relative_paths(config), sort_keys=False, allow_unicode=True)
 
 
-def result_text(result: Mapping[str, Any]) -> str:
+def result_text(result: Attempt | Mapping[str, Any]) -> str:
     return json.dumps(plain(result), indent=2, allow_nan=False) + "\n"
 
 
 def schema_text(schema: Schema) -> str:
-    return json.dumps(schema.as_json(), indent=1) + "\n"
+    return json.dumps(msgspec.to_builtins(schema, enc_hook=plain), indent=1) + "\n"
 
 
 def study_text(records: Sequence[Mapping[str, Any]]) -> str:
@@ -175,19 +182,6 @@ def csv_text(frame: pd.DataFrame) -> str:
     for name in [name for name, dtype in safe.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
         safe[name] = safe[name].map(_as_text)
     return safe.to_csv(index=False)
-
-
-def plain(value: Any) -> Any:
-    """The same value in JSON's types, with null for NaN."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
 
 
 def damaged(path: Path) -> InputError:

@@ -12,11 +12,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from cbsel.core.errors import InputError
-from cbsel.core.findings import SETTING, warn
+from cbsel.core.findings import SETTING, Finding, unheard
 from cbsel.core.wording import listing
+from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.names import columns_like
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.schema import Schema
 
 Json = dict[str, Any]
 
@@ -40,14 +45,17 @@ class Stored:
     result: Json | None = None
     schema: Json | None = None
     folder: Path = Path()
-    # The keys that the steps took out of the config.
-    removed_keys: list[str] = field(default_factory=list)
+    # The dotted keys that the user has just given, which mean what they mean today.
+    typed: Collection[str] = ()
+    # What the steps did to the config that its user should know.
+    notes: list[Finding] = field(default_factory=list)
 
 
 def _to_format_2(stored: Stored) -> None:
     if stored.config is not None:
-        stored.removed_keys += _remove_keys(stored.config)
-        _move_default_tolerance(stored.config)
+        stored.notes += _notes_on_removed(list(_remove_keys(stored.config, stored.typed)))
+        if "evaluation.tolerance" not in stored.typed:
+            _move_default_tolerance(stored.config)
     if stored.result is None:
         return
     config = stored.config or {}
@@ -68,7 +76,7 @@ def _to_format_2(stored: Stored) -> None:
         _add(evaluation["test"], skill_kept=None, skill_interval=None)
         _add(evaluation["verdict"], cause=None)
         _add(evaluation, decay=None, without_suspects=None)
-    _add(result["dataset"], event=None, fold=None, covariates=[], dates=[], text=[])
+    _add(result["dataset"], event=None, fold=None, count=None, covariates=[], dates=[], text=[])
     _add(
         result, row_counts=[], model_inputs=None, model=None, suspects=[], drift=_drift(result, stored.folder)
     )
@@ -94,15 +102,44 @@ def migrated_run(folder: Path, result: Json, config: Json | None) -> Stored:
     return stored
 
 
-def migrated_config(config: Mapping[str, Any]) -> Stored:
-    stored = Stored(copy.deepcopy(dict(config)))
+def migrated_config(config: Mapping[str, Any], typed: Collection[str] = ()) -> Stored:
+    stored = Stored(copy.deepcopy(dict(config)), typed=typed)
     for step in _STEPS.values():
         step(stored)
     return stored
 
 
-def is_removed(key: str, in_use: Collection[str]) -> bool:
-    """For a dotted key. `in_use` holds the settings of the installed selectors, as a plugin may have such a name."""
+def migrated_sweep(keys: Collection[str], in_use: Collection[str]) -> tuple[list[str], list[Finding]]:
+    """The dotted keys that an experiment file sweeps, without those that are gone.
+
+    `in_use` holds the settings of the installed selectors, as a plugin may have such a name.
+    """
+    gone = [key for key in keys if _is_removed(key.lstrip("+"), in_use)]
+    return [key for key in keys if key not in gone], _notes_on_removed(gone)
+
+
+def migrated_schema(stored: Json | None, config: Json, digest: str) -> Schema:
+    """Format 1 stored only the features' kinds. The rest is learnt from its table, if that is there and unchanged."""
+    schema = msgspec.convert(stored, Schema)
+    if stored and stored.get("is_outline"):
+        with unheard(), contextlib.suppress(InputError, OSError):
+            categorical = [*config["dataset"]["categorical"], *schema.of_kind("categorical")]
+            options = DatasetOptions(**config["dataset"] | {"categorical": categorical, "dates": "exclude"})
+            dataset = load_dataset(options, needs_target=False)
+            if dataset.digest == digest:
+                return dataset.schema
+    return schema
+
+
+def extendable_name(name: str, attributes: Mapping[str, Any]) -> str:
+    """Where the trials go that are meant for the stored study with these user attributes.
+
+    Format 1 kept only digests of a study's settings, so nothing can be added to one of its own.
+    """
+    return f"{name}-2" if "fingerprint" in attributes else name
+
+
+def _is_removed(key: str, in_use: Collection[str]) -> bool:
     *owners, name = key.split(".")
     if owners[:1] == ["selector"] or owners[:2] == ["tune", "space"]:
         of_selectors = (keys for owner, keys in _REMOVED_KEYS.items() if owner not in _GROUPS)
@@ -110,28 +147,16 @@ def is_removed(key: str, in_use: Collection[str]) -> bool:
     return len(owners) == 1 and owners[0] in _GROUPS and name in _REMOVED_KEYS[owners[0]]
 
 
-def refusal_of(key: str) -> InputError:
-    return InputError(
-        f"{key} was removed in cbsel 2.0.0, as it only chose an older default. Leave it out; see CHANGELOG.md."
+def _notes_on_removed(keys: Collection[str]) -> list[Finding]:
+    evidence = f"The config holds {listing(keys, most=len(keys))}, which cbsel 2.0.0 removed."
+    return (
+        [Finding("removed_keys", (), evidence, "Today's behaviour applies; see CHANGELOG.md.")]
+        if keys
+        else []
     )
 
 
-def note_removed(keys: Collection[str]) -> None:
-    if keys:
-        evidence = f"The config holds {listing(keys, most=len(keys))}, which cbsel 2.0.0 removed."
-        warn("removed_keys", evidence, "Today's behaviour applies; see CHANGELOG.md.")
-
-
-def study_settings(attributes: Mapping[str, Any]) -> Json | None:
-    """From a stored study's user attributes. None for one that cannot be extended: format 1 kept only digests."""
-    return attributes.get("cbsel")
-
-
-def is_older_study(attributes: Mapping[str, Any]) -> bool:
-    return "fingerprint" in attributes
-
-
-def _remove_keys(config: Json) -> Iterator[str]:
+def _remove_keys(config: Json, typed: Collection[str]) -> Iterator[str]:
     selector = _mapping(config.get("selector"))
     space = _mapping(_mapping(config.get("tune")).get("space"))
     # Each holder of settings: its place in the config, and the group or selector that it is for.
@@ -141,7 +166,7 @@ def _remove_keys(config: Json) -> Iterator[str]:
         holders += [(f"{place}.{held}", top[held], held) for held in top if held not in _GROUPS]
     for place, settings, owner in holders:
         for key in _REMOVED_KEYS.get(owner, ()):
-            if key in _mapping(settings):
+            if key in _mapping(settings) and f"{place}.{key}" not in typed:
                 del settings[key]
                 yield f"{place}.{key}"
     # A search space may also spell a held selector's key with a dot.

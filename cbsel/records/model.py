@@ -22,7 +22,7 @@ def model_files(model: SavedModel | None) -> dict[str, str | bytes]:
 def read_model(saved: SavedRun) -> SavedModel | None:
     """None for a run that has none, or whose model was left out when it was handed on."""
     recipe_path = saved.folder / MODEL_RECIPE
-    if not saved.result["model"] or not recipe_path.is_file():
+    if not saved.result.model or not recipe_path.is_file():
         return None
     try:
         recipe = json.loads(recipe_path.read_bytes())

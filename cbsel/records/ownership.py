@@ -40,7 +40,7 @@ OPENING_BYTES = 1_000_000
 _PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
 _OPENINGS = {
     CONFIG: rb"dataset:\s+name: .*\nscorer:.*\ncompute:",
-    SCHEMA: rb'\{\s+"features": \{.*"(?:kind|is_outline)": ',
+    SCHEMA: rb'\{\s+"features": \{.*"(?:kind|na_values)": ',
     FEATURES: rb"feature,status,reason,kind",
     REPORT: _PAGE,
     STUDY: rb'\{"op_code"|\Z',
@@ -84,7 +84,7 @@ def run_files(folder: Path) -> list[Path]:
             *files,
         ]
     if saved:
-        tables = [folder / table_name(name) for name in saved.result.get("tables", [])]
+        tables = [folder / table_name(name) for name in saved.attempt.tables]
         return [folder / RESULT, *filter(Path.is_file, tables), *files]
     # Killed while saving. The tables come after features.csv, and no stranger's were here then.
     return [*folder.glob(f"{TABLES}/*.csv"), *files] if folder / FEATURES in files else files

@@ -1,91 +1,157 @@
-"""What result.json holds."""
+"""What result.json holds. It is these classes, field by field."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from cbsel.core.errors import InputError
+import msgspec
+from msgspec import Struct
+
+from cbsel.core.errors import InputError, failure
 from cbsel.core.findings import SETTING, Finding
-from cbsel.core.result import Description, Plot
-from cbsel.records.folder import plain
+from cbsel.core.plain import plain
+from cbsel.records.data import DatasetSummary, Drift, FileRows, SplitSummary
+from cbsel.records.evaluation import Evaluation, Tuning
 from cbsel.records.migrations import FORMAT_VERSION
 from cbsel.records.provenance import commit_of, versions
+from cbsel.table.selection import Description, Plot
 
-Summary = Mapping[str, Any]
 
-
-@dataclass(frozen=True)
-class Provenance:
+class Provenance(Struct, frozen=True):
     # Empty for a run from Python.
-    command: Sequence[str] = ()
+    command: list[str] = []
     sweep: str | None = None
     seed: Any = None
-    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    started: str = msgspec.field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     # The project: where the command ran, and its git commit.
-    directory: str = field(default_factory=os.getcwd)
-    commit: str | None = field(default_factory=lambda: commit_of(str(Path.cwd())))
-    timings: Mapping[str, float] = field(default_factory=dict)
-    versions: Mapping[str, str] = field(default_factory=versions)
+    directory: str | None = msgspec.field(default_factory=os.getcwd)
+    commit: str | None = msgspec.field(default_factory=lambda: commit_of(str(Path.cwd())))
+    timings: dict[str, float] = {}
+    versions: dict[str, str] = msgspec.field(default_factory=versions)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    """The defaults are those of a run that failed before it had anything to say."""
+class ModelInputs(Struct, frozen=True):
+    """The lists of those names, with a date's or a text's parts in its place."""
+
+    selected: list[str]
+    tentative: list[str]
+
+
+class ModelSummary(Struct, frozen=True):
+    learner: str
+    trees: int
+    rows: int
+
+
+class Check(Struct, frozen=True):
+    """A frozen list, and what a check needs of the run that made it."""
+
+    features: list[str]
+    selector: str
+    # Of the table that the list was selected on, and of a second one that steered it.
+    digest: str
+    steering_digest: str | None = None
+    # Those of the run's model, so that the check tests that very model.
+    trees: int | None = None
+    # Once the check is made: why it fails, if it does.
+    failures: list[str] | None = None
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """Any run, however it ended. The defaults are those of one that failed before it had anything to say."""
 
     format_version: int = FORMAT_VERSION
     status: Literal["complete", "partial", "failed", "interrupted"]
-    selected_features: Sequence[str] = ()
-    tentative_features: Sequence[str] = ()
-    rejected_features: Sequence[str] = ()
-    excluded_features: Sequence[str] = ()
-    # If dates or texts offered parts: the `selected` and the `tentative` features, with those in their place.
-    model_inputs: Summary | None = None
-    dataset: Summary | None = None
-    selector: Summary | None = None
+    selected_features: list[str] = []
+    tentative_features: list[str] = []
+    rejected_features: list[str] = []
+    excluded_features: list[str] = []
+    model_inputs: ModelInputs | None = None
+    dataset: DatasetSummary | None = None
+    # Its name, its final settings and its own summary figures.
+    selector: dict[str, Any] | None = None
     # What the selector says of itself, for the report.
     method: Description | None = None
-    evaluation: Summary | None = None
-    # The rows, classes and period of what selection saw, and of what it did not.
-    splits: Sequence[Summary] = ()
-    # For each file: what became of its rows.
-    row_counts: Sequence[Summary] = ()
-    # The saved model's learner, trees and training rows.
-    model: Summary | None = None
+    evaluation: Evaluation | None = None
+    splits: list[SplitSummary] = []
+    row_counts: list[FileRows] = []
+    model: ModelSummary | None = None
     # The columns that may be leaks, strongest first.
-    suspects: Sequence[str] = ()
-    drift: Summary | None = None
-    # For a check: the frozen list, and where it came from.
-    check: Summary | None = None
-    tuning: Summary | None = None
-    analyses: Mapping[str, Summary] = field(default_factory=dict)
-    findings: Sequence[Finding] = ()
-    tables: Sequence[str] = ()
-    plots: Sequence[Plot] = ()
-    fits: Summary | None = None
+    suspects: list[str] = []
+    drift: Drift | None = None
+    check: Check | None = None
+    tuning: Tuning | None = None
+    # Each one's `text`, and its own figures.
+    analyses: dict[str, dict[str, Any]] = {}
+    findings: list[Finding] = []
+    tables: list[str] = []
+    plots: list[Plot] = []
+    # For the selector and the scorer: how many fits were `run`, and how many `cached`.
+    fits: dict[str, dict[str, int]] | None = None
     provenance: Provenance
+    # The findings as texts: all of them, and those about the settings.
+    warnings: list[str] = []
+    config_warnings: list[str] = []
+    # What stopped it, and whether that was a mistake in the config or the data.
+    error: str | msgspec.UnsetType = msgspec.UNSET
+    refused: bool | msgspec.UnsetType = msgspec.UNSET
 
-    def as_json(self) -> dict[str, Any]:
-        texts = {
-            "warnings": [finding.text for finding in self.findings],
-            "config_warnings": [finding.text for finding in self.findings if finding.kind == SETTING],
-        }
-        return plain(asdict(self) | texts)
-
-
-def inputs_of(result: Summary, tentative: bool = False) -> list[str]:
-    """What the run's model is given: the selected features, with the kept parts in place of a date."""
-    statuses = ["selected", *["tentative"] * tentative]
-    lists = result["model_inputs"] or {status: result[f"{status}_features"] for status in statuses}
-    return [name for status in statuses for name in lists[status]]
-
-
-def require_complete(result: Summary) -> None:
-    """A partial run's list lacks whatever it had not yet decided, and may be empty."""
-    if result["status"] == "partial":
-        raise InputError(
-            "The run is partial, so its list is not final. Run it again with a larger compute.max_seconds: with a "
-            "cache, it continues where it stopped."
+    def with_findings(self, findings: Sequence[Finding]) -> Self:
+        return msgspec.structs.replace(
+            self,
+            findings=list(findings),
+            warnings=[finding.text for finding in findings],
+            config_warnings=[finding.text for finding in findings if finding.kind == SETTING],
         )
+
+    def stopped_by(self, error: BaseException) -> Self:
+        return msgspec.structs.replace(self, **failure(error))
+
+    def having(self, status: str) -> list[str]:
+        return getattr(self, f"{status}_features")
+
+    @property
+    def judged(self) -> list[str]:
+        """The columns that the selector saw."""
+        return [*self.selected_features, *self.tentative_features, *self.rejected_features]
+
+    @property
+    def outcome(self) -> str:
+        return self.evaluation.verdict.outcome if self.evaluation else "not_tested"
+
+
+class Result(Attempt, frozen=True, kw_only=True):
+    """A run that came to a selection, whole or partial."""
+
+    dataset: DatasetSummary
+    selector: dict[str, Any]
+    method: Description
+    fits: dict[str, dict[str, int]]
+
+    def as_stored(self) -> "Result":
+        """As it will be read again, with None for each figure that is not defined."""
+        return msgspec.convert(plain(self), Result)
+
+    def inputs(self, tentative: bool = False) -> list[str]:
+        """The features that the run's model is given."""
+        lists = self.model_inputs or ModelInputs(self.selected_features, self.tentative_features)
+        return [*lists.selected, *(lists.tentative if tentative else ())]
+
+    def require_complete(self) -> None:
+        """A partial run's list lacks whatever it had not yet decided, and may be empty."""
+        if self.status == "partial":
+            raise InputError(
+                "The run is partial, so its list is not final. Run it again with a larger compute.max_seconds: with "
+                "a cache, it continues where it stopped."
+            )
+
+    def frozen_list(self) -> Check:
+        self.require_complete()
+        if self.check:
+            return self.check
+        second = self.dataset.second
+        steering = second.feature_digest if second and second.steered else None
+        trees = self.model.trees if self.model else None
+        return Check(self.inputs(), self.selector["name"], self.dataset.digest, steering, trees)

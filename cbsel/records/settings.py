@@ -1,8 +1,13 @@
-"""A config as dotted keys and short texts, as they would be typed."""
+"""A saved config: as dotted keys and short texts, and as it can be run again."""
 
+import copy
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
+
+from cbsel.core.errors import InputError
+from cbsel.datasets.options import BUILT_IN_TABLES
 
 # The key that holds a group's option, as in selector=boruta.
 _OPTION_KEYS = {
@@ -36,3 +41,20 @@ def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_text, value))}]"
     return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: bool = False) -> dict[str, Any]:
+    """A saved config, for this machine. `data` is where its table is now, if that has moved."""
+    config = copy.deepcopy(dict(saved))
+    config["tune"] |= {"storage": None, "study_name": None}
+    config["compute"] = {key: config["compute"][key] for key in ("cache_dir", "n_jobs")}
+    config["tracking"] = {"name": "none"}
+    dataset, remedy = config["dataset"], "with --data FILE or, in Python, data="
+    if data or has_frame:
+        name = "file" if dataset["name"] in BUILT_IN_TABLES else dataset["name"]
+        dataset |= {"name": name, "path": data and str(data)}
+    elif dataset["path"] and not Path(dataset["path"]).exists():
+        raise InputError(f"The run's table, {dataset['path']}, does not exist. Name it {remedy}.")
+    elif not dataset["path"] and dataset["name"] not in BUILT_IN_TABLES:
+        raise InputError(f"The run's table was a frame. Save it to a file, and name that {remedy}.")
+    return config

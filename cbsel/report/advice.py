@@ -1,12 +1,9 @@
 """What to do after a verdict. It is worked out from the saved result."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from cbsel.core.wording import counted, list_override, listing
+from cbsel.records.evaluation import Evaluation
+from cbsel.records.result import Result
 from cbsel.report.summary import open_suspects
-
-Values = Mapping[str, Any]
 
 USE_THEM = "Use the kept features, if each is known at prediction time."
 _BY_CAUSE = {
@@ -18,95 +15,91 @@ _BY_CAUSE = {
 }
 
 
-def next_step(result: Values) -> str:
-    if result["status"] == "partial":
+def next_step(result: Result) -> str:
+    if result.status == "partial":
         return "Run it again with a larger compute.max_seconds. With a cache, it continues where it stopped."
     return " ".join(filter(None, [_for_doubts(result) or _after_verdict(result), _for_undecided(result)]))
 
 
-def _for_doubts(result: Values) -> str:
+def _for_doubts(result: Result) -> str:
     """These come before any comparison with all features."""
-    evaluation = result["evaluation"]
-    if evaluation and evaluation["verdict"]["outcome"] == "decayed":
+    evaluation = result.evaluation
+    if result.outcome == "decayed":
         return "Do not rely on this model. Check the source of any drifted column, then select again on recent rows."
     if suspects := open_suspects(result):
         return _for_suspects(suspects, result)
-    is_too_soon = evaluation and evaluation["verdict"]["cause"] == "no_outcomes"
+    is_too_soon = evaluation and evaluation.verdict.cause == "no_outcomes"
     drift = "" if is_too_soon else _for_drift(result)
     return f"{drift} {_after_verdict(result)}".removesuffix(USE_THEM).strip() if drift else ""
 
 
-def _after_verdict(result: Values) -> str:
-    evaluation, checked = result["evaluation"], bool(result["check"])
+def _after_verdict(result: Result) -> str:
+    evaluation, checked = result.evaluation, bool(result.check)
     if checked and not evaluation:
         return "Read the drift now, and check again once the later rows have their target."
-    if not result["dataset"]["target"]:
+    if not result.dataset.target:
         return "To score the kept features, name a dataset.target."
-    if checked and evaluation["verdict"]["outcome"] == "not_tested":
+    if checked and result.outcome == "not_tested":
         return "To compare the list with all features too, add the dropped columns to the later table."
-    if not evaluation or not evaluation["test"]:
+    if not evaluation or not evaluation.test:
         return "For a verdict, use evaluation=auto."
-    verdict = evaluation["verdict"]
-    if verdict["cause"] in _BY_CAUSE:
-        return _BY_CAUSE[verdict["cause"]]
-    if (
-        verdict["beats_constant"] is False
-        and verdict["cause"] is None
-        and evaluation["test"]["all"] is not None
-    ):
+    verdict = evaluation.verdict
+    if verdict.cause in _BY_CAUSE:
+        return _BY_CAUSE[verdict.cause]
+    if verdict.beats_constant is False and verdict.cause is None and evaluation.test.all is not None:
         return _BY_CAUSE["no_skill"]
-    if verdict["outcome"] == "worse":
+    if verdict.outcome == "worse":
         return _after_harm(result)
-    if verdict["outcome"] == "unclear":
+    if verdict.outcome == "unclear":
         return _for_more_rows(evaluation)
-    if verdict["outcome"] == "all_kept":
+    if verdict.outcome == "all_kept":
         return "To drop some all the same, use selector=smallest with selector.max_features."
     return USE_THEM
 
 
-def _for_suspects(suspects: list[str], result: Values) -> str:
-    again = "Select again with" if result["check"] else "Set"
+def _for_suspects(suspects: list[str], result: Result) -> str:
+    again = "Select again with" if result.check else "Set"
     return (
         f"Ask of each suspect whether it is known at prediction time. {again} dataset.suspects=drop to go on without "
         f"them, or {list_override('dataset.trusted', suspects)} with those that are."
     )
 
 
-def _for_drift(result: Values) -> str:
-    drift = result["drift"]
+def _for_drift(result: Result) -> str:
+    drift = result.drift
     if not drift:
         return ""
     # What drifted inside the run's own table is old news to a check.
-    if kept := drift["kept"] or (not result["check"] and drift["kept_over_time"]):
+    if kept := drift.kept or (not result.check and drift.kept_over_time):
         return (
             f"Before you rely on the list, find out why {listing(kept)} drifted, and drop what will not hold."
         )
-    if drift["target"]:
+    if drift.target:
         return "The target has drifted, so train again on recent rows before you rely on the predictions."
     return ""
 
 
-def _after_harm(result: Values) -> str:
-    if result["check"]:
+def _after_harm(result: Result) -> str:
+    if result.check:
         return "Select again, on rows that include the later ones."
-    remedy = result["method"]["after_harm"] or "keep all features or try selector=smallest"
+    remedy = result.method.after_harm or "keep all features or try selector=smallest"
     return f"Unless that loss is acceptable, {remedy}."
 
 
-def _for_more_rows(evaluation: Values) -> str:
-    if "table" in evaluation["test"]:
+def _for_more_rows(evaluation: Evaluation) -> str:
+    if evaluation.test and evaluation.test.table:
         return "To be sure, check the list on a larger later table."
-    if evaluation["method"] == "holdout":
+    if evaluation.method == "holdout":
         return "Try evaluation=nested, which tests on more of the rows and takes longer."
-    lacking = evaluation["verdict"]["cause"] or "rows"
+    lacking = evaluation.verdict.cause or "rows"
     return (
         f"Only more {lacking} can settle it. Until then, the interval shows what the shorter list may cost."
     )
 
 
-def _for_undecided(result: Values) -> str:
-    if not (count := len(result["tentative_features"])):
+def _for_undecided(result: Result) -> str:
+    if not (count := len(result.tentative_features)):
         return ""
-    keys = " ".join(f"selector.{key}=true" for key in result["method"]["settling_keys"])
+    keys = " ".join(f"selector.{key}=true" for key in result.method.settling_keys)
     remedy = f"To settle that, set {keys}." if keys else "To keep any, list it in dataset.keep."
     return f"{counted(count, 'feature')} stayed undecided, so not kept. {remedy}"

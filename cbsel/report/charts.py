@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbsel.core.result import REJECTED, STATUSES, Plot
 from cbsel.core.wording import number
+from cbsel.records.evaluation import UnseenScores
+from cbsel.table.selection import REJECTED, STATUSES, Plot
 
 # A ranking shows this many kept features, as many undecided ones, and the strongest few of the others.
 MOST_KEPT, MOST_OTHERS = 30, 10
@@ -61,18 +62,24 @@ class Axis:
         ]
 
 
-def score_bars(test: Mapping[str, Any], tolerance: float, baseline: str) -> list[dict[str, Any]]:
+def score_bars(test: UnseenScores, tolerance: float, baseline: str) -> list[dict[str, Any]]:
     """The skill kept and the unseen rows' scores, with such intervals as the run recorded."""
-    ends = test["intervals"] | {"difference": test["interval"]}
-    if test["skill_kept"] is not None:
-        ends["skill"] = [100 * end for end in test["skill_interval"]]
-        test = {**test, "skill": 100 * test["skill_kept"]}
+    values = {
+        "selected": test.selected,
+        "all": test.all,
+        "constant": test.constant,
+        "difference": test.difference,
+    }
+    ends = test.intervals | {"difference": test.interval}
+    if test.skill_kept is not None and test.skill_interval:
+        low, high = test.skill_interval
+        values["skill"], ends["skill"] = 100 * test.skill_kept, (100 * low, 100 * high)
 
     def panel(title: str, names: list[str], rule: float | None) -> dict[str, Any]:
         rows = {
-            n: np.array([test[n], *ends.get(n, (None, None))], float)
+            n: np.array([values[n], *ends.get(n, (None, None))], float)
             for n in names
-            if test.get(n) is not None
+            if values.get(n) is not None
         }
         axis = Axis.over([*(value for row in rows.values() for value in row), rule], False)
         drawn = [
@@ -89,7 +96,7 @@ def score_bars(test: Mapping[str, Any], tolerance: float, baseline: str) -> list
         panel("Skill kept in %, with its 95% interval and the bar", ["skill"], 100 * (1 - tolerance)),
         panel("Scores, with 95% intervals", ["selected", "all", "constant"], None),
     ]
-    if test["skill_kept"] is None:
+    if test.skill_kept is None:
         panels.append(panel("Kept minus all, on the same rows", ["difference"], 0))
     return [panel for panel in panels if panel["rows"]]
 

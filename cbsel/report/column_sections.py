@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbsel.core.result import SELECTED
 from cbsel.core.wording import counted, listing, number
+from cbsel.drift.features import findings
+from cbsel.records.result import Result
 from cbsel.report.charts import Axis
 from cbsel.report.summary import open_suspects
-from cbsel.stats.drift import findings
+from cbsel.table.selection import SELECTED
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -19,14 +20,14 @@ THIN_SHARE = 0.01
 MOST_DRAWN_BINS = 16
 
 
-def drift_sections(result: Mapping[str, Any], features: pd.DataFrame, tables: Tables) -> list[dict[str, Any]]:
-    dataset = result["dataset"]
-    places = {"drift": f"over {dataset['time']!r}, in all {dataset['rows']:,} rows"}
-    if "second" in dataset:
-        places = {"drift": f"in {dataset['second']['name']}", "drift_over_time": places["drift"]}
+def drift_sections(result: Result, features: pd.DataFrame, tables: Tables) -> list[dict[str, Any]]:
+    dataset = result.dataset
+    places = {"drift": f"over {dataset.time!r}, in all {dataset.rows:,} rows"}
+    if dataset.second:
+        places = {"drift": f"in {dataset.second.name}", "drift_over_time": places["drift"]}
     status = features.set_index("feature")["status"].to_dict()
-    status |= dict.fromkeys(dataset["covariates"], SELECTED)
-    if result["model_inputs"]:
+    status |= dict.fromkeys(dataset.covariates, SELECTED)
+    if result.model_inputs:
         status |= tables["derived"].set_index("column")["status"].to_dict()
     # A plugin's table may have one of these names.
     found = {name: tables[name] for name in places if "shifted" in tables.get(name, ())}
@@ -107,9 +108,9 @@ def _bar(axis: Axis, value: float) -> dict[str, Any] | None:
     return {"top": round(100 - high, 2), "height": round(high - low, 2), "tip": number(float(value))}
 
 
-def leak_rows(result: Mapping[str, Any], tables: Tables) -> list[list[str]]:
+def leak_rows(result: Result, tables: Tables) -> list[list[str]]:
     """Each suspect, and what was seen in it."""
-    leaks = tables["leaks"].set_index("feature")["reason"] if result["suspects"] else {}
+    leaks = tables["leaks"].set_index("feature")["reason"] if result.suspects else {}
     return [[name, leaks[name]] for name in open_suspects(result)]
 
 

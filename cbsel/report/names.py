@@ -1,6 +1,6 @@
 """The one name that people see for each status and figure. The files keep their released keys."""
 
-from cbsel.core.result import STATUSES
+from cbsel.table.selection import STATUSES
 
 STATUS_WORDS = dict(zip(STATUSES, ("kept", "undecided", "dropped", "excluded"), strict=True))
 FIGURE_NAMES = {

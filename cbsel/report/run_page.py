@@ -6,43 +6,40 @@ from typing import Any
 import pandas as pd
 
 from cbsel.records.folder import config_text
+from cbsel.records.result import Result
 from cbsel.report import column_sections, method, summary
 from cbsel.report.advice import next_step
 from cbsel.report.charts import score_bars
 from cbsel.report.column_sections import Tables
 from cbsel.report.method import Values
 from cbsel.report.rendering import render
+from cbsel.report.response import baseline_name, centre
 from cbsel.report.selection import selection_view
 
 # The page stays small enough to mail; the CSV files hold the rest.
 MOST_PREVIEW_ROWS, MOST_PREVIEW_COLUMNS = 12, 10
 
 
-def run_page(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> str:
+def run_page(result: Result, features: pd.DataFrame, tables: Tables, config: Values) -> str:
     return render("run.html", frame="base.html", **_content(result, features, tables, config))
 
 
-def run_output(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> str:
+def run_output(result: Result, features: pd.DataFrame, tables: Tables, config: Values) -> str:
     """The same report as a part of a notebook's page."""
     return render("run.html", frame="notebook.html", **_content(result, features, tables, config))
 
 
-def with_provenance(page: str, made_for: Values, result: Values) -> str:
-    """The page of an earlier run that differs from this one in nothing else."""
-    old, new = (render("provenance.html", result=own) for own in (made_for, result))
-    return page.replace(old, new)
-
-
-def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Values) -> Mapping[str, Any]:
-    test = (result["evaluation"] or {}).get("test")
+def _content(result: Result, features: pd.DataFrame, tables: Tables, config: Values) -> Mapping[str, Any]:
+    test = result.evaluation and result.evaluation.test
     return {
         "result": result,
         "config": config,
         "summary": summary,
         "method": method,
+        "centre": centre(result.dataset, config),
         "next_step": next_step(result),
         "constraints": method.constraints(result, config),
-        "bars": score_bars(test, config["evaluation"]["tolerance"], summary.baseline_name(result))
+        "bars": score_bars(test, config["evaluation"]["tolerance"], baseline_name(result.dataset))
         if test
         else [],
         "drift": column_sections.drift_sections(result, features, tables),
@@ -50,7 +47,7 @@ def _content(result: Values, features: pd.DataFrame, tables: Tables, config: Val
         "leaks": column_sections.leak_rows(result, tables),
         "protected": column_sections.protected_rows(tables),
         "small_plots": column_sections.small_plots(tables),
-        **selection_view(features, tables, summary.plots_of(result)),
+        **selection_view(features, tables, result.plots),
         "previews": {
             name: (frame.iloc[:MOST_PREVIEW_ROWS, :MOST_PREVIEW_COLUMNS], frame.shape)
             for name, frame in tables.items()

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from cbsel.core.result import SELECTED, Plot, SelectionResult
 from cbsel.core.wording import counted
 from cbsel.report import summary
 from cbsel.report.charts import chart
 from cbsel.report.rendering import render
+from cbsel.table.selection import SELECTED, Plot, SelectionResult
 
 # The page stays small enough to mail; the CSV files hold the rest.
 MOST_STATISTICS = 4
@@ -41,7 +41,6 @@ def selection_view(
     columns = ["feature", "status", "kind", "reason", *shown, *filled, "outer_fold_frequency"]
     ordered = summary.in_reading_order(features, summary.strength_column(features, plots))
     return {
-        "note": summary.dominance_note(features, summary.importance_column(features, plots)),
         "features": ordered.filter(columns).head(MOST_FEATURE_ROWS),
         "unfolded": int((features["status"] == SELECTED).sum()) + UNFOLDED_OTHERS,
         "feature_count": len(features),

@@ -2,16 +2,16 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import SELECTED, STATUSES
-from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.wording import counted, listing, number
 from cbsel.records.folder import SavedRun
+from cbsel.records.result import Result
+from cbsel.report.response import role_of
 from cbsel.report.sweeps.jobs import SweepJob, grouped
+from cbsel.table.selection import SELECTED, STATUSES
 
 FATES = dict(zip(STATUSES, ("kept", "undecided, so not kept", "dropped", "excluded"), strict=True))
 # These have sentences of their own.
@@ -34,12 +34,10 @@ Story = list[tuple[str, str]]
 def fate(run: SavedRun, feature: str) -> str | None:
     """None if the run's table has no such column."""
     for status in STATUSES:
-        if feature in run.result[f"{status}_features"]:
+        if feature in run.result.having(status):
             return FATES[status]
-    if feature in run.result["dataset"]["covariates"]:
-        return "no feature, but a covariate that every model has"
-    role = next((role for role in ROLE_KEYS if run.result["dataset"].get(role) == feature), None)
-    return role and f"no feature, but the run's {role}"
+    role = role_of(run.result.dataset, feature)
+    return role and f"no feature, but {role}"
 
 
 def require_column(runs: Sequence[SavedRun], feature: str) -> None:
@@ -48,7 +46,7 @@ def require_column(runs: Sequence[SavedRun], feature: str) -> None:
     for features in (run.features() for run in runs):
         if "block" in features and len(members := features.loc[features["block"] == feature, "feature"]):
             raise InputError(f"{feature!r} is a block. Name one of its columns: {listing(members)}.")
-    names = {name for run in runs for status in STATUSES for name in run.result[f"{status}_features"]}
+    names = {name for run in runs for status in STATUSES for name in run.result.having(status)}
     typed = feature.casefold()
     nearest = sorted(
         sorted(names),
@@ -87,7 +85,7 @@ def over_seeds(jobs: Sequence[SweepJob], feature: str) -> Story:
     has_several_tables = len({job.table for job in jobs}) > 1
     lines = []
     for (table, method), own in grouped(jobs, lambda job: (job.table, job.method)).items():
-        kept = sum(feature in job.result["selected_features"] for job in own)
+        kept = sum(feature in job.result.selected_features for job in own)
         lines.append(
             (
                 f"{table}, {method}" if has_several_tables else method,
@@ -125,7 +123,7 @@ def _company(row: pd.Series, features: pd.DataFrame) -> Iterator[tuple[str, str]
 
 
 def _elsewhere(
-    row: pd.Series, tables: Mapping[str, pd.DataFrame], result: Mapping[str, Any]
+    row: pd.Series, tables: Mapping[str, pd.DataFrame], result: Result
 ) -> Iterator[tuple[str, str]]:
     if "outer_fold_frequency" in row and "outer_folds" in tables:
         folds = len(tables["outer_folds"])
@@ -135,14 +133,14 @@ def _elsewhere(
         for unit in worth[worth["unit"] == row.get("block", row.name)].itertuples():
             added, low, high = (number(value, 3) for value in (unit.difference, unit.low, unit.high))
             price = f", at a cost of {number(unit.cost)}" if unit.cost else ""
-            metric = result["analyses"]["worth"]["metric"]
+            metric = result.analyses["worth"]["metric"]
             interval = f" (95% interval {low} to {high})" if low else ""
             yield "Worth", f"{unit.unit} adds {added} {metric}{interval}{price}."
-    if result["model_inputs"]:
+    if result.model_inputs:
         parts = tables["derived"]
         for part in parts[(parts["feature"] == row.name) & (parts["column"] != row.name)].itertuples():
             yield f"Its {part.part}", f"{FATES[part.status].capitalize()}. {part.reason}"
-    if row.name in result["suspects"]:
+    if row.name in result.suspects:
         yield "Suspect", tables["leaks"].set_index("feature").at[row.name, "reason"]
     for name in ("profile", "drift"):
         if name in tables and row.name in (table := tables[name].set_index("feature")).index:

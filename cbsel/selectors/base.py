@@ -12,24 +12,23 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, TransformerTags
 
 from cbsel.core.dtypes import Array
-from cbsel.core.encoding import MOST_DETECTED_CLASSES
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.progress import Progress
-from cbsel.core.result import SELECTED, TENTATIVE, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
-from cbsel.core.table import Table
 from cbsel.core.wording import listing
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.frames import as_frame, column_names, has_names, take_columns
 from cbsel.datasets.names import named_columns
-from cbsel.datasets.screening.hazards import screened
 from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers
-from cbsel.metrics.objectives import implied_task
+from cbsel.response.choice import implied_task
 from cbsel.selectors.contract import SelectorContract
 from cbsel.selectors.parameters import SharedParameters
+from cbsel.selectors.screening import screened
+from cbsel.table.selection import SELECTED, TENTATIVE, SelectionResult
+from cbsel.table.table import Table
 
 
 class NotFitted(NotFittedError, RuntimeError):
@@ -150,25 +149,7 @@ class Selector(SelectorContract, BaseEstimator):
         task = implied_task(self.task_type, self.catboost_params)
         columns = {name: of_all_parts(name) for name in ("cat_features", "keep")}
         reads_target = self.needs_target() or any(part.reads_any_target for part in self.walk())
-        table = table_from_frame(X, y if reads_target else None, task=task, **columns, **roles)
-        if self.needs_target():
-            self._refuse_doubtful_classes(table)
-        return table
-
-    def _refuse_doubtful_classes(self, table: Table) -> None:
-        """Where classification is only the class's default, nobody has said that many whole numbers are classes."""
-        declared = settings_of(type(self)).get("task_type")
-        is_default = declared is not None and declared.default == self.task_type == "classification"
-        classes = table.y.classes
-        if (
-            is_default
-            and len(classes) > MOST_DETECTED_CLASSES
-            and all(c.lstrip("-").isdigit() for c in classes)
-        ):
-            raise InputError(
-                f"y holds {len(classes):,} different whole numbers, which may be classes or a quantity. "
-                'Set task_type="regression" or task_type="multiclass".'
-            )
+        return table_from_frame(X, y if reads_target else None, task=task, **columns, **roles)
 
     def _names_for_array(self, width: int) -> pd.Index:
         if width != self.n_features_in_:

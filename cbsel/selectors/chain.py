@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import SELECTED, TENTATIVE, Description, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.table.selection import SELECTED, TENTATIVE, Description, SelectionResult
+from cbsel.table.table import Table
 
 
 @selector_class()
@@ -29,13 +29,13 @@ class Chain(SharedParameters, Selector):
 
     steps: Sequence[Selector] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
 
-    def parts(self) -> Sequence[Selector]:
+    def members(self) -> Sequence[Selector]:
         if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
             raise InputError(f"steps must be a list of one or more selectors; got {self.steps!r}.")
         return self.steps
 
     def needs_target(self) -> bool:
-        return any(step.needs_target() for step in self.parts())
+        return any(step.needs_target() for step in self.members())
 
     def describe_method(self) -> Description:
         steps = [step.describe_method() for step in self.steps]

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar
 
-from cbsel.core.blocks import units_of
-from cbsel.core.encoding import is_constant
+from cbsel.core.dtypes import is_constant
 from cbsel.core.errors import OutOfTime
-from cbsel.core.result import REJECTED, SELECTED, STATUSES, TENTATIVE, Description, SelectionResult
 from cbsel.core.settings import check_settings, settings_of
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED, seed_from
 from cbsel.engine.fit_queue import is_side_by_side
 from cbsel.selectors.residuals import beyond_covariates
-from cbsel.stats.text import with_texts_learnt
+from cbsel.table.blocks import units_of
+from cbsel.table.feature_map import TEXT
+from cbsel.table.selection import REJECTED, SELECTED, STATUSES, TENTATIVE, Description, SelectionResult
+from cbsel.table.table import Table
 
 MUTE_TEXT = "Its words do not surely predict the target."
 
@@ -52,7 +52,7 @@ class SelectorContract:
         """Settings that the values of the others leave without effect."""
         return set()
 
-    def parts(self) -> Sequence[Any]:
+    def members(self) -> Sequence[Any]:
         """The selectors that this one runs."""
         return ()
 
@@ -69,7 +69,7 @@ class SelectorContract:
 
     def walk(self) -> Iterator[Any]:
         yield self
-        for part in self.parts():
+        for part in self.members():
             yield from part.walk()
 
     def settings(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class SelectorContract:
         engine.check_params(table, self.needs_target())
         abandoned = engine.counts.abandoned_batches
         try:
-            result = self._select(with_texts_learnt(table).without_copies(), engine)
+            result = self._select(table.learnt_on().without_copies(), engine)
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)
@@ -109,11 +109,10 @@ class SelectorContract:
     def _select(self, table: Table, engine: Engine) -> SelectionResult:
         # A plugin may keep notes on itself, which runs that take turns must not share.
         selector = copy(self) if is_side_by_side() else self
-        if self.parts() or not self.needs_target() or not self.judges_columns:
+        if self.members() or not self.needs_target() or not self.judges_columns:
             return selector.select(table, engine)
-        mute = [
-            name for name in table.features if table.columns[name].words and is_constant(table.values(name))
-        ]
+        texts = table.feature_map.of_kind(TEXT)
+        mute = [name for name in texts if name in table.features and is_constant(table.values(name))]
         rows = table.with_features(set(table.features) - set(mute))
         if not rows.features:
             return SelectionResult.from_columns(table, {"status": REJECTED, "reason": MUTE_TEXT})

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
+from cbsel.drift.features import ALPHA, LARGE_PSI, drift_between, drift_over_time, findings
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
-from cbsel.stats.drift import ALPHA, LARGE_PSI, drift_between, drift_over_time, findings
+from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
+from cbsel.table.table import Table
 
 
 @selector_class()

@@ -6,14 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import REJECTED, SELECTED, Description, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
 from cbsel.core.wording import suggestion
 from cbsel.datasets.names import columns_like
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.table.selection import REJECTED, SELECTED, Description, SelectionResult
+from cbsel.table.table import Table
 
 
 @selector_class()
@@ -51,7 +51,7 @@ class FixedList(SharedParameters, Selector):
     def _listed(self, table: Table) -> set[str]:
         if not self.features:
             raise InputError('selector=fixed has no list. Give one, as in "selector.features=[age,income]".')
-        listed, names = set(), table.sources_of(table.columns)
+        listed, names = set(), table.feature_map.sources_of(table.columns)
         for item in map(str, [self.features] if isinstance(self.features, str) else self.features):
             if not (matches := columns_like(item, names)):
                 raise InputError(
@@ -59,4 +59,4 @@ class FixedList(SharedParameters, Selector):
                     "The target and excluded columns, such as constants, cannot be listed."
                 )
             listed.update(matches)
-        return {name for name in table.columns if listed.issuperset(table.sources_of([name]))}
+        return {name for name in table.columns if listed.issuperset(table.feature_map.sources_of([name]))}

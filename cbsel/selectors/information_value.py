@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import check_cap, required, units_of
 from cbsel.core.errors import InputError
-from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.shuffles import bands_of
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.stats.profile import profile
+from cbsel.table.blocks import check_cap, required, units_of
+from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
+from cbsel.table.shuffles import bands_of
+from cbsel.table.table import Table
 
 
 @selector_class()
@@ -85,10 +85,10 @@ class InformationValue(SharedParameters, Selector):
 
 
 def _balanced(table: Table) -> Table:
-    """With overlap weights (Li, Morgan and Zaslavsky 2018), under which the covariates say nothing of the class."""
+    """With overlap weights (Li, Morgan and Zaslavsky 2018), under which a row's band says nothing of its class."""
     if (band := bands_of(table)) is None:
         return table
-    weight = np.ones(len(table)) if table.weight is None else table.weight
+    weight = table.y.weights
     rate = (np.bincount(band, weight * table.y.values) / np.bincount(band, weight))[band]
     overlap = weight * np.abs(table.y.values - rate)
     return replace(table, weight=overlap).take(np.flatnonzero(overlap)) if overlap.any() else table

@@ -5,21 +5,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cbsel.core.errors import InputError
-from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import make_folds
-from cbsel.core.table import Table
 from cbsel.engine import Engine, Fit
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import loss_for, metric_for
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import (
-    SharedParameters,
-    drawn_rows,
-    max_rows_setting,
-    selector_class,
-)
+from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.residuals import unexplained_by_covariates
+from cbsel.selectors.rows import drawn_rows, max_rows_setting
+from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
+from cbsel.table.splits import make_folds
+from cbsel.table.table import Table
 
 
 @selector_class()

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from cbsel.core.dtypes import Array
-from cbsel.core.splits import make_folds
-from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.learners.catboost.params import CLASS_WEIGHT_PARAMS
-from cbsel.metrics.objectives import objective_of
-from cbsel.metrics.residuals import residuals
-from cbsel.stats.covariates import covariate_basis, with_cleared_columns
+from cbsel.stats.covariates import cleared, with_cleared_columns
+from cbsel.table.splits import make_folds
+from cbsel.table.table import Table
 
 RESIDUAL_FOLDS = 4
 MOST_BASELINE_ROWS = 100_000
@@ -19,14 +17,13 @@ MOST_BASELINE_ROWS = 100_000
 
 def beyond_covariates(table: Table, engine: Engine) -> Table:
     """With its numbers cleared of any covariates, and with their prediction, which shuffles then respect."""
-    if not table.covariates or table.baseline is not None:
+    if not table.covariates or table.y.baseline is not None:
         return table
-    predicted = _by_covariates(table, engine).reshape(len(table), -1)
-    if table.exposure is not None:
-        predicted = predicted / table.exposure[:, None]
+    predicted = table.y.rates_in(_by_covariates(table, engine)).reshape(len(table), -1)
     # Among many classes, the direction in which the predictions differ most.
     _, directions = np.linalg.eigh(np.atleast_2d(np.cov(predicted.T)))
-    return with_cleared_columns(replace(table, baseline=(predicted @ directions[:, -1]).round(9)))
+    baseline = (predicted @ directions[:, -1]).round(9)
+    return with_cleared_columns(table.with_target(replace(table.y, baseline=baseline)))
 
 
 def unexplained_by_covariates(table: Table, engine: Engine) -> Table:
@@ -36,16 +33,14 @@ def unexplained_by_covariates(table: Table, engine: Engine) -> Table:
     """
     if not table.covariates:
         return table
-    left = residuals(table, objective_of(table.y, engine.params), _by_covariates(table, engine))
+    left = table.y.under(engine.params).residuals(_by_covariates(table, engine))
     # Small trees leave some of a strong effect.
-    basis = covariate_basis(table)
-    left = left - basis @ (basis.T @ left)
-    return replace(table, target=Target(left, "regression", derived=True), exposure=None, event=None)
+    return table.with_target(table.y.leaving(cleared(table, left)))
 
 
 def _by_covariates(table: Table, engine: Engine) -> Array:
     share = min(1.0, MOST_BASELINE_ROWS / len(table))
-    alone = replace(table.with_features(()), baseline=None)
+    alone = table.with_features(()).with_target(replace(table.y, baseline=None))
     rows, predicted = out_of_fold_predictions(alone, engine, 1, "Covariates", share)
     return predicted[np.argsort(rows)]
 
@@ -55,7 +50,7 @@ def out_of_fold_residuals(
 ) -> tuple[Array, Array]:
     """Positions of all the rows, and their residuals from models of `found` that did not see them."""
     rows, predictions = out_of_fold_predictions(found, engine, number, label, share)
-    return rows, residuals(found.take(rows), objective_of(found.y, engine.params), predictions)
+    return rows, found.y.under(engine.params).take(rows).residuals(predictions)
 
 
 def out_of_fold_predictions(

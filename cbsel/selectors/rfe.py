@@ -7,25 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import required, units_of
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
 from cbsel.core.wording import counted
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import (
-    SharedParameters,
-    max_rows_setting,
-    row_share,
-    selector_class,
-    sparing_rare_classes,
-)
-from cbsel.selectors.residuals import unexplained_by_covariates
+from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.selectors.rows import max_rows_setting, row_share, rows_for_trees
+from cbsel.table.blocks import required, units_of
+from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.table.table import Table
 
 COUNTS_TO_TRY = 16
 
@@ -45,7 +39,6 @@ PLOT = Plot(
     "task_type",
     "catboost_params",
     "random_state",
-    task_type="classification",
 )
 class CatBoostRFE(SharedParameters, Selector):
     """Keeps a given number of features, by dropping the least important again and again.
@@ -86,7 +79,7 @@ class CatBoostRFE(SharedParameters, Selector):
                 raise InputError(f"{name} must be a whole number or a fraction up to 1; got {value}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = unexplained_by_covariates(sparing_rare_classes(table, self.max_rows, engine), engine)
+        table = rows_for_trees(table, self.max_rows, engine)
         if isinstance(self.n_features_to_select, int) and self.n_features_to_select > len(table.features):
             warn(
                 "limit",

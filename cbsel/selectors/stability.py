@@ -10,15 +10,15 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
-from cbsel.core.result import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import subsample
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta.selector import BorutaCatBoost
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.stats.association import near_duplicate_clusters
+from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
+from cbsel.table.splits import subsample
+from cbsel.table.table import Table
 
 BOUND_ASSUMPTIONS = (
     "The bound on false selections assumes subsamples of half the rows, noise features that are all "
@@ -45,13 +45,13 @@ class StabilitySelection(SharedParameters, Selector):
     threshold: float = setting(0.6, "Keep what is picked in at least this share of them.", above=0, at_most=1)
     cluster_similarity: float = setting(0.9, "Features this alike count as one cluster.", above=0, at_most=1)
 
-    def parts(self) -> Sequence[Selector]:
+    def members(self) -> Sequence[Selector]:
         if not isinstance(self.base, Selector | None):
             raise InputError(f"base must be a cbsel selector; got {self.base!r}.")
         return [BorutaCatBoost() if self.base is None else self.base]
 
     def needs_target(self) -> bool:
-        return self.parts()[0].needs_target()
+        return self.members()[0].needs_target()
 
     def describe_method(self) -> Description:
         return Description("repeats another selector on subsamples, and keeps what that picks often")
@@ -60,7 +60,7 @@ class StabilitySelection(SharedParameters, Selector):
         return {"threshold": [0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]}
 
     def expected_fits(self, table: Table) -> int | None:
-        each = self.parts()[0].expected_fits(table)
+        each = self.members()[0].expected_fits(table)
         return each and each * self.n_subsamples
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
@@ -108,7 +108,9 @@ class StabilitySelection(SharedParameters, Selector):
         def picked(number: int) -> Array | None:
             rng = np.random.default_rng(engine.seed("stability", number))
             part = replace(table.take(subsample(table, self.sample_fraction, rng)), resampled=True)
-            result = self.parts()[0].run(part, engine.in_stage(f"Subsample {number} of {self.n_subsamples}"))
+            result = self.members()[0].run(
+                part, engine.in_stage(f"Subsample {number} of {self.n_subsamples}")
+            )
             return None if result.partial else pd.Index(table.features).isin(result.selected_features)
 
         found = engine.side_by_side([partial(picked, number) for number in range(1, self.n_subsamples + 1)])

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from cbsel.core.blocks import block_names
-from cbsel.core.result import SelectionResult
-from cbsel.core.table import Table
 from cbsel.stats.association import closest
+from cbsel.table.blocks import block_names
+from cbsel.table.selection import SelectionResult
+from cbsel.table.table import Table
 
 # Below this, a column explains under a quarter of the other's variation.
 LEAST_SIMILARITY = 0.5

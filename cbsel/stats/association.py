@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
+from cbsel.table.table import Table
 
 MOST_ROWS = 20_000
 MOST_BINS = 64

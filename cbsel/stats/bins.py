@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import MISSING_LEVEL
 from cbsel.core.wording import number
 from cbsel.stats.sentinels import sentinels
+from cbsel.table.table import MISSING_LEVEL
 
 # Every binning has these, and its own bins follow. Only other rows than its own fall in the middle three.
 MISSING, UNSEEN, BELOW, ABOVE, RARE, FIRST = range(6)
@@ -27,7 +27,7 @@ FEWEST_QUANTILES, FEWEST_ROWS = 4, 20
 # A value is heavy from this share of the rows, if it is also this many times as common as those around it.
 HEAVY_SHARE, STANDS_OUT = 0.02, 2
 # In standard errors of the difference between two counts.
-BEYOND_CHANCE = 2.5
+SPIKE_Z = 2.5
 ALWAYS_HEAVY_SHARE = 0.1
 # The commonest levels always have their own bins, and so do up to this many that have `FEWEST_ROWS`.
 COMMONEST_LEVELS, MOST_LEVELS = 20, 500
@@ -102,7 +102,7 @@ class Ranges:
 
 
 @dataclass(frozen=True)
-class Levels:
+class LevelBins:
     """A bin for each level that has enough rows, one for the rest, and one for those that the sample lacks."""
 
     # The commonest first.
@@ -111,7 +111,7 @@ class Levels:
     bin_of: Array
 
     @classmethod
-    def of(cls, codes: Array, others: Array | None = None) -> "Levels":
+    def of(cls, codes: Array, others: Array | None = None) -> "LevelBins":
         """`others` help to say which levels are common, as the luckiest of one sample are rarer in any other."""
         counts = np.bincount(codes[codes != MISSING_LEVEL])
         seen = np.flatnonzero(counts)
@@ -139,13 +139,13 @@ class Levels:
         return _NAMES[place] if place < FIRST else names[self.common[place - FIRST]]
 
 
-Binning = Ranges | Levels
+Binning = Ranges | LevelBins
 
 
 def bins_of(
     values: Array, categorical: bool, weight: Array | None = None, others: Array | None = None
 ) -> Binning:
-    return Levels.of(values, others) if categorical else Ranges.of(values, weight)
+    return LevelBins.of(values, others) if categorical else Ranges.of(values, weight)
 
 
 def in_drawing_order(places: Array) -> list[int]:
@@ -153,11 +153,13 @@ def in_drawing_order(places: Array) -> list[int]:
     return sorted(places.tolist(), key=lambda place: (last.index(place) if place in last else -1, place))
 
 
-def totals(bins: Array, size: int, weight: Array | None = None, part: Array | None = None) -> Array:
-    """The weight in each of `size` bins; with `part`, a row of them for each part."""
-    if part is None:
+def totals(bins: Array, size: int, weight: Array | None = None, cluster: Array | None = None) -> Array:
+    """The weight in each of `size` bins; with `cluster`, a row of them for each cluster."""
+    if cluster is None:
         return np.bincount(bins, weight, size).astype(float)
-    return np.bincount(part * size + bins, weight, (part.max() + 1) * size).reshape(-1, size).astype(float)
+    return (
+        np.bincount(cluster * size + bins, weight, (cluster.max() + 1) * size).reshape(-1, size).astype(float)
+    )
 
 
 def divergence(first: Array, second: Array, rows: tuple[float, float]) -> float:
@@ -194,9 +196,7 @@ def _are_heavy(rows: Array, mass: Array) -> Array:
     neighbours = np.delete(sliding_window_view(np.pad(rows, 3), 7)[stands_out], 3, axis=1)
     # The second commonest of six, as one neighbour may be a spike too. A taste for even numbers makes none.
     usual = np.maximum(np.sort(neighbours)[:, -2], np.median(rows))
-    stands_out[stands_out] = (own >= STANDS_OUT * usual) & (
-        own - usual > BEYOND_CHANCE * np.sqrt(own + usual)
-    )
+    stands_out[stands_out] = (own >= STANDS_OUT * usual) & (own - usual > SPIKE_Z * np.sqrt(own + usual))
     return (stands_out | (share >= ALWAYS_HEAVY_SHARE)) & (rows >= FEWEST_ROWS / 2)
 
 

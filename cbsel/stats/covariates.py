@@ -1,31 +1,38 @@
 """Columns, less what the covariates explain of them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from numpy.polynomial import legendre
-from scipy import linalg, special
+from scipy import linalg
 
-from cbsel.core.dependence import rank_scores
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
+from cbsel.core.formulas import f_ratio, f_test
+from cbsel.core.ranks import normal_scores, rank_polynomials, rank_scores
+from cbsel.table.table import Table
 
 CURVE_ORDERS = 3
 # A category's commonest levels each get a term: this many at most, and one for every few rows.
 MOST_LEVELS, ROWS_PER_LEVEL = 300, 4
 # Clearing breaks a column's ties, so it is done only where the covariates surely explain this share.
-LEAST_EXPLAINED, BY_CHANCE = 0.05, 0.01
+LEAST_EXPLAINED, EXPLAINED_P = 0.05, 0.01
 
 
 def covariate_basis(table: Table) -> Array:
     """(rows, terms): centred, orthonormal columns that span the covariates' effects."""
     terms = [term for name in table.covariates for term in _terms(table, name)]
-    if table.baseline is not None and len(table.covariates) > 1:
+    if table.y.baseline is not None and len(table.covariates) > 1:
         # It holds what they do only together.
-        terms.append(rank_scores(table.baseline))
+        terms.append(rank_scores(table.y.baseline))
     varied = [(term - term.mean()) / term.std() for term in terms if np.ptp(term)]
     return linalg.orth(np.column_stack(varied), rcond=1e-6) if varied else np.empty((len(table), 0))
+
+
+def cleared(table: Table, values: Array) -> Array:
+    """Less their least-squares fit on any covariates."""
+    if not table.covariates:
+        return values
+    basis = covariate_basis(table)
+    return values - basis @ (basis.T @ values)
 
 
 def with_cleared_columns(table: Table) -> Table:
@@ -34,27 +41,25 @@ def with_cleared_columns(table: Table) -> Table:
     terms, free = basis.shape[1], len(table) - basis.shape[1] - 1
     if not terms or free < 1:
         return table
-    cleared = {}
+    columns = {}
     for name in table.features:
         present = table.present(name)
         if table.is_categorical(name) or not present.any():
             continue
         scores = np.zeros(len(table))
-        scores[present] = special.ndtri(rank_scores(table.values(name)[present]))
+        scores[present] = normal_scores(table.values(name)[present])
         scores[present] -= scores[present].mean()
         fitted = basis @ (scores @ basis)
-        explained, left = fitted @ fitted, np.sum((scores - fitted) ** 2)
-        f_ratio = explained / terms / max(left / free, 1e-12)
-        if (
-            explained < LEAST_EXPLAINED * (explained + left)
-            or special.fdtrc(terms, free, f_ratio) > BY_CHANCE
-        ):
+        explained, left = float(np.sum(fitted**2)), float(np.sum((scores - fitted) ** 2))
+        is_slight = explained < LEAST_EXPLAINED * (explained + left)
+        if is_slight or f_test(explained, terms, left, free) > EXPLAINED_P:
             continue
+        by_chance = f_ratio(explained, terms, left, free) ** -0.5
         values = np.full(len(table.columns[name].values), np.nan)
         # It keeps the part that chance would give it. Without that, tests would count rows that the terms have used.
-        values[table.rows] = np.where(present, scores - fitted * (1 - f_ratio**-0.5), np.nan).round(6)
-        cleared[name] = replace(table.columns[name], values=values, origin=0.0)
-    return replace(table, columns={**table.columns, **cleared}, _column_digests={})
+        values[table.rows] = np.where(present, scores - fitted * (1 - by_chance), np.nan).round(6)
+        columns[name] = values
+    return table.with_values(columns)
 
 
 def _terms(table: Table, name: str) -> Iterator[Array]:
@@ -68,6 +73,4 @@ def _terms(table: Table, name: str) -> Iterator[Array]:
     elif present.any():
         yield (~present).astype(float)
         yield np.where(present, values, values[present].mean())
-        rank = np.zeros(len(table))
-        rank[present] = 2 * rank_scores(values[present]) - 1
-        yield from legendre.legvander(rank, CURVE_ORDERS).T[1:]
+        yield from rank_polynomials(np.where(present, values, np.nan), CURVE_ORDERS).T

@@ -22,7 +22,7 @@ class InformationValues:
 
 class InformationValueOf:
     def __init__(self, sample: Sample) -> None:
-        self._rows = [np.flatnonzero(sample.table.y.values == label) for label in (0, 1)]
+        self._rows = [np.flatnonzero(sample.table.y.strata == label) for label in (0, 1)]
         self._classes = [Sample(sample.table.take(rows)) for rows in self._rows]
         self._folds = [sample.fold[rows] for rows in self._rows]
         self._fold_count = sample.fold.max() + 1
@@ -56,9 +56,9 @@ def _out_of_fold(counts: Array) -> float:
 
 def _noise(side: Sample, bins: Array) -> float:
     """One over the class's effective rows. Groups count by Rao and Scott's (1981) mean design effect."""
-    if "group" not in side.parts:
+    if "group" not in side.clusters:
         return 1 / side.size
-    group, weight = side.parts["group"], side.weight / side.weight.sum()
+    group, weight = side.clusters["group"], side.weight / side.weight.sum()
     share, mass = np.bincount(bins, weight), np.bincount(group, weight)
     cells, place = np.unique(group * len(share) + bins, return_inverse=True)
     in_cell = np.bincount(place, weight)

@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
-from cbsel.metrics.objectives import constant_rate, objective_of
-from cbsel.metrics.survival import as_hazards
+from cbsel.response.classes import Classes, commonest
 from cbsel.stats.bins import FIRST, MISSING, Ranges, bins_of, in_drawing_order, totals
 from cbsel.stats.information_value import InformationValueOf
 from cbsel.stats.samples import PRIOR_ROWS, Sample
+from cbsel.table.table import Table
 
 # In standard errors: a sure trend, and a sure step between any two of up to 45 pairs of bins.
-SURE_TREND, SURE_STEP = 2.5, 3.3
+TREND_Z, STEP_Z = 2.5, 3.3
 MOST_DRAWN_CLASSES = 6
 
 
@@ -50,9 +49,19 @@ def profile(table: Table) -> pd.DataFrame:
     return found
 
 
+def explained_shares(table: Table) -> pd.Series:
+    sample = Sample.of(table)
+    explained, shares = _Explained(sample), {}
+    for name in table.features:
+        values = sample.table.values(name)
+        binning = bins_of(values, table.is_categorical(name), sample.table.weight)
+        shares[name] = explained(binning(values), binning.size)
+    return pd.Series(shares).rename_axis("feature")
+
+
 def target_by_bin(table: Table, features: Sequence[str], levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """Each bin's share of the rows, and the constant that suits its target: a rate, a mean or a quantile."""
-    table = as_hazards(table)
+    table = table.as_learnt()
     rows = [row for name in features for row in _bin_rows(table, name, levels.get(name, ()))]
     return pd.DataFrame(rows, columns=["feature", "bin", "share", "class", "target", "low", "high"])
 
@@ -64,10 +73,10 @@ def _bin_rows(table: Table, feature: str, names: Sequence[str]) -> Iterator[tupl
     weights = totals(bins, binning.size, table.weight)
     rows_by_bin = pd.Series(bins).groupby(bins).indices
     drawn: Any = [1]
-    if target.task == "multiclass":
-        drawn = np.sort(np.argsort(-np.bincount(target.values), kind="stable")[:MOST_DRAWN_CLASSES])
+    if isinstance(target, Classes) and target.task == "multiclass":
+        drawn = np.sort(commonest(target.strata, MOST_DRAWN_CLASSES))
     for place in in_drawing_order(np.flatnonzero(weights)):
-        rate = constant_rate(table.take(rows_by_bin[place]), objective_of(target))
+        rate = target.take(rows_by_bin[place]).constant
         has_ends = isinstance(binning, Ranges) and place >= FIRST
         ends = (
             (values[rows_by_bin[place]].min(), values[rows_by_bin[place]].max())
@@ -102,9 +111,9 @@ def _direction(sample: Sample, bins: Array, binning: Ranges) -> str:
     departure = weight * (residual - mean[bins])
     squares = totals(bins, binning.size, departure**2)
     squares = (squares + PRIOR_ROWS * squares.sum() / len(bins)) * size / (size + PRIOR_ROWS)
-    if "group" in sample.parts:
+    if "group" in sample.clusters:
         squares = np.maximum(
-            squares, (totals(bins, binning.size, departure, sample.parts["group"]) ** 2).sum(axis=0)
+            squares, (totals(bins, binning.size, departure, sample.clusters["group"]) ** 2).sum(axis=0)
         )
     mean, size, variance = mean[held], size[held], squares[held] / size[held] ** 2 + 1e-300
     if len(held) < 2:
@@ -112,6 +121,6 @@ def _direction(sample: Sample, bins: Array, binning: Ranges) -> str:
     lever = size * (size.cumsum() - (size + size.sum()) / 2)
     trend = lever @ mean / np.sqrt(lever**2 @ variance)
     steps = np.triu((mean - mean[:, None]) / np.sqrt(variance + variance[:, None]))
-    rises = trend > SURE_TREND or steps.max() > SURE_STEP
-    falls = trend < -SURE_TREND or steps.min() < -SURE_STEP
+    rises = trend > TREND_Z or steps.max() > STEP_Z
+    falls = trend < -TREND_Z or steps.min() < -STEP_Z
     return "mixed" if rises == falls else "up" if rises else "down"

@@ -5,19 +5,18 @@ get scores from models that did not see them, and all other rows get that of a m
 """
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cbsel.core.dependence import dense
 from cbsel.core.digests import digest
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
-from cbsel.stats.covariates import covariate_basis
+from cbsel.core.ranks import dense
+from cbsel.stats.covariates import cleared
 from cbsel.stats.samples import Sample
+from cbsel.table.table import Table
 
 SLOTS = 2**20
 # These scripts put no spaces between words, so each of their signs is a token: Thai, Lao, Khmer, Chinese and Japanese.
@@ -26,15 +25,15 @@ _UNSPACED = r"\u0e00-\u0eff\u1780-\u17ff\u3040-\u9fff"
 TOKEN = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+|[\U0001f300-\U0001faff]"
 PENALTY = 4.0
 # Words count only if their scores surely predict: a z of 2.3, times √2 as each row both teaches and is scored.
-SURE = 3.3
+PREDICTS_Z = 3.3
 
 
 @dataclass(frozen=True)
 class Weights:
     """What each word adds to the score. Words are known by their hashes, so no text is saved."""
 
-    slots: Sequence[int] = ()
-    values: Sequence[float] = ()
+    slots: tuple[int, ...] = ()
+    values: tuple[float, ...] = ()
     intercept: float = 0.0
 
 
@@ -65,20 +64,24 @@ class Words:
         by_slot[list(weights.slots)] = weights.values
         return np.where(self.is_missing, np.nan, self.held @ by_slot[self.slots] + weights.intercept)
 
-    def learnt_on(self, training: Table, output: int) -> tuple[Array, Weights]:
-        """A score for every row of the file, and the weights that score new ones."""
-        key = digest(training.rows, training.y.values, training.group, training.covariates, output)
+    def scores_from(self, training: Table, output: int) -> Array:
+        """For every row of the file."""
+        return self._learnt_on(training, output)[0]
+
+    def weights_from(self, training: Table, output: int) -> Weights:
+        """Those that score new rows."""
+        return self._learnt_on(training, output)[1]
+
+    def _learnt_on(self, training: Table, output: int) -> tuple[Array, Weights]:
+        key = digest(training.rows, training.with_features(()).digest, output)
         if key not in self._learnt:
             self._learnt[key] = self._learn(training, output)
         return self._learnt[key]
 
     def _learn(self, training: Table, output: int) -> tuple[Array, Weights]:
         sample = Sample(training)
-        signal = sample.residual[min(output, len(sample.residual) - 1)]
-        if training.covariates:
-            # Or the words would spend themselves on what the covariates already say.
-            basis = covariate_basis(replace(training, baseline=None))
-            signal = signal - basis @ (signal @ basis)
+        # Or the words would spend themselves on what every model already has.
+        signal = cleared(training, sample.residual[min(output, len(sample.residual) - 1)])
         signal, held = signal / (signal.std() or 1), self.held[training.rows]
         # The cases of one counted row share a score, and so a fold.
         _, first, row = np.unique(training.rows, return_index=True, return_inverse=True)
@@ -95,18 +98,6 @@ class Words:
         scores = self.scores(weights)
         scores[training.rows] = np.where(self.is_missing[training.rows], np.nan, unseen)
         return scores, weights
-
-
-def with_texts_learnt(table: Table, train: Array | None = None) -> Table:
-    """With the score of each text learnt from these of its rows, or else from all of them."""
-    texts = [name for name in table.features if table.columns[name].words is not None]
-    if not texts or table.target is None:
-        return table
-    training, columns = table if train is None else table.take(train), dict(table.columns)
-    for name in texts:
-        scores, _ = columns[name].words.learnt_on(training, table.parts[name].output)
-        columns[name] = replace(columns[name], values=scores)
-    return replace(table, columns=columns, _column_digests={})
 
 
 def _ridge(held: sparse.csr_array, signal: Array, weight: Array) -> tuple[Array, float]:
@@ -126,4 +117,4 @@ def _ridge(held: sparse.csr_array, signal: Array, weight: Array) -> tuple[Array,
 def _surely_predicts(training: Table, products: Array) -> bool:
     together = training.copies if training.group is None else training.group
     sums = products if together is None else np.bincount(dense(together), products)
-    return bool(sums.sum() > SURE * np.linalg.norm(sums))
+    return bool(sums.sum() > PREDICTS_Z * np.linalg.norm(sums))

@@ -9,12 +9,12 @@ from sklearn.base import clone
 
 from cbsel.core.errors import CbselWarning
 from cbsel.core.findings import unheard
-from cbsel.core.result import SelectionResult
-from cbsel.core.table import Table
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import Engine
 from cbsel.engine.workers import LocalWorkers
 from cbsel.selectors.base import Selector
+from cbsel.table.selection import SelectionResult
+from cbsel.table.table import Table
 
 __all__ = ["CbselWarning", "check_selector"]
 

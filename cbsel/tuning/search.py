@@ -14,18 +14,19 @@ import pandas as pd
 from optuna.distributions import distribution_to_json
 from optuna.trial import FrozenTrial, TrialState
 
-from cbsel.core.blocks import check_cap
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError, OutOfTime, in_time
 from cbsel.core.findings import warn
-from cbsel.core.result import SELECTED, Description, Plot, SelectionResult
-from cbsel.core.table import Table
+from cbsel.core.plain import plain
 from cbsel.engine import Engine
 from cbsel.judging.candidates import Candidates, FeatureSet
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.intervals import fold_margin
-from cbsel.records.folder import plain
+from cbsel.records.evaluation import Tuning
 from cbsel.selectors.base import Selector
+from cbsel.table.blocks import check_cap
+from cbsel.table.selection import SELECTED, Description, Plot, SelectionResult
+from cbsel.table.table import Table
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
 from cbsel.tuning.proposals import Proposals
 from cbsel.tuning.space import Space
@@ -41,7 +42,7 @@ class Tuned(Selector):
     options: TuneOptions
     destination: Destination | None = None
 
-    def parts(self) -> Sequence[Selector]:
+    def members(self) -> Sequence[Selector]:
         return [self.selector]
 
     def settings(self) -> dict[str, Any]:
@@ -56,7 +57,7 @@ class Tuned(Selector):
     def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:
         """The study stands, and its winning settings select again."""
         tuning, space = earlier.config["tuning"], self.space(table)
-        selector, configured = space.apply(tuning["best_params"], engine)
+        selector, configured = space.apply(tuning.best_params, engine)
         result = selector.run(table, configured)
         if len(result.selected_features) > (self._cap(space) or len(table.features)):
             return earlier
@@ -118,18 +119,18 @@ class Tuned(Selector):
         frame = _trials_frame(trials, candidates, chosen)
         result.tables["trials"] = frame
         result.plots = [*_plots(frame, list(space.distributions), self.scorer.metric.name), *result.plots]
-        result.config["tuning"] = {
-            "method": self.options.method,
-            "pick": self.options.pick,
-            "metric": self.scorer.metric.name,
-            "higher_is_better": self.scorer.metric.sign > 0,
-            "yardstick": self.scorer.fingerprint(table),
-            "trials": len(trials),
-            "distinct_sets": len({features for _, features in trials}),
-            "pruned_sets": len(candidates.pruned),
-            "best_params": winner or {},
-            "best_score": candidates.scores[chosen].mean,
-        }
+        result.config["tuning"] = Tuning(
+            method=self.options.method,
+            pick=self.options.pick,
+            metric=self.scorer.metric.name,
+            higher_is_better=self.scorer.metric.sign > 0,
+            yardstick=self.scorer.fingerprint(table),
+            trials=len(trials),
+            distinct_sets=len({features for _, features in trials}),
+            pruned_sets=len(candidates.pruned),
+            best_params=winner or {},
+            best_score=candidates.scores[chosen].mean,
+        )
         return result
 
     def _search(

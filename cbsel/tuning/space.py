@@ -14,11 +14,11 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
 from cbsel.core.settings import check_keys, check_settings, settings_of
-from cbsel.core.table import Table
 from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import own_settings
+from cbsel.table.table import Table
 
 CATBOOST = "catboost."
 RANGE_KEYS = ("low", "high", "step", "log")

@@ -31,9 +31,11 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.passwords import HIDDEN, safe_url, without_passwords
 from cbsel.core.wording import listing
-from cbsel.records.migrations import FORMAT_VERSION, Json, is_older_study, study_settings
+from cbsel.records.migrations import FORMAT_VERSION, Json, extendable_name
 
 CONNECTION_ATTEMPTS = 3
+# The user attribute under which a study keeps all that decides its trials.
+SETTINGS = "cbsel"
 
 Directions = list[Literal["minimize", "maximize"]]
 
@@ -142,16 +144,15 @@ def _name_to_extend(storage: BaseStorage, name: str, study: Json, prefix: str | 
     """`prefix` starts the names that cbsel derives for this selector. It is None if the user chose `name`."""
     stored = {found.study_name: found.user_attrs for found in storage.get_all_studies()}
     if prefix is None:
-        older = [name] if is_older_study(stored.get(name, {})) else []
-        name = f"{name}-{FORMAT_VERSION}" if older else name
+        related = [name] if name in stored else []
+        name = extendable_name(name, stored.get(name, {}))
     else:
-        derived = {found: attributes for found, attributes in stored.items() if found.startswith(prefix)}
+        related = [found for found in stored if found.startswith(prefix)]
         # By its settings, since a migration of those would derive another name.
-        for found, attributes in derived.items():
-            if (study_settings(attributes) or {}).get("settings") == study["settings"]:
+        for found in related:
+            if stored[found].get(SETTINGS, {}).get("settings") == study["settings"]:
                 return found
-        older = [found for found, attributes in derived.items() if is_older_study(attributes)]
-    if older:
+    if older := [found for found in related if extendable_name(found, stored[found]) != found]:
         warn(
             "older_study",
             f"tune.storage holds {listing(older)} from an earlier release, which stays readable but cannot be "
@@ -161,11 +162,11 @@ def _name_to_extend(storage: BaseStorage, name: str, study: Json, prefix: str | 
 
 
 def _record(stored: optuna.Study, study: Json) -> None:
-    stored.set_user_attr("cbsel", {"format_version": FORMAT_VERSION, **study})
+    stored.set_user_attr(SETTINGS, {"format_version": FORMAT_VERSION, **study})
 
 
 def _require_same_study(stored: optuna.Study, study: Json) -> None:
-    began = study_settings(stored.user_attrs)
+    began = stored.user_attrs.get(SETTINGS)
     if began is None and not stored.get_trials(deepcopy=False):
         return _record(stored, study)
     began = began or {}

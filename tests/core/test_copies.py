@@ -6,9 +6,9 @@ import pytest
 from support import despite
 
 from cbsel import CbselWarning
-from cbsel.core.copies import with_repeated_rows
-from cbsel.core.splits import make_folds, make_holdout
 from cbsel.datasets.arguments import table_from_frame
+from cbsel.table.copies import with_repeated_rows
+from cbsel.table.splits import make_folds, make_holdout
 
 
 def copied(times):

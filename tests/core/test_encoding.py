@@ -8,7 +8,7 @@ from support import QUICK_PARAMS, despite, small_xy
 
 from cbsel import CatBoostRFE, CbselWarning, InputError
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.datasets.screening.hazards import screened
+from cbsel.selectors.screening import screened
 
 LEVELS = ["b", "nan", None, "b"]
 DTYPES = {

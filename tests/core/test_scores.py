@@ -5,10 +5,10 @@ from scipy import stats
 from sklearn import metrics
 
 from cbsel import InputError
-from cbsel.core.splits import Fold
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.metrics.intervals import fold_margin, jackknife_margin
 from cbsel.metrics.metric import metric_for
+from cbsel.table.splits import Fold
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": RNG.random(90)})

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import table_of
 
-from cbsel.core.shuffles import shuffle_for
-from cbsel.core.splits import make_folds, make_holdout, subsample
-from cbsel.core.table import Table
+from cbsel.response.rates import Rates
+from cbsel.table.shuffles import shuffle_for
+from cbsel.table.splits import make_folds, make_holdout, subsample
+from cbsel.table.table import Table
 
 SEEDS = st.integers(0, 10**6)
 
@@ -132,7 +133,9 @@ def test_a_shuffle_keeps_the_tie_to_the_exposure_beside_groups_and_dates(roles):
     rng, rows = np.random.default_rng(0), np.arange(1200)
     labels, exposure = {"group": rows // 20, "time": rows % 20}, rng.lognormal(size=1200)
     own = 0.5 * rng.normal(size=60)[labels["group"]]
-    table = Table({}, (), rows, exposure=exposure, **{role: labels[role] for role in roles})
+    table = Table(
+        {}, (), rows, Rates(np.zeros(len(rows)), exposure), **{role: labels[role] for role in roles}
+    )
     values = np.log(exposure) + own
     moved = values[shuffle_for(table, values)(rng)]
     left = moved - np.log(exposure)

@@ -11,14 +11,15 @@ import pytest
 from support import quick_engine, small_xy, table_of
 
 from cbsel import CbselWarning, Engine, Fit, InputError
-from cbsel.core.splits import make_holdout
-from cbsel.core.table import ObjectiveChoice
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import processes, workers
 from cbsel.engine.cache import Cache
 from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
 from cbsel.engine.questions import answer
 from cbsel.engine.training import train
+from cbsel.response.choice import ObjectiveChoice
+from cbsel.response.rates import Rates
+from cbsel.table.splits import make_holdout
 
 KEY = "0123456789abcdef" * 2
 
@@ -46,8 +47,8 @@ def test_the_key_covers_what_changes_the_answer(table):
         {"within": True},
         {"fold": make_holdout(table, 0.2, 1)},
         {"fold": replace(make_holdout(table, 0.2, 0), test=np.arange(3))},
-        {"table": replace(table, exposure=np.arange(1.0, 241))},
-        {"table": table.with_target(replace(table.y, objective=ObjectiveChoice(quantile=0.9)))},
+        {"table": table.with_target(Rates(table.y.values, np.arange(1.0, 241)))},
+        {"table": table.with_target(replace(table.y, choice=ObjectiveChoice(quantile=0.9)))},
         {"table": table.with_target(replace(table.y, derived=True))},
         {"fold": make_holdout(table, 0.2, 0)},
         {"table": table.with_features(["strong"])},

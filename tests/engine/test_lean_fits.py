@@ -9,10 +9,10 @@ import pytest
 from support import quick_engine
 
 from cbsel import Engine, Fit
-from cbsel.core.splits import make_holdout
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import SCORER_PARAMS
 from cbsel.engine.training import train
+from cbsel.table.splits import make_holdout
 
 RNG = np.random.default_rng(0)
 

@@ -8,11 +8,11 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from cbsel import Engine, Fit
-from cbsel.core.splits import make_holdout
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.workers import LocalWorkers
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import Metric
+from cbsel.table.splits import make_holdout
 
 
 @dataclass

@@ -7,8 +7,8 @@ from support import despite
 
 import cbsel
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.stats.drift import Pair
-from cbsel.stats.outcome_drift import target_shift
+from cbsel.drift.features import Pair
+from cbsel.drift.outcomes import target_shift
 
 KEYWORDS = {
     "selector": "iv",

@@ -5,7 +5,7 @@ from support import QUICK_PARAMS, despite, quick_engine, scripted_engine, small_
 
 from cbsel import BorutaCatBoost, CbselWarning, NullImportance
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.selectors.null_importance.scores import Sample, permutations_needed
+from cbsel.selectors.null_importance.scores import Importances, permutations_needed
 from cbsel.selectors.residuals import out_of_fold_residuals
 
 
@@ -19,7 +19,7 @@ def script(fit):
 
 
 def test_scores_match_a_worked_example():
-    sample = Sample(("a",), np.array([[4.0], [8.0]]), np.array([[1.0], [3.0], [5.0], [7.0], [9.0]]))
+    sample = Importances(("a",), np.array([[4.0], [8.0]]), np.array([[1.0], [3.0], [5.0], [7.0], [9.0]]))
     row = sample.statistics("bh").loc["a"]
     # The actual values' lower quartile is 5, and the null's upper quartile is 7.
     assert (row["percentile"], row["log_ratio"]) == (40, pytest.approx(np.log(6 / 8)))
@@ -111,7 +111,7 @@ def test_strong_features_do_not_shrink_the_p_values_of_the_others():
     rng, small = np.random.default_rng(0), []
     for _ in range(40):
         actual = rng.exponential(size=(1, 40)) + 100 * (np.arange(40) < 20)
-        p, _ = Sample(tuple(map(str, range(40))), actual, rng.exponential(size=(80, 40))).p_values("bh")
+        p, _ = Importances(tuple(map(str, range(40))), actual, rng.exponential(size=(80, 40))).p_values("bh")
         small += list(p[20:] < 0.05)
     assert 0.02 < np.mean(small) < 0.06
 
@@ -122,7 +122,9 @@ def test_luck_that_comes_seldom_and_large_is_not_taken_for_signal():
         values = np.hstack(
             [rng.gamma(20, size=(81, 40)), 200 * rng.random((81, 10)) * (rng.random((81, 10)) < 0.04)]
         )
-        found += (Sample(tuple(map(str, range(50))), values[:1], values[1:]).p_values("bh")[1] < 0.05).any()
+        found += (
+            Importances(tuple(map(str, range(50))), values[:1], values[1:]).p_values("bh")[1] < 0.05
+        ).any()
     assert found <= 5
 
 

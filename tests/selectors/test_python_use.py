@@ -12,7 +12,7 @@ from support import QUICK_PARAMS, small_xy
 
 from cbsel import CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
 from cbsel.core.settings import settings_of
-from cbsel.job.estimator import RunModel
+from cbsel.prediction.run_model import RunModel
 from cbsel.selectors.registry import built_in_selectors
 
 QUICK = {"catboost_params": QUICK_PARAMS, "n_jobs": 1}

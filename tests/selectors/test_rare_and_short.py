@@ -15,9 +15,9 @@ from cbsel import (
     RelevanceTest,
     SmallestSet,
 )
-from cbsel.core.splits import subsample_for_rare_classes
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS
+from cbsel.table.splits import subsample_for_rare_classes
 
 
 def numbers(rng, rows, count):

@@ -6,10 +6,10 @@ import pytest
 from support import scripted_engine, table_of
 
 from cbsel import CbselWarning, InputError, SmallestSet
-from cbsel.core.splits import make_folds
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.selectors.smallest.curve import Skill, choose
 from cbsel.selectors.smallest.path import Elimination
+from cbsel.table.splits import make_folds
 
 STRONG = {"a": 0.3, "b": 0.2, "c": 0.1}
 

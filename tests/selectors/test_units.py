@@ -9,13 +9,13 @@ from scipy import stats
 from support import scripted_engine, table_of
 
 from cbsel import CatBoostRFE, CatBoostVIF, CbselWarning, Chain, InputError, SelectionResult, Selector
-from cbsel.core.blocks import cost_of
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.names import matching, named_columns
 from cbsel.datasets.options import DatasetOptions
 from cbsel.selectors.fixed import FixedList
 from cbsel.stats.association import closest
+from cbsel.table.blocks import cost_of
 
 NO_FITS = scripted_engine(None)
 

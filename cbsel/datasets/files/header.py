@@ -9,7 +9,8 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.wording import counted, listing
-from cbsel.datasets.files.layout import JUDGED_COLUMNS, clean_name, filled, numbers_and_words
+from cbsel.datasets.files.layout import JUDGED_COLUMNS, filled, numbers_and_words
+from cbsel.datasets.names import clean_name
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 

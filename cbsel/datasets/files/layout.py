@@ -11,6 +11,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.memory import BYTES_PER_OBJECT, bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import counted, listing
+from cbsel.datasets.names import clean_name
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 
@@ -18,10 +19,6 @@ from cbsel.datasets.options import DatasetOptions
 TOP_ROWS = 200
 JUDGED_COLUMNS = 100
 MOST_COLUMNS = 100_000
-
-
-def clean_name(name: object) -> str:
-    return str(name).strip().lstrip("\ufeff")
 
 
 def filled(row: Sequence[str]) -> int:

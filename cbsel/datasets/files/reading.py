@@ -18,6 +18,7 @@ from cbsel.datasets.files import layout
 from cbsel.datasets.files.delimited import read_delimited
 from cbsel.datasets.files.text import PACKED_SUFFIXES, as_utf8
 from cbsel.datasets.files.workbooks import read_workbook
+from cbsel.datasets.names import clean_name
 from cbsel.datasets.options import DatasetOptions, literal_hint
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -68,7 +69,7 @@ def read_file(path: Path, options: DatasetOptions, expected: Collection[str]) ->
         raise InputError(
             f"{path.name} cannot be read as {name} ({error}). Check that it is whole and unpacked, or save it as CSV."
         ) from None
-    names, frame = [layout.clean_name(label) for label in frame.columns], with_usual_types(frame)
+    names, frame = [clean_name(label) for label in frame.columns], with_usual_types(frame)
     if options.transpose:
         return RawTable(layout.table_below(names, frame, options, expected))
     return RawTable(layout.with_names(frame, names))

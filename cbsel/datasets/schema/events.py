@@ -1,5 +1,6 @@
 """Which values of `dataset.event` mean an event, and which that the follow-up was censored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,8 @@ from cbsel.core.errors import InputError
 from cbsel.core.wording import listing
 from cbsel.datasets.names import as_list
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.rows import is_missing
-from cbsel.datasets.schema.cells import Parsed
 from cbsel.datasets.schema.levels import holds_one_of, require_occurring
 
 USUAL_EVENT, USUAL_CENSORED = ("1", "true"), ("0", "false")
@@ -48,7 +49,7 @@ class Events:
         others = _values_besides(cells, occurred) if options.positive else USUAL_CENSORED
         return cls(name, occurred, censored or others, skips_others=bool(censored))
 
-    def read_into(self, parsed: dict[str, Parsed], target: str) -> None:
+    def read(self, parsed: Mapping[str, Parsed], target: str) -> dict[str, Parsed]:
         """The event becomes 1 or 0. Where it is unknown, so is the target."""
         cells = parsed[self.name].values
         if not self.skips_others and (unknown := _values_besides(cells, (*self.occurred, *self.censored))):
@@ -59,8 +60,8 @@ class Events:
         sides = [holds_one_of(cells, self.occurred), holds_one_of(cells, self.censored)]
         flags = pd.Series(np.select(sides, [1.0, 0.0], np.nan), cells.index)
         times = parsed[target]
-        parsed[self.name] = Parsed(flags, "numeric")
-        parsed[target] = Parsed(times.values.where(flags.notna()), times.kind, times.unit)
+        known_times = Parsed(times.values.where(flags.notna()), times.kind, times.unit)
+        return {**parsed, self.name: Parsed(flags, "numeric"), target: known_times}
 
 
 def _values_besides(cells: pd.Series, known: tuple[str, ...]) -> tuple[str, ...]:

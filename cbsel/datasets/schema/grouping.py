@@ -12,8 +12,8 @@ from cbsel.core.wording import counted, listing
 from cbsel.datasets.names import as_list
 from cbsel.datasets.numbers import DOUBTFUL_CLASSES
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.rows import MISSING_TARGET, is_missing
-from cbsel.datasets.schema.cells import Parsed
 from cbsel.datasets.schema.levels import UNSEEN_LEVELS, holds_one_of, require_occurring
 
 # A class of more labels than this is named after the first few.

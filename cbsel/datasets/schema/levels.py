@@ -3,30 +3,31 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import ClassVar
 
+import msgspec
 import numpy as np
 import pandas as pd
+from msgspec import Struct
 from scipy.special import bdtrc
 
 from cbsel.core.dtypes import Array, label_text
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
-from cbsel.core.table import MISSING_LEVEL, Column
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.numbers import MISSING_WORDS
+from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.rows import FEWEST_ROWS
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.table.table import MISSING_LEVEL, Column
 
 # The kind of the finding that a column has values, but none of its levels. No model can use it.
 NO_SHARED_LEVEL = "no_shared_level"
 UNSEEN_LEVELS = "unseen_levels"
 # Unseen levels are named from this share of the rows, if chance would give so many this seldom.
 LEAST_UNSEEN_SHARE = 0.01
-BY_CHANCE = 0.001
+UNSEEN_P = 0.001
 # Later rows may bring new levels this many times as often as the first table's own rows did.
 USUAL_NOVELTY = 2
 
@@ -35,8 +36,7 @@ _NUMBER = re.compile(r"(?!-?[1-9]\d{0,2}[.,]000$)-?(?:0|[1-9]\d*)(?:[.,]\d+)?(?:
 _LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Struct, frozen=True, tag_field="kind", tag="categorical", dict=True):
     """A level's code is its place. `rows` counts each among the usable rows. Both are empty if they are not known."""
 
     kind: ClassVar[str] = "categorical"
@@ -53,7 +53,7 @@ class Levels:
     def seen_in(self, codes: Array) -> "Levels":
         """With the counts among these, the usable rows' codes."""
         rows = np.bincount(codes[codes != MISSING_LEVEL], minlength=len(self.levels))
-        return replace(self, rows=tuple(rows.tolist()))
+        return msgspec.structs.replace(self, rows=tuple(rows.tolist()))
 
     def is_unfamiliar(self, codes: Array) -> Array:
         """Which codes no usable row of the first table had."""
@@ -110,7 +110,7 @@ class Levels:
             return
         # Good (1953): new levels come about as often as the first table holds a level only once.
         novelty = min(1.0, USUAL_NOVELTY * (self.rows.count(1) + 1) / sum(self.rows))
-        if bdtrc(unseen - 1, filled, novelty) > BY_CHANCE:
+        if bdtrc(unseen - 1, filled, novelty) > UNSEEN_P:
             return
         new = listing(cells[is_unseen].astype(object).value_counts().index)
         present = set(np.unique(codes).tolist())

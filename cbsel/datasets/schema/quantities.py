@@ -1,25 +1,24 @@
 """The rules for a column of numbers and for a column of dates, both of which reach a model as numbers."""
 
-from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import msgspec
 import numpy as np
 import pandas as pd
+from msgspec import Struct
 
-from cbsel.core.dtypes import Array, as_floats
-from cbsel.core.encoding import origin_of
+from cbsel.core.dtypes import Array, as_floats, origin_of
 from cbsel.core.errors import InputError
-from cbsel.core.table import Column
 from cbsel.datasets.dates import parse_dates, parse_later_dates
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.parsed import Parsed
+from cbsel.table.table import Column
 
 # A value is far out if it lies beyond the first table's range by this share of that range.
 FAR_OUT = 0.5
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(Struct, frozen=True, tag_field="kind", tag="numeric"):
     kind: ClassVar[str] = "numeric"
 
     origin: float = 0.0
@@ -38,7 +37,9 @@ class Numbers:
 
     def seen_in(self, values: Array) -> "Numbers":
         finite = values[np.isfinite(values)]
-        return replace(self, bounds=(float(finite.min()), float(finite.max())) if len(finite) else ())
+        return msgspec.structs.replace(
+            self, bounds=(float(finite.min()), float(finite.max())) if len(finite) else ()
+        )
 
     def is_unfamiliar(self, values: Array) -> Array:
         low, high = self.bounds or (-np.inf, np.inf)
@@ -61,8 +62,7 @@ class Numbers:
         return Column(values, False, self.origin)
 
 
-@dataclass(frozen=True)
-class Dates:
+class Dates(Struct, frozen=True, tag_field="kind", tag="date"):
     """A date that is kept on request. Its value is its rank among the first table's `moments`."""
 
     kind: ClassVar[str] = "date"

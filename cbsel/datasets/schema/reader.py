@@ -18,7 +18,8 @@ from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.cells import DistinctCells, Parsed, with_composed_accents, without_missing_words
+from cbsel.datasets.parsed import Parsed
+from cbsel.datasets.schema.cells import DistinctCells, with_composed_accents, without_missing_words
 from cbsel.datasets.schema.decimal_marks import SAMPLE_CELLS, DecimalMarks
 from cbsel.datasets.schema.detection import has_unit_words, kind_of_words, with_worded_numbers
 

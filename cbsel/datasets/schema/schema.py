@@ -1,27 +1,30 @@
 """`Schema`: what the cells of a table meant. It is learnt once, and every reader of new rows applies it.
 
 Applying it has two steps. `read` gives the cells the types and spellings of the first table, and `encode` turns
-those into a model's columns. Whoever trains on the new rows learns a schema afresh from what `read` gave.
+those into a model's columns. schema.json is this class, field by field.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pandas as pd
+
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.table import TEXT, Column, ObjectiveChoice, Part, Table
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.missing_codes import by_column, codes_in
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.schema.events import Events
-from cbsel.datasets.schema.grouping import Grouping
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.schema.quantities import Dates, Numbers
 from cbsel.datasets.schema.reader import CellReader, OnFault, stop
 from cbsel.datasets.schema.sources import Calendar, FreeText, Source, values_of_date
 from cbsel.datasets.schema.target import TargetRule
 from cbsel.stats.text import Weights, Words
+from cbsel.table.feature_map import TEXT, FeatureMap, Part
+from cbsel.table.table import Column, Table
 
 Rule = Numbers | Levels | Dates
 
@@ -56,17 +59,11 @@ class Schema:
     sources: Mapping[str, Source] = field(default_factory=dict)
     parts: Mapping[str, Part] = field(default_factory=dict)
     weights: Mapping[str, Weights] = field(default_factory=dict)
-    # An outline knows the kinds of the features, but not their levels and units.
-    is_outline: bool = False
 
     @property
     def columns(self) -> list[str]:
         """The user's columns that a model of these features reads."""
         return list({**self.features, **self.sources})
-
-    @property
-    def has_columns(self) -> bool:
-        return bool(self.features or self.sources)
 
     def read(
         self,
@@ -100,8 +97,8 @@ class Schema:
                 on_fault(name, fault)
         return parsed
 
-    def encode(self, parsed: Mapping[str, Parsed], on_fault: OnFault = stop) -> dict[str, Column]:
-        """The features among `parsed` and their parts, in the first table's order and with its codes."""
+    def encode(self, parsed: Mapping[str, Parsed], rows: Table, on_fault: OnFault = stop) -> Table:
+        """`rows`, with the features among `parsed` and their parts, in the first table's order and with its codes."""
         columns = {}
         for name in filter(parsed.__contains__, self.features):
             try:
@@ -111,24 +108,62 @@ class Schema:
         words = {name: Words.of(parsed[name].values) for name in self.texts if name in parsed}
         for name, part in self.parts.items():
             try:
-                if part.kind == TEXT and part.sources[0] in words:
-                    columns[name] = Column(words[part.sources[0]].scores(self.weights[name]), False)
-                elif set(part.sources) <= parsed.keys():
-                    columns[name] = Column(values_of_date(part, self.sources, parsed), False)
+                if set(part.sources) <= parsed.keys():
+                    columns[name] = Column(self._values_of_part(name, parsed, words), categorical=False)
             except InputError as fault:
                 on_fault(part.sources[0], fault)
-        return columns
+        return replace(
+            rows,
+            columns=columns,
+            features=tuple(sorted(columns.keys() - set(self.covariates))),
+            covariates=self.covariates,
+            feature_map=FeatureMap(self.parts, texts={} if self.weights else words),
+        )
+
+    def _values_of_part(self, name: str, parsed: Mapping[str, Parsed], words: Mapping[str, Words]) -> Array:
+        part = self.parts[name]
+        if part.kind != TEXT:
+            return values_of_date(part, self.sources, parsed)
+        if name in self.weights:
+            return words[part.sources[0]].scores(self.weights[name])
+        # Until its score is learnt, it tells which rows have the same text.
+        return pd.factorize(parsed[part.sources[0]].values)[0]
+
+    def seen_in(self, table: Table) -> "Schema":
+        """With what only the rows that a model trains on can say: their ranges, and the weights of their words."""
+        words: Any = table.feature_map.texts
+        return replace(
+            self,
+            features={name: rule.seen_in(table.values(name)) for name, rule in self.features.items()},
+            weights={
+                name: words[part.sources[0]].weights_from(table, part.output)
+                for name, part in self.parts.items()
+                if part.kind == TEXT
+            },
+        )
+
+    def with_events_read(self, parsed: Mapping[str, Parsed]) -> dict[str, Parsed]:
+        """If the table has both the target and the column that qualifies it."""
+        if self.events and self.target and {self.events.name, self.target.name} <= parsed.keys():
+            return self.events.read(parsed, self.target.name)
+        return dict(parsed)
+
+    @property
+    def feature_map(self) -> FeatureMap:
+        return FeatureMap(self.parts)
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns that together say what became of a row."""
+        return [rule.name for rule in (self.target, self.events) if rule]
+
+    @property
+    def dates(self) -> list[str]:
+        return [name for name, rule in self.sources.items() if isinstance(rule, Calendar)]
 
     @property
     def texts(self) -> list[str]:
         return [name for name, rule in self.sources.items() if isinstance(rule, FreeText)]
-
-    def table_of(self, columns: Mapping[str, Column], table: Table) -> Table:
-        """`table`, with these columns as its features and its covariates."""
-        features = tuple(sorted(columns.keys() - set(self.covariates)))
-        return replace(
-            table, columns=columns, features=features, covariates=self.covariates, parts=self.parts
-        )
 
     def rule(self, name: str) -> Rule | Source | None:
         if self.target and name == self.target.name:
@@ -154,51 +189,3 @@ class Schema:
             parts=parts,
             weights={name: weights for name, weights in self.weights.items() if name in wanted},
         )
-
-    def as_json(self) -> dict[str, Any]:
-        features = {name: {"kind": rule.kind, **_fields(rule)} for name, rule in self.features.items()}
-        amounts = {name: asdict(rule) for name, rule in self.amounts.items()}
-        return _fields(self) | {
-            "features": features,
-            "amounts": amounts,
-            "sources": {name: {"kind": rule.kind, **asdict(rule)} for name, rule in self.sources.items()},
-            "parts": {name: asdict(part) for name, part in self.parts.items()},
-            "weights": {name: _fields(weights) for name, weights in self.weights.items()},
-            "target": self.target and asdict(self.target),
-            "events": self.events and asdict(self.events),
-        }
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Schema":
-        values = _with_tuples(saved)
-        values["features"] = _rules_from(saved["features"], Numbers, Levels, Dates)
-        values["sources"] = _rules_from(saved.get("sources", {}), Calendar, FreeText)
-        values["parts"] = {name: Part(**_with_tuples(part)) for name, part in saved.get("parts", {}).items()}
-        values["weights"] = {
-            name: Weights(**_with_tuples(own)) for name, own in saved.get("weights", {}).items()
-        }
-        values["amounts"] = {name: Numbers(**_with_tuples(rule)) for name, rule in saved["amounts"].items()}
-        values["events"] = saved.get("events") and Events(**_with_tuples(saved["events"]))
-        if saved["target"]:
-            target = _with_tuples(saved["target"])
-            target["objective"] = ObjectiveChoice(**target["objective"])
-            target["grouping"] = target.get("grouping") and Grouping(**_with_tuples(target["grouping"]))
-            values["target"] = TargetRule(**target)
-        return cls(**values)
-
-
-def _rules_from(saved: Mapping[str, Any], *kinds: Any) -> dict[str, Any]:
-    by_kind, rules = {rule.kind: rule for rule in kinds}, {}
-    for name, rule in saved.items():
-        values = _with_tuples(rule)
-        rules[name] = by_kind[values.pop("kind")](**values)
-    return rules
-
-
-def _fields(instance: Any) -> dict[str, Any]:
-    """`asdict` would copy every level."""
-    return {each.name: getattr(instance, each.name) for each in fields(instance)}
-
-
-def _with_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}

@@ -1,19 +1,20 @@
 """The rules for columns that reach a model only through their parts: dates, and free text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from msgspec import Struct
 
 from cbsel.core.dtypes import Array, kind_of, label_text
 from cbsel.core.errors import InputError
-from cbsel.core.table import GAP, LENGTH, Part
 from cbsel.datasets.dates import DURATION, parse_later_dates
 from cbsel.datasets.missing_codes import codes_in
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.parsed import Parsed
+from cbsel.table.feature_map import GAP, LENGTH, Part
 
 _ZONE = r"(?i)\d:\d\d(?:[.,]\d+)? ?(?P<zone>z|utc|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)$"
 # Summer time moves a zone by this much.
@@ -21,8 +22,7 @@ SUMMER_MINUTES = 60
 DAY = pd.Timedelta(days=1)
 
 
-@dataclass(frozen=True)
-class Calendar:
+class Calendar(Struct, frozen=True, tag_field="kind", tag="date"):
     kind: ClassVar[str] = "date"
 
     date_format: str | None
@@ -72,8 +72,7 @@ class Calendar:
             )
 
 
-@dataclass(frozen=True)
-class FreeText:
+class FreeText(Struct, frozen=True, tag_field="kind", tag="text"):
     kind: ClassVar[str] = "text"
 
     def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:

@@ -1,21 +1,25 @@
 """The target's rule: its task, and its classes or its unit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from cbsel.core.dtypes import Array, label_text
-from cbsel.core.encoding import encode_target
 from cbsel.core.errors import InputError
-from cbsel.core.table import ObjectiveChoice, Target, Task
+from cbsel.core.roles import EVENT, Role
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets.numbers import DOUBTFUL_CLASSES
 from cbsel.datasets.options import DatasetOptions
-from cbsel.datasets.schema.cells import Parsed
+from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.schema.grouping import Grouping
 from cbsel.datasets.schema.levels import Levels, holds_one_of
 from cbsel.datasets.schema.quantities import Numbers
+from cbsel.response.base import Response, Task
+from cbsel.response.choice import ObjectiveChoice
+from cbsel.response.classes import Classes
+from cbsel.response.encoding import encode_target, with_objective, with_roles
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,6 @@ class TargetRule:
     unit: str | None = None
     grouping: Grouping | None = None
 
-    @classmethod
-    def of(cls, name: str, target: Target, unit: str, grouping: Grouping | None) -> "TargetRule":
-        return cls(name, target.task, target.classes, target.reversed, target.objective, unit, grouping)
-
     @property
     def column(self) -> Numbers | Levels:
         """How its cells are read, before any labels are joined."""
@@ -40,22 +40,28 @@ class TargetRule:
             return Levels((*self.grouping.negative, *self.grouping.positive))
         return Levels(self.classes) if self.classes else Numbers(unit=self.unit)
 
-    def without_rows(self) -> Target:
-        return Target(np.empty(0), self.task, self.classes, objective=self.objective, reversed=self.reversed)
+    def response(self, values: Array, roles: Mapping[Role, Array]) -> Response:
+        if self.classes:
+            return Classes(values, classes=self.classes, reversed=self.reversed)
+        return with_roles(Response(values, choice=self.objective), roles)
+
+    def without_rows(self) -> Response:
+        """Of the kind that a saved model learnt."""
+        return self.response(np.empty(0), {EVENT: np.empty(0)} if self.task == "survival" else {})
 
     def labels(self, parsed: Parsed) -> Parsed:
         """From the cells that `column` read. A row without a label is missing."""
         return self.grouping.joined(parsed) if self.grouping else parsed
 
-    def encode(self, parsed: Parsed) -> Target:
-        """For the labelled rows of a later table."""
+    def encode(self, parsed: Parsed) -> Array:
+        """For labelled rows."""
         if self.classes:
             values = Levels(self.classes).codes(parsed.values)
             self._refuse(parsed, values >= len(self.classes), f"the classes {listing(self.classes)}")
         else:
             values = self.column.encode(self.name, parsed).values
             self._refuse(parsed, ~np.isfinite(values), "finite numbers")
-        return replace(self.without_rows(), values=values)
+        return values
 
     def _refuse(self, parsed: Parsed, misfits: Array, wanted: str) -> None:
         if misfits.any():
@@ -65,8 +71,17 @@ class TargetRule:
             )
 
 
-def learn_target(parsed: Parsed, options: DatasetOptions, grouping: Grouping | None) -> Target:
-    """From the labelled rows of the first table."""
+def learn_target(parsed: Parsed, options: DatasetOptions, grouping: Grouping | None) -> TargetRule:
+    """From the labels of the usable rows."""
+    name, target = str(options.target), _as_response(parsed, options, grouping)
+    if options.event:
+        return TargetRule(name, "survival", unit=parsed.unit)
+    choice = ObjectiveChoice(options.objective, options.quantile, options.tweedie_power)
+    choice = with_objective(target, choice).choice
+    return TargetRule(name, target.task, target.classes, target.reversed, choice, parsed.unit, grouping)
+
+
+def _as_response(parsed: Parsed, options: DatasetOptions, grouping: Grouping | None) -> Response:
     name = str(options.target)
     if parsed.kind == "date":
         raise InputError(f"The target {name!r} holds dates. Choose a column of numbers or class labels.")
@@ -88,7 +103,7 @@ def learn_target(parsed: Parsed, options: DatasetOptions, grouping: Grouping | N
     return target if options.positive is None else _with_positive(target, str(options.positive))
 
 
-def _follow_up(parsed: Parsed, options: DatasetOptions) -> Target:
+def _follow_up(parsed: Parsed, options: DatasetOptions) -> Response:
     name = str(options.target)
     if options.task not in ("auto", "survival") or options.objective != "auto" or options.exposure:
         raise InputError(
@@ -97,7 +112,7 @@ def _follow_up(parsed: Parsed, options: DatasetOptions) -> Target:
         )
     if parsed.kind != "numeric":
         raise InputError(f"With dataset.event, the target {name!r} must hold follow-up times as numbers.")
-    return replace(encode_target(parsed.values, "regression", name, "dataset.task"), task="survival")
+    return encode_target(parsed.values, "regression", name, "dataset.task")
 
 
 def _task(parsed: Parsed, options: DatasetOptions) -> str:
@@ -116,7 +131,7 @@ def _task(parsed: Parsed, options: DatasetOptions) -> str:
     return "regression"
 
 
-def _refuse_doubtful_classes(target: Target, options: DatasetOptions) -> None:
+def _refuse_doubtful_classes(target: Response, options: DatasetOptions) -> None:
     doubtful = [label for label in target.classes if label.lower() in DOUBTFUL_CLASSES]
     is_vouched_for = options.task in ("multiclass", target.task)
     if doubtful and not is_vouched_for:
@@ -126,7 +141,7 @@ def _refuse_doubtful_classes(target: Target, options: DatasetOptions) -> None:
         )
 
 
-def _with_positive(target: Target, positive: str) -> Target:
+def _with_positive(target: Response, positive: str) -> Response:
     if target.task != "binary":
         raise InputError(
             f"dataset.positive={positive} needs a binary target. To set that label against all the others, write "

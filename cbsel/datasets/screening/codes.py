@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbsel.core.dependence import independent_values
-from cbsel.core.table import Column, Table
 from cbsel.stats.association import explained_alone, thinned
+from cbsel.table.dependence import independent_values
+from cbsel.table.table import Column, Table
 
 # Trees can single out each of this many values, so their order does no harm.
 FEW_VALUES = 10
 # In standard errors: how surely the values must say more apart than merged with their neighbours.
-SURE = 4
+APART_Z = 4
 # And the least share of what they say that such merging must lose.
 LOST_BY_MERGING = 0.4
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|cd|zip|type)|code)$|[a-z](Id|ID)$")
@@ -26,7 +26,7 @@ def codes_among(seen: Table, spared: Collection[str] = ()) -> list[str]:
     # A row's copies would explain it.
     sample = thinned(seen).without_copies()
     numeric = [
-        name for name in seen.without_parts().features if not seen.is_categorical(name) and name not in spared
+        name for name in seen.as_given().features if not seen.is_categorical(name) and name not in spared
     ]
     return seen.in_file_order(
         name for name in numeric if _looks_like_codes(sample, name) and _acts_as_codes(sample, name)
@@ -64,5 +64,5 @@ def _acts_as_codes(table: Table, name: str) -> bool:
     )
     # Each row is judged by the others, so useless levels score -levels / rows, give or take this.
     standard_error = np.sqrt(2 * len(distinct)) / len(rank)
-    chance = max(0, SURE * standard_error - len(distinct) / len(rank))
+    chance = max(0, APART_Z * standard_error - len(distinct) / len(rank))
     return bool(apart - max(in_threes, 0) > max(chance + standard_error, LOST_BY_MERGING * apart))

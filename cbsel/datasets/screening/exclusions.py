@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from cbsel.core.encoding import is_constant
-from cbsel.core.table import MISSING_LEVEL, Column, Table
+from cbsel.core.dtypes import is_constant
+from cbsel.table.table import MISSING_LEVEL, Column, Table
 
 # Below this many rows, distinct values say little about what a column is.
 FEWEST_IDENTIFIER_ROWS = 20

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbsel.core.findings import warn
-from cbsel.core.table import Table
+from cbsel.table.table import Table
 
 # A target is zero-inflated from this share of zeros, and heavy-tailed where
 # 1% of the rows hold this share of its error.
@@ -25,7 +25,7 @@ def hint_at_counts(table: Table) -> None:
 def hint_at_objective(table: Table) -> None:
     """Under squared error, a few extreme rows decide which columns matter."""
     target = table.y
-    if target.task != "regression" or target.objective.name != "auto" or len(table) < FEWEST_ROWS_FOR_A_TAIL:
+    if target.task != "regression" or target.choice.name != "auto" or len(table) < FEWEST_ROWS_FOR_A_TAIL:
         return
     squares = np.sort((target.values - np.median(target.values)) ** 2)
     tail = squares[-len(squares) // 100 :].sum() / (squares.sum() or 1)

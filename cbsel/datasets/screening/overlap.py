@@ -5,18 +5,19 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.findings import warn
-from cbsel.core.table import Table
 from cbsel.core.wording import counted
+from cbsel.table.feature_map import TEXT
+from cbsel.table.table import Table
 
 # Shared rows count from this many standard errors above chance.
-SURE = 4
+SHARED_Z = 4
 _LARGEST_FLOAT32 = 1e38
 
 
 def shared_rows(first: Table, second: Table) -> Array:
     """Which of the second table's rows the first has too. None, unless there are more than chance explains."""
     # A text has another score among the rows that taught it.
-    second = second.with_features(name for name in second.features if first.columns[name].words is None)
+    second = second.with_features(set(second.features) - set(first.feature_map.of_kind(TEXT)))
     first = first.without_copies().with_features(second.features)
     first_hashes = _row_hashes(first)
     is_shared = np.isin(_row_hashes(second), first_hashes)
@@ -24,7 +25,7 @@ def shared_rows(first: Table, second: Table) -> Array:
     by_chance = pd.Series(first_hashes).duplicated(keep=False).mean()
     # Matches within the first table come in pairs, which doubles the variance of their share.
     standard_error = np.sqrt(by_chance * (1 - by_chance) * (1 / len(second) + 2 / len(first)))
-    return is_shared & (is_shared.mean() > by_chance + SURE * standard_error)
+    return is_shared & (is_shared.mean() > by_chance + SHARED_Z * standard_error)
 
 
 def shared_groups(first: Table, second: Table, name: str) -> int:

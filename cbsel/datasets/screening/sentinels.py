@@ -8,10 +8,10 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
-from cbsel.core.table import Table
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.options import DatasetOptions
 from cbsel.stats.sentinels import sentinels_in
+from cbsel.table.table import Table
 
 MOST_HINTS = 10
 

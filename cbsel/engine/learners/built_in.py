@@ -1,6 +1,6 @@
 """The learners that a config can name."""
 
-from cbsel.engine.learners.base import Learner
+from cbsel.engine.learner import Learner
 from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.learners.lightgbm import LightGBMLearner
 from cbsel.engine.learners.linear.learner import LinearLearner

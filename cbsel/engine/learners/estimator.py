@@ -16,13 +16,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import FitError, InputError
-from cbsel.core.splits import subsample
-from cbsel.core.table import Table, Target
 from cbsel.engine.design import Design
 from cbsel.engine.fit import Fit
-from cbsel.engine.learners.base import Json, Params, TrainingSet
+from cbsel.engine.learner import Json, Params, TrainingSet
 from cbsel.engine.training import train
-from cbsel.metrics.objectives import Objective
+from cbsel.response.base import Response
+from cbsel.response.objectives import Objective
+from cbsel.table.splits import subsample
+from cbsel.table.table import Table
 
 TRIAL_ROWS = 500
 
@@ -73,14 +74,14 @@ class EstimatorLearner:
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         estimator, target = pickle.loads(self.pickled), table.y
-        if target.is_survival:
+        if target.task == "survival":
             raise InputError(
                 "A scikit-learn estimator cannot learn from censored times. Use scorer='linear'."
             )
         if (is_regressor if target.is_classes else is_classifier)(estimator):
             wanted = "classifier" if target.is_classes else "regressor"
             raise InputError(f"The target is read as {target.task}, so the scorer must be a {wanted}.")
-        is_weighted = table.weight is not None or table.exposure is not None
+        is_weighted = target.training_weight is not None
         if is_weighted and not has_fit_parameter(_last_step(estimator)[1], "sample_weight"):
             raise InputError("The scorer takes no sample_weight, which a weight or an exposure needs.")
         rows = table.take(subsample(table, TRIAL_ROWS / len(table), np.random.default_rng(0)))
@@ -92,7 +93,7 @@ class EstimatorLearner:
                 "missing values and with the dtype category for levels."
             ) from None
 
-    def check_target(self, params: Params, target: Target | None, key: str) -> None:
+    def check_target(self, params: Params, target: Response | None, key: str) -> None:
         """`check_columns` has tried it on the real one."""
 
     def train(self, fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> "Fitted":
@@ -109,7 +110,7 @@ class EstimatorLearner:
             estimator = (
                 estimator.set_params(**{prefix.removesuffix("__"): calibrated}) if prefix else calibrated
             )
-        is_weighted = rows.table.weight is not None or rows.table.exposure is not None
+        is_weighted = rows.table.y.training_weight is not None
         weights = {f"{prefix}sample_weight": rows.weights()} if is_weighted else {}
         origins = {name: fit.table.columns[name].origin for name in fit.columns}
         fitted = Fitted(

@@ -13,12 +13,13 @@ import numpy as np
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import FitError, InputError, OutOfTime
-from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
 from cbsel.engine.design import Design, design_of
-from cbsel.engine.learners.base import Json, Params, TrainingSet
+from cbsel.engine.learner import Json, Params, TrainingSet
 from cbsel.engine.learners.catboost.params import check_constraints, class_weights, positional_params
-from cbsel.metrics.objectives import LogLoss, Objective, Quantile, Tweedie
+from cbsel.response.base import Response
+from cbsel.response.objectives import LogLoss, Objective, Quantile, Tweedie
+from cbsel.table.table import Table
 
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
@@ -74,7 +75,7 @@ class LightGBMLearner:
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         check_constraints(params, table, key)
 
-    def check_target(self, params: Params, target: Target | None, key: str) -> None:
+    def check_target(self, params: Params, target: Response | None, key: str) -> None:
         import lightgbm
 
         if "scale_pos_weight" in params and target and target.task != "binary":

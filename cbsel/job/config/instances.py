@@ -10,9 +10,6 @@ from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import registry
 
-# The key of a saved selector that only its Python object describes.
-OBJECT = "python_object"
-
 
 def shared_settings(selector: Selector) -> dict[str, Any]:
     """The config that its shared parameters stand for, where they are not at their defaults."""

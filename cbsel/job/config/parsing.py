@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cbsel.analyses import ANALYSES, Analysis, build_analysis
+from cbsel.analyses import ANALYSES, build_analysis
+from cbsel.analyses.base import Analysis
 from cbsel.analyses.calibration import Calibration
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
 from cbsel.core.passwords import safe_url
-from cbsel.core.settings import Setting, check_keys, from_mapping, settings_of
+from cbsel.core.settings import OBJECT, Setting, check_keys, from_mapping, settings_of
 from cbsel.datasets.options import DatasetOptions
 from cbsel.engine.compute import ComputeOptions
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
-from cbsel.job.config.instances import OBJECT
-from cbsel.job.config.scorers import DEFAULT, ScorerConfig
 from cbsel.job.tracking import TrackingOptions
 from cbsel.judging.options import EvaluationOptions
+from cbsel.judging.scorer_config import DEFAULT, ScorerConfig
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import registry

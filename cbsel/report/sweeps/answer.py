@@ -1,7 +1,6 @@
 """A sweep's answer in words."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -9,10 +8,6 @@ from cbsel.core.wording import counted, listing
 from cbsel.report.sweeps.standings import ENOUGH_TABLES, OnTable, Standings, comparable
 
 MOST_NAMED = 4
-_BASES = {
-    "unseen_score": "Some of these runs stored no paired losses, so no difference can be called sure. Replay them.",
-    "cv_score": "That is by the CV score, which rewards overfitting. For unseen rows, use evaluation=auto.",
-}
 
 
 def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
@@ -24,8 +19,11 @@ def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
     first = methods.iloc[0]
     if len(methods) == 1:
         return f"{first['method']} keeps {_figures(first, tables)}."
-    if standings.basis in _BASES:
-        return f"{first['method']} comes first. {_BASES[standings.basis]}"
+    if standings.basis == "cv_score":
+        return (
+            f"{first['method']} comes first. That is by the CV score, which rewards overfitting, as no job stored "
+            "the losses of unseen rows. Run them again with evaluation=auto."
+        )
     if methods["skill_kept"].isna().all() and not methods["surely_worse"].any():
         return "No method can be chosen: all features have no sure skill, and no list is surely better than another."
     others = methods.iloc[1:].dropna(subset="rank")
@@ -114,13 +112,7 @@ def _names(methods: pd.Series) -> str:
 
 
 def _leaky(tables: Sequence[OnTable]) -> list[str]:
-    return [
-        table.name for table in tables if any(_outcome(job.evaluation) == "suspect" for job in table.jobs)
-    ]
-
-
-def _outcome(evaluation: dict[str, Any]) -> str | None:
-    return evaluation.get("verdict", {}).get("outcome")
+    return [table.name for table in tables if any(job.result.outcome == "suspect" for job in table.jobs)]
 
 
 def _percent(share: float, decimals: int = 0) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cbsel.core.formulas import jaccard_index
 from cbsel.report.sweeps.estimates import Figure
 from cbsel.report.sweeps.jobs import SweepJob, differing
 from cbsel.report.sweeps.standings import OnTable
@@ -51,24 +52,24 @@ def pooled_frame(tables: Sequence[OnTable]) -> pd.DataFrame:
 
 def _job_row(job: SweepJob, places: dict[tuple[str, str], tuple[int, Any]]) -> dict[str, Any]:
     result = job.result
-    is_ranked = result["status"] == "complete" and job.cv_score is not None
+    is_ranked = result.status == "complete" and job.cv_score is not None
     group, rank = places[job.table, job.method] if is_ranked else (None, None)
     return {
         "group": group,
         "rank": rank,
         "job": job.name,
         "overrides": job.overrides,
-        "status": result["status"],
+        "status": result.status,
         "n_features": job.kept if job.run.has_selection else None,
-        "metric": job.scored.get("metric"),
+        "metric": job.metric,
         "search_score": job.cv_score,
-        "test_score": job.test.get("selected"),
-        "test_score_all": job.test.get("all"),
-        "verdict": job.evaluation.get("verdict", {}).get("outcome"),
-        "note": result.get("error") or " ".join(result["config_warnings"]),
+        "test_score": job.unseen_score("selected"),
+        "test_score_all": job.unseen_score("all"),
+        "verdict": job.evaluation and job.evaluation.verdict.outcome,
+        "note": result.error or " ".join(result.config_warnings),
         "table": job.table or None,
         "method": job.method or None,
-        "skill_kept": job.test.get("skill_kept"),
+        "skill_kept": job.test and job.test.skill_kept,
         "seconds": job.seconds,
     }
 
@@ -80,9 +81,9 @@ def _pooled_rows(table: OnTable) -> Iterator[dict[str, Any]]:
     first = table.ranked[ranks.index[0]]
     for name, rank in ranks.items():
         jobs = table.ranked[name]
-        lists = [set(job.result["selected_features"]) for job in jobs]
-        shares = [len(a & b) / len(a | b) if a | b else 1.0 for a, b in combinations(lists, 2)]
-        figures = [(job.kept, job.cv_score, job.test.get("selected")) for job in jobs]
+        lists = [set(job.result.selected_features) for job in jobs]
+        shares = [jaccard_index(*pair) for pair in combinations(lists, 2)]
+        figures = [(job.kept, job.cv_score, job.unseen_score("selected")) for job in jobs]
         yield {
             "rank": rank,
             "overrides": name if "=" in name.split()[0] else f"selector={name}",
@@ -92,7 +93,7 @@ def _pooled_rows(table: OnTable) -> Iterator[dict[str, Any]]:
             **({} if jobs is first else _difference(jobs, "selected", first)),
         }
     if first[0].evaluation:
-        figures = [(job.offered, job.evaluation["cv"]["all"], job.test.get("all")) for job in first]
+        figures = [(job.offered, job.cv_score_of("all"), job.unseen_score("all")) for job in first]
         yield {
             "overrides": ALL_FEATURES,
             "jobs": "",
@@ -108,7 +109,8 @@ def _over_seeds(jobs: Sequence[SweepJob], figures: Sequence[tuple[Any, ...]]) ->
     return {
         **dict(zip(names, values.mean(axis=0), strict=True)),
         **{f"{name}_std": own for name, own in zip(names, spread, strict=True)},
-        **{key: jobs[0].scored[key] for key in ("metric", "higher_is_better")},
+        "metric": jobs[0].metric,
+        "higher_is_better": jobs[0].higher_is_better,
         "seeds": len(jobs),
         "splits": len({job.split for job in jobs}),
     }
@@ -116,7 +118,7 @@ def _over_seeds(jobs: Sequence[SweepJob], figures: Sequence[tuple[Any, ...]]) ->
 
 def _difference(jobs: Sequence[SweepJob], model: str, first: Sequence[SweepJob]) -> dict[str, float]:
     """In the metric, from the first method. Without paired losses it has no interval."""
-    if jobs[0].scored["metric"] != first[0].scored["metric"]:
+    if jobs[0].metric != first[0].metric:
         return {}
     if all(job.parts is not None for job in (*jobs, *first)):
         gap = Figure.mean([job.score(model) for job in jobs]) - Figure.mean(
@@ -125,9 +127,9 @@ def _difference(jobs: Sequence[SweepJob], model: str, first: Sequence[SweepJob])
         return {"difference": gap.value, "low": gap.value - gap.margin(), "high": gap.value + gap.margin()}
 
     def mean(own: Sequence[SweepJob], side: str) -> float:
-        in_cv = [job.evaluation["cv"][side] if job.evaluation else job.cv_score for job in own]
+        in_cv = [job.cv_score_of(side) for job in own]
         return float(
-            np.array([job.test.get(side) for job in own] if first[0].test else in_cv, dtype=float).mean()
+            np.array([job.unseen_score(side) for job in own] if first[0].test else in_cv, dtype=float).mean()
         )
 
     return {"difference": mean(jobs, model) - mean(first, "selected")}

@@ -14,7 +14,9 @@ import pandas as pd
 
 from cbsel.core.errors import InputError
 from cbsel.metrics.intervals import widening_over_folds
+from cbsel.records.evaluation import Evaluation, Tuning, UnseenScores
 from cbsel.records.folder import SavedRun
+from cbsel.records.result import Attempt
 from cbsel.records.settings import flat_settings
 from cbsel.report.sweeps.estimates import Figure
 
@@ -34,38 +36,57 @@ class SweepJob:
     method: str = ""
 
     @property
-    def result(self) -> dict[str, Any]:
-        return self.run.result
+    def result(self) -> Attempt:
+        return self.run.attempt
 
     @property
-    def evaluation(self) -> dict[str, Any]:
-        """Empty for a run that failed after scoring, as when the disk fills. Its scores must not take a rank."""
-        return (self.run.has_selection and self.result["evaluation"]) or {}
+    def evaluation(self) -> Evaluation | None:
+        """None for a run that failed after scoring, as when the disk fills. Its scores must not take a rank."""
+        return self.result.evaluation if self.run.has_selection else None
 
     @property
-    def scored(self) -> dict[str, Any]:
-        """What names the metric: the evaluation, or else the study."""
-        return self.evaluation or (self.run.has_selection and self.result["tuning"]) or {}
+    def scored(self) -> Evaluation | Tuning | None:
+        """What names the metric."""
+        return (self.evaluation or self.result.tuning) if self.run.has_selection else None
 
     @property
-    def test(self) -> dict[str, Any]:
-        return self.evaluation.get("test") or {}
+    def metric(self) -> str | None:
+        return self.scored.metric if self.scored else None
+
+    @property
+    def higher_is_better(self) -> bool:
+        return bool(self.scored and self.scored.higher_is_better)
+
+    @property
+    def test(self) -> UnseenScores | None:
+        return self.evaluation.test if self.evaluation else None
+
+    def unseen_score(self, model: str) -> float | None:
+        """`model` is selected or all."""
+        return getattr(self.test, model, None)
 
     @property
     def cv_score(self) -> float | None:
-        return self.evaluation["cv"]["selected"] if self.evaluation else self.scored.get("best_score")
+        scored = self.scored
+        if isinstance(scored, Tuning):
+            return scored.best_score
+        return scored.cv.selected if scored else None
+
+    def cv_score_of(self, model: str) -> float | None:
+        """A study alone has no score of all features."""
+        return self.evaluation.cv.all if model == "all" and self.evaluation else self.cv_score
 
     @property
     def kept(self) -> int:
-        return len(self.result["selected_features"])
+        return len(self.result.selected_features)
 
     @property
     def offered(self) -> int:
-        return self.kept + len(self.result["tentative_features"]) + len(self.result["rejected_features"])
+        return len(self.result.judged)
 
     @property
     def seconds(self) -> float | None:
-        return self.result["provenance"].get("timings", {}).get("total")
+        return self.result.provenance.timings.get("total")
 
     @property
     def overrides(self) -> str:
@@ -91,7 +112,7 @@ class SweepJob:
 
     @cached_property
     def parts(self) -> pd.DataFrame | None:
-        """None for a run without unseen rows, or from a release that stored none."""
+        """None for a run that stored no losses of unseen rows."""
         parts = self.run.table("unseen_parts") if self.test else None
         return parts if parts is not None and parts["constant_loss"].sum() > 0 else None
 
@@ -102,12 +123,18 @@ class SweepJob:
     def score(self, model: str) -> Figure:
         """In the metric. `model` is selected or all."""
         assert self.parts is not None
-        value = float("nan") if self.test[model] is None else self.test[model]
-        return Figure.jackknifed(self.parts, value, self.parts[f"{model}_without"], self.widening)
+        value = self.unseen_score(model)
+        return Figure.jackknifed(
+            self.parts,
+            float("nan") if value is None else value,
+            self.parts[f"{model}_without"],
+            self.widening,
+        )
 
     @property
     def widening(self) -> float:
-        return widening_over_folds(self.test["rows"]) if self.evaluation["method"] == "nested" else 1.0
+        is_nested = self.evaluation and self.evaluation.method == "nested"
+        return widening_over_folds(self.test.rows) if self.test and is_nested else 1.0
 
 
 def as_jobs(runs: Sequence[SavedRun]) -> list[SweepJob]:
@@ -145,7 +172,7 @@ def differing(settings: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def _overrides(run: SavedRun) -> list[tuple[str, str]]:
-    words = [word.partition("=") for word in run.result["provenance"]["command"] if not word.startswith("-")]
+    words = [word.partition("=") for word in run.attempt.provenance.command if not word.startswith("-")]
     return [(key.lstrip("+"), value) for key, equals, value in words if equals]
 
 
@@ -157,11 +184,12 @@ def _name_tables(jobs: Sequence[SweepJob]) -> None:
     """One table is the same rows, columns and target, wherever its file lies."""
 
     def identity(job: SweepJob) -> tuple[str, str | None]:
-        return job.result["dataset"]["digest"], job.result["dataset"].get("second", {}).get("digest")
+        dataset = job.run.result.dataset
+        return dataset.digest, dataset.second.digest if dataset.second else None
 
     tables = list(grouped(jobs, identity).values())
     for name, namesakes in grouped(
-        [own[0] for own in tables], lambda job: job.result["dataset"]["name"]
+        [own[0] for own in tables], lambda job: job.run.result.dataset.name
     ).items():
         keys = [key for key in differing([job.settings for job in namesakes]) if _is_of(key, ["dataset"])]
         labels = [
@@ -204,7 +232,7 @@ def _name_methods(jobs: Sequence[SweepJob]) -> None:
     for own, label in zip(methods, labels, strict=True):
         words = [value if key == "selector" else f"{key}={_tidy(value)}" for key, value in label.items()]
         for job in own:
-            job.method = " ".join(words) or own[0].result["selector"]["name"] + (
+            job.method = " ".join(words) or own[0].run.result.selector["name"] + (
                 "" if len(methods) == 1 else f" ({own[0].name})"
             )
 

@@ -49,7 +49,7 @@ def table_view(table: OnTable, colours: dict[str, int]) -> dict[str, Any]:
     marks = kept.head(MOST_FEATURES).map(lambda share: {0: "", 1: "●"}.get(share, f"{share:.0%}"))
     return {
         "name": table.name,
-        "rows": first.result["dataset"]["rows"],
+        "rows": first.run.result.dataset.rows,
         "features": first.offered,
         "splits": len({job.split for job in table.jobs}),
         "standings": standings_view(table.standings, 1, colours, lead="Here the first is"),
@@ -68,7 +68,7 @@ def report_links(jobs: Sequence[SweepJob], folder: Path) -> dict[str, str]:
 
 
 def _shares_of_seeds(jobs: Sequence[SweepJob]) -> pd.Series:
-    names = pd.Series([name for job in jobs for name in job.result["selected_features"]], dtype=object)
+    names = pd.Series([name for job in jobs for name in job.result.selected_features], dtype=object)
     return names.value_counts(sort=False) / len(jobs)
 
 

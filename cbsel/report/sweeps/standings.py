@@ -29,7 +29,7 @@ IsWorse = Callable[[str, str], bool]
 class Standings:
     # A row for each method, in `COLUMNS` and then `rank`, `on_front` and `surely_worse`. The one to adopt is first.
     methods: pd.DataFrame
-    # What the order rests on: unseen_rows, or where runs stored no losses unseen_score, cv_score or nothing.
+    # What the order rests on: unseen_rows, or where no run stored their losses, cv_score or nothing.
     basis: str
     # The method that keeps the most skill.
     leader: str
@@ -46,7 +46,7 @@ class OnTable:
     pools: dict[str, list[SweepJob]] = field(init=False)
 
     def __post_init__(self) -> None:
-        complete = [job for job in self.jobs if job.result["status"] == "complete"]
+        complete = [job for job in self.jobs if job.result.status == "complete"]
         by_method = grouped(complete, lambda job: job.method)
         # A replay is no second opinion.
         self.pools = {name: list({job.seed: job for job in own}.values()) for name, own in by_method.items()}
@@ -55,9 +55,8 @@ class OnTable:
 
     @cached_property
     def basis(self) -> str:
-        tested = [job for own in self.pools.values() for job in own if job.test]
-        if tested:
-            return "unseen_rows" if all(job.parts is not None for job in tested) else "unseen_score"
+        if any(job.parts is not None for own in self.pools.values() for job in own):
+            return "unseen_rows"
         return "cv_score" if any(job.cv_score is not None for job in self.jobs) else "nothing"
 
     @cached_property
@@ -65,9 +64,7 @@ class OnTable:
         """Each method's jobs that have the figure of the basis."""
 
         def has_it(job: SweepJob) -> bool:
-            if self.basis == "unseen_score":
-                return job.test.get("difference") is not None
-            return bool(job.test) if self.basis == "unseen_rows" else job.cv_score is not None
+            return (job.parts if self.basis == "unseen_rows" else job.cv_score) is not None
 
         found = {name: list(filter(has_it, own)) for name, own in self.pools.items()}
         return {name: own for name, own in found.items() if own}
@@ -102,9 +99,8 @@ class OnTable:
             return pd.Series({name: figure.value for name, figure in (self.shares or self.leads).items()})
 
         def merit(job: SweepJob) -> float:
-            score = job.test["difference"] if self.basis == "unseen_score" else job.cv_score
-            assert score is not None
-            return score if job.scored["higher_is_better"] else -score
+            assert job.cv_score is not None
+            return job.cv_score if job.higher_is_better else -job.cv_score
 
         return pd.Series(
             {name: np.mean(list(map(merit, own))) for name, own in self.ranked.items()}, dtype=float
@@ -140,7 +136,7 @@ class OnTable:
 def _tested_rows(job: SweepJob) -> tuple[str, bytes]:
     """And the model that their skill is counted from."""
     assert job.parts is not None
-    return repr(job.result["dataset"]["covariates"]), job.parts["constant_loss"].round(6).to_numpy().tobytes()
+    return repr(job.run.result.dataset.covariates), job.parts["constant_loss"].round(6).to_numpy().tobytes()
 
 
 def _share_the_best_yardstick(jobs: Sequence[SweepJob]) -> None:
@@ -186,9 +182,7 @@ def over_tables(tables: Sequence[OnTable]) -> Standings:
         return bool(values.mean() > _margin_on_these_tables(gaps, confidence))
 
     ranks = by_table.reset_index().pivot(index="table", columns="method", values="mean_rank").dropna()
-    basis = min(
-        (table.basis for table in tables), key=["nothing", "cv_score", "unseen_score", "unseen_rows"].index
-    )
+    basis = min((table.basis for table in tables), key=["nothing", "cv_score", "unseen_rows"].index)
     if with_skill:
         found = _ordered(frame, frame["skill_kept"].dropna(), is_worse, "unseen_rows")
     else:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cbsel.core.files import write_atomically
+from cbsel.core.plain import plain
 from cbsel.records.folder import (
     LEADERBOARD_CSV,
     LEADERBOARD_PAGE,
@@ -17,7 +18,6 @@ from cbsel.records.folder import (
     SavedRun,
     csv_text,
     find_runs,
-    plain,
     result_text,
 )
 from cbsel.records.migrations import FORMAT_VERSION
@@ -55,7 +55,7 @@ class Sweep:
 
     def __init__(self, runs: Sequence[SavedRun]) -> None:
         self._jobs = as_jobs(runs)
-        complete = [job for job in self._jobs if job.result["status"] == "complete"]
+        complete = [job for job in self._jobs if job.result.status == "complete"]
         self._tables = [OnTable(name, own) for name, own in grouped(complete, lambda job: job.table).items()]
 
     @cached_property
@@ -106,15 +106,15 @@ def sweep_result(sweep: Sweep) -> dict[str, Any]:
             "overrides": job.overrides,
             "table": job.table or None,
             "method": job.method or None,
-            "status": job.result["status"],
-            "error": job.result.get("error"),
-            "selected_features": job.result["selected_features"],
-            "verdict": job.evaluation.get("verdict"),
+            "status": job.result.status,
+            "error": job.result.error or None,
+            "selected_features": job.result.selected_features,
+            "verdict": job.evaluation and job.evaluation.verdict,
         }
         for job in sweep._jobs
     ]
     methods = sweep.methods.astype(object).where(sweep.methods.notna(), None).to_dict("records")
-    worst = max((job.result["status"] for job in sweep._jobs), key=_WORST_LAST.index)
+    worst = max((job.result.status for job in sweep._jobs), key=_WORST_LAST.index)
     return plain(
         {
             "format_version": FORMAT_VERSION,

@@ -12,14 +12,14 @@ from math import ceil
 
 import numpy as np
 
-from cbsel.core.dependence import wanders
 from cbsel.core.dtypes import Array
-from cbsel.core.result import TENTATIVE
-from cbsel.core.table import Table
 from cbsel.engine import Fit
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.boruta.tally import Tally
-from cbsel.selectors.parameters import row_share
+from cbsel.selectors.rows import row_share
+from cbsel.table.dependence import wanders
+from cbsel.table.selection import TENTATIVE
+from cbsel.table.table import Table
 
 FEWEST_SHADOWS, FEWEST_STUMP_SHADOWS = 5, 60
 # A column that follows the groups or the dates has much luck, and only its like can show how much.

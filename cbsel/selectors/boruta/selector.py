@@ -7,22 +7,17 @@ import numpy as np
 
 from cbsel.core.errors import OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta.fits import SHORT_TABLE_ROWS, Contest, on_one_scale
 from cbsel.selectors.boruta.tally import Tally
-from cbsel.selectors.parameters import (
-    SharedParameters,
-    max_rows_setting,
-    selector_class,
-    sparing_rare_classes,
-)
-from cbsel.selectors.residuals import unexplained_by_covariates
+from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.selectors.rows import max_rows_setting, rows_for_trees
 from cbsel.stats.corrections import Correction
+from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.table.table import Table
 
 # Iterations run in batches whose size depends on the tally alone, never on the number of workers.
 BATCH_STEP = 2
@@ -54,7 +49,6 @@ PLOT = Plot(
     "task_type",
     "catboost_params",
     "random_state",
-    task_type="classification",
 )
 class BorutaCatBoost(SharedParameters, Selector):
     """Finds all the relevant features, by testing each against shuffled copies.
@@ -97,7 +91,7 @@ class BorutaCatBoost(SharedParameters, Selector):
         return {"patience"}
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = unexplained_by_covariates(sparing_rare_classes(table, self.max_rows, engine), engine)
+        table = rows_for_trees(table, self.max_rows, engine)
         tally = Tally(table.features, self.alpha, self.correction_method)
         if tally.wait_for_decision(self.max_iter) is None:
             warn(

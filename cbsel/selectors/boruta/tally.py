@@ -8,8 +8,8 @@ from scipy.special import bdtr
 from scipy.stats import betabinom, binom
 
 from cbsel.core.dtypes import Array
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE
 from cbsel.stats.corrections import adjust
+from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE
 
 # It takes this many iterations, with under this many times the present features, to foretell the next.
 FORETELLING_ITERATIONS, SETTLED_SIZE = 16, 2

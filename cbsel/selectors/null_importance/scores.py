@@ -14,7 +14,7 @@ TYPICAL_NULL = 1000.0
 
 
 @dataclass
-class Sample:
+class Importances:
     """Importances with a row per fit and a column per feature."""
 
     features: tuple[str, ...]

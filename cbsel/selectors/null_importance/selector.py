@@ -10,22 +10,17 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table, Target
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import Question
 from cbsel.selectors.base import Selector
-from cbsel.selectors.null_importance.scores import Sample, permutations_needed
-from cbsel.selectors.parameters import (
-    SharedParameters,
-    max_rows_setting,
-    row_share,
-    selector_class,
-    sparing_rare_classes,
-)
-from cbsel.selectors.residuals import out_of_fold_residuals, unexplained_by_covariates
+from cbsel.selectors.null_importance.scores import Importances, permutations_needed
+from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.selectors.residuals import out_of_fold_residuals
+from cbsel.selectors.rows import max_rows_setting, row_share, rows_for_trees
 from cbsel.stats.corrections import Correction
+from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.table.table import Table
 
 QUESTIONS: dict[str, Question] = {
     "gain": "gain",
@@ -112,7 +107,7 @@ class NullImportance(SharedParameters, Selector):
             raise InputError(f"threshold must be from 0 to 100 for score=percentile; got {self.threshold}.")
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        table = unexplained_by_covariates(sparing_rare_classes(table, self.max_rows, engine), engine)
+        table = rows_for_trees(table, self.max_rows, engine)
         if self.score == "p_value":
             self._warn_if_few_permutations(len(table.features))
         samples = [self._first_sample(table, engine)]
@@ -164,7 +159,7 @@ class NullImportance(SharedParameters, Selector):
     def _has_another_round(self, columns: pd.DataFrame, done: int) -> bool:
         return self.score == "p_value" and done < self.max_rounds and (columns["status"] != SELECTED).any()
 
-    def _first_sample(self, table: Table, engine: Engine) -> Sample:
+    def _first_sample(self, table: Table, engine: Engine) -> Importances:
         """If a seldom-set column passes, all such columns are measured again under the light penalty."""
         sample = self._sample(table, engine, 1, table.features)
         passes = (self._judge(sample, number=1)["status"] == SELECTED).to_numpy()
@@ -180,19 +175,19 @@ class NullImportance(SharedParameters, Selector):
 
     def _residual_round(
         self, table: Table, engine: Engine, columns: pd.DataFrame, number: int, partners: bool
-    ) -> Sample:
+    ) -> Importances:
         """Test the features not yet found against what those found leave unexplained."""
         selected = columns["status"] == SELECTED
         found, share = table.with_features(columns.index[selected]), row_share(table, self.max_rows)
         rows, residuals = out_of_fold_residuals(found, engine, number, _label(number), share)
-        tested = table.take(rows).with_target(Target(residuals, "regression", derived=True))
+        tested = table.take(rows).with_target(table.y.take(rows).leaving(residuals))
         smaller = engine.configured(
             {"iterations": ceil(RESIDUAL_TREE_SHARE * engine.params.get("iterations", 1000))}
         )
         rest = tuple(columns.index[~selected])
         return self._sample(tested if partners else tested.with_features(rest), smaller, number, rest)
 
-    def _sample(self, table: Table, engine: Engine, number: int, tested: tuple[str, ...]) -> Sample:
+    def _sample(self, table: Table, engine: Engine, number: int, tested: tuple[str, ...]) -> Importances:
         question = QUESTIONS[self.importance]
         # A search of the first round tries both gain and split, which one set of fits can answer.
         ask: tuple[Question, ...] = (
@@ -216,12 +211,12 @@ class NullImportance(SharedParameters, Selector):
         for start in range(0, total, step):
             stop = min(total, start + step)
             null += importances(True, range(start, stop), total - stop)
-            sample = Sample(tested, actual, np.array(null), rescale=self.importance != "split")
+            sample = Importances(tested, actual, np.array(null), rescale=self.importance != "split")
             if not sample.could_pass(total, self.alpha, self.correction_method):
                 break
         return sample
 
-    def _judge(self, sample: Sample, number: int) -> pd.DataFrame:
+    def _judge(self, sample: Importances, number: int) -> pd.DataFrame:
         columns = sample.statistics(self.correction_method)
         passed = (
             columns["adjusted_p"] < self.alpha

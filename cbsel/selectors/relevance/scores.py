@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.polynomial import legendre
 
-from cbsel.core.dependence import rank_scores, within
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
+from cbsel.core.ranks import rank_polynomials
+from cbsel.table.dependence import within
+from cbsel.table.table import Table
 
 # A signal is cleared of polynomials of the found columns, while that takes under this share of the rows.
 CLEARED_ORDERS, CLEARED_SHARE, MOST_CLEARED = 4, 0.15, 300
@@ -36,11 +36,9 @@ def _scores(table: Table, name: str, orders: int) -> Iterator[Array]:
             yield (values == level).astype(float)
         return
     missing = np.isnan(values)
-    rank = np.zeros(len(values))
-    rank[~missing] = 2 * rank_scores(values[~missing]) - 1
-    yield from (
-        [rank] if orders == 1 else legendre.legvander(rank, min(orders, len(np.unique(rank)) - 1)).T[1:]
-    )
+    polynomials = rank_polynomials(values, orders).T
+    rank = polynomials[0]
+    yield from polynomials[: max(1, len(np.unique(rank)) - 1)]
     if orders > 1 or not rank.any():
         yield missing.astype(float)
 

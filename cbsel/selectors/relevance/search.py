@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
 from cbsel.engine import Engine
-from cbsel.metrics.objectives import constant_predictions, objective_of
 from cbsel.selectors.relevance.scores import row_scores, scores_to_clear, strongest_pairs, unlike
-from cbsel.selectors.relevance.signals import Signal, residual_signal, rows_with_sizes, size_signal, tests_of
+from cbsel.selectors.relevance.signals import Signal, tests_of
 from cbsel.selectors.residuals import out_of_fold_predictions
 from cbsel.stats.contrasts import TEST_SHARES
 from cbsel.stats.direct import Evidence
+from cbsel.table.table import Table
 
 # A column's p-value is its best look's, divided by that look's share. So the correction is applied
 # once for the whole run, not afresh in each round. What the shares leave of one pays for the rounds' retests.
@@ -58,9 +57,10 @@ class Search:
     ) -> None:
         self.table, self.engine, self.round = table, engine, 0
         self._conditional, self._vouched = conditional, vouched
-        self._objective = objective_of(table.y, engine.params)
+        self._target = table.y.under(engine.params)
         self._tests = tests_of(table)
-        nonzero = rows_with_sizes(table, self._objective)
+        positions = self._target.rows_with_amounts()
+        nonzero = None if positions is None else table.take(positions)
         self._sizes = None if nonzero is None else (nonzero, tests_of(nonzero))
         numbers = {"log_p": 0.0, "strength": 0.0, "adjusted_p": np.nan, "round": np.nan}
         words = {"look": "", "partner": "", "shape": ""}
@@ -145,18 +145,22 @@ class Search:
         if self._sizes is not None:
             nonzero, tests = self._sizes
             seed = self.engine.seed("relevance sizes", number)
-            signal = size_signal(nonzero, tests, scores_to_clear(nonzero, known), seed)
+            signal = Signal(
+                nonzero, tests, nonzero.y.signal_of_amounts(), scores_to_clear(nonzero, known), seed
+            )
             self._take(Look("size", signal, SIZE_SHARE))
 
     def _signal(self, known: list[str], number: int) -> Signal:
-        if known or self.table.covariates:
-            found, label = self.table.with_features(known), f"Relevance, round {number}"
-            rows, predicted = out_of_fold_predictions(found, self.engine, number, label)
+        found = self.table.with_features(known)
+        if found.inputs:
+            rows, predicted = out_of_fold_predictions(
+                found, self.engine, number, f"Relevance, round {number}"
+            )
             predicted = predicted[np.argsort(rows)]
         else:
-            predicted = constant_predictions(self.table, self.table, self._objective)
+            predicted = self._target.constant_for(self._target)
         given, seed = scores_to_clear(self.table, known), self.engine.seed("relevance shuffles", number)
-        return residual_signal(self.table, self._tests, self._objective, predicted, given, seed)
+        return Signal(self.table, self._tests, self._target.signal(predicted), given, seed)
 
     def _share(self, kind: str) -> float:
         return SHARES[kind] * (1 if self._sizes is None else 1 - 2 * SIZE_SHARE)
@@ -194,7 +198,7 @@ class Search:
 
 def _shape(table: Table, name: str, z: Array) -> str:
     """What was seen, from the z scores of the polynomials and of being missing."""
-    subject = "risk" if table.y.is_survival else "target"
+    subject = table.y.noun
     if table.is_categorical(name):
         return f"The {subject} differs between its levels"
     # Noise alone gives each square about 1.

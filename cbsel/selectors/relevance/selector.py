@@ -7,20 +7,16 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import OutOfTime
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import (
-    SharedParameters,
-    drawn_rows,
-    max_rows_setting,
-    selector_class,
-)
+from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.relevance.search import Search
 from cbsel.selectors.residuals import RESIDUAL_FOLDS
+from cbsel.selectors.rows import drawn_rows, max_rows_setting
 from cbsel.stats.corrections import Correction, adjust
+from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.table.table import Table
 
 # The corrections whose bar falls in step with the discoveries.
 STEP_UP = ("bh", "by", "storey")

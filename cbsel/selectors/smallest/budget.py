@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cbsel.core.blocks import cost_of, required, units_of, within_budget
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
 from cbsel.selectors.smallest.path import Elimination
+from cbsel.table.blocks import cost_of, required, units_of, within_budget
+from cbsel.table.table import Table
 
 PRICES = 12
 

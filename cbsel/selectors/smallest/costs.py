@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cbsel.core.blocks import cost_of, required, units_of
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table
 from cbsel.selectors.smallest.curve import Skill, standard_error
 from cbsel.selectors.smallest.path import Elimination
 from cbsel.selectors.stand_ins import LEAST_SIMILARITY
 from cbsel.stats.association import TWIN_SIMILARITY, closest
+from cbsel.table.blocks import cost_of, required, units_of
+from cbsel.table.table import Table
 
 # Each attempt costs up to two fits in each fold, and the dearest units come first.
 MOST_ATTEMPTS = 20

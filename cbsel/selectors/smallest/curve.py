@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbsel.core.dtypes import Array
-from cbsel.core.splits import Fold
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import ROOTS, loss_for
-from cbsel.metrics.objectives import constant_predictions
 from cbsel.selectors.smallest.path import Elimination
+from cbsel.table.splits import Fold
 
 # Keeps the cushion finite for a tolerance of 0.
 LEAST_TOLERANCE = 0.001
@@ -36,7 +35,7 @@ class Skill:
             (constant,) = path.scores([()], "Covariates")
         else:
             parts = [(table.take(fold.train), table.take(fold.test)) for fold in path.folds]
-            constant = np.array([metric(test, constant_predictions(train, test)) for train, test in parts])
+            constant = np.array([metric(test, train.y.constant_for(test.y)) for train, test in parts])
         return cls(path.folds, constant, 2 if metric.name in ROOTS else 1)
 
     def __call__(self, scores: Array) -> Array:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import cost_of, required, units_of
 from cbsel.core.dtypes import Array
-from cbsel.core.result import REJECTED, SELECTED
 from cbsel.core.wording import counted, listing, number
 from cbsel.metrics.intervals import fold_margin
 from cbsel.selectors.smallest.costs import Bargain
 from cbsel.selectors.smallest.curve import Choice, Skill
 from cbsel.selectors.smallest.path import Elimination
+from cbsel.table.blocks import cost_of, required, units_of
+from cbsel.table.selection import REJECTED, SELECTED
 
 # A set, and its score in each fold.
 Point = tuple[frozenset[str], Array]

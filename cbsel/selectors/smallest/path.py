@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import required, units_of
 from cbsel.core.dtypes import Array
-from cbsel.core.splits import Fold
-from cbsel.core.table import Table
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import ImportanceType, Question
 from cbsel.engine.learners.catboost.params import MANY_CLASSES, SELECTOR_PARAMS, has_thin_classes
 from cbsel.metrics.metric import loss_for
 from cbsel.selectors.residuals import beyond_covariates, unexplained_by_covariates
 from cbsel.stats.association import TWIN_SIMILARITY, similarities
+from cbsel.table.blocks import required, units_of
+from cbsel.table.splits import Fold
+from cbsel.table.table import Table
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 28, 40, 56, 80, 200)
 # A table this narrow can afford every size.

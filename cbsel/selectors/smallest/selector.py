@@ -6,28 +6,24 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import check_cap, cost_of, required, units_of, within_budget
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import make_folds
-from cbsel.core.table import Table
 from cbsel.core.wording import counted, number
 from cbsel.engine import Engine
 from cbsel.metrics.metric import loss_for
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import (
-    SharedParameters,
-    drawn_rows,
-    max_rows_setting,
-    selector_class,
-)
+from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.selectors.rows import drawn_rows, max_rows_setting
 from cbsel.selectors.smallest.budget import Budgeting, prices_for
 from cbsel.selectors.smallest.costs import cheapened
 from cbsel.selectors.smallest.curve import Skill, choose
 from cbsel.selectors.smallest.outcome import Outcome
 from cbsel.selectors.smallest.path import Elimination, Step, sizes_for
+from cbsel.table.blocks import check_cap, cost_of, required, units_of, within_budget
+from cbsel.table.selection import TENTATIVE, Description, Plot, SelectionResult
+from cbsel.table.splits import make_folds
+from cbsel.table.table import Table
 
 # With a standard error of this many tolerances, the doubt deserves a warning.
 WARNING_NOISE = 2.5

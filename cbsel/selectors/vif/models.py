@@ -7,15 +7,16 @@ from typing import cast
 
 import numpy as np
 
-from cbsel.core.dtypes import Array
-from cbsel.core.encoding import is_constant
+from cbsel.core.dtypes import Array, is_constant
 from cbsel.core.errors import FitError, InputError
 from cbsel.core.findings import warn
-from cbsel.core.splits import Fold, make_folds, make_holdout
-from cbsel.core.table import Table, Target
 from cbsel.core.wording import listing
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import Question
+from cbsel.response.base import Response
+from cbsel.response.classes import Classes
+from cbsel.table.splits import Fold, make_folds, make_holdout
+from cbsel.table.table import Table
 
 HIGHEST_R_SQUARED = 1 - 1e-10
 FEWEST_ROWS = 4
@@ -95,15 +96,15 @@ class BoostedInflation:
             return Inflation(np.nan, len(among), problem="too few rows hold a value")
         if len(among) == 1 or is_constant(values):
             return Inflation(0.0, len(among))
-        target, rarest = Target(values, "regression", derived=True), len(values)
+        target, rarest = Response(values, derived=True), len(values)
         if table.is_categorical(name):
             levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
             if len(levels) > self.most_levels:
                 problem = f"more levels than max_target_cardinality={self.most_levels}"
                 return Inflation(np.nan, len(among), problem=problem)
             classes, rarest = tuple(map(str, levels)), counts.min()
-            target = Target(codes, "binary" if len(levels) == 2 else "multiclass", classes, derived=True)
-        table = table.with_target(target).with_features(other for other in among if other != name)
+            target = Classes(codes, classes=classes, derived=True)
+        table = table.predicting(target).with_features(other for other in among if other != name)
         try:
             folds = self._folds(table, stratifiable=not target.is_classes or rarest >= (self.folds or 0))
         except InputError:

@@ -6,18 +6,19 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from cbsel.core.blocks import block_names, cost_of
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
-from cbsel.core.result import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.core.settings import setting
-from cbsel.core.splits import subsample
-from cbsel.core.table import Table
 from cbsel.engine import Engine
 from cbsel.selectors.base import Selector
-from cbsel.selectors.parameters import SharedParameters, max_rows_setting, row_share, selector_class
+from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.selectors.rows import max_rows_setting, row_share
 from cbsel.selectors.vif.models import BoostedInflation, Inflation, LinearInflation
 from cbsel.stats.association import TWIN_SIMILARITY, closest, smoothly_explained, thinned
+from cbsel.table.blocks import block_names, cost_of
+from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
+from cbsel.table.splits import subsample
+from cbsel.table.table import Table
 
 TABLE_COLUMNS = ["feature", "vif", "r_squared", "is_categorical", "clamped"]
 HISTORY_COLUMNS = ["iteration", "dropped_feature", "dropped_vif", "remaining_features"]
@@ -95,7 +96,7 @@ class CatBoostVIF(SharedParameters, Selector):
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         rng = np.random.default_rng(engine.seed("vif rows"))
-        rows = replace(table, target=None, covariates=(), fold=None)
+        rows = replace(table.predicting(None), fold=None)
         rows = rows.take(subsample(rows, row_share(table, self.max_rows), rng))
         folds = self.cv_folds if self.scoring_method == "oof" else None
         model = (

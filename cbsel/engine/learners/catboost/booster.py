@@ -13,7 +13,7 @@ from cbsel.engine.design import Design
 from cbsel.engine.learners.catboost.level_means import LevelMeans
 from cbsel.engine.learners.catboost.pools import pool_of
 from cbsel.engine.learners.catboost.trees import Json, exported, file_of, split_counts, total_gain
-from cbsel.metrics.objectives import LogLoss, Objective
+from cbsel.response.objectives import LogLoss, Objective
 
 # SHAP values take rows × features × classes floats, and their mean settles long before this many rows.
 SHAP_ROWS = 2000

@@ -12,10 +12,10 @@ from catboost import CatBoost, CatBoostClassifier, CatBoostError, CatBoostRegres
 from cbsel.core.digests import derive_seed
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import FitError, OutOfTime
-from cbsel.core.table import Table
+from cbsel.core.formulas import effective_count
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
-from cbsel.engine.learners.base import TrainingSet
+from cbsel.engine.learner import TrainingSet
 from cbsel.engine.learners.catboost.booster import Booster
 from cbsel.engine.learners.catboost.level_means import ONE_HOT_LEVELS, LevelMeans
 from cbsel.engine.learners.catboost.params import (
@@ -27,7 +27,8 @@ from cbsel.engine.learners.catboost.params import (
 )
 from cbsel.engine.learners.catboost.pools import MOST_CLASSES_WITH_STATISTICS, lean_params, pool_of
 from cbsel.engine.learners.catboost.shortlist import ignored_columns
-from cbsel.metrics.objectives import ALL_THE_WEIGHT, training_weight
+from cbsel.response.objectives import ALL_THE_WEIGHT
+from cbsel.table.table import Table
 
 # CatBoost refuses to draw a share of very few rows, and now and then of a few more, or of rows that a few outweigh.
 FEWEST_ROWS_TO_BAG, _SAFE_ROWS_TO_BAG = 10, 50
@@ -44,7 +45,7 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
         return (rows.labels(table) - centre) / scale if rows.classes is None else rows.labels(table)
 
     def labelled_pool(table: Table, design: Design) -> Pool:
-        return pool_of(design, threads, label_of(table), training_weight(table, rows.objective))
+        return pool_of(design, threads, label_of(table), table.y.training_weight)
 
     level_means, design = _with_level_means(rows, label_of(rows.table), params)
     pool = labelled_pool(rows.table, design)
@@ -75,7 +76,7 @@ def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> 
     try:
         model = grown(unbagged if len(rows.table) < FEWEST_ROWS_TO_BAG else params)
     except FitError as first:
-        if _effective_rows(rows) > _SAFE_ROWS_TO_BAG:
+        if effective_count(rows.weights()) > _SAFE_ROWS_TO_BAG:
             raise
         try:
             model = grown(unbagged)
@@ -140,12 +141,6 @@ def _managed_params(fit: Fit, rows: TrainingSet, design: Design, params: dict[st
 def _scaling(rows: TrainingSet, params: dict[str, Any]) -> tuple[Any, float]:
     """The centre and the scale of a regression's labels. A user's eval_metric needs them in their own unit."""
     return (0.0, 1.0) if "eval_metric" in params and not rows.objective.has_own_start else rows.scaling()
-
-
-def _effective_rows(rows: TrainingSet) -> float:
-    """Kish's effective sample size."""
-    weight = rows.weights()
-    return weight.sum() ** 2 / (weight @ weight)
 
 
 def _class_loss(rows: TrainingSet) -> str:

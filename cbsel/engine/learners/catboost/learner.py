@@ -6,8 +6,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from cbsel.core.dtypes import Array
-from cbsel.core.table import Table, Target
-from cbsel.engine.learners.base import Json, Params, Predictor, TrainingSet
+from cbsel.engine.learner import Json, Params, Predictor, TrainingSet
 from cbsel.engine.learners.catboost.params import (
     SCORER_PARAMS,
     check_constraints,
@@ -17,7 +16,9 @@ from cbsel.engine.learners.catboost.params import (
     sized_params,
     unset_params,
 )
-from cbsel.metrics.objectives import Objective
+from cbsel.response.base import Response
+from cbsel.response.objectives import Objective
+from cbsel.table.table import Table
 
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
@@ -50,10 +51,10 @@ class CatBoostLearner:
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         check_constraints(params, table, key)
 
-    def check_target(self, params: Params, target: Target | None, key: str) -> None:
+    def check_target(self, params: Params, target: Response | None, key: str) -> None:
         from cbsel.engine.learners.catboost.trial_fit import try_params
 
-        try_params(params, target, key)
+        try_params(self, params, target, key)
 
     def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> Predictor:
         from cbsel.engine.learners.catboost.boosting import boost

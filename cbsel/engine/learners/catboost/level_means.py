@@ -1,6 +1,6 @@
 """Categories under a regression loss, as the mean label of each level.
 
-CatBoost's own statistic sees one cut of the target and no exposure, so it misses a level that moves the size of a
+CatBoost's own statistic sees one cut of the target and no weight, so it misses a level that moves the size of a
 claim or a rate. A training row gets the mean over the earlier rows of its level, so its own label never reaches
 it (Prokhorenkova et al. 2018). A new row gets the mean over all training rows.
 """

@@ -8,8 +8,9 @@ import numpy as np
 from cbsel.core.digests import digest
 from cbsel.core.dtypes import Array, label_text
 from cbsel.core.errors import InputError
-from cbsel.core.table import Table, Target
 from cbsel.core.wording import suggestion
+from cbsel.response.base import Response
+from cbsel.table.table import Table
 
 _LEAN_STATISTICS = {
     "max_ctr_complexity": 1,
@@ -182,7 +183,7 @@ def without_target_params(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def positional_params(
-    params: Mapping[str, Any], target: Target | None, names: Sequence[str]
+    params: Mapping[str, Any], target: Response | None, names: Sequence[str]
 ) -> dict[str, Any]:
     """Users name classes and columns; CatBoost gets a value for each class code and each of `names`."""
     if target is None or target.derived:
@@ -225,7 +226,7 @@ def class_weights(params: Mapping[str, Any], training: Table) -> Array | None:
     return None
 
 
-def _class_weights(given: Any, target: Target) -> list[float]:
+def _class_weights(given: Any, target: Response) -> list[float]:
     if isinstance(given, Mapping):
         # YAML reads the labels true and false as booleans, whose text has capitals.
         spelt = {label.casefold(): label for label in target.classes} | {

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from catboost import CatBoost
 
-from cbsel.engine.learners.base import TrainingSet
-from cbsel.metrics.residuals import residuals
+from cbsel.engine.learner import TrainingSet
 
 SHORTEST_LIST = 500
 # A few trees on all the columns find those that act only through others, which no test of one column sees.
@@ -21,7 +20,7 @@ def ignored_columns(rows: TrainingSet, grow: Callable[[dict[str, Any]], CatBoost
     count = max(SHORTEST_LIST, length)
     if width <= 2 * count:
         return []
-    strongest = rows.design.strongest(residuals(rows.table, rows.objective), rows.table.weight, count)
+    strongest = rows.design.strongest(rows.table.y.residuals(), rows.table.weight, count)
     shares = grow(PILOT_PARAMS).get_feature_importance(type="PredictionValuesChange", thread_count=1)
-    covariates = np.arange(width - len(rows.table.covariates), width)
-    return np.setdiff1d(np.arange(width), [*strongest, *np.flatnonzero(shares > 0), *covariates]).tolist()
+    unjudged = np.arange(len(rows.table.features), width)
+    return np.setdiff1d(np.arange(width), [*strongest, *np.flatnonzero(shares > 0), *unjudged]).tolist()

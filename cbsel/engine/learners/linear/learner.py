@@ -15,12 +15,12 @@ from scipy import sparse, special
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.settings import Setting, check_keys
-from cbsel.core.table import Table, Target
 from cbsel.engine.design import Design, design_of
-from cbsel.engine.learners.base import Json, Params, TrainingSet
+from cbsel.engine.learner import Json, Params, TrainingSet
 from cbsel.engine.learners.linear.terms import Curve, Points, Term
-from cbsel.metrics.objectives import Hazard, LogLoss, Objective, Quantile, Tweedie, objective_of, row_losses
-from cbsel.metrics.survival import cumulative_hazard
+from cbsel.response.base import Response
+from cbsel.response.objectives import LogLoss, Objective, Quantile, Tweedie
+from cbsel.table.table import Table
 
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 # At each size, in rows' worth of evidence. A table of more columns than `NARROW` has them all raised in step.
 PENALTIES = (1500, 250, 40, 6, 1, 0.15)
 NARROW = 100
-# Cox's model is a Poisson one whose baseline hazard is estimated again from its own risks.
-BASELINE_PASSES = 3
 MOST_DENSE_LEVELS = 200
 SETTINGS = {
     "penalty": Setting("penalty", None, float | None, above=0),
@@ -68,10 +66,10 @@ class LinearLearner:
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         """It takes any."""
 
-    def check_target(self, params: Params, target: Target | None, key: str) -> None:
-        if target and isinstance(objective_of(target), Quantile):
+    def check_target(self, params: Params, target: Response | None, key: str) -> None:
+        if target and isinstance(target.objective, Quantile):
             raise InputError(
-                f"scorer=linear fits means, so it cannot serve dataset.objective={target.objective.name}. Use "
+                f"scorer=linear fits means, so it cannot serve dataset.objective={target.choice.name}. Use "
                 "scorer=lightgbm or the default scorer."
             )
 
@@ -98,7 +96,7 @@ class LinearLearner:
                     losses.append(_loss(rows, next(card.predict(watched, [card.size]))))
                 if losses and np.argmin(losses) < len(losses) - 2:
                     break
-        spreads = np.array([part.std(axis=0).sum() for part in card.parts(design)])
+        spreads = np.array([own.std(axis=0).sum() for own in card.contributions(design)])
         return replace(card, best=int(np.argmin(losses)) + 1 if losses else None, spreads=spreads)
 
     def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> "Scorecard":
@@ -136,7 +134,7 @@ class Scorecard:
     def best_size(self) -> int:
         return self.best or self.size
 
-    def parts(self, design: Design, size: int = 0) -> Iterator[Array]:
+    def contributions(self, design: Design, size: int = 0) -> Iterator[Array]:
         """For each column, (rows, outputs): what it adds to the score, at this size or the last."""
         start = 1
         for term, values in zip(self.terms, design.values.T, strict=True):
@@ -146,7 +144,7 @@ class Scorecard:
 
     def predict(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
         for size in sizes:
-            score = self.path[size - 1][0] + sum(self.parts(design, size))
+            score = self.path[size - 1][0] + sum(self.contributions(design, size))
             if not isinstance(self.objective, LogLoss):
                 yield self.objective.predictions(score[:, 0], self.centre, self.scale)
             else:
@@ -189,12 +187,12 @@ def _path(card: Scorecard, rows: TrainingSet, penalties: Sequence[float]) -> Ite
     shared: dict[str, Any] = {"warm_start": True, "max_iter": 200}
     power = rows.objective.power if isinstance(rows.objective, Tweedie) else 0
     model = TweedieRegressor(power=power, **shared) if rows.classes is None else LogisticRegression(**shared)
-    table, is_cox = rows.table, isinstance(rows.objective, Hazard)
+    table = rows.table
     for penalty in penalties:
         model.set_params(**{"alpha": penalty / len(table)} if rows.classes is None else {"C": 1 / penalty})
-        for _ in range(BASELINE_PASSES if is_cox else 1):
+        for _ in range(table.y.passes):
             model.fit(matrix, (rows.labels(table) - card.centre) / card.scale, rows.weights(table))
-            table = _with_own_baseline(table, card.scale * model.predict(matrix)) if is_cox else table
+            table = table.with_target(table.y.given(card.scale * model.predict(matrix)))
         yield np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T
 
 
@@ -205,22 +203,10 @@ def _matrix(terms: Sequence[Term], design: Design) -> Any:
     return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
 
 
-def _loss(rows: TrainingSet, predicted: Array) -> float:
+def _loss(rows: TrainingSet, rates: Array) -> float:
     """On the validation rows."""
-    table = rows.validation
-    assert table is not None
-    if isinstance(rows.objective, Hazard):
-        table = _with_own_baseline(table, predicted)
+    assert rows.validation is not None
+    target = rows.validation.y.given(rates)
     if rows.classes is not None:
-        table = table.with_target(replace(table.y, values=rows.labels(table)))
-    elif table.exposure is not None:
-        predicted = predicted * table.exposure
-    return float(np.average(row_losses(table, rows.objective, predicted), weights=table.weight))
-
-
-def _with_own_baseline(hazards: Table, risk: Array) -> Table:
-    """The earlier baseline rises with the time, so it gives the order in which the rows left."""
-    assert hazards.exposure is not None
-    return replace(
-        hazards, exposure=cumulative_hazard(hazards.exposure, hazards.y.values, hazards.weight, risk)
-    )
+        target = replace(target, values=rows.labels(rows.validation))
+    return float(np.average(target.row_losses(target.expected(rates)), weights=target.weight))

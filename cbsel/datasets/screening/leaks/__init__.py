@@ -1,1 +1,0 @@
-"""The leak audit. No test can know when a value became known, so it only puts the right columns before the user."""

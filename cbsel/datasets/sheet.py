@@ -1,0 +1,78 @@
+"""A table's cells with their types: detected in a first table, or as a schema has them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from cbsel.core.dtypes import Array
+from cbsel.core.roles import Role
+from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.files.totals import without_totals
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.parsed import Parsed
+from cbsel.datasets.rows import RoleCells
+from cbsel.datasets.schema.reader import CellReader
+from cbsel.datasets.schema.schema import Schema
+
+
+@dataclass(frozen=True)
+class Sheet:
+    # The rows that `dataset.rows` leaves, as they were stored.
+    raw: RawTable
+    # The columns that are needed, without any rows of totals.
+    parsed: Mapping[str, Parsed]
+    # Those of this file.
+    options: DatasetOptions
+    # The column in each role that the table has.
+    roles: Mapping[Role, str]
+    decimal: str | None = None
+
+    @property
+    def row_numbers(self) -> pd.Index:
+        return next((column.values.index for column in self.parsed.values()), pd.RangeIndex(0))
+
+    def take(self, positions: Array) -> "Sheet":
+        return replace(self, parsed={name: column.take(positions) for name, column in self.parsed.items()})
+
+    def stored(self, name: str) -> pd.Series:
+        return self.raw.frame.loc[self.row_numbers, name]
+
+    def in_roles(self) -> RoleCells:
+        return {role: self.parsed[name].values.rename(name) for role, name in self.roles.items()}
+
+
+def detected(raw: RawTable, options: DatasetOptions) -> Sheet:
+    """What a column holds follows from its cells."""
+    return _completed(raw, options, {}, decimal=None)
+
+
+def typed_by(schema: Schema, raw: RawTable, options: DatasetOptions) -> Sheet:
+    """The features keep the kinds and the units that they have in `schema`. Other columns are detected."""
+    wanted = _wanted(raw, options)
+    in_roles = {options.target, *options.role_columns().values()}
+    features = [name for name in wanted if name in schema.features.keys() - in_roles - schema.sources.keys()]
+    # These stay as they were stored, since a few rows may not show what they are.
+    sources = {
+        name: Parsed(raw.frame[name], rule.kind) for name, rule in schema.sources.items() if name in wanted
+    }
+    return _completed(raw, options, schema.read(raw, features, options) | sources, schema.decimal)
+
+
+def _wanted(raw: RawTable, options: DatasetOptions) -> list[str]:
+    unread = set(options.drop) - {options.target, *options.role_columns().values(), *options.protected}
+    return [name for name in raw.frame if name not in unread]
+
+
+def _completed(
+    raw: RawTable, options: DatasetOptions, known: Mapping[str, Parsed], decimal: str | None
+) -> Sheet:
+    roles = options.role_columns()
+    labels = [name for role, name in roles.items() if role.kind == "label"]
+    reader = CellReader(raw, options, decimal)
+    unknown = [name for name in _wanted(raw, options) if name not in known]
+    parsed = {**reader.read(unknown, as_levels=[*options.categorical, *options.text, *labels]), **known}
+    if options.time and options.time_format:
+        # Dates such as 01.2015 look like numbers.
+        parsed[options.time] = Parsed(raw.frame[options.time], "date")
+    return Sheet(raw, without_totals(parsed), options, roles, reader.marks.of_table)

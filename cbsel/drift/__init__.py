@@ -1,0 +1,1 @@
+"""What has changed between earlier rows and later ones. No fits."""

@@ -1,0 +1,114 @@
+"""What the engine asks of a kind of model. It draws the rows, adds any shadows, and scores the predictions itself."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from cbsel.core.dtypes import Array
+from cbsel.engine.design import Design
+from cbsel.response.base import Response
+from cbsel.response.objectives import Objective
+from cbsel.table.table import Table
+
+if TYPE_CHECKING:
+    from cbsel.engine.fit import Fit
+
+Params = Mapping[str, Any]
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    # The target and the roles of the rows of `design`. Neither the target nor every column is constant.
+    table: Table
+    design: Design
+    objective: Objective
+    # What a model with no features predicts: a rate, or each class's share.
+    constant: Any
+    # The class codes that these rows have; None for a regression.
+    classes: Array | None
+    # The positions of the fit's columns that `design` holds.
+    offered: Array
+    # The rows on which to stop early, if the fit asks for that.
+    validation: Table | None
+
+    def weights(self, table: Table | None = None) -> Array:
+        """Of the training rows, or of the validation rows."""
+        table = self.table if table is None else table
+        weight = table.y.training_weight
+        return np.ones(len(table)) if weight is None else weight
+
+    def labels(self, table: Table | None = None) -> Array:
+        """Places among `classes`, or rates on the scale that the objective learns."""
+        table = self.table if table is None else table
+        if self.classes is None:
+            return self.objective.forward(table.y.rates)
+        return np.searchsorted(self.classes, table.y.values)
+
+    def scaling(self) -> tuple[Any, float]:
+        """What to subtract from the labels, and then divide them by."""
+        return self.objective.scaling(self.labels(), self.weights()) if self.classes is None else (0.0, 1.0)
+
+
+class Predictor(Protocol):
+    """A trained model. Its size is the number of steps that it took, such as trees."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def best_size(self) -> int:
+        """Where the validation rows scored best, if there were any."""
+
+    def predict(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
+        """At each size: a rate for each row, or the probabilities of the training rows' classes."""
+
+    def importance(self, question: str) -> Array:
+        """A value for each column of the design. A learner that only scores gives shares of 100 to any question."""
+
+    def saved(self) -> tuple[bytes, Json]:
+        """The model in its library's own format, and whatever else `Learner.restored` needs."""
+
+    def without_rows(self) -> "Predictor":
+        """One that can only predict, and can be pickled."""
+
+
+class Learner(Protocol):
+    """It travels to workers with each fit, so it is small and loads its library only when it trains."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def defaults(self) -> Params:
+        """As a scorer."""
+
+    @property
+    def cache_key(self) -> Any:
+        """Whatever changes its answers beside the fit itself, such as its library's version."""
+
+    def merged(self, *layers: Params | None) -> dict[str, Any]:
+        """Later layers of parameters win, and None unsets one."""
+
+    def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
+        """The parameters of one fit: the engine's, the fit's own, and those that follow the rows and columns."""
+
+    def fixed_size(self, size: int) -> dict[str, Any]:
+        """The parameters that grow a model to this size, without stopping early."""
+
+    def class_weights(self, params: Params, training: Table) -> Array | None:
+        """What the parameters multiply each class's loss by, if they do."""
+
+    def check_columns(self, params: Params, table: Table, key: str) -> None:
+        """Raise `InputError`, naming the config group `key`, if the parameters do not suit these columns."""
+
+    def check_target(self, params: Params, target: Response | None, key: str) -> None:
+        """Likewise for the parameters themselves and the kind of target. It may be slow, and is asked once."""
+
+    def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> Predictor:
+        """Raises `FitError` if the data defeats it, and `OutOfTime` after the deadline."""
+
+    def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> Predictor:
+        """From what a predictor saved. It can only predict."""

@@ -1,0 +1,64 @@
+"""What a run says of its data without a fit: the rows, the splits, and each column's profile."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.datasets.dataset import Dataset
+from cbsel.datasets.dates import Timeline
+from cbsel.datasets.rows import RowCounts
+from cbsel.datasets.second_table import SecondTable
+from cbsel.records.data import FileRows, SplitSummary
+from cbsel.stats.profile import profile, target_by_bin
+from cbsel.table.splits import Fold
+from cbsel.table.table import Table
+
+MOST_BINNED_FEATURES = 100
+
+
+def column_tables(dataset: Dataset, seen: Table, kept: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Of the rows that the selection may see, since a reader may well choose columns by these."""
+    tables = {"profile": profile(seen)}
+    if seen.target and kept:
+        strength = tables["profile"].set_index("feature")["iv" if seen.y.task == "binary" else "explained"]
+        strongest = list(strength[list(kept)].nlargest(MOST_BINNED_FEATURES).index)
+        levels = {name: dataset.schema.levels(name) for name in strongest}
+        tables["target_by_bin"] = target_by_bin(seen, strongest, levels)
+    return tables
+
+
+def splits(dataset: Dataset, second: SecondTable | None, holdout: Fold | None) -> list[SplitSummary]:
+    """The rows that selection saw, then any that it did not. `holdout` is one within the first table."""
+    table, timeline = dataset.table, dataset.timeline
+    named = [("selection", table.take(holdout.train) if holdout else table, timeline)]
+    if holdout:
+        named.append(("holdout", table.take(holdout.test), timeline))
+    if second:
+        named.append(("second", second.table, second.timeline))
+    return [SplitSummary(name, **_counts(rows, timeline)) for name, rows, timeline in named]
+
+
+def row_counts(name: str, dataset: Dataset, second: SecondTable | None) -> list[FileRows]:
+    files = [(name, dataset.row_counts)]
+    if second and second.shares_file:
+        files = [(name, dataset.row_counts + second.row_counts)]
+    elif dataset.later:
+        # A check tests on another table, and has no use for the rows that its run tested on.
+        files = [(name, dataset.row_counts + RowCounts(0, len(dataset.later.frame), 0, 0))]
+    if second and not second.shares_file:
+        files.append((second.name, second.row_counts))
+    return [FileRows(name, counts.total, **asdict(counts)) for name, counts in files]
+
+
+def _counts(table: Table, timeline: Timeline | None) -> dict[str, Any]:
+    counts: dict[str, Any] = {"rows": len(table)}
+    if table.target:
+        counts |= table.target.tally()
+    if table.group is not None:
+        counts["groups"] = len(np.unique(table.group))
+    if table.time is not None and timeline is not None:
+        counts["period"] = [timeline.text(rank) for rank in (table.time.min(), table.time.max())]
+    return counts

@@ -1,0 +1,90 @@
+"""What a job selects and scores with: the engine, the scorer, and the selector inside any search."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from cbsel.core.findings import warn
+from cbsel.datasets.screening.hazards import screen
+from cbsel.engine import Engine
+from cbsel.engine.compute import workers_and_cache
+from cbsel.job.config.parsing import RunConfig
+from cbsel.job.context import Context, Journal
+from cbsel.job.stages.inputs import Inputs
+from cbsel.judging.scorer import Scorer
+from cbsel.metrics.metric import metric_for
+from cbsel.selectors.base import Selector
+from cbsel.table.table import Table
+
+# The share of a time budget that goes to fits; the rest is for writing the result.
+FITTING_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Resources:
+    engine: Engine
+    scorer: Scorer | None
+    selector: Selector
+    # The same selector for outer folds, where a search stores no study.
+    fold_selector: Selector
+
+
+@contextmanager
+def resources_for(config: RunConfig, inputs: Inputs, context: Context) -> Iterator[Resources]:
+    """Starts the workers, refuses settings that cannot work on this table, and warns of its hazards."""
+    table = inputs.dataset.table
+    context.observer.dataset(inputs.summary, inputs.dataset.excluded)
+    for analysis in config.analyses:
+        analysis.check(table)
+    deadline = None
+    if config.compute.max_seconds is not None:
+        deadline = time.monotonic() - context.timings["reading"] + FITTING_SHARE * config.compute.max_seconds
+    with workers_and_cache(config.compute) as (workers, cache):
+        engine = Engine(
+            workers,
+            cache,
+            config.catboost,
+            config.seed,
+            progress=context.observer.progress,
+            deadline=deadline,
+        )
+        judge = replace(
+            engine,
+            params=config.scorer.params,
+            root_seed=config.scorer_seed,
+            role="scorer",
+            learner=config.scorer.learner(inputs.dataset.schema),
+        )
+        if judge.learner.name != engine.learner.name:
+            engine = replace(engine, judge=judge)
+        found = Resources(engine, _scorer(config, inputs, judge), config.selector, config.selector)
+        found = _with_search(found, config, table, context.journal)
+        screen(table, inputs.rows.seen, config.evaluation.fold_count)
+        context.before_fitting(config, inputs.summary, engine.counts)
+        yield found
+
+
+def _scorer(config: RunConfig, inputs: Inputs, engine: Engine) -> Scorer | None:
+    table, options = inputs.dataset.table, config.evaluation
+    if not config.needs_scorer:
+        return None
+    if table.target is None:
+        warn("no_target", "There is no dataset.target, so the selection is not scored.")
+        return None
+    engine.check_params(table)
+    return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.fold_count)
+
+
+def _with_search(found: Resources, config: RunConfig, table: Table, journal: Journal) -> Resources:
+    tune = config.tune
+    if found.scorer is None or tune.method == "none":
+        return found
+    # Imported here, since Optuna is slow to load.
+    from cbsel.tuning.search import Tuned
+    from cbsel.tuning.storage import Destination
+
+    tuned = Tuned(found.selector, found.scorer, tune)
+    tuned.space(table).check(table, found.engine)
+    stored = replace(tuned, destination=Destination(journal, tune.storage, tune.study_name))
+    return replace(found, selector=stored, fold_selector=tuned)

@@ -1,0 +1,113 @@
+"""The stage that gathers what the others found into all that a `Run` holds."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from cbsel.core.saved_model import SavedModel
+from cbsel.datasets.dataset import Dataset
+from cbsel.datasets.schema.schema import Schema
+from cbsel.engine.engine import FitCounts
+from cbsel.job.config.parsing import RunConfig
+from cbsel.job.job import Job
+from cbsel.job.stages.analysis import Analysed
+from cbsel.job.stages.assessment import Assessment
+from cbsel.job.stages.drift import drift_of
+from cbsel.job.stages.inputs import Inputs
+from cbsel.job.stages.profile import column_tables, row_counts, splits
+from cbsel.job.stages.source_columns import by_source, derived_table, model_inputs
+from cbsel.records.data import Costs
+from cbsel.records.result import ModelSummary, Result
+from cbsel.selectors.parameters import SHARED_PARAMETERS
+from cbsel.selectors.stand_ins import with_stand_ins
+from cbsel.table.blocks import cost_of
+from cbsel.table.selection import EXCLUDED, REJECTED, SELECTED, STATUSES, TENTATIVE, Description
+from cbsel.table.table import Table
+
+
+@dataclass(frozen=True)
+class Contents:
+    result: Result
+    # With every default spelt out.
+    config: dict[str, Any]
+    schema: Schema
+    features: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    model: SavedModel | None
+
+
+def gather(
+    job: Job, config: RunConfig, inputs: Inputs, assessment: Assessment, analysed: Analysed, counts: FitCounts
+) -> Contents:
+    dataset, selection, rows = inputs.dataset, assessment.selection, assessment.rows
+    metrics = with_stand_ins(selection, dataset.table)
+    features = _features(dataset, by_source(metrics, dataset.table))
+    tables = column_tables(dataset, rows.seen, selection.selected_features)
+    drift, drift_tables = drift_of(dataset, inputs.second, selection.selected_features, analysed.score_psi)
+    tables |= drift_tables
+    if for_model := model_inputs(selection, dataset.table):
+        tables["derived"] = derived_table(metrics, dataset.table)
+    if inputs.signs:
+        tables["leaks"] = pd.DataFrame(map(asdict, inputs.signs)).rename(columns={"kind": "sign"})
+    tables |= selection.tables | assessment.tables | analysed.protected
+    plots = list(selection.plots)
+    for found in analysed.results.values():
+        tables |= found.tables
+        plots += found.plots
+    settings = {
+        key: value for key, value in selection.config.items() if key not in (*SHARED_PARAMETERS, "tuning")
+    }
+    having = {status: features.loc[features["status"] == status, "feature"].tolist() for status in STATUSES}
+    result = Result(
+        status="partial" if analysed.partial else "complete",
+        selected_features=having[SELECTED],
+        tentative_features=having[TENTATIVE],
+        rejected_features=having[REJECTED],
+        excluded_features=having[EXCLUDED],
+        model_inputs=for_model,
+        dataset=msgspec.structs.replace(
+            inputs.summary, cost=_cost(dataset.table, selection.selected_features)
+        ),
+        selector={"name": config.values["selector"]["name"], **settings},
+        method=selection.description or Description(),
+        evaluation=assessment.evaluation,
+        splits=splits(dataset, inputs.second, None if rows.second else rows.holdout),
+        row_counts=row_counts(inputs.summary.name, dataset, inputs.second),
+        model=_model(analysed.model, assessment, dataset.table) if analysed.model else None,
+        suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
+        drift=drift,
+        tuning=selection.config.get("tuning"),
+        analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},
+        tables=list(tables),
+        plots=plots,
+        fits=counts.fits,
+        provenance=job.provenance(),
+    )
+    return Contents(result, config.values, dataset.schema, features, tables, analysed.model)
+
+
+def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
+    names = pd.Index(list(dataset.kinds), name="feature", dtype=object)
+    # Nullable types keep counts whole beside the excluded features' blanks.
+    counts = dict.fromkeys(metrics.select_dtypes("integer"), "Int64")
+    frame = metrics.astype(counts).set_index("feature").reindex(names)
+    frame.loc[list(dataset.excluded), "status"] = EXCLUDED
+    frame.loc[list(dataset.excluded), "reason"] = list(dataset.excluded.values())
+    is_left_bare = frame["status"].isna()
+    frame.loc[is_left_bare, ["status", "reason"]] = (
+        EXCLUDED,
+        "It offered only a gap to another date, which cannot be used.",
+    )
+    frame.insert(2, "kind", list(dataset.kinds.values()))
+    return frame.reset_index()
+
+
+def _model(model: SavedModel, assessment: Assessment, table: Table) -> ModelSummary:
+    return ModelSummary(model.recipe["learner"], assessment.trees[0], len(table))
+
+
+def _cost(table: Table, selected: Sequence[str]) -> Costs | None:
+    return Costs(cost_of(table, selected), cost_of(table, table.features)) if table.costs else None

@@ -1,0 +1,1 @@
+"""A run's list and model on new rows, and the scikit-learn estimators."""

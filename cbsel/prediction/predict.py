@@ -1,0 +1,150 @@
+"""A run's model on new rows. `cbsel predict` and `Run.predict` share it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbsel.core.dtypes import Array
+from cbsel.core.errors import InputError
+from cbsel.core.findings import unheard
+from cbsel.core.saved_model import SavedModel
+from cbsel.core.wording import listing
+from cbsel.datasets import export
+from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.files.writing import write_table
+from cbsel.datasets.loading import dataset_like
+from cbsel.datasets.new_rows import NewRows
+from cbsel.datasets.opening import open_table
+from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.schema import Schema
+from cbsel.datasets.schema.target import TargetRule
+from cbsel.engine.saving import restored
+from cbsel.engine.training import Model
+from cbsel.engine.workers import share_of_cores
+from cbsel.judging.scorer_config import ScorerConfig
+from cbsel.prediction.apply import Reduction, new_rows
+from cbsel.prediction.model_input import checked_predictions_for
+from cbsel.records.result import Result
+from cbsel.records.settings import config_to_repeat
+
+PREDICTION = "prediction"
+
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    reduction: Reduction
+    model: Model
+    target: TargetRule
+    exposure: str | None
+
+    @classmethod
+    def of_run(
+        cls,
+        result: Result,
+        config: Values,
+        schema: Schema,
+        saved: SavedModel | None,
+        ids: Sequence[str],
+        tentative: bool,
+        table: Path | pd.DataFrame | None,
+        estimator: Any = None,
+    ) -> "Predictions":
+        """`table` is the run's own, if it has moved or is a frame. Only a model that was not saved needs it."""
+        if not result.dataset.target:
+            raise InputError("The run has no target, so it has no model. Run it with a dataset.target.")
+        reduction = Reduction.of_run(result, config, schema, list(dict.fromkeys(ids)), tentative)
+        inputs = result.inputs(tentative)
+        if saved and schema.target and inputs == result.inputs():
+            threads = share_of_cores(config["compute"]["n_jobs"])
+            learner = ScorerConfig.parse(config["scorer"], estimator).learner(schema)
+            model = restored(saved, schema.target.without_rows(), len(inputs), threads, learner)
+        else:
+            model, schema = _trained(result, config, schema, inputs, table, estimator)
+        assert schema.target is not None
+        exposure = result.dataset.exposure
+        needed = [*reduction.needed, *reduction.ids, *filter(None, [exposure])]
+        reduction = replace(reduction, schema=schema.only(inputs), needed=needed)
+        return cls(reduction, model, schema.target, exposure)
+
+    def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
+        self.reduction.refuse_to_overwrite(output, rows, writes=self.reduction.ids)
+        raw, options = self.reduction.opened(rows)
+        ids = export.cells_for(output, self._ids_of(raw), Schema({}), options)
+        frame = self._beside(ids, rows, raw, options)
+        write_table(frame, output)
+        return frame
+
+    def of(self, data: Any, keys: Values) -> pd.DataFrame:
+        """With the index of a pandas frame."""
+        rows = new_rows(data, keys)
+        if isinstance(rows.source, Path):
+            raw, options = self.reduction.opened(rows)
+            ids = export.typed(self._ids_of(raw), Schema({}), options)
+            return self._beside(ids, rows, raw, options).reset_index(drop=True)
+        reduced, raw, options = self.reduction.taken_from(data, rows)
+        frame = self._beside(self._ids_of(raw).frame, rows, raw, options)
+        return frame.set_axis(
+            reduced.index if isinstance(reduced, pd.DataFrame) else pd.RangeIndex(len(frame))
+        )
+
+    def _ids_of(self, raw: RawTable) -> RawTable:
+        return replace(raw, frame=raw.frame[list(self.reduction.ids)])
+
+    def _beside(
+        self, ids: pd.DataFrame, rows: NewRows, raw: RawTable, options: DatasetOptions
+    ) -> pd.DataFrame:
+        predicted = np.empty((0, *np.shape(self.model.constant)))
+        if len(raw.frame):
+            with rows.named_in_messages():
+                predicted = checked_predictions_for(
+                    self.model, raw, self.reduction.schema, self.exposure, options
+                )
+        columns = pd.DataFrame(_columns(predicted, self.target), index=raw.frame.index)
+        if taken := [name for name in ids if name in columns]:
+            raise InputError(f"The id {listing(taken)} has the name of a column of predictions. Rename it.")
+        return ids.reindex(columns.index).join(columns)
+
+
+def _columns(predicted: Array, target: TargetRule) -> dict[str, Array]:
+    if not target.classes:
+        return {PREDICTION: predicted}
+    if target.task == "binary":
+        return {PREDICTION: predicted[:, 1]}
+    labels = pd.Series(target.classes, dtype=object)
+    # Classes that were whole numbers go out as numbers.
+    labels = labels.astype(int) if labels.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all() else labels
+    probabilities = {f"probability_{name}": predicted[:, code] for code, name in enumerate(target.classes)}
+    return {PREDICTION: labels.to_numpy()[predicted.argmax(axis=1)], **probabilities}
+
+
+def _trained(
+    result: Result,
+    config: Values,
+    schema: Schema,
+    features: Sequence[str],
+    table: Path | pd.DataFrame | None,
+    estimator: Any,
+) -> tuple[Model, Schema]:
+    """The model that the run's estimator would learn from the run's table."""
+    # Imported here, since scikit-learn is slow to load.
+    from cbsel.prediction.run_model import model_for
+
+    model = model_for(result, config, schema, features, estimator)
+    frame, path = (table, None) if isinstance(table, pd.DataFrame) else (None, table)
+    try:
+        keys = config_to_repeat(config, path, frame is not None)["dataset"]
+    except InputError as error:
+        raise InputError(
+            f"The run saved no model of these features, so one has to be trained. {error}"
+        ) from None
+    options = DatasetOptions(**keys | {"task": result.dataset.task})
+    with unheard():
+        dataset = dataset_like(schema, open_table(options, frame))
+    dataset.require_as_selected_on(features, result.dataset.digest)
+    return model.trained_on(dataset.table.with_features(features), dataset.schema), dataset.schema

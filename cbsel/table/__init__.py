@@ -1,0 +1,1 @@
+"""The table that selectors see, and the ways to split and shuffle its rows."""

@@ -1,0 +1,76 @@
+"""The map from the features that models see to the user's own columns.
+
+A date offers parts such as its weekday, and a text offers a score that is learnt from the target. Any other
+feature is its own source.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from cbsel.core.dtypes import Array
+
+if TYPE_CHECKING:
+    from cbsel.table.table import Table
+
+CYCLES = ("hour", "weekday", "day of the month", "month")
+GAP, LENGTH, TEXT = "gap", "length", "text"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A feature that is derived from the user's columns. A gap has two of those, the later date first."""
+
+    sources: tuple[str, ...]
+    # One of the `CYCLES`, a `GAP` or a `LENGTH` in days, or the score of a `TEXT`.
+    kind: str
+    # For a text: the class that it scores, by its code. Any other target has one output.
+    output: int = 0
+
+
+class Text(Protocol):
+    """The words of a column."""
+
+    def scores_from(self, training: "Table", output: int) -> Array:
+        """For every row of the file, learnt from these rows. Theirs come from models that did not see them."""
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    parts: Mapping[str, Part] = field(default_factory=dict)
+    # By source. A table whose scores came from a schema has none, and cannot learn them again.
+    texts: Mapping[str, Text] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No fit reads the words."""
+        return self.__dict__ | {"texts": {}}
+
+    def sources_of(self, features: Iterable[str]) -> list[str]:
+        """The user's own columns behind these features."""
+        behind = (self.parts[name].sources if name in self.parts else [name] for name in features)
+        return list(dict.fromkeys(source for sources in behind for source in sources))
+
+    def owner_of(self, feature: str) -> str:
+        """The one column that answers for it. For a gap, that is the later date."""
+        return self.sources_of([feature])[0]
+
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [name for name, part in self.parts.items() if part.kind in kinds]
+
+    def of_dates(self) -> list[str]:
+        return [name for name, part in self.parts.items() if part.kind != TEXT]
+
+    def described(self, feature: str, source: str) -> str:
+        """What a part is of one of its sources, such as `hour` or `gap to booked`."""
+        part = self.parts[feature]
+        if part.kind == GAP:
+            return f"gap to {next(other for other in part.sources if other != source)}"
+        return "words" if part.kind == TEXT else part.kind
+
+    def text_scores(self, features: Iterable[str], training: "Table") -> dict[str, Array]:
+        """Of those of these features that can be learnt again."""
+        return {
+            name: self.texts[self.owner_of(name)].scores_from(training, self.parts[name].output)
+            for name in set(features).intersection(self.of_kind(TEXT))
+            if self.owner_of(name) in self.texts
+        }
