@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import FitError, InputError
-from cbsel.engine import Engine, Fit
-from cbsel.metrics.metric import Metric
+from cbsel.engine import Engine
+from cbsel.judging.small_model import SmallModel
 from cbsel.response.base import Response
 from cbsel.response.encoding import labels_as_response
-from cbsel.stats.profile import explained_shares
+from cbsel.stats.explained import Explained
 from cbsel.table.splits import make_folds
 from cbsel.table.table import MISSING_LEVEL, Column, Table
 
@@ -31,13 +31,16 @@ def proxies(kept: Table, protected: Mapping[str, Column], engine: Engine) -> dic
         scores, importance = _scores(table, engine) if table else ({}, None)
         overall.append({"protected_feature": name, **scores})
         if table and importance is not None:
-            alone = explained_shares(table)
+            explained = Explained(table)
+            alone = pd.Series({feature: max(0.0, explained.by(feature)) for feature in table.features})
             found = pd.DataFrame(
                 {"protected_feature": name, "explained_alone": alone, "importance": importance}
             )
             strongest = np.maximum(alone, importance * scores["explained"])
             found["stands_in"] = strongest >= STAND_IN_SHARE
-            pairs.append(found.iloc[np.argsort(-strongest.to_numpy(), kind="stable")].reset_index())
+            pairs.append(
+                found.iloc[np.argsort(-strongest.to_numpy(), kind="stable")].reset_index(names="feature")
+            )
     columns = ["protected_feature", "feature", "explained_alone", "importance", "stands_in"]
     return {
         "protected": pd.DataFrame(overall, columns=["protected_feature", "rows", "explained", "roc_auc"]),
@@ -61,27 +64,14 @@ def _predicting(kept: Table, column: Column) -> Table | None:
     return replace(kept.take(known).predicting(target), time=None).without_copies()
 
 
-def _scores(table: Table, engine: Engine) -> tuple[dict[str, Any], Any]:
+def _scores(table: Table, engine: Engine) -> tuple[dict[str, Any], pd.Series | None]:
     """Out of fold, the share of a constant's loss that is removed; and each feature's share of the model."""
     if not table.features:
         return {"rows": len(table), "explained": 0.0}, None
-    binary = table.y.task == "binary"
     try:
         folds = make_folds(table, FOLDS, engine.seed("protected folds"))
-        fits = [Fit(table, ("predictions", "PredictionValuesChange"), "protected", fold) for fold in folds]
-        answers = engine.run(fits, "Predicting protected columns")
+        model = SmallModel.of(table, folds, engine.in_stage("Predicting protected columns"))
     except (FitError, InputError):
         return {"rows": len(table)}, None
-    tested = table.take(np.concatenate([fold.test for fold in folds]))
-    predicted, objective = (
-        np.concatenate([answer["predictions"] for answer in answers]),
-        table.y.objective,
-    )
-    loss, constant = (
-        np.average(objective.row_loss(tested.y.values, guess), weights=tested.weight)
-        for guess in (predicted, table.y.constant_for(tested.y))
-    )
-    auc = Metric("roc_auc")(tested, predicted) if binary else np.nan
-    importance = np.sum([answer["PredictionValuesChange"] for answer in answers], axis=0)
-    scores = {"rows": len(table), "explained": max(0.0, 1 - loss / constant), "roc_auc": auc}
-    return scores, importance / (importance.sum() or 1)
+    auc = model.comparison.score(0).value if table.y.task == "binary" else np.nan
+    return {"rows": len(table), "explained": max(0.0, model.skill), "roc_auc": auc}, model.importance

@@ -1,8 +1,9 @@
 """Sets of features beside one another and a constant, on rows that none of their models saw.
 
 A model's skill is the loss that it saves over the constant, or with covariates over their model. Every unseen row
-gives a paired loss, and the rows of all folds are pooled (Bayle et al. 2020). Rows that share a group, an original
-or a stretch of time count as one.
+gives a paired loss, and the rows of all folds are pooled (Bayle et al. 2020). Intervals rest on sums over shards
+of the rows, none of which parts a group or a row's copies, and on sums over stretches of time. A run stores those
+sums, so that a sweep finds the same interval again.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,18 +18,20 @@ from scipy import stats
 from cbsel.core.dtypes import Array
 from cbsel.core.ranks import dense, stretches
 from cbsel.core.wording import counted
+from cbsel.engine import Answer
+from cbsel.engine.fit import Question
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.intervals import (
     CONFIDENCE,
     jackknife_margin,
-    ratio_interval,
     t_quantile,
     widening_over_folds,
+    widest_ratio_interval,
 )
 from cbsel.table.splits import Fold, shards_of
 from cbsel.table.table import Table
 
-JACKKNIFE_PARTS = 50
+SHARDS = 50
 # Stretches of time have to be long to be independent, so there are fewer.
 STRETCHES = 10
 # With fewer unseen rows than this, or fewer events, an interval cannot be trusted.
@@ -79,12 +82,17 @@ def compare_sets(
     """Fits each set in each fold, with its own count of `trees`. Without those, a fold chooses one for all its sets."""
     views = list(map(table.with_features, sets))
     if trees is None:
-        by_fold = scorer.tree_counts([table.take(fold.train) for fold in folds])
-        counts = [count for count in by_fold for _ in views]
+        of_folds = scorer.tree_counts([table.take(fold.train) for fold in folds])
+        counts = [count for count in of_folds for _ in views]
     else:
         counts = [count for _ in folds for count in trees]
-    predictions = iter(scorer.predict([(view, fold) for fold in folds for view in views], counts))
-    return compare(table, [Predicted(fold, list(islice(predictions, len(views)))) for fold in folds], scorer)
+    answers = iter(scorer.answers([(view, fold) for fold in folds for view in views], counts))
+    by_fold = [list(islice(answers, len(views))) for _ in folds]
+    predicted = [
+        Predicted(fold, [answer["predictions"] for answer in own])
+        for fold, own in zip(folds, by_fold, strict=True)
+    ]
+    return replace(compare(table, predicted, scorer), answers=by_fold)
 
 
 def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Comparison":
@@ -99,18 +107,19 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
         constant = train.y.constant_for(test.y)
         guesses = [constant, *predicted.by_set, baseline if table.covariates else constant]
         losses = np.column_stack([test.y.row_losses(guess) for guess in guesses])
-        weight = 1.0 if test.weight is None else test.weight[:, None]
+        # A class that training never saw costs every model the same huge loss.
+        weight = (test.y.weights * test.y.is_known_to(train.y))[:, None]
         saved.append(weight * (losses[:, [0]] - losses[:, 1:]))
         constant_loss.append((weight * losses)[:, 0])
     rows = np.concatenate([predicted.fold.test for predicted in folds])
-    # With no seed, so that a row is in the same part in every run on this table.
-    part_of_row = shards_of(table, JACKKNIFE_PARTS, seed=0)[rows]
+    # With no seed, so that a row is in the same shard in every run on this table.
+    shard_of_row = shards_of(table, SHARDS, seed=0)[rows]
     fold_of_row = np.repeat(np.arange(len(folds)), [len(predicted.fold.test) for predicted in folds])
     by_model = [np.concatenate(of_folds) for of_folds in zip(*predictions, strict=True)]
     return Comparison(
         table.take(rows),
         fold_of_row,
-        part_of_row,
+        shard_of_row,
         by_model,
         np.concatenate(saved),
         np.concatenate(constant_loss),
@@ -123,7 +132,7 @@ class Comparison:
     # The unseen rows, fold after fold.
     tested: Table
     fold_of_row: Array
-    part_of_row: Array
+    shard_of_row: Array
     # For each model, its predictions of those rows.
     predictions: list[Array]
     # (rows, models): the loss that each model saves over a constant, on each row.
@@ -131,6 +140,17 @@ class Comparison:
     # (rows,)
     constant_loss: Array
     scorer: Scorer
+    # From `compare_sets`: for each fold, the whole answer of each set's model.
+    answers: Sequence[Sequence[Answer]] = ()
+
+    def importance(self, model: int, question: Question) -> Array:
+        """Summed over the folds. The scorer must have asked for it."""
+        return np.sum([own[model][question] for own in self.answers], axis=0)
+
+    def share_saved(self, model: int) -> float:
+        """The value of `skill`, however unsure that is."""
+        total = self.constant_loss.sum()
+        return float(self.over_constant[:, model].sum() / total) if total else 0.0
 
     @cached_property
     def saved(self) -> Array:
@@ -145,20 +165,21 @@ class Comparison:
         """With what any covariates give, as a share of the constant's loss."""
         return self._ratio(self.over_constant[:, model], self.constant_loss, CONFIDENCE)
 
-    def _ratio(self, part: Array, whole: Array, confidence: float) -> Estimate | None:
-        intervals = {}
-        for name, unit in self._independent_units.items():
-            sums = np.bincount(unit, part), np.bincount(unit, whole)
-            if (interval := ratio_interval(*sums, confidence, self._widening)) is None:
-                return None
-            intervals[name] = interval
-        widest = max(intervals, key=lambda name: np.ptp(intervals[name]))
-        return Estimate(float(part.sum() / whole.sum()), *intervals[widest], widest)
+    def _ratio(self, top: Array, bottom: Array, confidence: float) -> Estimate | None:
+        sums = {name: (self._sums(name, top), self._sums(name, bottom)) for name in self._partitions}
+        if (widest := widest_ratio_interval(sums, confidence, self._widening)) is None:
+            return None
+        name, ends = widest
+        limited_by = "groups" if name == "rows" and self.tested.group is not None else name
+        return Estimate(float(top.sum() / bottom.sum()), *ends, limited_by)
+
+    def _sums(self, partition: str, by_row: Array) -> Array:
+        return np.bincount(dense(self._partitions[partition]), by_row)
 
     def surely_beats(self, model: int, other: int, confidence: float = CONFIDENCE) -> bool:
         lead = self.saved[:, model] - self.saved[:, other]
-        for unit in self._independent_units.values():
-            sums = np.bincount(unit, lead)
+        for name in self._partitions:
+            sums = self._sums(name, lead)
             if len(sums) < 2:
                 return False
             margin = self._widening * t_quantile(len(sums), confidence) * stats.sem(sums)
@@ -187,18 +208,18 @@ class Comparison:
             scores[fold] = [self.scorer.metric(part, predicted[own]) for predicted in self.predictions]
         return scores
 
-    def by_part(self, kept: int, every: int) -> pd.DataFrame:
-        """Sums over parts of the unseen rows. They are all that it takes to set this run beside another."""
+    def by_shard(self, kept: int, every: int) -> pd.DataFrame:
+        """Sums over shards of the unseen rows. They are all that it takes to set this run beside another."""
         frames = []
-        for name, part in (self._partitions | {"folds": self.fold_of_row}).items():
-            losses = {"part": part, "saved_selected": self.saved[:, kept], "saved_all": self.saved[:, every]}
+        for name, shard in (self._partitions | {"folds": self.fold_of_row}).items():
+            losses = {"part": shard, "saved_selected": self.saved[:, kept], "saved_all": self.saved[:, every]}
             sums = (
                 pd.DataFrame(losses | {"constant_loss": self.constant_loss})
                 .groupby("part", as_index=False)
                 .sum()
             )
-            if name in self._scores_without_parts:
-                sums["selected_without"], sums["all_without"] = self._scores_without_parts[name][
+            if name in self._scores_without_shards:
+                sums["selected_without"], sums["all_without"] = self._scores_without_shards[name][
                     :, [kept, every]
                 ].T
             frames.append(sums.assign(partition=name))
@@ -227,38 +248,32 @@ class Comparison:
         """A single fold tests the very models that it speaks for."""
         return widening_over_folds(len(self.tested)) if self.fold_of_row.any() else 1.0
 
-    @cached_property
-    def _independent_units(self) -> dict[str, Array]:
-        """Each way of labelling the rows so that units are independent. The one with the widest interval counts."""
-        tested = self.tested
-        units = {"rows": np.arange(len(tested)) if tested.copies is None else dense(tested.copies)}
-        if tested.group is not None:
-            units = {"groups": dense(tested.group)}
-        if self.stretch_of_row is not None and self.stretch_of_row.max() + 1 >= FEWEST_DATES:
-            units["dates"] = self.stretch_of_row
-        return units
-
     def _estimate(self, contrast: Array) -> Estimate:
         value = float(self._mean_scores(np.arange(len(self.tested))) @ contrast)
         margin = self._widening * float(
             np.fmax.reduce(
-                [jackknife_margin(without @ contrast) for without in self._scores_without_parts.values()]
+                [jackknife_margin(without @ contrast) for without in self._scores_without_shards.values()]
             )
         )
         return Estimate(value, value - margin, value + margin)
 
     @cached_property
-    def _scores_without_parts(self) -> dict[str, Array]:
-        """For each partition, (parts, models). A metric such as AUC is no mean over rows, so it is jackknifed."""
+    def _scores_without_shards(self) -> dict[str, Array]:
+        """For each partition, (shards, models). A metric such as AUC is no mean over rows, so it is jackknifed."""
         return {
-            name: np.array([self._mean_scores(np.flatnonzero(parts != part)) for part in np.unique(parts)])
-            for name, parts in self._partitions.items()
+            name: np.array(
+                [self._mean_scores(np.flatnonzero(shards != shard)) for shard in np.unique(shards)]
+            )
+            for name, shards in self._partitions.items()
         }
 
     @property
     def _partitions(self) -> dict[str, Array]:
-        dates = {name: unit for name, unit in self._independent_units.items() if name == "dates"}
-        return {"rows": self.part_of_row} | dates
+        """Each way of cutting the rows into independent shards. The one with the widest interval counts."""
+        dates = self.stretch_of_row
+        if dates is None or dates.max() + 1 < FEWEST_DATES:
+            return {"rows": self.shard_of_row}
+        return {"rows": self.shard_of_row, "dates": dates}
 
     def _mean_scores(self, rows: Array) -> Array:
         """The mean over the folds that define the metric, by their rows. Ranks do not compare across folds."""
@@ -271,7 +286,7 @@ class Comparison:
 
 
 def _as_weighted_in_training(rows: Table, training: Table, scorer: Scorer) -> Table:
-    by_class = scorer.engine.learner.class_weights(scorer.engine.params, training)
+    by_class = None if rows.y.derived else scorer.engine.learner.class_weights(scorer.engine.params, training)
     if by_class is None:
         return rows
     return replace(rows, weight=by_class[rows.y.values] * (1 if rows.weight is None else rows.weight))

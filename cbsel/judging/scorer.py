@@ -51,6 +51,8 @@ class Scorer:
     engine: Engine
     metric: Metric
     folds: int
+    # Beside the predictions for unseen rows.
+    asks: tuple[Question, ...] = ()
 
     def in_stage(self, stage: str) -> "Scorer":
         return replace(self, engine=self.engine.in_stage(stage))
@@ -108,13 +110,23 @@ class Scorer:
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
         """Predict each fold's test rows with a model that knows nothing of them, its tree count included."""
+        return [answer["predictions"] for answer in self.answers(jobs, trees)]
+
+    def answers(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Answer]:
+        """Those predictions, and whatever else this scorer asks of its models."""
         jobs = [(table.learnt_on(fold.train), fold) for table, fold in jobs]
         trees = self.tree_counts([table.take(fold.train) for table, fold in jobs]) if trees is None else trees
         fits = [
-            Fit(table, ("predictions",), "unseen", fold, params=self.engine.learner.fixed_size(count))
+            Fit(
+                table,
+                ("predictions", *self.asks),
+                "unseen",
+                fold,
+                params=self.engine.learner.fixed_size(count),
+            )
             for (table, fold), count in zip(jobs, trees, strict=True)
         ]
-        return [answer["predictions"] for answer in self.engine.run(fits, "Scoring on unseen rows")]
+        return self.engine.run(fits, "Scoring on unseen rows")
 
     def baseline(self, table: Table, folds: Sequence[Fold]) -> list[Array]:
         """What is predicted without any feature: by the model of the covariates, or else by a constant."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import Array
 from cbsel.core.ranks import rank_scores
 from cbsel.datasets.screening.sentinels import sentinels_in_target
 from cbsel.engine import Engine
@@ -14,7 +15,8 @@ from cbsel.leaks.peeling import hidden_signs
 from cbsel.leaks.regions import Region, fixes_the_class, pure_regions
 from cbsel.leaks.sign import Sign
 from cbsel.response.classes import Classes
-from cbsel.stats.association import closest, explained_alone, smoothly_explained, thinned
+from cbsel.stats.association import closest, thinned
+from cbsel.stats.explained import explained_row_by_row
 from cbsel.table.table import Table
 
 FEWEST_ROWS = 20
@@ -53,7 +55,7 @@ def audit(
     found = [
         sign
         for facet in seen.y.facets()
-        for sign in _signs_of(seen.predicting(facet.response), trusted, level_names, engine)
+        for sign in _signs_of(seen.predicting(facet), trusted, level_names, engine)
     ]
     by_column: dict[str, Sign] = {}
     for sign in _strongest_first(found):
@@ -72,7 +74,7 @@ def _signs_of(
     names = [name for name in seen.features if seen.feature_map.owner_of(name) not in trusted]
     if len(rows) < FEWEST_ROWS or not names:
         return []
-    alone = pd.Series({name: _explained(rows, name) for name in names})
+    alone = _explained_alone(rows, names)
     signs = {sign.feature: sign for sign in _direct_signs(rows, alone, level_names, is_behind_a_leak=False)}
 
     def rest() -> pd.Series:
@@ -116,12 +118,12 @@ def _independent_rows(seen: Table) -> Table:
     return rows
 
 
-def _explained(rows: Table, name: str) -> float:
-    share = explained_alone(rows, name)
-    if share < WORTH_A_FIT or rows.y.is_classes or len(rows) < FEWEST_ROWS_TO_EXCLUDE:
-        return share
-    # Bins lose some of a smooth relation.
-    return max(share, smoothly_explained(replace(rows, weight=None), name))
+def _explained_alone(rows: Table, names: Sequence[str]) -> pd.Series:
+    """Each column's share of what is not known beforehand."""
+    explained = explained_row_by_row(rows)
+    shares = pd.Series({name: explained.by(name) for name in names})
+    given = max([0.0, *map(explained.by_values, rows.y.conditions)])
+    return (shares - given) / max(1 - given, 1e-9)
 
 
 def _with_parts(rest: pd.Series, signs: dict[str, Sign]) -> list[str]:
@@ -159,7 +161,7 @@ def _marks_of_one_class(rows: Table, name: str) -> Iterator[Sign]:
     shares = np.bincount(rows.y.values) / len(rows)
     for label in np.flatnonzero(shares >= SMALL_CLASS):
         against_the_rest = Classes((rows.y.values == label).astype(int), classes=("rest", "own"))
-        if (share := explained_alone(rows.with_target(against_the_rest), name)) >= ONE_CLASS_ALONE:
+        if (share := explained_row_by_row(rows.with_target(against_the_rest)).by(name)) >= ONE_CLASS_ALONE:
             reason = f"Alone it explains {share:.0%} of whether the target is {rows.y.classes[label]!r}."
             yield Sign(name, "alone", share, reason)
 
@@ -167,12 +169,18 @@ def _marks_of_one_class(rows: Table, name: str) -> Iterator[Sign]:
 def _is_the_target(rows: Table, name: str) -> bool:
     if rows.y.is_classes:
         return fixes_the_class(rows, name)
-    values, target = rows.values(name), rows.y.values
-    if rows.is_categorical(name) or not (is_filled := ~np.isnan(values)).mean() > ALONE:
+    if rows.is_categorical(name) or any(_rank_alike(known, rows.y.rates) for known in rows.y.conditions):
+        return False
+    return _rank_alike(rows.values(name), rows.y.rates)
+
+
+def _rank_alike(values: Array, outcome: Array) -> bool:
+    """Either way round."""
+    if not (is_filled := ~np.isnan(values)).mean() > ALONE:
         return False
     # A few rows rule out nearly every column.
-    for part in (np.flatnonzero(is_filled)[:FEWEST_ROWS_TO_EXCLUDE], is_filled):
-        ranks = rank_scores(values[part]), rank_scores(target[part])
+    for tried in (np.flatnonzero(is_filled)[:FEWEST_ROWS_TO_EXCLUDE], is_filled):
+        ranks = rank_scores(values[tried]), rank_scores(outcome[tried])
         if min(np.abs(ranks[0] - ranks[1]).mean(), np.abs(ranks[0] + ranks[1] - 1).mean()) > SAME_RANKS:
             return False
     return True

@@ -26,12 +26,14 @@ def formula_signs(table: Table, among: Sequence[str]) -> list[Sign]:
         return []
     table = table.take(np.arange(0, len(table), -(-len(table) // MOST_ROWS)))
     columns = np.column_stack([table.values(name) for name in numeric])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scales = {"sum": (columns, table.y.values), "product": (np.log(columns), np.log(table.y.values))}
-    for kind, (X, y) in scales.items():
+    for kind, on_its_scale in (("sum", np.asarray), ("product", np.log)):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            X, y, *known = map(on_its_scale, (columns, table.y.rates, *table.y.conditions))
         rows = np.isfinite(y)
         terms, left = _forward_fit(X[rows], y[rows]) if rows.mean() > 0.9 else ([], 1.0)
-        if left < LEFT_BY_FORMULA and len(terms) > 1:
+        # What is known beforehand may leave little to any columns that follow it.
+        unknown = min((1 - np.corrcoef(own[rows], y[rows])[0, 1] ** 2 for own in known if terms), default=1)
+        if left < LEFT_BY_FORMULA * unknown and len(terms) > 1:
             names = [numeric[place] for place in terms]
             reason = (
                 f"The target is a weighted {kind} of {listing(names)}, to within {max(left, 0.0001):.2%}."

@@ -1,6 +1,6 @@
-"""95% intervals for estimates whose parts are not independent rows."""
+"""95% intervals for estimates that rest on something else than independent rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import stats
@@ -18,17 +18,17 @@ def widening_over_folds(rows: int) -> float:
     return 1 + TRAINING_LUCK / rows**0.5
 
 
-def t_quantile(parts: int, confidence: float = CONFIDENCE) -> float:
-    """The standard errors on each side of a mean over this many independent parts."""
-    return float(stats.t.ppf((1 + confidence) / 2, parts - 1))
+def t_quantile(units: int, confidence: float = CONFIDENCE) -> float:
+    """The standard errors on each side of a mean over this many independent units."""
+    return float(stats.t.ppf((1 + confidence) / 2, units - 1))
 
 
-def jackknife_margin(without_each_part: Array) -> Array:
-    """Half the width of the interval for a statistic, from its values with each part left out (the first axis)."""
-    parts = len(without_each_part)
-    if parts < 2:
-        return np.full(without_each_part.shape[1:], np.nan)
-    return t_quantile(parts) * np.sqrt((parts - 1) * without_each_part.var(axis=0))
+def jackknife_margin(without_each: Array) -> Array:
+    """Half the width of the interval for a statistic, from its values with each unit left out (the first axis)."""
+    units = len(without_each)
+    if units < 2:
+        return np.full(without_each.shape[1:], np.nan)
+    return t_quantile(units) * np.sqrt((units - 1) * without_each.var(axis=0))
 
 
 def ratio_interval(
@@ -53,6 +53,18 @@ def ratio_interval(
         return None
     reach = np.sqrt(max(0.0, b**2 - a * c))
     return float((b - reach) / a), float((b + reach) / a)
+
+
+def widest_ratio_interval(
+    sums: Mapping[str, tuple[Array, Array]], confidence: float = CONFIDENCE, widening: float = 1.0
+) -> tuple[str, tuple[float, float]] | None:
+    """The interval of the skill kept, and the name of the partition that gave it. None if any gives none."""
+    intervals = {}
+    for name, (numerators, denominators) in sums.items():
+        if (ends := ratio_interval(numerators, denominators, confidence, widening)) is None:
+            return None
+        intervals[name] = ends
+    return max(intervals.items(), key=lambda named: np.ptp(named[1]))
 
 
 def fold_margin(values: Array, folds: Sequence[Fold]) -> Array:

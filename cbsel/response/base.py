@@ -34,7 +34,7 @@ class Response:
     _: KW_ONLY
     # The table that holds this response sets it.
     weight: Array | None = field(default=None, repr=False)
-    # What the covariates predict for each row, once a selector has asked.
+    # What is known to predict each row beforehand. With covariates, a selector sets it to their model's prediction.
     baseline: Array | None = field(default=None, repr=False)
     # A residual or a feature, to which the user's loss function and class weights do not apply.
     derived: bool = False
@@ -112,9 +112,9 @@ class Response:
         """With whatever it estimates for itself estimated again, beside a model that predicts these `rates`."""
         return self
 
-    def facets(self) -> list["Facet"]:
-        """Each plain thing about it that a column could give away."""
-        return [Facet(Response(self.values, derived=True))]
+    def facets(self) -> list["Response"]:
+        """Each thing about it that a column could give away: as plain classes, or as numbers under squared error."""
+        return [Response(self.values, derived=True)]
 
     def _arrays(self) -> dict[str, Array]:
         held = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -276,12 +276,3 @@ class Residuals(Response):
     @property
     def size(self) -> Array | None:
         return self.row_size
-
-
-@dataclass(frozen=True)
-class Facet:
-    """One plain outcome: classes, or numbers under squared error."""
-
-    response: Response
-    # What is known beforehand to explain some of it, so that a column is in doubt only for what it adds.
-    known: Array | None = None

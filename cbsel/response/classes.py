@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cbsel.core.dtypes import Array
-from cbsel.response.base import Facet, Residuals, Response, Task
+from cbsel.response.base import Residuals, Response, Task
 from cbsel.response.objectives import LogLoss, Objective
 
 
@@ -32,8 +32,8 @@ class Classes(Response):
     def tally(self) -> dict[str, Any]:
         return {"classes": np.bincount(self.values, minlength=len(self.classes)).tolist()}
 
-    def facets(self) -> list[Facet]:
-        return [Facet(Classes(self.values, classes=self.classes, derived=True))]
+    def facets(self) -> list[Response]:
+        return [Classes(self.values, classes=self.classes, derived=True)]
 
     @property
     def strata(self) -> Array:

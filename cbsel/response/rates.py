@@ -23,6 +23,14 @@ class Rates(Response):
     def tally(self) -> dict[str, Any]:
         return {"mean": self.mean, "exposure": self.exposure.sum()}
 
+    def facets(self) -> list[Response]:
+        """A column can give away the target or its rate. One that only follows the exposure gives away neither."""
+        if self.size is None:
+            return super().facets()
+        return [
+            Response(values, baseline=self.exposure, derived=True) for values in (self.values, self.rates)
+        ]
+
     @property
     def mass(self) -> Array:
         return self.weights * self.exposure

@@ -8,7 +8,7 @@ import numpy as np
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.ranks import dense
-from cbsel.response.base import Facet, Residuals, Response, Task
+from cbsel.response.base import Residuals, Response, Task
 from cbsel.response.choice import ObjectiveChoice
 from cbsel.response.classes import Classes
 from cbsel.response.objectives import Hazard, Objective
@@ -55,10 +55,10 @@ class FollowUp(Response):
         hazard = cumulative_hazard(self.values, self.event, self.weight)
         return Hazards(self.event, hazard, weight=self.weight, choice=ObjectiveChoice("poisson"))
 
-    def facets(self) -> list[Facet]:
+    def facets(self) -> list[Response]:
         """A column can give away when the follow-up ended, or how."""
         how = Classes(self.strata, classes=("censored", "event"), derived=True)
-        return [*super().facets(), Facet(how)] if np.ptp(self.event) else super().facets()
+        return [*super().facets(), how] if np.ptp(self.event) else super().facets()
 
     @property
     def strata(self) -> Array:

@@ -23,48 +23,11 @@ MOST_DENSE_CELLS = 150
 CHANCE_MATCH = 0.001
 # Columns this alike are twins: a VIF of 5 between two columns is a correlation of 0.89.
 TWIN_SIMILARITY = 0.85
-CURVE_KNOTS = 8
 
 
 def thinned(table: Table, most_rows: int = MOST_ROWS) -> Table:
     """Evenly spaced rows, enough to judge an association by."""
     return table.take(np.arange(0, len(table), -(-len(table) // most_rows)))
-
-
-def explained_alone(table: Table, feature: str) -> float:
-    """The share of the target's variance that one feature explains, each row judged by the other rows."""
-    target, level = table.y, _levels(table, feature)
-    rows = np.bincount(level)[:, None]
-    # Each level's sum and sum of squares of the centred target, with a column for each class.
-    if target.is_classes:
-        width = len(target.classes)
-        counts = np.bincount(level * width + target.values, minlength=len(rows) * width).reshape(-1, width)
-        share = counts.sum(axis=0) / len(level)
-        sums, squares = counts - rows * share, counts * (1 - 2 * share) + rows * share**2
-    else:
-        y = target.values - target.values.mean()
-        sums, squares = np.bincount(level, y)[:, None], np.bincount(level, y**2)[:, None]
-    # A row's error is y - (sum - y) / others.
-    step = 1 / np.maximum(rows - 1, 1)
-    unexplained = (1 + step) ** 2 * squares + (rows * step - 2 * (1 + step)) * step * sums**2
-    return float(1 - unexplained.sum() / squares.sum()) if squares.any() else 0.0
-
-
-def smoothly_explained(table: Table, feature: str) -> float:
-    """Like `explained_alone`, from a broken line through the ranks: the luck of bins would hide a twin's lead."""
-    if table.is_categorical(feature):
-        return explained_alone(table, feature)
-    target, rank = table.y, pd.Series(table.values(feature)).rank(pct=True).to_numpy()
-    y = np.eye(len(target.classes))[target.values] if target.is_classes else target.values[:, None]
-    tents = np.maximum(0, 1 - np.abs(rank[:, None] * CURVE_KNOTS - np.arange(CURVE_KNOTS + 1)))
-    root = np.sqrt(np.ones(len(table)) if table.weight is None else table.weight)[:, None]
-    basis = np.column_stack([np.nan_to_num(tents), np.isnan(rank)]) * root
-    y = (y - np.average(y, axis=0, weights=root[:, 0] ** 2)) * root
-    return (
-        float(np.sum((basis @ np.linalg.lstsq(basis, y, rcond=None)[0]) ** 2) / np.sum(y**2))
-        if y.any()
-        else 0.0
-    )
 
 
 def near_duplicate_clusters(table: Table, features: Sequence[str], similarity: float) -> list[list[str]]:

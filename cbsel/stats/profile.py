@@ -10,6 +10,7 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.response.classes import Classes, commonest
 from cbsel.stats.bins import FIRST, MISSING, Ranges, bins_of, in_drawing_order, totals
+from cbsel.stats.explained import Explained
 from cbsel.stats.information_value import InformationValueOf
 from cbsel.stats.samples import PRIOR_ROWS, Sample
 from cbsel.table.table import Table
@@ -24,7 +25,7 @@ def profile(table: Table) -> pd.DataFrame:
     sample, rows = Sample.of(table), []
     task = table.target and table.target.task
     information_value = InformationValueOf(sample) if task == "binary" else None
-    explained = _Explained(sample) if task and task != "binary" else None
+    explained = Explained(table) if task and task != "binary" else None
     for name in table.in_file_order(table.features):
         values = sample.table.values(name)
         binning = bins_of(values, table.is_categorical(name), sample.table.weight)
@@ -38,7 +39,7 @@ def profile(table: Table) -> pd.DataFrame:
         if information_value:
             row |= asdict(information_value(bins, binning.size))
         if explained:
-            row["explained"] = explained(bins, binning.size)
+            row["explained"] = max(0.0, explained.by(name))
         row["direction"] = None
         if task not in (None, "multiclass") and isinstance(binning, Ranges):
             row["direction"] = _direction(sample, bins, binning)
@@ -47,16 +48,6 @@ def profile(table: Table) -> pd.DataFrame:
     if "iv" not in found:
         found.insert(3, "iv", np.nan)
     return found
-
-
-def explained_shares(table: Table) -> pd.Series:
-    sample = Sample.of(table)
-    explained, shares = _Explained(sample), {}
-    for name in table.features:
-        values = sample.table.values(name)
-        binning = bins_of(values, table.is_categorical(name), sample.table.weight)
-        shares[name] = explained(binning(values), binning.size)
-    return pd.Series(shares).rename_axis("feature")
 
 
 def target_by_bin(table: Table, features: Sequence[str], levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
@@ -87,19 +78,6 @@ def _bin_rows(table: Table, feature: str, names: Sequence[str]) -> Iterator[tupl
             [(target.classes[k], rate[k]) for k in drawn] if target.is_classes else [(None, rate)]
         ):
             yield feature, binning.label(place, names), weights[place] / weights.sum(), name, value, *ends
-
-
-class _Explained:
-    """The share of the residuals' variance that the other folds' bin means remove."""
-
-    def __init__(self, sample: Sample) -> None:
-        self._sample, self._residual = sample, sample.residual[sample.commonest_outputs()]
-        self._variance = max(np.sum(self._residual**2 @ sample.weight), 1e-300)
-
-    def __call__(self, bins: Array, size: int) -> float:
-        left = self._residual - self._sample.bin_effects(bins, size, self._residual)[1]
-        removed = self._variance - np.sum(left**2 @ self._sample.weight)
-        return max(0.0, float(removed / self._variance)) if self._residual.any() else 0.0
 
 
 def _direction(sample: Sample, bins: Array, binning: Ranges) -> str:

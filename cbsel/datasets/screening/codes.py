@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbsel.stats.association import explained_alone, thinned
+from cbsel.stats.association import thinned
+from cbsel.stats.explained import explained_row_by_row
 from cbsel.table.dependence import independent_values
-from cbsel.table.table import Column, Table
+from cbsel.table.table import Table
 
 # Trees can single out each of this many values, so their order does no harm.
 FEW_VALUES = 10
@@ -57,11 +58,8 @@ def _acts_as_codes(table: Table, name: str) -> bool:
     if len(table) <= FEW_VALUES:
         return False
     distinct, rank = np.unique(table.values(name), return_inverse=True)
-    rows = replace(table, rows=np.arange(len(rank)))
-    apart, in_threes = (
-        explained_alone(replace(rows, columns={name: Column(codes, True)}), name)
-        for codes in (rank, rank // 3)
-    )
+    explained = explained_row_by_row(table)
+    apart, in_threes = (explained.by_values(codes, categorical=True) for codes in (rank, rank // 3))
     # Each row is judged by the others, so useless levels score -levels / rows, give or take this.
     standard_error = np.sqrt(2 * len(distinct)) / len(rank)
     chance = max(0, APART_Z * standard_error - len(distinct) / len(rank))

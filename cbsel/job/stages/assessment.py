@@ -231,7 +231,7 @@ class _Assessor:
             selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
             tables["outer_folds"] = _outer_folds(found, list(map(rows.table.column_count, fold_lists)))
         if found:
-            tables["unseen_parts"] = found.by_part(KEPT, ALL)
+            tables["unseen_parts"] = found.by_shard(KEPT, ALL)
         tables["cv_folds"] = _numbered(pd.DataFrame({"selected": kept.by_fold, "all": every.by_fold}))
         test, verdict = judge(found, selected, fold_lists, rows, self.options)
         evaluation = Evaluation(

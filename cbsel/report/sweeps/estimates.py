@@ -1,6 +1,6 @@
 """Figures from unseen rows that can be averaged and subtracted, and still know their luck.
 
-Each keeps the influence of every part of the table on it. A row is in the same part in every run, so two methods are
+Each keeps the influence of every shard of the table on it. A row is in the same shard in every run, so two methods are
 compared on paired losses, and a row that several seeds tested counts once.
 """
 
@@ -15,7 +15,7 @@ from cbsel.core.dtypes import Array
 from cbsel.metrics.intervals import CONFIDENCE, t_quantile
 
 # More than a run has in any partition.
-MOST_PARTS = 64
+MOST_SHARDS = 64
 # Fewer repeats of a selection than this cannot show how it varies.
 FEWEST_REPEATS = 3
 
@@ -23,17 +23,17 @@ FEWEST_REPEATS = 3
 @dataclass(frozen=True)
 class Figure:
     value: float
-    # By partition, such as rows or dates. NaN for a part that was not tested.
+    # By partition, such as rows or dates. NaN for a shard that was not tested.
     influence: Mapping[str, Array]
     # The same figure in each fold of each seed, which shows the luck of the selection and the training.
     repeats: Mapping[Any, float] = field(default_factory=dict)
 
     @classmethod
     def ratio(
-        cls, parts: pd.DataFrame, top: pd.Series, bottom: pd.Series, widening: float, seed: object
+        cls, shards: pd.DataFrame, top: pd.Series, bottom: pd.Series, widening: float, seed: object
     ) -> "Figure":
-        """Of two sums, by the delta method. `parts` is a run's table `unseen_parts`."""
-        partition, part = parts["partition"].to_numpy(), parts["part"].to_numpy()
+        """Of two sums, by the delta method. `shards` is a run's table `unseen_parts`."""
+        partition, shard = shards["partition"].to_numpy(), shards["part"].to_numpy()
         above, below = top.to_numpy(), bottom.to_numpy()
         is_fold = partition == "folds"
         total = below[is_fold].sum()
@@ -41,15 +41,15 @@ class Figure:
         influence = widening * (above - value * below) / total
         # On the common scale, as a fold's own denominator may be near 0.
         by_fold = value + (above - value * below)[is_fold] * is_fold.sum() / total
-        repeats = {(seed, fold): own for fold, own in zip(part[is_fold].tolist(), by_fold, strict=True)}
-        return cls(float(value), _by_partition(partition, part, influence), repeats)
+        repeats = {(seed, fold): own for fold, own in zip(shard[is_fold].tolist(), by_fold, strict=True)}
+        return cls(float(value), _by_partition(partition, shard, influence), repeats)
 
     @classmethod
-    def jackknifed(cls, parts: pd.DataFrame, value: float, without: pd.Series, widening: float) -> "Figure":
-        """For a metric that is no sum. `without` is its value with each part left out."""
-        by_partition = without.groupby(parts["partition"])
+    def jackknifed(cls, shards: pd.DataFrame, value: float, without: pd.Series, widening: float) -> "Figure":
+        """For a metric that is no sum. `without` is its value with each shard left out."""
+        by_partition = without.groupby(shards["partition"])
         influence = (by_partition.transform("mean") - without) * (1 - 1 / by_partition.transform("size"))
-        labels = parts["partition"].to_numpy(), parts["part"].to_numpy()
+        labels = shards["partition"].to_numpy(), shards["part"].to_numpy()
         return cls(value, _by_partition(*labels, widening * influence.to_numpy()))
 
     @classmethod
@@ -72,16 +72,16 @@ class Figure:
         for influence in self.influence.values():
             tested = influence[~np.isnan(influence)]
             if len(tested) > 1:
-                of_parts = np.sqrt(tested @ tested * len(tested) / (len(tested) - 1))
-                margins.append(t_quantile(len(tested), confidence) * max(of_parts, of_repeats))
+                of_shards = np.sqrt(tested @ tested * len(tested) / (len(tested) - 1))
+                margins.append(t_quantile(len(tested), confidence) * max(of_shards, of_repeats))
         return max(margins, default=np.nan)
 
 
-def _by_partition(partition: Array, part: Array, values: Array) -> dict[str, Array]:
+def _by_partition(partition: Array, shard: Array, values: Array) -> dict[str, Array]:
     influence = {}
     for name in set(partition) - {"folds"}:
-        influence[name] = np.full(MOST_PARTS, np.nan)
-        influence[name][part[partition == name]] = values[partition == name]
+        influence[name] = np.full(MOST_SHARDS, np.nan)
+        influence[name][shard[partition == name]] = values[partition == name]
     return influence
 
 

@@ -120,7 +120,7 @@ def _difference(jobs: Sequence[SweepJob], model: str, first: Sequence[SweepJob])
     """In the metric, from the first method. Without paired losses it has no interval."""
     if jobs[0].metric != first[0].metric:
         return {}
-    if all(job.parts is not None for job in (*jobs, *first)):
+    if all(job.shards is not None for job in (*jobs, *first)):
         gap = Figure.mean([job.score(model) for job in jobs]) - Figure.mean(
             [job.score("selected") for job in first]
         )

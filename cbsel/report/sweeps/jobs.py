@@ -111,23 +111,23 @@ class SweepJob:
         return seed if of_splits in (None, "null") else of_splits
 
     @cached_property
-    def parts(self) -> pd.DataFrame | None:
+    def shards(self) -> pd.DataFrame | None:
         """None for a run that stored no losses of unseen rows."""
-        parts = self.run.table("unseen_parts") if self.test else None
-        return parts if parts is not None and parts["constant_loss"].sum() > 0 else None
+        shards = self.run.table("unseen_parts") if self.test else None
+        return shards if shards is not None and shards["constant_loss"].sum() > 0 else None
 
     def ratio(self, top: Callable[[pd.DataFrame], pd.Series], bottom: str) -> Figure:
-        assert self.parts is not None
-        return Figure.ratio(self.parts, top(self.parts), self.parts[bottom], self.widening, self.seed)
+        assert self.shards is not None
+        return Figure.ratio(self.shards, top(self.shards), self.shards[bottom], self.widening, self.seed)
 
     def score(self, model: str) -> Figure:
         """In the metric. `model` is selected or all."""
-        assert self.parts is not None
+        assert self.shards is not None
         value = self.unseen_score(model)
         return Figure.jackknifed(
-            self.parts,
+            self.shards,
             float("nan") if value is None else value,
-            self.parts[f"{model}_without"],
+            self.shards[f"{model}_without"],
             self.widening,
         )
 

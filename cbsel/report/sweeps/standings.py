@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cbsel.metrics.intervals import CONFIDENCE, ratio_interval, t_quantile
+from cbsel.metrics.intervals import CONFIDENCE, t_quantile, widest_ratio_interval
 from cbsel.report.sweeps.estimates import Figure
 from cbsel.report.sweeps.jobs import SweepJob, differing, grouped
 
@@ -50,12 +50,12 @@ class OnTable:
         by_method = grouped(complete, lambda job: job.method)
         # A replay is no second opinion.
         self.pools = {name: list({job.seed: job for job in own}.values()) for name, own in by_method.items()}
-        for same_rows in grouped([job for job in complete if job.parts is not None], _tested_rows).values():
+        for same_rows in grouped([job for job in complete if job.shards is not None], _tested_rows).values():
             _share_the_best_yardstick(same_rows)
 
     @cached_property
     def basis(self) -> str:
-        if any(job.parts is not None for own in self.pools.values() for job in own):
+        if any(job.shards is not None for own in self.pools.values() for job in own):
             return "unseen_rows"
         return "cv_score" if any(job.cv_score is not None for job in self.jobs) else "nothing"
 
@@ -64,7 +64,7 @@ class OnTable:
         """Each method's jobs that have the figure of the basis."""
 
         def has_it(job: SweepJob) -> bool:
-            return (job.parts if self.basis == "unseen_rows" else job.cv_score) is not None
+            return (job.shards if self.basis == "unseen_rows" else job.cv_score) is not None
 
         found = {name: list(filter(has_it, own)) for name, own in self.pools.items()}
         return {name: own for name, own in found.items() if own}
@@ -75,7 +75,9 @@ class OnTable:
         if self.basis != "unseen_rows":
             return {}
         return self._pooled(
-            lambda job: job.ratio(lambda parts: parts["saved_selected"] - parts["saved_all"], "constant_loss")
+            lambda job: job.ratio(
+                lambda shards: shards["saved_selected"] - shards["saved_all"], "constant_loss"
+            )
         )
 
     @cached_property
@@ -89,7 +91,7 @@ class OnTable:
         """The skill kept, of all seeds' rows together."""
         if not self.intervals:
             return {}
-        skills = self._pooled(lambda job: job.ratio(lambda parts: parts["saved_all"], "constant_loss"))
+        skills = self._pooled(lambda job: job.ratio(lambda shards: shards["saved_all"], "constant_loss"))
         return {name: _skill_kept(self.leads[name], skills[name]) for name in self.ranked}
 
     @cached_property
@@ -135,18 +137,18 @@ class OnTable:
 
 def _tested_rows(job: SweepJob) -> tuple[str, bytes]:
     """And the model that their skill is counted from."""
-    assert job.parts is not None
-    return repr(job.run.result.dataset.covariates), job.parts["constant_loss"].round(6).to_numpy().tobytes()
+    assert job.shards is not None
+    return repr(job.run.result.dataset.covariates), job.shards["constant_loss"].round(6).to_numpy().tobytes()
 
 
 def _share_the_best_yardstick(jobs: Sequence[SweepJob]) -> None:
     """Against its own model of all features, the scorer that noise hurts most would seem the best."""
     if not any(key.startswith("scorer") for key in differing([job.settings for job in jobs])):
         return
-    best = max((job.parts["saved_all"] for job in jobs if job.parts is not None), key=sum)
+    best = max((job.shards["saved_all"] for job in jobs if job.shards is not None), key=sum)
     for job in jobs:
-        assert job.parts is not None
-        job.parts = job.parts.assign(saved_all=best)
+        assert job.shards is not None
+        job.shards = job.shards.assign(saved_all=best)
 
 
 def over_tables(tables: Sequence[OnTable]) -> Standings:
@@ -197,12 +199,12 @@ def comparable(tables: Sequence[OnTable]) -> list[OnTable]:
 
 
 def _skill_interval(jobs: Sequence[SweepJob]) -> tuple[float, float] | None:
-    parts = pd.concat([job.parts for job in jobs]).query("partition != 'folds'")
-    intervals = []
-    for _, own in parts.groupby("partition"):
-        sums = own.groupby("part")[["saved_selected", "saved_all"]].sum().to_numpy()
-        intervals.append(ratio_interval(sums[:, 0], sums[:, 1], widening=max(job.widening for job in jobs)))
-    return max(filter(None, intervals), key=np.ptp) if all(intervals) else None
+    """Of all seeds' rows together. For one job, it is that of its own verdict."""
+    shards = pd.concat([job.shards for job in jobs]).query("partition != 'folds'")
+    summed = shards.groupby(["partition", "part"])[["saved_selected", "saved_all"]].sum()
+    sums = {name: tuple(own.to_numpy().T) for name, own in summed.groupby("partition")}
+    widest = widest_ratio_interval(sums, widening=max(job.widening for job in jobs))
+    return widest[1] if widest else None
 
 
 def _skill_kept(lead: Figure, of_all: Figure) -> Figure:

@@ -14,7 +14,8 @@ from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting, row_share
 from cbsel.selectors.vif.models import BoostedInflation, Inflation, LinearInflation
-from cbsel.stats.association import TWIN_SIMILARITY, closest, smoothly_explained, thinned
+from cbsel.stats.association import TWIN_SIMILARITY, closest, thinned
+from cbsel.stats.explained import Explained
 from cbsel.table.blocks import block_names, cost_of
 from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.table.splits import subsample
@@ -144,10 +145,10 @@ class CatBoostVIF(SharedParameters, Selector):
         self, leader: str, latest: dict[str, Inflation], remaining: list[str], table: Table
     ) -> str:
         """The leader, unless it has a near copy that costs more, or costs the same and predicts worse."""
-        over, rows = self._droppable(latest, remaining, table), thinned(table)
+        over, explained = self._droppable(latest, remaining, table), Explained(thinned(table))
 
         def merit(name: str) -> tuple[float, float]:
-            return -cost_of(table, [name]), smoothly_explained(rows, name)
+            return -cost_of(table, [name]), explained.by(name)
 
         while True:
             twins = closest(table, [name for name in over if name != leader], [leader], TWIN_SIMILARITY)
