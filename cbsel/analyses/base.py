@@ -1,6 +1,6 @@
 """What an analysis is given and what it returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -43,7 +43,11 @@ class Subject:
     def out_of_fold(self) -> tuple[Array, Array]:
         """Each row's prediction and fold. The folds ignore the labels, so no label can reach its own row."""
         rows = self.holdout.train if self.holdout else np.arange(len(self.table))
-        inner = make_folds(self.training, self.scorer.folds, self.scorer.engine.seed("oof"), stratify=False)
+        training = self.training
+        if len(np.unique(training.rows)) < len(training) and training.copies is None:
+            # The cases of a counted row share its label.
+            training = replace(training, copies=training.rows)
+        inner = make_folds(training, self.scorer.folds, self.scorer.engine.seed("oof"), stratify=False)
         folds = {k: Fold(rows[fold.train], rows[fold.test]) for k, fold in enumerate(inner, start=1)}
         if self.holdout:
             folds[HOLDOUT_FOLD] = self.holdout

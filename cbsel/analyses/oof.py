@@ -23,15 +23,16 @@ class OutOfFold(Analysis):
         else:
             frame = pd.DataFrame({"prediction": predictions[:, 1] if target.is_classes else predictions})
         frame.insert(0, "fold", pd.Series(fold, dtype="Int64").mask(fold == NO_FOLD))
-        # A row that was not used gets an empty line, and a counted row a line for each case.
-        every_row = pd.DataFrame({"row": np.arange(1, subject.input_rows + 1)})
-        frame = every_row.merge(frame.assign(row=table.row_numbers), how="left")
-        inner = np.flatnonzero(fold > HOLDOUT_FOLD)
-        score = metric(table.take(inner), predictions[inner])
-        text = (
-            f"Out-of-fold predictions for {counted(len(inner), 'row')} score {metric.name} {number(score)}."
+        # A counted row may have cases in the holdout too, whose model has seen its others.
+        by_row = (
+            frame.assign(row=table.row_numbers).iloc[np.argsort(-fold, kind="stable")].drop_duplicates("row")
         )
+        # A row that was not used gets an empty line.
+        frame = pd.DataFrame({"row": np.arange(1, subject.input_rows + 1)}).merge(by_row, how="left")
+        inner = np.flatnonzero(fold > HOLDOUT_FOLD)
+        score, rows = metric(table.take(inner), predictions[inner]), len(np.unique(table.rows[inner]))
+        text = f"Out-of-fold predictions for {counted(rows, 'row')} score {metric.name} {number(score)}."
         if subject.holdout:
             text += f" Fold {HOLDOUT_FOLD} is the holdout, predicted by a model of all the other rows."
-        summary = {"metric": metric.name, "score": score, "rows": len(inner)}
+        summary = {"metric": metric.name, "score": score, "rows": rows}
         return AnalysisResult(text, summary, {"oof": frame})

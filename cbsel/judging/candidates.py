@@ -56,25 +56,25 @@ class Candidates:
 
     def is_allowed(self, features: FeatureSet) -> bool:
         is_affordable = within_budget(cost_of(self.table, features), self.max_cost)
-        return is_affordable and (self.max_features is None or len(features) <= self.max_features)
+        return is_affordable and (self.max_features is None or self._size(features) <= self.max_features)
 
     def contenders(self) -> list[FeatureSet]:
         return list(filter(self.is_allowed, self._complete()))
 
     def best(self) -> FeatureSet:
-        return max(self.contenders(), key=lambda features: (self._merit(features), -len(features)))
+        return max(self.contenders(), key=lambda features: (self._merit(features), -self._size(features)))
 
     def within_one_se(self) -> FeatureSet:
         best = self.best()
         floor = self._merit(best) - self.scores[best].standard_error
         close = [features for features in self.contenders() if self._merit(features) >= floor]
-        return min(close, key=lambda features: (len(features), -self._merit(features)))
+        return min(close, key=lambda features: (self._size(features), -self._merit(features)))
 
     def front(self) -> set[FeatureSet]:
         """The sets that no smaller or equally large set matches."""
         front, record = set(), -np.inf
         for features in sorted(
-            self._complete(), key=lambda features: (len(features), -self._merit(features))
+            self._complete(), key=lambda features: (self._size(features), -self._merit(features))
         ):
             if self._merit(features) > record:
                 front.add(features)
@@ -83,6 +83,9 @@ class Candidates:
 
     def _complete(self) -> list[FeatureSet]:
         return [features for features in self.scores if features not in self.pruned]
+
+    def _size(self, features: FeatureSet) -> int:
+        return self.table.column_count(features)
 
     def _merit(self, features: FeatureSet) -> float:
         return self.scorer.metric.sign * self.scores[features].mean

@@ -58,9 +58,10 @@ def verdict(
             "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
         )
     else:
-        said = _on_unseen_rows(
-            found, f"list of {kept_columns:,} of {counted(all_columns, 'feature')}", tolerance
-        )
+        the_list = f"list of {kept_columns:,} of {counted(all_columns, 'feature')}"
+        if kept_columns == all_columns:
+            the_list = "full list, with only the needed parts of its dates and texts,"
+        said = _on_unseen_rows(found, the_list, tolerance)
     if found is not None and kept == total and not beats_constant and not found.shortage:
         said = said.followed_by(f"The model does not surely beat {_baseline(found)}.")
     if found is not None and kept and not found.shortage:

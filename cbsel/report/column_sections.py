@@ -27,21 +27,30 @@ def drift_sections(result: Result, features: pd.DataFrame, tables: Tables) -> li
         places = {"drift": f"in {dataset.second.name}", "drift_over_time": places["drift"]}
     status = features.set_index("feature")["status"].to_dict()
     status |= dict.fromkeys(dataset.covariates, SELECTED)
+    sources: dict[str, list[str]] = {}
     if result.model_inputs:
         status |= tables["derived"].set_index("column")["status"].to_dict()
+        sources = tables["derived"].groupby("column")["feature"].agg(list).to_dict()
     # A plugin's table may have one of these names.
     found = {name: tables[name] for name in places if "shifted" in tables.get(name, ())}
-    return [_drift(name, frame, status, places[name]) for name, frame in found.items()]
+    return [_drift(name, frame, status, sources, places[name]) for name, frame in found.items()]
 
 
-def _drift(name: str, frame: pd.DataFrame, status: Mapping[str, str], place: str) -> dict[str, Any]:
+def _drift(
+    name: str, frame: pd.DataFrame, status: Mapping[str, str], sources: Mapping[str, list[str]], place: str
+) -> dict[str, Any]:
+    """Its table has a row for each part of a date, and its sentence counts the user's columns."""
+
+    def columns_of(rows: pd.DataFrame) -> list[str]:
+        return list(dict.fromkeys(column for own in rows["feature"] for column in sources.get(own, [own])))
+
     frame = frame.assign(status=frame["feature"].map(status), kept=lambda rows: rows["status"] == SELECTED)
     drifted = frame[frame["drifted"]].sort_values(["kept", "psi"], ascending=False, kind="stable")
-    kept = drifted.loc[drifted["kept"], "feature"]
-    text = f"Drift {place}: none of the {counted(len(frame), 'feature')} has surely drifted."
+    kept, compared = columns_of(drifted[drifted["kept"]]), counted(len(columns_of(frame)), "feature")
+    text = f"Drift {place}: none of the {compared} has surely drifted."
     if len(drifted):
         among = f"{len(kept):,} of them kept: {listing(kept)}" if len(kept) else "none of them kept"
-        text = f"Drift {place}: {len(drifted):,} of {counted(len(frame), 'feature')}, {among}."
+        text = f"Drift {place}: {len(columns_of(drifted)):,} of {compared}, {among}."
     shown = drifted.head(MOST_DRIFTED).assign(
         finding=lambda rows: [findings(row) for row in rows.itertuples()]
     )

@@ -81,7 +81,7 @@ class Chain(SharedParameters, Selector):
                 replace(plot, title=f"{label}: {plot.title}", table=f"{label}_{plot.table or 'features'}")
                 for plot in result.plots
             ]
-            summary.append((label, len(remaining.features), len(result.selected_features)))
+            summary.append((label, remaining.column_count(), table.column_count(result.selected_features)))
             remaining = table.with_features(result.selected_features)
             if result.partial and number < len(self.steps):
                 columns.loc[result.selected_features, "status"] = TENTATIVE

@@ -71,7 +71,8 @@ class InformationValue(SharedParameters, Selector):
         passing = {name for name in table.features if iv[name] >= self.min_iv}
         taken = set(required(table))
         for unit in sorted(units_of(table).values(), key=lambda unit: -iv[unit].max()):
-            if passing.intersection(unit) and len(taken.union(unit)) <= (self.max_features or len(iv)):
+            has_room = self.max_features is None or table.column_count(taken.union(unit)) <= self.max_features
+            if passing.intersection(unit) and has_room:
                 taken.update(unit)
         return passing & taken
 

@@ -17,7 +17,7 @@ from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting, row_share, rows_for_trees
-from cbsel.table.blocks import required, units_of
+from cbsel.table.blocks import block_names, required, units_of
 from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.table.table import Table
 
@@ -62,13 +62,13 @@ class CatBoostRFE(SharedParameters, Selector):
         return Description("drops the features least important to CatBoost, a few at a time")
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
-        total = len(table.features)
+        total = table.column_count()
         counts = range(1, total + 1) if total <= COUNTS_TO_TRY else np.geomspace(1, total, COUNTS_TO_TRY + 4)
         return {"n_features_to_select": sorted({round(count) for count in counts}, reverse=True)}
 
     def expected_fits(self, table: Table) -> int:
         units, goal, fits = list(units_of(table).values()), self._goal(table), 1
-        while sum(map(len, units := self._survivors(units, goal))) > goal and len(units) > 1:
+        while not _is_enough(units := self._survivors(units, goal, table), goal, table):
             fits += 1
         return fits
 
@@ -80,11 +80,11 @@ class CatBoostRFE(SharedParameters, Selector):
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         table = rows_for_trees(table, self.max_rows, engine)
-        if isinstance(self.n_features_to_select, int) and self.n_features_to_select > len(table.features):
+        if isinstance(self.n_features_to_select, int) and self.n_features_to_select > table.column_count():
             warn(
                 "limit",
                 f"n_features_to_select={self.n_features_to_select} is more than the "
-                f"{counted(len(table.features), 'feature')} to choose from, so all are kept.",
+                f"{counted(table.column_count(), 'feature')} to choose from, so all are kept.",
                 "Lower it to drop some.",
             )
         steps: list[pd.DataFrame] = []
@@ -99,13 +99,13 @@ class CatBoostRFE(SharedParameters, Selector):
         history = pd.concat(steps, ignore_index=True)
         last = history.drop_duplicates("feature", keep="last").set_index("feature")
         forced = len(units_of(table, required(table)))
-        among = [step["rank"].max() for step in steps]
+        places = [_places(step, table) for step in steps]
         columns = last[["importance"]].assign(
             ranking=np.where(last["selected"], 1, len(steps) + 2 - last["iteration"]),
             status=np.where(last["selected"], SELECTED if finished else TENTATIVE, REJECTED),
-            reason=[_reason(row, among[row.iteration - 1], forced, table) for row in last.itertuples()],
+            reason=[_reason(row, places[row.iteration - 1], forced, table) for row in last.itertuples()],
         )
-        config = {"n_features_selected": int(last["selected"].sum())}
+        config = {"n_features_selected": table.column_count(last.index[last["selected"]])}
         tables = {"importance_history": history}
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
 
@@ -119,24 +119,24 @@ class CatBoostRFE(SharedParameters, Selector):
             answer = engine.run([fit], "RFE", upcoming=max(0, fits - iteration))[0]
             importance = dict(zip(view.features, answer[self.importance_type], strict=True))
             ranked = _ranked(units, importance, table, goal)
-            units = self._survivors(ranked, goal)
+            units = self._survivors(ranked, goal, table)
             rank = {name: place for place, unit in enumerate(ranked, start=1) for name in unit}
             step = pd.DataFrame(importance.items(), columns=["feature", "importance"])
             step.insert(0, "iteration", iteration)
             step["rank"] = step["feature"].map(rank)
             yield step.assign(selected=step["rank"] <= len(units))
-            if sum(map(len, units)) <= goal or len(units) == 1:
+            if _is_enough(units, goal, table):
                 return
 
     def _goal(self, table: Table) -> int:
-        size, goal = len(table.features), self.n_features_to_select
+        size, goal = table.column_count(), self.n_features_to_select
         wanted = size // 2 if goal is None else int(goal * size) if isinstance(goal, float) else goal
-        return min(size, max(1, wanted, len(required(table))))
+        return min(size, max(1, wanted, table.column_count(required(table))))
 
-    def _survivors(self, ranked: list[list[str]], goal: int) -> list[list[str]]:
+    def _survivors(self, ranked: list[list[str]], goal: int, table: Table) -> list[list[str]]:
         """All but a step's worth of units, and at least those that fit within `goal` columns."""
         step = max(1, int(self.step * len(ranked))) if isinstance(self.step, float) else self.step
-        fitting = sum(columns <= goal for columns in itertools.accumulate(map(len, ranked)))
+        fitting = sum(columns <= goal for columns in table.feature_map.running_counts(ranked))
         return ranked[: max(1, fitting, len(ranked) - step)]
 
     def _ranking(self) -> Array:
@@ -150,18 +150,29 @@ def _ranked(units: list[list[str]], importance: dict[str, float], table: Table, 
 
     Ties, which are mostly zeros, keep their order, so they go to the unit that has mattered more so far.
     """
-    room = goal - len(required(table))
+    room = goal - table.column_count(required(table))
     return sorted(
         units,
         key=lambda unit: (
             table.keep.isdisjoint(unit),
-            len(unit) > room,
+            table.column_count(unit) > room,
             -sum(importance[name] for name in unit),
         ),
     )
 
 
-def _reason(row: Any, among: int, forced: int, table: Table) -> str:
+def _is_enough(units: list[list[str]], goal: int, table: Table) -> bool:
+    return len(units) == 1 or table.column_count(itertools.chain(*units)) <= goal
+
+
+def _places(step: pd.DataFrame, table: Table) -> pd.Series:
+    """From 1, by feature. All of a block share a place, and so does all that one column offers."""
+    ranked, block = step.sort_values("rank")["feature"], block_names(table)
+    owners = ranked.map(lambda name: block.get(name) or table.feature_map.owner_of(name))
+    return pd.Series(pd.factorize(owners)[0] + 1, index=ranked)
+
+
+def _reason(row: Any, places: pd.Series, forced: int, table: Table) -> str:
     """The `forced` units stand first whatever their importance, so they are no part of the ranking."""
     if row.rank <= forced:
         return (
@@ -169,5 +180,5 @@ def _reason(row: Any, among: int, forced: int, table: Table) -> str:
             if row.Index in table.keep
             else "In a block with a column that is kept on request."
         )
-    place = f"Ranked {row.rank - forced} of {among - forced} by importance"
+    place = f"Ranked {places[row.Index] - forced} of {places.max() - forced} by importance"
     return f"{place} in the last fit." if row.selected else f"{place}, and dropped at step {row.iteration}."

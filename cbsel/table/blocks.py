@@ -36,16 +36,16 @@ def required(table: Table) -> list[str]:
 
 
 def check_cap(table: Table, cap: int | None, key: str) -> None:
-    """Raise `InputError` if no set of at most `cap` features is possible."""
+    """Raise `InputError` if no set of at most `cap` columns is possible."""
     if cap is None:
         return
-    if len(needed := required(table)) > cap:
-        blocks = "" if table.keep.issuperset(needed) else ", with their blocks"
+    if len(needed := table.feature_map.sources_of(required(table))) > cap:
+        blocks = "" if table.keep.issuperset(required(table)) else ", with their blocks"
         raise InputError(
             f"{key}={cap} is below the {len(needed)} columns that dataset.keep requires{blocks}: "
             f"{listing(needed)}. Raise it to {len(needed)} or more, or keep fewer."
         )
-    if (fewest := min(map(len, units_of(table).values()), default=0)) > cap:
+    if (fewest := min(map(table.column_count, units_of(table).values()), default=0)) > cap:
         raise InputError(
             f"{key}={cap} leaves room for no block, as the smallest has {counted(fewest, 'column')}. "
             "Raise it, or split a block in dataset.blocks."

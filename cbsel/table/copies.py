@@ -28,13 +28,15 @@ MOST_ROWS_PER_ORIGINAL = 20
 
 
 def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
-    """The table with its identical rows joined, left apart or dropped."""
-    alike = _identities(table)
-    if alike.max() + 1 == len(table):
+    """The table with its identical rows joined, left apart or dropped. The cases of a counted row are no copies."""
+    _, first_case, row_of_case = np.unique(table.rows, return_index=True, return_inverse=True)
+    rows = table if len(first_case) == len(table) else table.take(first_case)
+    alike = _identities(rows)
+    if alike.max() + 1 == len(rows):
         return table
-    identical = alike if table.target is None else _refined(alike, table.target.values)
-    label = identical if treatment in ("together", "drop") else _copies(table, alike, identical)
-    extra = len(table) - len(np.unique(label))
+    identical = alike if rows.target is None else _refined(alike, rows.target.values)
+    label = identical if treatment in ("together", "drop") else _copies(rows, alike, identical)
+    extra = len(rows) - len(np.unique(label))
     if not extra:
         return table
     found = f"Found {counted(extra, 'row')} repeating an earlier row exactly"
@@ -47,12 +49,16 @@ def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
         return table
     if treatment == "drop":
         warn("copied_rows", f"{found}, and dropped those copies.")
-        return table.take(np.sort(np.unique(label, return_index=True)[1]))
+        originals = np.unique(label, return_index=True)[1]
+        return table.take(np.flatnonzero(np.isin(row_of_case, originals)))
     warn(
         "copied_rows",
         f"{found}. A row and its copies count as one in splits and shuffles; "
         "dataset.repeated_rows=drop removes the copies.",
     )
+    if rows is not table:
+        is_copied = (np.bincount(label)[label] > 1)[row_of_case]
+        label = np.where(is_copied, label[row_of_case], label.max() + 1 + np.arange(len(table)))
     return replace(table, copies=label)
 
 

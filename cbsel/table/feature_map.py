@@ -4,7 +4,7 @@ A date offers parts such as its weekday, and a text offers a score that is learn
 feature is its own source.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -53,6 +53,13 @@ class FeatureMap:
     def owner_of(self, feature: str) -> str:
         """The one column that answers for it. For a gap, that is the later date."""
         return self.sources_of([feature])[0]
+
+    def running_counts(self, units: Iterable[Iterable[str]]) -> Iterator[int]:
+        """How many of the user's columns the first of these lists of features needs, the first two, and so on."""
+        needed: set[str] = set()
+        for unit in units:
+            needed.update(self.sources_of(unit))
+            yield len(needed)
 
     def of_kind(self, *kinds: str) -> list[str]:
         return [name for name, part in self.parts.items() if part.kind in kinds]

@@ -59,7 +59,7 @@ class Tuned(Selector):
         tuning, space = earlier.config["tuning"], self.space(table)
         selector, configured = space.apply(tuning.best_params, engine)
         result = selector.run(table, configured)
-        if len(result.selected_features) > (self._cap(space) or len(table.features)):
+        if table.column_count(result.selected_features) > (self._cap(space) or table.column_count()):
             return earlier
         result.config["tuning"] = tuning
         result.tables["trials"] = earlier.tables["trials"]
@@ -102,7 +102,7 @@ class Tuned(Selector):
         if not candidates.contenders():
             raise InputError(
                 f"No trial kept at most tune.max_features={self.options.max_features} features; the fewest was "
-                f"{min(len(features) for _, features in trials)}. Raise it, widen tune.space, or use "
+                f"{min(table.column_count(features) for _, features in trials)}. Raise it, widen tune.space, or use "
                 "selector=smallest with selector.max_features."
             )
         chosen = candidates.within_one_se() if self.options.pick == "one_se" else candidates.best()
@@ -257,7 +257,8 @@ def _scored_sets(
 def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -> FrozenTrial:
     """A set over the cap is pruned without a fit, which also steers the sampler away from it."""
     study = trial.study
-    trial.set_user_attr("n_features", len(features))
+    size = candidates.table.column_count(features)
+    trial.set_user_attr("n_features", size)
     trial.set_user_attr("features", candidates.table.in_file_order(features))
     if not candidates.is_allowed(features):
         return study.tell(trial, state=TrialState.PRUNED)
@@ -265,7 +266,7 @@ def _scored(trial: optuna.Trial, features: FeatureSet, candidates: Candidates) -
     if features in candidates.pruned:
         trial.report(score.mean, len(score.by_fold))
         return study.tell(trial, state=TrialState.PRUNED)
-    return study.tell(trial, [score.mean, len(features)][: len(study.directions)])
+    return study.tell(trial, [score.mean, size][: len(study.directions)])
 
 
 def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) -> pd.DataFrame:
@@ -276,7 +277,7 @@ def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) ->
         rows, sets = [*rows, {"trial": "all features"}], [*sets, everything]
     front, numbers = candidates.front(), {features: k for k, features in enumerate(dict.fromkeys(sets))}
     frame = pd.DataFrame(rows).add_prefix("params_").rename(columns={"params_trial": "trial"})
-    frame["n_features"] = [len(features) for features in sets]
+    frame["n_features"] = list(map(candidates.table.column_count, sets))
     scores = [candidates.scores.get(features) for features in sets]
     frame["score"] = [score.mean if score else np.nan for score in scores]
     frame["score_std"] = [score.std if score else np.nan for score in scores]
