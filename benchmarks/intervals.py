@@ -51,7 +51,7 @@ def measure(kind: str, size: int, seed: int) -> tuple[float, float, float]:
     scorer = Scorer(replace(engine, params=SMALL_SCORER, role="scorer"), metric_for(table, None, "metric"), 3)
     options = EvaluationOptions()
     found = assess(SELECTOR, partition_rows(table, scorer.engine.root_seed, options), engine, scorer, options)
-    low, high = found.summary["test"]["skill_interval"] or (np.nan, np.nan)
+    low, high = found.evaluation.test.skill_interval or (np.nan, np.nan)
 
     training = np.arange(size) if found.rows.holdout is None else found.rows.holdout.train
     sets = [found.selection.selected_features, table.features]

@@ -18,7 +18,6 @@ import pandas as pd
 from league_tables import Entry, entries
 
 import cbsel
-from cbsel.job.check import failures_of
 from cbsel.job.stages import auditing
 
 QUIET: dict[str, Any] = {"compute": {"n_jobs": 1}, "verbose": False}
@@ -77,7 +76,7 @@ def gate_on_halves(entry: Entry, split: int) -> list[str]:
     run = cbsel.run(
         first, entry.target, selector="relevance", dataset={"task": entry.task}, evaluation="none", **QUIET
     )
-    failures = failures_of(run.check(later, verbose=False).result)
+    failures = run.check(later, verbose=False).result["check"]["failures"]
     print(entry.name, split, failures, flush=True)
     return failures
 

@@ -1,24 +1,31 @@
 """Small tables, and an engine whose answers are scripted."""
 
+import json
 import sys
 from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 from cbsel.core.errors import OutOfTime
+from cbsel.core.plain import plain
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine
 from cbsel.engine.workers import LocalWorkers
+from cbsel.job.stages.inputs import summary_of
+from cbsel.records.result import Result
 
 ROOT = Path(__file__).resolve().parents[1]
 CBSEL = [sys.executable, "-m", "cbsel"]
 QUICK = ("catboost.iterations=15", "scorer.iterations=20", "scorer.depth=3", "compute.n_jobs=1")
+# The small table is strong enough for the audit to fit a model of its own, which the cache would then hold.
+NO_AUDIT = "dataset.trusted=[strong,twin]"
 QUICK_PARAMS = {"iterations": 15}
 
 
@@ -54,6 +61,22 @@ def load_and_screen(options, **keywords):
     dataset = load_dataset(options, **keywords)
     screen(dataset.table, dataset.table, folds=5)
     return dataset
+
+
+def summary(dataset):
+    return plain(summary_of(dataset, dataset.options.title))
+
+
+def result_of(**fields):
+    """A small run's result, with these keys of result.json in place of its own."""
+    stored = json.loads((ROOT / "tests/compatibility/9b74434/sweep/0/result.json").read_bytes())
+    return msgspec.convert(_merged(stored, fields), Result)
+
+
+def _merged(stored, changes):
+    if not (isinstance(stored, dict) and isinstance(changes, dict)):
+        return changes
+    return stored | {key: _merged(stored.get(key), value) for key, value in changes.items()}
 
 
 def quick_engine(**params):

@@ -43,8 +43,8 @@ def test_the_holdout_labels_cannot_change_the_selection_the_search_or_the_tree_c
     first, second = outcomes
     assert first.selection.metrics.equals(second.selection.metrics)
     assert first.selection.tables["trials"].equals(second.selection.tables["trials"])
-    assert first.summary["cv"] == second.summary["cv"]
-    assert second.summary["test"]["all"] > 10 * first.summary["test"]["all"]
+    assert first.evaluation.cv == second.evaluation.cv
+    assert second.evaluation.test.all > 10 * first.evaluation.test.all
 
 
 def test_verdict_models_never_stop_on_the_rows_that_they_predict():
@@ -61,7 +61,7 @@ def test_verdict_models_never_stop_on_the_rows_that_they_predict():
     final = [fit for fit in engine.workers.fits if len(fit.table) == 200]
     assert [(fit.stop_early, fit.params["iterations"]) for fit in final] == [(False, 7)] * 2
     rows = found.rows.holdout.test
-    assert found.summary["test"]["all"] == pytest.approx(
+    assert found.evaluation.test.all == pytest.approx(
         roc_auc_score(table.y.values[rows], table.values("a")[rows])
     )
 
@@ -75,7 +75,7 @@ def test_on_noise_the_search_score_flatters_and_the_nested_score_does_not():
         engine = quick_engine(depth=3, border_count=8, iterations=30)
         selector = CatBoostRFE(8, step=0.5)
         found = judged(selector, table, engine, scorer_for(engine), EvaluationOptions("nested"))
-        summaries.append((found.summary["cv"]["selected"], found.summary["test"]["selected"]))
+        summaries.append((found.evaluation.cv.selected, found.evaluation.test.selected))
         assert found.selection.metrics["outer_fold_frequency"].sum() == pytest.approx(8)
     search, nested = np.mean(summaries, axis=0)
     assert nested == pytest.approx(0.5, abs=0.08)
@@ -86,10 +86,10 @@ def test_an_empty_selection_is_scored_with_a_constant():
     engine, nothing = quick_engine(), NullImportance(n_permutations=1, score="log_ratio", threshold=99)
     summary = judged(
         nothing, table_from_frame(*small_xy()), engine, scorer_for(engine), EvaluationOptions("holdout")
-    ).summary
-    assert (summary["cv"]["selected"], summary["test"]["selected"]) == (0.5, 0.5)
-    assert summary["verdict"]["outcome"] == "worse"
-    assert summary["verdict"]["text"].startswith("No feature was selected.")
+    ).evaluation
+    assert (summary.cv.selected, summary.test.selected) == (0.5, 0.5)
+    assert summary.verdict.outcome == "worse"
+    assert summary.verdict.text.startswith("No feature was selected.")
 
 
 def test_repeating_rows_within_groups_does_not_narrow_the_interval():
@@ -99,7 +99,7 @@ def test_repeating_rows_within_groups_does_not_narrow_the_interval():
         engine = quick_engine()
         low, high = judged(
             CatBoostRFE(1), table, engine, scorer_for(engine), EvaluationOptions("holdout")
-        ).summary["test"]["interval"]
+        ).evaluation.test.interval
         widths.append(high - low)
     # Counting rows as independent would narrow it by the square root of eight.
     assert widths[1] > 0.6 * widths[0]
@@ -123,18 +123,19 @@ def test_a_fold_is_scored_with_the_tree_count_of_the_others():
 def test_a_shuffled_target_scores_chance_and_beats_no_constant():
     X, y = small_xy()
     found = [
-        assessed(table_from_frame(X, np.random.default_rng(seed).permutation(y))).summary for seed in range(8)
+        assessed(table_from_frame(X, np.random.default_rng(seed).permutation(y))).evaluation
+        for seed in range(8)
     ]
-    assert np.mean([summary["cv"]["all"] for summary in found]) == pytest.approx(0.5, abs=0.03)
-    assert sum(summary["verdict"]["beats_constant"] for summary in found) <= 1
-    assert assessed(table_from_frame(X, y)).summary["verdict"]["beats_constant"] is True
+    assert np.mean([summary.cv.all for summary in found]) == pytest.approx(0.5, abs=0.03)
+    assert sum(summary.verdict.beats_constant for summary in found) <= 1
+    assert assessed(table_from_frame(X, y)).evaluation.verdict.beats_constant is True
 
 
 @pytest.mark.parametrize("dates", [2, 5])
 def test_few_dates_still_give_an_interval_and_say_what_it_covers(dates):
     X, y = small_xy(400)
     with pytest.warns(CbselWarning, match="too few dates"):
-        low, high = assessed(table_from_frame(X, y, time=np.arange(400) % dates)).summary["test"]["interval"]
+        low, high = assessed(table_from_frame(X, y, time=np.arange(400) % dates)).evaluation.test.interval
     assert -0.2 < low < high < 0.2
 
 
@@ -155,7 +156,7 @@ def test_a_holdout_of_later_rows_of_new_groups_gives_its_true_shares():
 def test_few_rows_or_one_huge_weight_give_a_result(rows, heaviest):
     X, y = small_xy(rows)
     weight = np.where(np.arange(rows) == 0, heaviest, 1)
-    assert np.isfinite(assessed(table_from_frame(X, X["twin"], sample_weight=weight)).summary["cv"]["all"])
+    assert np.isfinite(assessed(table_from_frame(X, X["twin"], sample_weight=weight)).evaluation.cv.all)
     with pytest.warns(CbselWarning, match="holds 100% of the weight") if heaviest > 1 else nullcontext():
         assert CatBoostRFE(2, n_jobs=1).fit(X, y, sample_weight=weight).support_.sum() == 2
 
@@ -167,7 +168,6 @@ def test_a_shock_that_a_date_shares_widens_the_interval():
     )
     y = 3 * X.a + 3 * X.b + X.rate + rng.normal(size=40)[date]
     by_row, by_date = (
-        np.ptp(assessed(table_from_frame(X, y, time=time)).summary["test"]["interval"])
-        for time in (None, date)
+        np.ptp(assessed(table_from_frame(X, y, time=time)).evaluation.test.interval) for time in (None, date)
     )
     assert by_date > 2 * by_row

@@ -34,7 +34,7 @@ def search(errors, method="grid", **options):
 def test_the_best_set_wins_and_the_smaller_on_a_tie():
     result, _ = search({5: 2, 4: 1, 3: 1, 2: 1.01, 1: 3})
     assert result.selected_features == ["c", "d", "e"]
-    assert result.config["tuning"]["best_params"] == {"n_features_to_select": 3}
+    assert result.config["tuning"].best_params == {"n_features_to_select": 3}
 
 
 def test_one_se_takes_the_smallest_close_set():
@@ -55,7 +55,7 @@ def test_a_set_is_pruned_by_a_better_one_of_its_own_batch_too(batch_size, pruned
 
 def test_all_features_are_always_a_candidate():
     result, _ = search({5: 1, 2: 3, 1: 4}, space={"n_features_to_select": [1, 2]})
-    assert (len(result.selected_features), result.config["tuning"]["best_params"]) == (5, {})
+    assert (len(result.selected_features), result.config["tuning"].best_params) == (5, {})
     assert result.tables["trials"]["trial"].tolist() == [0, 1, "all features"]
 
 
@@ -63,7 +63,7 @@ def test_pareto_marks_the_front_and_scores_each_set_once():
     result, fits = search({5: 1, 4: 2.5, 3: 2, 2: 4, 1: 3}, "pareto", n_trials=25)
     trials = result.tables["trials"]
     assert set(trials.loc[trials["pareto"], "n_features"]) == {1, 3, 5}
-    assert (len(fits), result.config["tuning"]["distinct_sets"]) == (25, 5)
+    assert (len(fits), result.config["tuning"].distinct_sets) == (25, 5)
 
 
 def test_no_set_over_the_cap_wins_or_costs_a_fit():

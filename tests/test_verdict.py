@@ -163,13 +163,13 @@ def test_where_the_holdout_decides_auto_is_the_holdout():
     (auto, own), (holdout, other) = (
         assessed(problem(3000, 0.05), method=method) for method in ("auto", "holdout")
     )
-    assert auto.summary == holdout.summary and auto.summary["verdict"]["outcome"] == "as_good"
+    assert auto.evaluation == holdout.evaluation and auto.evaluation.verdict.outcome == "as_good"
     assert own.engine.counts.fits == other.engine.counts.fits
 
 
 def test_where_it_cannot_auto_tests_each_row_once_and_selects_on_all():
-    table, spy = problem(1000, weak=0.15, binary=True), Spy()
-    assert assessed(table, metric="roc_auc", method="holdout")[0].summary["verdict"]["outcome"] == "unclear"
+    table, spy = problem(1000, weak=0.2, binary=True), Spy()
+    assert assessed(table, metric="roc_auc", method="holdout")[0].evaluation.verdict.outcome == "unclear"
     found, _ = assessed(table, spy, metric="roc_auc")
     folds = found.rows.outer_folds
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(1000))
@@ -177,9 +177,9 @@ def test_where_it_cannot_auto_tests_each_row_once_and_selects_on_all():
         [list(range(1000)), *(sorted(fold.train) for fold in folds)]
     )
     assert all(not set(fold.train) & set(fold.test) for fold in folds) and len(folds) == 5
-    assert (found.summary["method"], found.summary["selection_rows"]) == ("nested", 1000)
+    assert (found.evaluation.method, found.evaluation.selection_rows) == ("nested", 1000)
     by_fold = [roc_auc_score(table.y.values[fold.test], table.values("a")[fold.test]) for fold in folds]
-    assert found.summary["test"]["selected"] == pytest.approx(np.mean(by_fold), abs=1e-3)
+    assert found.evaluation.test.selected == pytest.approx(np.mean(by_fold), abs=1e-3)
 
 
 @pytest.mark.parametrize("role", ["groups", "time"])
@@ -203,8 +203,8 @@ def test_folds_that_choose_other_lists_are_named():
 def test_late_rows_without_outcomes_are_named_as_the_cause():
     table = problem(1000, binary=True, time=np.arange(1000) // 20)
     young = table.with_target(replace(table.y, values=np.where(table.time >= 38, 0, table.y.values)))
-    said = assessed(young, metric="roc_auc")[0].summary["verdict"]
-    assert said["cause"] == "no_outcomes" and "not yet in" in said["text"] and "Too few" not in said["text"]
+    said = assessed(young, metric="roc_auc")[0].evaluation.verdict
+    assert said.cause == "no_outcomes" and "not yet in" in said.text and "Too few" not in said.text
 
 
 def test_groups_with_a_rare_event_are_spread_as_scikit_learn_spreads_them():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.judging.scorer import Scorer
+from cbsel.table.copies import alike_rows
 from cbsel.table.selection import Plot
 from cbsel.table.splits import Fold, make_folds
 from cbsel.table.table import Table
@@ -44,9 +45,9 @@ class Subject:
         """Each row's prediction and fold. The folds ignore the labels, so no label can reach its own row."""
         rows = self.holdout.train if self.holdout else np.arange(len(self.table))
         training = self.training
-        if len(np.unique(training.rows)) < len(training) and training.copies is None:
-            # The cases of a counted row share its label.
-            training = replace(training, copies=training.rows)
+        if len(np.unique(training.rows)) < len(training):
+            # A counted row has one prediction. Its own cases would show its label, and its twin's the opposite.
+            training = replace(training, copies=alike_rows(training.with_features(training.columns)))
         inner = make_folds(training, self.scorer.folds, self.scorer.engine.seed("oof"), stratify=False)
         folds = {k: Fold(rows[fold.train], rows[fold.test]) for k, fold in enumerate(inner, start=1)}
         if self.holdout:

@@ -21,7 +21,6 @@ from cbsel.table.table import Table
 @dataclass(frozen=True)
 class Learnt:
     schema: Schema
-    # With its dates and texts as the schema reads them.
     sheet: Sheet
     # Why each column that could have been a feature is none.
     excluded: dict[str, str]
@@ -43,7 +42,7 @@ def relearn_schema(schema: Schema, sheet: Sheet, labelling: Labelling) -> Learnt
         name: "It was no feature of the run." for name in learnt.schema.features if name not in known
     }
     relearnt = replace(learnt.schema, features=features, time_format=schema.time_format)
-    return Learnt(relearnt, learnt.sheet, learnt.excluded | strangers)
+    return replace(learnt, schema=relearnt, excluded=learnt.excluded | strangers)
 
 
 def candidates_in(sheet: Sheet, sources: Collection[str]) -> list[str]:
@@ -110,5 +109,5 @@ def _with_features(
         for name, rule in features.items()
         if isinstance(rule, Dates)
     }
-    read = {**parsed, **kept_dates, **{name: derived.read[name] for name in derived.rules}}
-    return Learnt(schema, replace(sheet, parsed=read), excluded)
+    read = kept_dates | {name: derived.read[name] for name in derived.rules}
+    return Learnt(schema, replace(sheet, read=read), excluded)

@@ -29,7 +29,7 @@ def read_rows(sheet: Sheet, schema: Schema, asked_by: str, on_fault: OnFault = s
     rows = read_cases(sheet, schema)
     if rows.table.target:
         rows.table.check_target(asked_by)
-    return replace(rows, table=schema.encode(sheet.parsed, rows.table, on_fault))
+    return replace(rows, table=schema.encode({**sheet.parsed, **sheet.read}, rows.table, on_fault))
 
 
 def read_cases(sheet: Sheet, schema: Schema) -> Rows:

@@ -1,7 +1,7 @@
 """A table's cells with their types: detected in a first table, or as a schema has them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -27,13 +27,16 @@ class Sheet:
     # The column in each role that the table has.
     roles: Mapping[Role, str]
     decimal: str | None = None
+    # Where `parsed` has dates and texts as they were written: the same, as their rules read them.
+    read: Mapping[str, Parsed] = field(default_factory=dict)
 
     @property
     def row_numbers(self) -> pd.Index:
         return next((column.values.index for column in self.parsed.values()), pd.RangeIndex(0))
 
     def take(self, positions: Array) -> "Sheet":
-        return replace(self, parsed={name: column.take(positions) for name, column in self.parsed.items()})
+        parsed, read = ({name: own[name].take(positions) for name in own} for own in (self.parsed, self.read))
+        return replace(self, parsed=parsed, read=read)
 
     def stored(self, name: str) -> pd.Series:
         return self.raw.frame.loc[self.row_numbers, name]

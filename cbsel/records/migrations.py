@@ -131,6 +131,15 @@ def migrated_schema(stored: Json | None, config: Json, digest: str) -> Schema:
     return schema
 
 
+def migrated_study(stored: Json) -> Json:
+    """What a study keeps of its settings. Boruta and RFE once had another default `task_type`, which no run used."""
+    study = copy.deepcopy(stored)
+    for settings in _mapping(study["settings"].get("selector")).values():
+        if settings.get("task_type") == "classification":
+            settings["task_type"] = "auto"
+    return study
+
+
 def extendable_name(name: str, attributes: Mapping[str, Any]) -> str:
     """Where the trials go that are meant for the stored study with these user attributes.
 

@@ -31,7 +31,7 @@ def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
     """The table with its identical rows joined, left apart or dropped. The cases of a counted row are no copies."""
     _, first_case, row_of_case = np.unique(table.rows, return_index=True, return_inverse=True)
     rows = table if len(first_case) == len(table) else table.take(first_case)
-    alike = _identities(rows)
+    alike = alike_rows(rows)
     if alike.max() + 1 == len(rows):
         return table
     identical = alike if rows.target is None else _refined(alike, rows.target.values)
@@ -62,7 +62,7 @@ def with_repeated_rows(table: Table, treatment: RepeatedRows) -> Table:
     return replace(table, copies=label)
 
 
-def _identities(table: Table) -> Array:
+def alike_rows(table: Table) -> Array:
     """Equal labels for the rows that agree in every feature, and in every role but the weight and the fold."""
     label = np.zeros(len(table), dtype=np.int64)
     roles = [values for role, values in table.role_values().items() if role not in (WEIGHT, FOLD)]

@@ -7,7 +7,7 @@ resumes exactly. Storage only ever receives finished trials, so a crash cannot l
 import sqlite3
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -31,7 +31,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.passwords import HIDDEN, safe_url, without_passwords
 from cbsel.core.wording import listing
-from cbsel.records.migrations import FORMAT_VERSION, Json, extendable_name
+from cbsel.records.migrations import FORMAT_VERSION, Json, extendable_name, migrated_study
 
 CONNECTION_ATTEMPTS = 3
 # The user attribute under which a study keeps all that decides its trials.
@@ -150,7 +150,7 @@ def _name_to_extend(storage: BaseStorage, name: str, study: Json, prefix: str | 
         related = [found for found in stored if found.startswith(prefix)]
         # By its settings, since a migration of those would derive another name.
         for found in related:
-            if stored[found].get(SETTINGS, {}).get("settings") == study["settings"]:
+            if (_settings_in(stored[found]) or {}).get("settings") == study["settings"]:
                 return found
     if older := [found for found in related if extendable_name(found, stored[found]) != found]:
         warn(
@@ -161,12 +161,16 @@ def _name_to_extend(storage: BaseStorage, name: str, study: Json, prefix: str | 
     return name
 
 
+def _settings_in(attributes: Mapping[str, Any]) -> Json | None:
+    return migrated_study(attributes[SETTINGS]) if SETTINGS in attributes else None
+
+
 def _record(stored: optuna.Study, study: Json) -> None:
     stored.set_user_attr(SETTINGS, {"format_version": FORMAT_VERSION, **study})
 
 
 def _require_same_study(stored: optuna.Study, study: Json) -> None:
-    began = stored.user_attrs.get(SETTINGS)
+    began = _settings_in(stored.user_attrs)
     if began is None and not stored.get_trials(deepcopy=False):
         return _record(stored, study)
     began = began or {}

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import CBSEL, QUICK
+from support import CBSEL, NO_AUDIT, QUICK
 
 from cbsel.core.errors import OutOfTime
 from cbsel.engine import processes
 
 STUDY = (
+    NO_AUDIT,
     "selector=null_importance",
     "selector.n_permutations=20",
     "selector.n_actual=4",
@@ -62,7 +63,7 @@ def test_a_study_stopped_at_several_points_resumes_to_the_same_result(run):
 
 
 def test_a_full_disk_loses_no_stored_fit(run, monkeypatch):
-    expected, write_bytes = run("selector=rfe", "compute.cache_dir=null"), Path.write_bytes
+    expected, write_bytes = run(NO_AUDIT, "selector=rfe", "compute.cache_dir=null"), Path.write_bytes
 
     def write_until_full(path, content):
         if len(stored()) < 6:
@@ -72,8 +73,8 @@ def test_a_full_disk_loses_no_stored_fit(run, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", write_until_full)
-        assert "No space left" in run("selector=rfe", status=1).err
-    resumed = run("selector=rfe")
+        assert "No space left" in run(NO_AUDIT, "selector=rfe", status=1).err
+    resumed = run(NO_AUDIT, "selector=rfe")
     assert (outcome(resumed), fits(resumed, "cached")) == (outcome(expected), 6)
 
 
@@ -102,5 +103,5 @@ def test_partial_runs_continue_to_the_whole_result(run, monkeypatch, words):
 
 
 def test_max_seconds_stops_a_fit_in_flight_and_stores_none_of_it(run):
-    ran = run("catboost.iterations=1000000", "compute.max_seconds=0.5", status=3)
+    ran = run(NO_AUDIT, "catboost.iterations=1000000", "compute.max_seconds=0.5", status=3)
     assert (ran.result["status"], len(ran.result["tentative_features"]), stored()) == ("partial", 5, [])

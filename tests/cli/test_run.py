@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from catboost.utils import get_gpu_device_count
-from support import CBSEL, QUICK, ROOT, small_frame
+from support import CBSEL, NO_AUDIT, QUICK, ROOT, small_frame
 
 from cbsel.datasets import demo
 from cbsel.job.config.parsing import parse_config
@@ -169,7 +169,7 @@ def test_a_users_experiment_file(run):
     ],
 )
 def test_a_mistake_exits_2_in_a_line_before_any_fit(run, words, message):
-    *before, last_line = run(*words.split(), status=2).err.strip().splitlines()
+    *before, last_line = run(NO_AUDIT, *words.split(), status=2).err.strip().splitlines()
     assert all(line.startswith("data.csv: 240 rows") for line in before)
     assert last_line.startswith("Error: ") and message in last_line
     assert not Path("runs/.cache").exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-from support import CBSEL, small_frame
+from support import CBSEL, NO_AUDIT, small_frame
 
 NEW = "id;kind;extra;strong\n007;NA;x;1,50\n008;=1+1;y;?\n009;;z;-2\n"
 
@@ -86,7 +86,7 @@ def test_list_shows_selectors_settings_and_presets(cli):
 
 
 def test_the_cache_can_be_seen_and_bounded(cli, run):
-    fits = sum(count["run"] for count in run("selector=rfe").result["fits"].values())
+    fits = sum(count["run"] for count in run(NO_AUDIT, "selector=rfe").result["fits"].values())
     assert f"holds {fits} fits" in cli("cache").out
     assert "holds 0 fits" in cli("cache", "--max-gb", "0").out
     run("selector=rfe", "compute.cache_max_gb=0.00003")

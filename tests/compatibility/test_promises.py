@@ -165,15 +165,16 @@ def test_an_experiment_file_with_removed_keys_runs_with_a_note(run, held):
         "dataset.lean_encoding=false",
         "+tune.repeat_points=true",
         "selector=null_importance selector.with_found=false",
-        "-m selector=chain,rfe selector.chain.compare_twins=false",
+        "selector=chain selector.compare_twins=false",
     ],
 )
 def test_a_removed_key_that_is_typed_is_refused(run, words):
-    assert "CHANGELOG.md" in run(*words.split(), status=2).err
+    ran = run(*words.split(), status=2)
+    assert words.split()[-1].partition("=")[0].rpartition(".")[2] in ran.err
 
 
 def test_python_refuses_a_removed_key_too():
-    with pytest.raises(cbsel.InputError, match=r"selector\.stumps was removed.*CHANGELOG\.md"):
+    with pytest.raises(cbsel.InputError, match=r"Unknown key selector\.stumps"):
         cbsel.run(dataset="demo", selector={"stumps": False})
 
 

@@ -79,7 +79,6 @@ def test_a_stray_zero_does_not_blur_epoch_seconds():
         (lambda X, y: (X, y[:-1]), "length 239"),
         (lambda X, y: (X, y[::-1]), "index of y differs"),
         (lambda X, y: (X, y.str[:0]), "only one value"),
-        (lambda X, y: (X, X["noise"]), "task_type=regression"),
     ],
 )
 def test_mistakes_are_named(change, message):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,7 +121,7 @@ def test_shuffled_random_walks_correlate_as_much_as_unrelated_ones():
 def test_a_shuffle_keeps_a_column_tracking_the_exposure():
     rng = np.random.default_rng(0)
     exposure = rng.random(1000)
-    source = shuffle_for(replace(table_of("a", 1000), exposure=exposure), exposure)(rng)
+    source = shuffle_for(table_of("a", 1000).with_target(Rates(np.zeros(1000), exposure)), exposure)(rng)
     assert sorted(source) == list(range(1000)) and (source != np.arange(1000)).mean() > 0.9
     assert np.corrcoef(exposure, exposure[source])[0, 1] > 0.99
 

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support import despite, small_frame
+from support import despite, small_frame, summary
 
 from cbsel import InputError
 from cbsel.datasets.frames import as_pandas
@@ -48,18 +48,18 @@ def test_unicode_text_needs_one_key(load):
     text = small_frame().to_csv(index=False, sep="\t")
     with pytest.raises(InputError, match=r"line 1 .*dataset\.encoding=utf-16"):
         load(text.encode("utf-16"))
-    assert load(None, encoding="utf-16").summary() == load(text).summary()
+    assert summary(load(None, encoding="utf-16")) == summary(load(text))
 
 
 def test_short_lines_and_escaped_quotes_each_name_their_key(load):
     frame = small_frame().assign(job=['so "called", clerk', "nurse", None] * 80)
-    clean = load(frame.to_csv(index=False)).summary()
+    clean = summary(load(frame.to_csv(index=False)))
     short = frame.to_csv(index=False).replace(",\n", "\n")
     escaped = frame.to_csv(index=False).replace('""', '\\"')
     for content, keys in ((short, {"short_rows": True}), (escaped, {"escape": "\\"})):
         with pytest.raises(InputError, match=f"dataset.{next(iter(keys))}="):
             load(content)
-        assert load(content, **keys).summary() == clean
+        assert summary(load(content, **keys)) == clean
 
 
 def test_json_and_zstandard_read_as_the_csv_does(load, tmp_path):
@@ -67,10 +67,10 @@ def test_json_and_zstandard_read_as_the_csv_does(load, tmp_path):
     with pa.output_stream(tmp_path / "t.csv.zst", compression="zstd") as packed:
         packed.write(frame.to_csv(index=False).encode())
     digests = {
-        load(frame.to_csv(index=False)).summary()["digest"],
-        load(None, "t.csv.zst").summary()["digest"],
-        load(frame.to_json(orient="records"), "t.json").summary()["digest"],
-        load(json.dumps(frame.to_dict("list")), "t.json").summary()["digest"],
+        summary(load(frame.to_csv(index=False)))["digest"],
+        summary(load(None, "t.csv.zst"))["digest"],
+        summary(load(frame.to_json(orient="records"), "t.json"))["digest"],
+        summary(load(json.dumps(frame.to_dict("list")), "t.json"))["digest"],
     }
     assert len(digests) == 1
 

@@ -11,7 +11,7 @@ import psutil
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from support import despite, load_and_screen, small_frame
+from support import despite, load_and_screen, small_frame, summary
 
 from cbsel import InputError
 from cbsel.datasets.loading import load_dataset
@@ -41,7 +41,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_format_gives_the_same_table(load, tmp_path, name):
     WRITERS[name](FRAME, tmp_path / name)
-    assert load(None, name).summary() == load(CLEAN).summary() | {"name": name}
+    assert summary(load(None, name)) == summary(load(CLEAN)) | {"name": name}
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_running_out_of_memory_is_a_plain_message(load, monkeypatch):
 def outcome(read):
     with warnings.catch_warnings(record=True, action="always") as caught:
         dataset = read()
-    return dataset.summary() | {"name": None}, dataset.excluded, [str(each.message) for each in caught]
+    return summary(dataset) | {"name": None}, dataset.excluded, [str(each.message) for each in caught]
 
 
 def test_a_frame_gives_what_its_file_gives(load):

@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from support import result_of, summary
 
 import cbsel
 from cbsel import CbselWarning, InputError
@@ -50,7 +51,7 @@ def test_a_row_of_totals_is_skipped(read, shops, label, row):
     totals = shops.sum(numeric_only=True).to_frame().T.assign(shop=label)
     dataset, said = read(pd.concat([totals, shops] if row == 1 else [shops, totals])[shops.columns])
     assert said == [f"Skipped data row {row}, as totals or other summaries of the others."]
-    assert dataset.summary() == read(shops)[0].summary()
+    assert summary(dataset) == summary(read(shops)[0])
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_rows_of_summaries_are_skipped(read, shops, rows):
     names = {"Total": "sum", "Grand total": "sum", "Average:": "mean"}
     summaries = numbers.agg([names.get(row, row.lower()) for row in rows]).round(1).assign(shop=rows)
     dataset, said = read(pd.concat([shops, summaries]))
-    assert dataset.summary() == read(shops)[0].summary() and "Skipped data row 301" in said[0]
+    assert summary(dataset) == summary(read(shops)[0]) and "Skipped data row 301" in said[0]
     assert dataset.row_counts.dropped == len(rows)
 
 
@@ -131,7 +132,7 @@ def test_subtotals_are_skipped(read, shops):
     for name, rows in [*shops.groupby("shop"), ("Grand", shops)]:
         total = rows.sum(numeric_only=True).to_frame().T.assign(shop=f"{name} total")
         parts += [total] if name == "Grand" else [rows, total]
-    assert read(pd.concat(parts))[0].summary() == read(shops)[0].summary()
+    assert summary(read(pd.concat(parts))[0]) == summary(read(shops)[0])
 
 
 @pytest.mark.parametrize("level", ["Average", "Total loss"])
@@ -209,8 +210,7 @@ def test_a_replay_names_renamed_levels_and_removed_columns(read, shops):
     def result(frame):
         dataset = read(frame)[0]
         lists = {"selected_features": [], "tentative_features": [], "excluded_features": []}
-        rest = {"rejected_features": list(dataset.kinds), "evaluation": None, "provenance": {"versions": {}}}
-        return {"dataset": dataset.summary(), **lists, **rest}
+        return result_of(dataset=summary(dataset), rejected_features=list(dataset.kinds), **lists)
 
     old, narrower = result(shops), result(shops.drop(columns="trend"))
     swapped = result(shops.replace({"north": "south", "south": "north"}))
@@ -218,5 +218,5 @@ def test_a_replay_names_renamed_levels_and_removed_columns(read, shops):
     assert changed_data(old, swapped) == ["Columns whose levels have other names or another order: 'shop'."]
     assert "Columns that are gone: 'trend'." in changed_data(old, narrower)
     assert changed_results(old, narrower) == []
-    old["dataset"]["level_digests"] = {}
+    old.dataset.level_digests.clear()
     assert changed_data(old, swapped) == []

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import despite, small_frame
+from support import despite, small_frame, summary
 
 from cbsel import CbselWarning, InputError
 from cbsel.datasets.files import delimited
@@ -69,17 +69,17 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 @despite("Skipped", "one cell more than the header")
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, form):
-    assert load(SAVED_AS[form]).summary() == load(CLEAN).summary()
+    assert summary(load(SAVED_AS[form])) == summary(load(CLEAN))
 
 
 @despite("may be a leak")
 def test_a_file_of_many_blocks_reads_like_one_block(load, monkeypatch):
     # Only the last blocks need trimming.
     text = CLEAN + "\n".join([*ROWS * 40, *(row.replace(",", " , ") for row in ROWS)])
-    expected = load(text.replace(" , ", ",")).summary()
+    expected = summary(load(text.replace(" , ", ",")))
     monkeypatch.setattr(delimited, "_ONE_BLOCK", 100)
     monkeypatch.setattr(delimited, "_CHUNK", 100)
-    assert load(text).summary() == expected
+    assert summary(load(text)) == expected
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import fields, replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,12 +15,15 @@ from cbsel import CbselWarning, Engine, Fit, InputError
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import processes, workers
 from cbsel.engine.cache import Cache
+from cbsel.engine.learners.catboost.learner import CatBoostLearner
 from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
 from cbsel.engine.questions import answer
 from cbsel.engine.training import train
 from cbsel.response.choice import ObjectiveChoice
 from cbsel.response.rates import Rates
 from cbsel.table.splits import make_holdout
+
+CATBOOST = CatBoostLearner()
 
 KEY = "0123456789abcdef" * 2
 
@@ -31,7 +35,7 @@ def table():
 
 def test_the_key_covers_what_changes_the_answer(table):
     X, y = small_xy()
-    fit = Fit(table, ("gain",))
+    fit = Fit(table, ("gain",), learner=CATBOOST)
     changes = [
         {"ask": ("split",)},
         {"seed": 1},
@@ -66,11 +70,11 @@ def test_the_key_covers_what_changes_the_answer(table):
 
 
 def test_the_key_covers_a_columns_origin_and_the_software(table, monkeypatch):
-    key = Fit(table, ("gain",)).key()
+    key = Fit(table, ("gain",), learner=CATBOOST).key()
     moved = {**table.columns, "noise": replace(table.columns["noise"], origin=1e9)}
-    assert Fit(replace(table, columns=moved, _column_digests={}), ("gain",)).key() != key
+    assert Fit(replace(table, columns=moved, _column_digests={}), ("gain",), learner=CATBOOST).key() != key
     monkeypatch.setattr("cbsel.engine.learners.catboost.learner._library", lambda: "another")
-    assert Fit(table, ("gain",)).key() != key
+    assert Fit(table, ("gain",), learner=CATBOOST).key() != key
 
 
 def test_a_fit_is_run_once_and_then_read_from_disk(table, tmp_path):
@@ -128,7 +132,9 @@ def test_gain_matches_a_worked_stump():
     stump = {"iterations": 1, "depth": 1, "learning_rate": 1, "l2_leaf_reg": 0, "bootstrap_type": "No"}
     # The standardised leaves are 2 / sqrt(0.75) apart, so the gain is 30 × 10 / 40 × 4 / 0.75.
     for policy in ("SymmetricTree", "Depthwise"):
-        found = answer(Fit(table, ("gain", "split"), params=stump | {"grow_policy": policy}), threads=1)
+        found = answer(
+            Fit(table, ("gain", "split"), params=stump | {"grow_policy": policy}, learner=CATBOOST), threads=1
+        )
         assert (found["gain"][0], found["split"][0]) == (pytest.approx(40), 1)
 
 
@@ -136,7 +142,7 @@ def test_gain_matches_a_worked_stump():
 def test_split_counts_name_the_features_that_catboost_used(params):
     X, y = small_xy()
     table = table_from_frame(X.assign(also_flat=0.0, flat="x"), y)
-    fit = Fit(
+    fit = partial(Fit, learner=CATBOOST)(
         table,
         ("split", "PredictionValuesChange"),
         params=merge_params(SELECTOR_PARAMS, {"iterations": 3}, params),
@@ -172,7 +178,15 @@ def test_multiclass_models_start_from_the_class_frequencies():
 
 
 def test_a_helper_process_gives_the_same_answers_and_its_death_loses_nothing(table):
-    fit = Fit(table, ("gain",), 7, sample=0.6, shadows=("kind",), params=merge_params(SELECTOR_PARAMS))
+    fit = Fit(
+        table,
+        ("gain",),
+        7,
+        sample=0.6,
+        shadows=("kind",),
+        params=merge_params(SELECTOR_PARAMS),
+        learner=CATBOOST,
+    )
     expected = processes.attempt(fit, threads=2)["gain"]
     helper = processes.Helper()
     assert helper.ask(sys.path) == "ready"

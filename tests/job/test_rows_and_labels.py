@@ -132,7 +132,8 @@ def test_counted_rows_give_what_the_rows_written_out_give(quick):
     written = quick(cells.loc[cells.index.repeat(cells["n"])].drop(columns="n"), selector="relevance")
     assert found(counted) == found(written) and counted.selected_features == ["band", "way"]
     pd.testing.assert_frame_equal(counted.tables["profile"], written.tables["profile"])
-    assert counted.result["row_counts"][0]["used"] == 72 and len(counted.tables["oof"]) == cells["n"].sum()
+    assert counted.result["row_counts"][0]["used"] == 72
+    assert counted.tables["oof"]["row"].tolist() == list(range(1, 73))
     model = counted.estimator().fit(cells, cells["y"])
     np.testing.assert_array_equal(counted.predict(cells)["prediction"], model.predict_proba(cells)[:, 1])
     with pytest.warns(CbselWarning, match="a weight is never a count.*dataset.count"):

@@ -3,26 +3,24 @@
 from dataclasses import asdict
 
 import pytest
+from support import result_of
 
 from cbsel.report.advice import next_step
 from cbsel.report.summary import headline
 from cbsel.selectors.registry import registry
 
+CHECK = {"features": ["strong"], "selector": "boruta", "digest": ""}
+
 
 def result(outcome="as_good", method="holdout", selector="boruta", beats=True, test=None, **changes):
     verdict = {"outcome": outcome, "beats_constant": beats, "cause": None}
-    test = None if method == "cv" else {"all": 0.8, **(test or {})}
-    return {
-        "status": "complete",
-        "dataset": {"target": "y"},
+    usual = {
         "selector": {"name": selector},
         "method": asdict(registry().get(selector)().describe_method()),
-        "check": None,
-        "suspects": [],
-        "drift": None,
         "tentative_features": [],
-        "evaluation": {"method": method, "test": test, "verdict": verdict},
-    } | changes
+        "evaluation": {"method": method, "test": None if method == "cv" else test or {}, "verdict": verdict},
+    }
+    return result_of(**usual | changes)
 
 
 @pytest.mark.parametrize(
@@ -36,11 +34,11 @@ def result(outcome="as_good", method="holdout", selector="boruta", beats=True, t
         (result("unclear", beats=False, test={"all": None}), "evaluation=nested"),
         (result("worse"), "try selector=smallest"),
         (result("worse", selector="smallest"), "lower selector.tolerance"),
-        (result("worse", check={"selector": "boruta"}), "Select again"),
+        (result("worse", check=CHECK), "Select again"),
         (result("all_kept"), "selector.max_features"),
         (result("not_tested", "cv"), "evaluation=auto"),
         (result(evaluation=None, dataset={"target": None}), "dataset.target"),
-        (result(evaluation=None, check={"selector": "boruta"}), "have their target"),
+        (result(evaluation=None, check=CHECK), "have their target"),
         (result(status="partial", tentative_features=["a"]), "compute.max_seconds"),
     ],
 )
@@ -60,7 +58,7 @@ def test_the_remedy_for_undecided_features_settles_them(run, selector, key):
 
 def test_the_counts_add_up_to_the_columns():
     lists = {"selected": "abc", "tentative": "d", "rejected": "ef", "excluded": "gh"}
-    found = result() | {f"{status}_features": list(names) for status, names in lists.items()}
+    found = result(**{f"{status}_features": list(names) for status, names in lists.items()})
     assert headline(found) == (
         "boruta kept 3 of 6 features (1 undecided, 2 dropped). 2 other columns were excluded first."
     )

@@ -178,7 +178,7 @@ def test_the_page_explains_a_log_scale_and_colours_each_step_by_its_own_decision
 
 def test_a_first_release_run_is_drawn():
     saved = load_run(ROOT / "tests/compatibility/dc854c9/run")
-    page = run_page(saved.result, saved.features, saved.tables, saved.config)
+    page = run_page(saved._result, saved.features, saved.tables, saved.config)
     assert "Feature selection for y in table.csv" in page and "vif_vif" not in page
 
 

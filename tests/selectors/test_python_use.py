@@ -13,6 +13,7 @@ from support import QUICK_PARAMS, small_xy
 from cbsel import CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
 from cbsel.core.settings import settings_of
 from cbsel.prediction.run_model import RunModel
+from cbsel.selectors.boruta.selector import BorutaCatBoost
 from cbsel.selectors.registry import built_in_selectors
 
 QUICK = {"catboost_params": QUICK_PARAMS, "n_jobs": 1}
@@ -87,10 +88,17 @@ def test_an_array_after_a_frame_warns_and_a_random_state_is_accepted():
         first.transform(X[NUMBERS].to_numpy())
 
 
-def test_many_whole_numbers_are_not_taken_as_classes_unasked():
+@pytest.mark.parametrize("selector", [CatBoostRFE, BorutaCatBoost])
+def test_many_whole_numbers_are_a_quantity_unless_the_caller_says_classes(selector):
     X, _ = small_xy()
-    with pytest.raises(InputError, match="task_type"):
-        rfe(4).fit(X, 20 + X.index.to_numpy() % 12)
+    amounts = (20 + 3 * X["strong"] + 3 * np.random.default_rng(1).normal(size=len(X))).round().astype(int)
+    by_default, as_regression = (
+        selector(catboost_params=QUICK_PARAMS, **task).fit(X, amounts).result_.metrics
+        for task in ({}, {"task_type": "regression"})
+    )
+    assert by_default.equals(as_regression)
+    with pytest.raises(InputError, match="task_type=regression"):
+        selector(task_type="classification").fit(X, amounts + X["noise"])
 
 
 def test_an_unknown_question_is_an_error():

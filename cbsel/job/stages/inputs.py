@@ -57,7 +57,7 @@ def later_table(job: Job, options: DatasetOptions) -> NewRows | None:
 def as_inputs(dataset: Dataset, job: Job, config: RunConfig) -> Inputs:
     table = replace(dataset.table, split=config.evaluation.split)
     is_a_frame = job.frame is not None and dataset.options.name == "file"
-    summary = _summary(dataset, "DataFrame" if is_a_frame else dataset.options.title)
+    summary = summary_of(dataset, "DataFrame" if is_a_frame else dataset.options.title)
     return Inputs(replace(dataset, table=table), summary, Partition(table, table))
 
 
@@ -94,7 +94,7 @@ def split(inputs: Inputs, config: RunConfig) -> Inputs:
     return replace(inputs, rows=rows)
 
 
-def _summary(dataset: Dataset, name: str) -> DatasetSummary:
+def summary_of(dataset: Dataset, name: str) -> DatasetSummary:
     table, schema, options = dataset.table, dataset.schema, dataset.options
     features = table.in_file_order(table.as_given().features)
     categorical = [name for name in features if table.is_categorical(name)]
