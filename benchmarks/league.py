@@ -1,9 +1,10 @@
 """Selectors and their verdicts on real tables, with rows held in reserve as the truth.
 
-    python benchmarks/league.py LEAGUE_FOLDER [--methods ...] [--cuts N] [--rows N] [--decoys] [--unseen]
+    python benchmarks/league.py LEAGUE_FOLDER [--methods ...] [--cuts N] [--first-cut N] [--rows N] [--decoys] [--unseen]
 
 A method is a selector, a peer, or a selector with another scorer, as in smallest+linear, which gets no verdict.
-A third of the tables are left out unless --unseen is given. Choose no default with those in view.
+Only tables that leave 1,000 rows in reserve take part. A third are left out unless --unseen is given.
+Choose no default with those in view.
 Results and fits gather in benchmarks/results, so a stopped run continues. Delete league.jsonl after a change.
 """
 
@@ -21,7 +22,8 @@ import pandas as pd
 import peers
 import skill
 from accuracy import print_markdown
-from league_tables import WORKING_ROWS, Cut, Entry, entries
+from catboost import CatBoostClassifier, CatBoostRegressor
+from league_tables import LEAST_RESERVE, WORKING_ROWS, Cut, Entry, entries
 
 import cbsel
 from cbsel.engine import Engine
@@ -32,6 +34,8 @@ from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
+from cbsel.table.splits import Fold
+from cbsel.table.table import Table
 
 RESULTS = Path(__file__).parent / "results"
 RECORD, CACHE = RESULTS / "league.jsonl", RESULTS / "cache"
@@ -85,7 +89,7 @@ def with_decoys(cut: Cut, seed: int) -> pd.DataFrame:
     return working.assign(**{DECOY + name: rng.permutation(working[name].to_numpy()) for name in sources})
 
 
-def truth(cut: Cut, selected: list[str], scorer_name: str) -> dict[str, float]:
+def truth(cut: Cut, selected: list[str], scorer_name: str, with_plain: bool) -> dict[str, float]:
     """What the list keeps of the skill on the reserve, with both models trained on all the working rows."""
     table, fold = cut.whole_table()
     # No run has this seed, so the truth shares no luck with a verdict.
@@ -93,15 +97,57 @@ def truth(cut: Cut, selected: list[str], scorer_name: str) -> dict[str, float]:
     engine = Engine(LocalWorkers(1), Cache(CACHE), {}, root_seed=10**6, learner=learner).configured(
         learner.defaults
     )
-    scorer = Scorer(engine, metric_for(table, None, "metric"), folds=3)
+    scorer = Scorer(engine, metric_for(table, None, "metric"), folds=3).suited_to(table.take(fold.train))
     sets = [[name for name in table.features if name in selected], table.features]
     trees = [score.trees for score in scorer.cross_validate(table.take(fold.train), sets)]
     predictions = scorer.predict([(table.with_features(names), fold) for names in sets], trees)
     share = compare(table, [Predicted(fold, predictions)], scorer).skill_kept(0, of=1)
-    return {"truth": share.value, "truth_margin": (share.high - share.low) / 2} if share else {}
+    if share is None:
+        return {}
+    found = {"truth": share.value, "truth_margin": (share.high - share.low) / 2}
+    if with_plain:
+        plain = [plain_predictions(table.with_features(names), fold) for names in sets]
+        kept, every, own, _ = compare(table, [Predicted(fold, [*plain, predictions[1]])], scorer).saved.sum(
+            axis=0
+        )
+        found |= {"plain_truth": kept / every, "scorer_to_plain": own / every}
+    return found
 
 
-def measure(method: str, entry: Entry, number: int, rows: int, decoys: bool) -> dict[str, Any]:
+@joblib.Memory(CACHE / "plain", verbose=0).cache
+def _plain(
+    X: pd.DataFrame, y: np.ndarray, fold_train: np.ndarray, levels: list[str], classes: int
+) -> np.ndarray:
+    model = (CatBoostClassifier if classes else CatBoostRegressor)(
+        early_stopping_rounds=30,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+        cat_features=levels,
+    )
+    # The stopping rows only choose the tree count.
+    training, stopping = np.split(fold_train, [round(0.8 * len(fold_train))])
+    stopping = stopping[np.isin(y[stopping], y[training])] if classes else stopping
+    model.fit(X.iloc[training], y[training], eval_set=(X.iloc[stopping], y[stopping]))
+    fixed = {"iterations": model.tree_count_, "learning_rate": model.learning_rate_}
+    model = type(model)(**model.get_params() | fixed).fit(X.iloc[fold_train], y[fold_train])
+    if not classes:
+        return model.predict(X)
+    probabilities = np.zeros((len(X), classes))
+    probabilities[:, model.classes_] = model.predict_proba(X)
+    return probabilities
+
+
+def plain_predictions(table: Table, fold: Fold) -> np.ndarray:
+    """CatBoost with its own defaults, and as many trees as a fifth of the training rows asks for."""
+    if not table.features:
+        return table.y.take(fold.train).constant_for(table.y.take(fold.test))
+    X = pd.DataFrame({name: table.values(name) for name in table.features})
+    levels = [name for name in table.features if table.is_categorical(name)]
+    return _plain(X, table.y.values, fold.train, levels, len(table.y.classes))[fold.test]
+
+
+def measure(method: str, entry: Entry, number: int, rows: int, decoys: bool, plain: bool) -> dict[str, Any]:
     warnings.simplefilter("ignore")
     cut = entry.cut(number, rows)
     working = with_decoys(cut, number) if decoys else cut.working
@@ -120,12 +166,14 @@ def measure(method: str, entry: Entry, number: int, rows: int, decoys: bool) -> 
     found |= {"kept": len(selected), "columns": working.shape[1] - 1}
     if decoys:
         return found | {"false": sum(name.startswith(DECOY) for name in selected)}
-    return found | truth(cut, selected, method.partition("+")[2] or "catboost")
+    return found | truth(cut, selected, method.partition("+")[2] or "catboost", plain)
 
 
 def lists(runs: pd.DataFrame) -> dict[str, str]:
     return {
         "Skill kept": f"{runs['truth'].mean():.1%}",
+        "Under plain CatBoost": f"{runs['plain_truth'].mean():.1%}",
+        "Scorer to plain": f"{runs['scorer_to_plain'].mean():.1%}",
         "Under 95%": f"{(runs['truth'] < 0.95).sum()}",
         "Median columns": f"{(runs['kept'] / runs['columns']).median():.0%}",
     }
@@ -133,6 +181,7 @@ def lists(runs: pd.DataFrame) -> dict[str, str]:
 
 def verdicts(runs: pd.DataFrame) -> dict[str, str]:
     """Of the runs that drop something. The reserve's own margin is added to the interval's, in quadrature."""
+    total = len(runs)
     runs = runs[runs["outcome"].notna() & (runs["outcome"] != "all_kept")]
     if runs.empty:
         return {}
@@ -143,6 +192,7 @@ def verdicts(runs: pd.DataFrame) -> dict[str, str]:
     )
     says_good = runs["outcome"].isin(["as_good", "better"])
     return {
+        "Good and shorter": f"{says_good.sum()} of {total}",
         "Decides": f"{(runs['outcome'] != 'unclear').sum()} of {len(runs)}",
         "By the holdout": f"{(runs['tested_on'] == 'holdout').sum()}",
         "Holds the truth": f"{holds.sum()} of {len(shares)}",
@@ -161,7 +211,9 @@ def decoys_kept(runs: pd.DataFrame) -> dict[str, str]:
 
 
 def report(results: pd.DataFrame) -> None:
-    results = results.reindex(columns=list(dict.fromkeys([*results, "outcome"])))
+    results = results.reindex(
+        columns=list(dict.fromkeys([*results, "outcome", "plain_truth", "scorer_to_plain"]))
+    )
     for (rows, decoys), part in results.groupby(["rows", "decoys"]):
         print(f"{rows:,} rows{', with decoys' if decoys else ''}\n")
         table = []
@@ -181,6 +233,8 @@ def main() -> None:
     )
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--cuts", type=int, default=2)
+    parser.add_argument("--first-cut", type=int, default=0)
+    parser.add_argument("--plain", action="store_true", help="also take the truth under plain CatBoost")
     parser.add_argument("--rows", type=int, default=WORKING_ROWS)
     parser.add_argument(
         "--decoys", action="store_true", help="add shuffled columns, and count those that get in"
@@ -192,10 +246,11 @@ def main() -> None:
     RECORD.touch()
     done = {tuple(json.loads(line)[key] for key in CASE) for line in RECORD.read_text("utf-8").splitlines()}
     cases = [
-        (method, entry, number, options.rows, options.decoys)
-        for number in range(options.cuts)
+        (method, entry, number, options.rows, options.decoys, options.plain)
+        for number in range(options.first_cut, options.first_cut + options.cuts)
         for entry in entries(options.folder)
         if (options.unseen or not entry.is_unseen) and entry.name in (options.tables or [entry.name])
+        if entry.rows >= options.rows + LEAST_RESERVE
         for method in options.methods
         if (method, entry.name, number, options.rows, options.decoys) not in done
     ]

@@ -14,8 +14,7 @@ from cbsel.table.splits import Fold
 from cbsel.table.table import Table
 
 WORKING_ROWS = 2000
-# A short table still leaves this share in reserve.
-LEAST_RESERVE = 1 / 3
+LEAST_RESERVE = 1000
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,13 @@ class Entry:
     path: Path
     target: str
     task: str
+    rows: int
     # No default was chosen with these tables in view.
     is_unseen: bool
 
     def cut(self, number: int, rows: int = WORKING_ROWS) -> "Cut":
         frame = _read(self.path)
         order = np.random.default_rng([number, len(frame)]).permutation(len(frame))
-        rows = min(rows, round(len(frame) * (1 - LEAST_RESERVE)))
         return Cut(self, frame.iloc[order].reset_index(drop=True), rows)
 
 
@@ -57,7 +56,14 @@ def entries(folder: Path) -> list[Entry]:
     """By name. Every third is unseen."""
     index = pd.read_csv(folder / "index.csv").sort_values("name")
     return [
-        Entry(row.name, next(folder.glob(f"{row.name}.*")), row.target, row.task, is_unseen=place % 3 == 2)
+        Entry(
+            row.name,
+            next(folder.glob(f"{row.name}.*")),
+            row.target,
+            row.task,
+            row.rows,
+            is_unseen=place % 3 == 2,
+        )
         for place, row in enumerate(index.itertuples())
     ]
 

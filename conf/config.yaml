@@ -2,7 +2,7 @@
 defaults:
   - cbsel_defaults # generated from the code, so that each default is written once
   - dataset: file
-  - selector: boruta # the options are generated too; see `cbsel list`
+  - selector: smallest # the options are generated too; see `cbsel list`
   - correction: own
   - catboost: fast
   - scorer: default

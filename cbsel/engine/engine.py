@@ -23,6 +23,7 @@ from cbsel.engine.workers import LocalWorkers, Workers
 from cbsel.table.table import Table
 
 DEFAULT_SEED = 42
+DEFAULT_TOLERANCE = 0.05
 
 T = TypeVar("T")
 
@@ -69,8 +70,9 @@ class Engine:
     deadline: float | None = None
     counts: FitCounts = field(default_factory=FitCounts)
     learner: Learner = field(default_factory=CatBoostLearner)
-    # The scorer's engine, if its learner is another than the one that ranks.
+    # In a run: the scorer's engine, and the share of the skill whose loss the verdict counts as none.
     judge: "Engine | None" = None
+    tolerance: float = DEFAULT_TOLERANCE
 
     def configured(self, params: Mapping[str, Any] | None = None, seed: int | None = None) -> "Engine":
         """The same engine with more parameters or another seed."""

@@ -14,7 +14,7 @@ from cbsel.table.splits import Fold, subsample
 from cbsel.table.table import Table
 
 # Raise this whenever the same description would get another answer.
-ANSWER_FORMAT = 5
+ANSWER_FORMAT = 6
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[

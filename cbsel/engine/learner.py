@@ -95,6 +95,9 @@ class Learner(Protocol):
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
         """The parameters of one fit: the engine's, the fit's own, and those that follow the rows and columns."""
 
+    def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
+        """As a scorer: a calm and a deep set of further parameters for the data to choose between, or none."""
+
     def fixed_size(self, size: int) -> dict[str, Any]:
         """The parameters that grow a model to this size, without stopping early."""
 

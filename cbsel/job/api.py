@@ -141,7 +141,7 @@ def _table_keys(dataset: Mapping[str, Any], path: Any, target: Any) -> dict[str,
 
 def _selector(given: Any) -> tuple[dict[str, Any], Selector | None]:
     if not isinstance(given, Selector):
-        return {"name": "boruta"} | _keys("selector", given), None
+        return {"name": "smallest"} | _keys("selector", given), None
     if settings := described(given):
         return settings, None
     return {"name": given.name or type(given).__name__, OBJECT: repr(given)}, wired_copy(given)

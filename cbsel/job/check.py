@@ -21,7 +21,7 @@ from cbsel.job.stages.assessment import Assessment, assess
 from cbsel.job.stages.auditing import audited, with_entities_as_groups
 from cbsel.job.stages.decay import with_decay
 from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table, split, with_second_table
-from cbsel.job.stages.resources import Resources, resources_for
+from cbsel.job.stages.resources import Resources, readied, resources_for
 from cbsel.job.stages.result import Contents, gather
 from cbsel.job.stages.suspects import with_suspects
 from cbsel.judging.options import EvaluationOptions
@@ -34,10 +34,12 @@ from cbsel.table.table import Table
 def check_stages(job: CheckJob, context: Context) -> Contents:
     check = job.check
     config = parse_config(job.values, FrozenList(check.features), job.estimator)
+    config.scorer = config.scorer.with_params(check.variant)
     warm_up(config.compute)
     with context.timed("reading"):
         inputs = _prepared(job, config)
     with resources_for(config, inputs, context) as resources, context.timed("fitting"):
+        resources = readied(resources, config, inputs, context)
         assessment = _judged(inputs, resources, config.evaluation, check.trees)
         analysed = analyse(config, inputs, resources, assessment, check.trees)
     with context.timed("profiling"):

@@ -15,7 +15,7 @@ from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.pipeline import prepared
 from cbsel.job.stages.resources import Resources, resources_for
-from cbsel.judging.partition import Partition, needs_one_fold
+from cbsel.judging.partition import Partition
 from cbsel.judging.scorer_config import DEFAULT
 from cbsel.response.base import Response
 from cbsel.table.splits import make_holdout, subsample
@@ -51,10 +51,6 @@ def forecast(job: Job, observer: Observer) -> Forecast:
         inputs = prepared(job, config)
     table, rows = inputs.dataset.table, inputs.rows
     with resources_for(config, inputs, context) as resources:
-        for part in config.selector.walk():
-            part.check(table)
-        resources.engine.check_params(table, config.selector.needs_target())
-
         selector_fits, scorer_fits = _counts(config, resources, rows)
         drawn = min(getattr(part, "max_rows", None) or len(rows.seen) for part in config.selector.walk())
         seconds = (selector_fits or 0) * _seconds_per_fit(table, resources.engine, min(len(rows.seen), drawn))
@@ -81,19 +77,19 @@ def _counts(config: RunConfig, resources: Resources, rows: Partition) -> tuple[i
     folds = config.evaluation.fold_count
     selector_fits = config.selector.expected_fits(rows.seen)
     searched = 0
-    if config.tune.method != "none":
+    if config.tune.method != "none" and resources.scorer:
         from cbsel.tuning.search import Tuned
 
-        assert isinstance(resources.selector, Tuned)
-        space = resources.selector.space(rows.seen)
-        trials = resources.selector.trial_count(space)
+        tuned = Tuned(config.selector, resources.scorer, config.tune)
+        space = tuned.space(rows.seen)
+        trials = tuned.trial_count(space)
         searched = folds * (1 + round(DISTINCT_SHARE * trials))
         # Trials share their selector fits, unless they change the model.
         if selector_fits and any(key.startswith("catboost.") for key in space.distributions):
             selector_fits *= trials
     selections = 1 + len(rows.outer_folds)
     # For the kept and for all features: the CV, any holdout, and two fits in each outer fold. Then the model.
-    cv_fits = 1 if needs_one_fold(rows, config.evaluation) else folds
+    cv_fits = 1 if resources.scorer and resources.scorer.needs_one_fold(rows.seen) else folds
     verdict = 1 + 2 * (cv_fits + (rows.holdout is not None) + 2 * len(rows.outer_folds))
     if config.evaluation.method == "none":
         verdict = 0

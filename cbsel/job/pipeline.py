@@ -25,7 +25,7 @@ from cbsel.job.stages.assessment import Assessment, assess
 from cbsel.job.stages.auditing import audited, with_entities_as_groups
 from cbsel.job.stages.decay import with_decay
 from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table, split, with_second_table
-from cbsel.job.stages.resources import Resources, resources_for
+from cbsel.job.stages.resources import Resources, readied, resources_for
 from cbsel.job.stages.result import Contents, gather
 from cbsel.job.stages.suspects import with_suspects
 from cbsel.judging.options import EvaluationOptions
@@ -39,6 +39,7 @@ def run_stages(job: Job, context: Context) -> Contents:
     with context.timed("reading"):
         inputs = prepared(job, config)
     with resources_for(config, inputs, context) as resources, context.timed("fitting"):
+        resources = readied(resources, config, inputs, context)
         assessment = _selected_and_judged(inputs, resources, config.evaluation)
         analysed = analyse(config, inputs, resources, assessment)
     with context.timed("profiling"):

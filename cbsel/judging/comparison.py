@@ -16,16 +16,16 @@ import pandas as pd
 from scipy import stats
 
 from cbsel.core.dtypes import Array
-from cbsel.core.ranks import dense, stretches
+from cbsel.core.ranks import stretches
 from cbsel.core.wording import counted
 from cbsel.engine import Answer
 from cbsel.engine.fit import Question
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.intervals import (
     CONFIDENCE,
+    WIDENING_OVER_FOLDS,
     jackknife_margin,
     t_quantile,
-    widening_over_folds,
     widest_ratio_interval,
 )
 from cbsel.table.splits import Fold, shards_of
@@ -41,6 +41,8 @@ FEWEST_GROUPS = 5
 FEWEST_DATES = 4
 # The place of the constant, or of the covariates' model, among the models. The sets come first, in the order given.
 CONSTANT = -1
+# The places of the two sets in a verdict's comparison.
+KEPT, ALL = 0, 1
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Estimate:
     high: float
     # What there would have to be more of to narrow it: rows, groups or dates.
     limited_by: str = "rows"
+
+    @property
+    def standard_error(self) -> float:
+        return (self.high - self.low) / 4
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -127,6 +133,9 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
     )
 
 
+_BY_ROW = ("fold_of_row", "shard_of_row", "over_constant", "constant_loss")
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     # The unseen rows, fold after fold.
@@ -142,6 +151,12 @@ class Comparison:
     scorer: Scorer
     # From `compare_sets`: for each fold, the whole answer of each set's model.
     answers: Sequence[Sequence[Answer]] = ()
+
+    def without_fold(self, fold: int) -> "Comparison":
+        rows = np.flatnonzero(self.fold_of_row != fold)
+        by_row = {name: getattr(self, name)[rows] for name in _BY_ROW}
+        predictions = [predicted[rows] for predicted in self.predictions]
+        return replace(self, tested=self.tested.take(rows), predictions=predictions, **by_row)
 
     def importance(self, model: int, question: Question) -> Array:
         """Summed over the folds. The scorer must have asked for it."""
@@ -174,7 +189,8 @@ class Comparison:
         return Estimate(float(top.sum() / bottom.sum()), *ends, limited_by)
 
     def _sums(self, partition: str, by_row: Array) -> Array:
-        return np.bincount(dense(self._partitions[partition]), by_row)
+        shard = self._partitions[partition]
+        return np.bincount(shard, by_row)[np.bincount(shard) > 0]
 
     def surely_beats(self, model: int, other: int, confidence: float = CONFIDENCE) -> bool:
         lead = self.saved[:, model] - self.saved[:, other]
@@ -197,6 +213,11 @@ class Comparison:
         """Likewise, one model's score less another's."""
         models = np.eye(len(self.predictions))
         return self._estimate(models[model] - models[other])
+
+    @cached_property
+    def scores(self) -> Array:
+        """Of each model, in the scorer's metric."""
+        return self._mean_scores(np.arange(len(self.tested)))
 
     def fold_scores(self, rows: Array | None = None) -> Array:
         """(folds, models), on all the unseen rows or on some of them."""
@@ -246,10 +267,10 @@ class Comparison:
     @property
     def _widening(self) -> float:
         """A single fold tests the very models that it speaks for."""
-        return widening_over_folds(len(self.tested)) if self.fold_of_row.any() else 1.0
+        return WIDENING_OVER_FOLDS if np.ptp(self.fold_of_row) else 1.0
 
     def _estimate(self, contrast: Array) -> Estimate:
-        value = float(self._mean_scores(np.arange(len(self.tested))) @ contrast)
+        value = float(self.scores @ contrast)
         margin = self._widening * float(
             np.fmax.reduce(
                 [jackknife_margin(without @ contrast) for without in self._scores_without_shards.values()]
@@ -267,7 +288,7 @@ class Comparison:
             for name, shards in self._partitions.items()
         }
 
-    @property
+    @cached_property
     def _partitions(self) -> dict[str, Array]:
         """Each way of cutting the rows into independent shards. The one with the widest interval counts."""
         dates = self.stretch_of_row

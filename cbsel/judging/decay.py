@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from cbsel.judging.comparison import Comparison, Estimate, compare_sets
+from cbsel.judging.comparison import KEPT, Comparison, Estimate, compare_sets
 from cbsel.judging.scorer import Scorer
-from cbsel.judging.verdict import KEPT
 from cbsel.table.table import Table
 
 # A model has decayed if it has surely lost some of its skill, and seems to have lost this share.

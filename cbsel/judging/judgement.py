@@ -7,10 +7,11 @@ import numpy as np
 
 from cbsel.core.findings import warn
 from cbsel.core.formulas import jaccard_index
-from cbsel.judging.comparison import CONSTANT, FEWEST_DATES, Comparison
+from cbsel.judging.comparison import ALL, CONSTANT, FEWEST_DATES, KEPT, Comparison, Estimate
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import Partition
-from cbsel.judging.verdict import ALL, KEPT, verdict
+from cbsel.judging.trial import Checks
+from cbsel.judging.verdict import verdict
 from cbsel.records.evaluation import Conclusion, UnseenScores
 from cbsel.table.table import Table
 
@@ -27,15 +28,18 @@ def judge(
     fold_lists: Sequence[Sequence[str]],
     rows: Partition,
     options: EvaluationOptions,
+    checks: Checks,
 ) -> tuple[UnseenScores | None, Conclusion]:
     """`fold_lists` are those that were tested in place of `selected`, if any."""
     second, seen = rows.second, rows.seen
     total = len(seen.features)
     columns = [seen.column_count(selected), seen.column_count()]
-    said = verdict(found, len(selected), total, options.tolerance, second.lacking if second else 0, columns)
+    said = verdict(
+        found, len(selected), total, options.tolerance, second.lacking if second else 0, columns, checks
+    )
     if found is None:
         return None, said
-    test = _figures(found)
+    test = _figures(found, checks.share(found))
     if rows.holdout and (cause := missing_outcomes(seen, found.tested)):
         said = Conclusion("unclear", f"No verdict: {cause}", said.beats_constant, "no_outcomes")
     else:
@@ -43,7 +47,11 @@ def judge(
     if fold_lists:
         sizes, agreement = list(map(seen.column_count, fold_lists)), _agreement(selected, fold_lists)
         test = msgspec.structs.replace(test, fold_sizes=sizes, agreement=agreement)
-        if 0 < len(selected) < total:
+        if checks.has_vetoed:
+            said = said.followed_by(
+                "That is this very list in every fold, as the folds' own lists did better than it."
+            )
+        elif 0 < len(selected) < total:
             said = _with_fold_lists(said, columns[0], sizes, agreement)
     if second:
         test = msgspec.structs.replace(test, table=second.name, optimistic=bool(second.caveat))
@@ -67,10 +75,9 @@ def missing_outcomes(seen: Table, tested: Table) -> str:
     )
 
 
-def _figures(found: Comparison) -> UnseenScores:
+def _figures(found: Comparison, share: Estimate | None) -> UnseenScores:
     scores = {name: found.score(model) for name, model in MODELS.items()}
     difference = found.difference(KEPT, ALL)
-    share = None if found.shortage else found.skill_kept(KEPT, ALL)
     return UnseenScores(
         skill_kept=share.value if share else None,
         skill_interval=share.ends if share else None,

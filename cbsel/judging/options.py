@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cbsel.core.settings import setting
+from cbsel.engine.engine import DEFAULT_TOLERANCE
 from cbsel.table.table import Split
 
 
@@ -28,7 +29,9 @@ class EvaluationOptions:
     split: Split = setting(
         "both", "With a group and a time, test on later rows of new groups, of any, or on new groups."
     )
-    tolerance: float = setting(0.05, "A loss under this share of the skill counts as no loss.", at_least=0)
+    tolerance: float = setting(
+        DEFAULT_TOLERANCE, "A loss under this share of the skill counts as no loss.", at_least=0
+    )
     seed: int | None = setting(
         None, "Fixes the splits and the scorer across a sweep of seeds; null follows seed."
     )

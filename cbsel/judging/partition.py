@@ -13,7 +13,6 @@ from cbsel.table.splits import Fold, make_folds, make_holdout, own_folds, time_t
 from cbsel.table.table import Table
 
 MOST_FURTHER_FOLDS = 9
-ONE_FOLD_ROWS, ONE_FOLD_EVENTS = 2500, 300
 # On the league's tables, a smaller holdout seldom decides.
 LARGE_HOLDOUT_ROWS, LARGE_HOLDOUT_EVENTS, LARGE_HOLDOUT_GROUPS = 1500, 200, 100
 
@@ -65,22 +64,15 @@ def partition_rows(
 
 def has_small_holdout(rows: Partition) -> bool:
     """By the table alone, so that all the jobs of a sweep agree."""
-    if rows.holdout is None or rows.second:
-        return False
-    share, table = len(rows.holdout.test) / len(rows.table), rows.table
+    return rows.holdout is not None and rows.second is None and not is_large(rows.holdout, rows.table)
+
+
+def is_large(fold: Fold, table: Table) -> bool:
+    """Whether its test rows alone may well decide a verdict."""
+    share = len(fold.test) / len(table)
     if table.group is not None and share * len(np.unique(table.group)) < LARGE_HOLDOUT_GROUPS:
-        return True
-    if share * table.y.event_count < LARGE_HOLDOUT_EVENTS:
-        return True
-    return len(rows.holdout.test) < LARGE_HOLDOUT_ROWS
-
-
-def needs_one_fold(rows: Partition, options: EvaluationOptions) -> bool:
-    """Beside a holdout the CV only chooses the tree count, and on enough rows one fold does that as well as three."""
-    seen = rows.seen
-    if rows.holdout is None or options.folds is not None or seen.fold is not None:
         return False
-    return len(seen) >= ONE_FOLD_ROWS and seen.y.event_count >= ONE_FOLD_EVENTS
+    return share * table.y.event_count >= LARGE_HOLDOUT_EVENTS and len(fold.test) >= LARGE_HOLDOUT_ROWS
 
 
 def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) -> list[Fold]:

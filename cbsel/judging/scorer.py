@@ -1,7 +1,9 @@
 """How well a model does with a set of features."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +14,20 @@ from cbsel.core.findings import warn
 from cbsel.core.saved_model import SavedModel
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import Question
-from cbsel.engine.learners.catboost.params import STOPPING_SHARE
+from cbsel.engine.learners.catboost.params import STOPPING_SHARE, in_fewer_steps
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
 from cbsel.table.splits import Fold, make_folds, make_holdout
 from cbsel.table.table import Table
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
-SCORING_METHOD = 4
+SCORING_METHOD = 5
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
+STEADY_TREES = 200
+# The deep variant must have this share more skill than the calm one, whose intervals are a third narrower.
+WORTH_THE_LUCK = 0.015
+ONE_FOLD_ROWS, ONE_FOLD_EVENTS = 2500, 300
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,43 @@ class Scorer:
     folds: int
     # Beside the predictions for unseen rows.
     asks: tuple[Question, ...] = ()
+    # Whether one fold may stand for them all on a long table. It chooses a tree count as well as three.
+    spares_folds: bool = False
+    # The parameters that `suited_to` chose.
+    variant: Mapping[str, Any] = field(default_factory=dict)
+
+    def suited_to(self, table: Table) -> "Scorer":
+        """The calm variant of its learner, unless the deep one predicts better with all features, fold after fold."""
+        variants = self.engine.learner.variants(self.engine.params, len(table))
+        if not variants:
+            return self
+        calm, deep = (replace(self, engine=self.engine.configured(own), variant=own) for own in variants)
+        table, folds = table.learnt_on(), self.folds_of(table)
+        lead = skill = 0.0
+        for number in self._numbers(table, folds):
+            works = [partial(scorer._stopped, table, folds, number) for scorer in (calm, deep)]
+            (of_calm, _), (of_deep, of_constant) = (
+                answer["loss"] for answer in self.engine.side_by_side(works)
+            )
+            lead, skill = lead + of_calm - of_deep, skill + of_constant - of_deep
+            if of_deep >= of_calm or not lead > WORTH_THE_LUCK * skill > 0:
+                return calm
+        return deep
+
+    def quickened(self, table: Table) -> tuple["Scorer", int]:
+        """A scorer for many fits on such rows, and its count of trees."""
+        params, trees = in_fewer_steps(self.engine.params, len(table), self.trees_for(table))
+        return replace(self, engine=self.engine.configured(params)), trees
+
+    def needs_one_fold(self, table: Table) -> bool:
+        is_long = len(table) >= ONE_FOLD_ROWS and table.y.event_count >= ONE_FOLD_EVENTS
+        return self.spares_folds and is_long and table.fold is None
+
+    def score(self, table: Table, features: Iterable[str]) -> CVScore:
+        """Of one set, with the tree count that suits it."""
+        if self.needs_one_fold(table):
+            return self._on_one_fold(table, features)
+        return self.cross_validate(table, [features])[0]
 
     def in_stage(self, stage: str) -> "Scorer":
         return replace(self, engine=self.engine.in_stage(stage))
@@ -95,7 +138,7 @@ class Scorer:
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
 
-    def on_one_fold(self, table: Table, features: Iterable[str]) -> CVScore:
+    def _on_one_fold(self, table: Table, features: Iterable[str]) -> CVScore:
         """For a table so long that the last fold alone can choose the tree count. The score is at that count."""
         table, folds = table.learnt_on(), self.folds_of(table)
         (answer,) = self.engine.run(
@@ -105,7 +148,7 @@ class Scorer:
         return CVScore(np.array([score]), int(answer["trees"]))
 
     def _stopping(self, table: Table, folds: Sequence[Fold], number: int) -> Fit:
-        ask: tuple[Question, ...] = ("learning_curve",)
+        ask: tuple[Question, ...] = ("learning_curve", "loss")
         return Fit(table, ask, ("score", number), folds[number], stop_early=True, metric=self.metric.name)
 
     def predict(self, jobs: Sequence[tuple[Table, Fold]], trees: Sequence[int] | None = None) -> list[Array]:
@@ -139,6 +182,24 @@ class Scorer:
         """Trained on all the rows, as `predict` trains on a fold's."""
         fit = Fit(table, ("model",), "unseen", params=self.engine.learner.fixed_size(trees))
         return from_answer(self.engine.run([fit], label)[0])
+
+    def trees_for(self, table: Table) -> int:
+        """With all its features. A small count is a chancy one, and cheap to ask of further folds."""
+        table, folds = table.learnt_on(), self.folds_of(table)
+        counts: list[int] = []
+        for number in self._numbers(table, folds):
+            counts.append(int(self._stopped(table, folds, number)["trees"]))
+            if sum(counts) >= STEADY_TREES:
+                break
+        return round(np.mean(counts))
+
+    def _stopped(self, table: Table, folds: Sequence[Fold], number: int) -> Answer:
+        return self.engine.run([self._stopping(table, folds, number)], "Choosing tree counts")[0]
+
+    def _numbers(self, table: Table, folds: Sequence[Fold]) -> range:
+        """The last first, as of forward folds it has the most rows to learn from."""
+        numbers = range(len(folds))[::-1]
+        return numbers[:1] if self.needs_one_fold(table) else numbers
 
     def tree_counts(self, tables: Sequence[Table]) -> list[int]:
         seed = self.engine.seed("stopping rows")

@@ -1,7 +1,7 @@
 """The `scorer` group: which learner judges a list, and with what parameters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cbsel.core.errors import InputError
@@ -39,6 +39,9 @@ class ScorerConfig:
         learner = LEARNERS[name]
         named = {} if name == DEFAULT else {"name": name}
         return cls(name, learner.merged({**learner.defaults, **own}), {**named, **learner.defaults, **own})
+
+    def with_params(self, params: Mapping[str, Any]) -> "ScorerConfig":
+        return replace(self, params=LEARNERS[self.name].merged(self.params, params)) if params else self
 
     def learner(self, schema: Schema) -> Learner:
         if self.estimator is None:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import msgspec
 
 from cbsel.core.wording import counted, number
-from cbsel.judging.comparison import CONSTANT, Comparison, Estimate
+from cbsel.judging.comparison import ALL, CONSTANT, KEPT, Comparison, Estimate
+from cbsel.judging.trial import Checks
 from cbsel.metrics.intervals import CONFIDENCE
 from cbsel.records.evaluation import Conclusion
 
-# The places of the two sets in a verdict's comparison.
-KEPT, ALL = 0, 1
 # Beyond this many times the rows, it is the nearness to the bar that leaves a case open.
 MOST_ROWS_WORTH_ASKING = 10
 
@@ -24,11 +23,26 @@ def outcome_of(found: Comparison, tolerance: float, confidence: float = CONFIDEN
         # Between two models that predict nothing, one that is "better" has only overfitted less.
         leads = all(found.surely_beats(KEPT, other, confidence) for other in (ALL, CONSTANT))
         return "better" if leads else "unclear"
+    return _outcome_for(share, tolerance)
+
+
+def _outcome_for(share: Estimate, tolerance: float) -> str:
     if share.low > 1:
         return "better"
     if share.low >= 1 - tolerance:
         return "as_good"
     return "worse" if share.high < 1 - tolerance else "unclear"
+
+
+def _checked_outcome(found: Comparison, tolerance: float, checks: Checks) -> str:
+    share = checks.share(found)
+    outcome = _outcome_for(share, tolerance) if share else outcome_of(found, tolerance)
+    if checks.is_a_guess and outcome != "worse":
+        return "unclear"
+    # The walk protects only the claim that a list is above the bar.
+    if outcome == "better" and checks.cross_chosen and outcome_of(checks.cross_chosen, tolerance) != "better":
+        return "as_good" if share else "unclear"
+    return outcome
 
 
 def verdict(
@@ -38,6 +52,7 @@ def verdict(
     tolerance: float,
     lacking: int = 0,
     columns: Sequence[int] = (),
+    checks: Checks | None = None,
 ) -> Conclusion:
     """`lacking` counts the features that are not among the `total`, as the unseen rows do not have them.
 
@@ -61,25 +76,26 @@ def verdict(
         the_list = f"list of {kept_columns:,} of {counted(all_columns, 'feature')}"
         if kept_columns == all_columns:
             the_list = "full list, with only the needed parts of its dates and texts,"
-        said = _on_unseen_rows(found, the_list, tolerance)
+        said = _on_unseen_rows(found, the_list, tolerance, checks or Checks())
     if found is not None and kept == total and not beats_constant and not found.shortage:
         said = said.followed_by(f"The model does not surely beat {_baseline(found)}.")
     if found is not None and kept and not found.shortage:
         said = said.followed_by(_lead_over_baseline(found, beats_constant))
+        if not beats_constant and _leads_in_the_metric(found):
+            said = msgspec.structs.replace(said, cause="ranks_only")
     if not kept:
         said = msgspec.structs.replace(said, text=f"No feature was selected. {said.text}")
     return msgspec.structs.replace(said, beats_constant=beats_constant)
 
 
-def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Conclusion:
+def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float, checks: Checks) -> Conclusion:
     if found.shortage:
         cause = found.shortage.cause
         text = (
             f"Too few {cause} to tell what the {the_list} keeps of the model's skill: {found.shortage.text}."
         )
         return Conclusion("unclear", text, cause=cause)
-    outcome = outcome_of(found, tolerance)
-    share = found.skill_kept(KEPT, ALL)
+    outcome, share = _checked_outcome(found, tolerance, checks), checks.share(found)
     if share is None:
         return _without_a_share(found, outcome, the_list)
 
@@ -91,6 +107,13 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float) -> Concl
         else "the model's skill"
     )
     figure = f"The {the_list} keeps {value} of {skill} (95% interval {low} to {high})."
+    if outcome == "unclear" and checks.is_a_guess:
+        doubt = f"It is a best guess: no list that is shorter than all surely reaches {100 * bar:g}%."
+        if share.low >= bar:
+            doubt = (
+                f"It is a best guess: a longer list did not surely reach {100 * bar:g}%, so this may be luck."
+            )
+        return Conclusion(outcome, f"{figure} {doubt}", cause="best_guess")
     if outcome == "unclear":
         cause, remedy = _what_would_settle(share, bar)
         return Conclusion(
@@ -129,9 +152,13 @@ def _lead_over_baseline(found: Comparison, has_skill: bool | None) -> str:
     figure = (
         f"Against {_baseline(found)}, the list's {metric.name} is {value} (95% interval {low} to {high})."
     )
-    if not has_skill and min(metric.sign * lead.low, metric.sign * lead.high) > 0:
+    if not has_skill and _leads_in_the_metric(found):
         return f"{figure} Skill asks more: it counts the loss of the predicted values themselves."
     return figure if found.tested.covariates and math.isfinite(lead.low) else ""
+
+
+def _leads_in_the_metric(found: Comparison) -> bool:
+    return all(found.scorer.metric.sign * end > 0 for end in found.difference(KEPT, CONSTANT).ends)
 
 
 def _baseline(found: Comparison) -> str:

@@ -9,13 +9,11 @@ from cbsel.core.dtypes import Array
 from cbsel.table.splits import Fold
 
 CONFIDENCE = 0.95
-# Pooled rows miss how the final list and model differ from the folds'. An interval over several folds is wider by
-# this over the root of the rows: a quarter on 300 and a tenth on 2,000, as benchmarks/intervals.py found it must be.
-TRAINING_LUCK = 4.5
-
-
-def widening_over_folds(rows: int) -> float:
-    return 1 + TRAINING_LUCK / rows**0.5
+# To look at one fold and then at all gives luck two chances, so the first look is stricter.
+FIRST_LOOK_CONFIDENCE = 0.99
+# Pooled rows show the luck of the rows that were scored. The final list and model are not the folds' own, and were
+# learnt from as many rows, so they bring about as much variance again. benchmarks/intervals.py checks that.
+WIDENING_OVER_FOLDS = 2**0.5
 
 
 def t_quantile(units: int, confidence: float = CONFIDENCE) -> float:

@@ -190,7 +190,9 @@ def model_for(
 ) -> RunModel:
     """`estimator` is the run's scorer, if that was the user's own."""
     result.require_complete()
-    scorer = ScorerConfig.parse(config["scorer"], estimator)
+    scorer = ScorerConfig.parse(config["scorer"], estimator).with_params(
+        result.model.variant if result.model else {}
+    )
     learner = scorer.learner(schema)
     # A parameter that the run's scorer did not have must not reach its model.
     params = dict.fromkeys(learner.defaults) | scorer.params

@@ -16,7 +16,8 @@ class Conclusion(Struct, frozen=True):
     text: str
     # Whether either model surely beats the constant.
     beats_constant: bool | None = None
-    # For `unclear`: rows, events, groups, dates, near_the_bar, no_skill, no_outcomes or unsteady_lists.
+    # For `unclear`: rows, events, groups, dates, near_the_bar, best_guess, no_skill, ranks_only, no_outcomes
+    # or unsteady_lists.
     cause: str | None = None
 
     def followed_by(self, sentence: str) -> "Conclusion":

@@ -43,6 +43,8 @@ class ModelSummary(Struct, frozen=True):
     learner: str
     trees: int
     rows: int
+    # The parameters that the table chose where the config leaves them open.
+    variant: dict[str, Any] = {}
 
 
 class Check(Struct, frozen=True):
@@ -55,6 +57,7 @@ class Check(Struct, frozen=True):
     steering_digest: str | None = None
     # Those of the run's model, so that the check tests that very model.
     trees: int | None = None
+    variant: dict[str, Any] = {}
     # Once the check is made: why it fails, if it does.
     failures: list[str] | None = None
 
@@ -153,5 +156,5 @@ class Result(Attempt, frozen=True, kw_only=True):
             return self.check
         second = self.dataset.second
         steering = second.feature_digest if second and second.steered else None
-        trees = self.model.trees if self.model else None
-        return Check(self.inputs(), self.selector["name"], self.dataset.digest, steering, trees)
+        trees, variant = (self.model.trees, self.model.variant) if self.model else (None, {})
+        return Check(self.inputs(), self.selector["name"], self.dataset.digest, steering, trees, variant)

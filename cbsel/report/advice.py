@@ -1,15 +1,17 @@
 """What to do after a verdict. It is worked out from the saved result."""
 
 from cbsel.core.wording import counted, list_override, listing
-from cbsel.records.evaluation import Evaluation
+from cbsel.records.evaluation import UnseenScores
 from cbsel.records.result import Result
 from cbsel.report.summary import open_suspects
 
 USE_THEM = "Use the kept features, if each is known at prediction time."
+_SMALLEST = "use selector=smallest, which finds the shortest list that can be vouched for"
 _BY_CAUSE = {
     "no_skill": "Check the target, or add rows or other columns. On few rows, scorer=linear often finds more skill.",
+    "ranks_only": "Use the kept features to rank rows. For predicted values that can be trusted too, add rows or try "
+    "scorer=linear.",
     "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
-    "near_the_bar": "Decide whether a loss of about that size is acceptable, and set evaluation.tolerance to say so.",
     "unsteady_lists": "Add rows: with a fold's rows fewer, the selector finds other columns. Until then, trust "
     "the columns with a high outer_fold_frequency.",
 }
@@ -51,7 +53,7 @@ def _after_verdict(result: Result) -> str:
     if verdict.outcome == "worse":
         return _after_harm(result)
     if verdict.outcome == "unclear":
-        return _for_more_rows(evaluation)
+        return _choices(result, evaluation.verdict.cause, evaluation.test)
     if verdict.outcome == "all_kept":
         return "To drop some all the same, use selector=smallest with selector.max_features."
     return USE_THEM
@@ -82,19 +84,31 @@ def _for_drift(result: Result) -> str:
 def _after_harm(result: Result) -> str:
     if result.check:
         return "Select again, on rows that include the later ones."
-    remedy = result.method.after_harm or "keep all features or try selector=smallest"
+    remedy = result.method.after_harm or _SMALLEST
     return f"Unless that loss is acceptable, {remedy}."
 
 
-def _for_more_rows(evaluation: Evaluation) -> str:
-    if evaluation.test and evaluation.test.table:
+def _choices(result: Result, cause: str | None, test: UnseenScores) -> str:
+    """After an unclear verdict: the list and all columns, with what each may cost, and the way to a surer answer."""
+    kept, total = len(result.selected_features), len(result.judged)
+    risk = "at a cost in skill that these rows cannot bound"
+    if test.skill_interval and test.skill_interval[0] > 0:
+        risk = f"which may cost up to {max(0.01, 1 - test.skill_interval[0]):.0%} of the skill"
+    the_list = "this best guess" if cause == "best_guess" else "this list"
+    more = counted(total - kept, "more column")
+    return f"Use {the_list}, {risk}, or all {total:,} columns, which cost no skill but take {more}. {_surer(result, test)}"
+
+
+def _surer(result: Result, test: UnseenScores) -> str:
+    if test.table:
         return "To be sure, check the list on a larger later table."
-    if evaluation.method == "holdout":
-        return "Try evaluation=nested, which tests on more of the rows and takes longer."
-    lacking = evaluation.verdict.cause or "rows"
-    return (
-        f"Only more {lacking} can settle it. Until then, the interval shows what the shorter list may cost."
-    )
+    if result.method.fell_short:
+        return f"For a list that is sure, {result.method.after_harm}."
+    if result.selector["name"] != "smallest":
+        return f"Or {_SMALLEST}."
+    if test.fold_sizes is None:
+        return "evaluation=auto tests on more of the rows."
+    return "More rows, or a larger evaluation.tolerance, would let a shorter list be vouched for."
 
 
 def _for_undecided(result: Result) -> str:

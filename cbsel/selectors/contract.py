@@ -1,6 +1,6 @@
 """The selector contract: from a table and an engine to a result. It knows nothing of scikit-learn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar
 
@@ -79,6 +79,13 @@ class SelectorContract:
 
     def run(self, table: Table, engine: Engine) -> SelectionResult:
         """`select`, with all that every selector owes its caller. Use this to run one selector from another."""
+        return self._completed(
+            table, engine, lambda own: self._select(table.learnt_on().without_copies(), own)
+        )
+
+    def _completed(
+        self, table: Table, engine: Engine, select: Callable[[Engine], SelectionResult]
+    ) -> SelectionResult:
         if not table.features:
             return SelectionResult.from_columns(table, {"status": [], "reason": []})
         for selector in self.walk():
@@ -90,7 +97,7 @@ class SelectorContract:
         engine.check_params(table, self.needs_target())
         abandoned = engine.counts.abandoned_batches
         try:
-            result = self._select(table.learnt_on().without_copies(), engine)
+            result = select(engine)
         except OutOfTime:
             undecided = {"status": TENTATIVE, "reason": "Time ran out before a decision."}
             result = SelectionResult.from_columns(table, undecided)
@@ -118,6 +125,10 @@ class SelectorContract:
             return SelectionResult.from_columns(table, {"status": REJECTED, "reason": MUTE_TEXT})
         result = selector.select(beyond_covariates(rows, engine) if self.clears_covariates else rows, engine)
         return result.with_rejected(table, dict.fromkeys(mute, MUTE_TEXT)) if mute else result
+
+    def sketch(self) -> Any:
+        """A quicker selector whose lists are like its own. `evaluation=auto` runs that in the further folds."""
+        return self
 
     def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:
         """`run`, for a table that holds the rows which gave `earlier`."""

@@ -1,7 +1,7 @@
 """Recursive feature elimination: drop the least important, refit, repeat."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from cbsel.engine.fit import ImportanceType
 from cbsel.selectors.base import Selector
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting, row_share, rows_for_trees
-from cbsel.table.blocks import block_names, required, units_of
+from cbsel.table.blocks import places_of, required, units_of
 from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.table.table import Table
 
@@ -99,7 +99,7 @@ class CatBoostRFE(SharedParameters, Selector):
         history = pd.concat(steps, ignore_index=True)
         last = history.drop_duplicates("feature", keep="last").set_index("feature")
         forced = len(units_of(table, required(table)))
-        places = [_places(step, table) for step in steps]
+        places = [places_of(table, step.sort_values("rank")["feature"]) for step in steps]
         columns = last[["importance"]].assign(
             ranking=np.where(last["selected"], 1, len(steps) + 2 - last["iteration"]),
             status=np.where(last["selected"], SELECTED if finished else TENTATIVE, REJECTED),
@@ -165,14 +165,7 @@ def _is_enough(units: list[list[str]], goal: int, table: Table) -> bool:
     return len(units) == 1 or table.column_count(itertools.chain(*units)) <= goal
 
 
-def _places(step: pd.DataFrame, table: Table) -> pd.Series:
-    """From 1, by feature. All of a block share a place, and so does all that one column offers."""
-    ranked, block = step.sort_values("rank")["feature"], block_names(table)
-    owners = ranked.map(lambda name: block.get(name) or table.feature_map.owner_of(name))
-    return pd.Series(pd.factorize(owners)[0] + 1, index=ranked)
-
-
-def _reason(row: Any, places: pd.Series, forced: int, table: Table) -> str:
+def _reason(row: Any, places: Mapping[str, int], forced: int, table: Table) -> str:
     """The `forced` units stand first whatever their importance, so they are no part of the ranking."""
     if row.rank <= forced:
         return (
@@ -180,5 +173,5 @@ def _reason(row: Any, places: pd.Series, forced: int, table: Table) -> str:
             if row.Index in table.keep
             else "In a block with a column that is kept on request."
         )
-    place = f"Ranked {places[row.Index] - forced} of {places.max() - forced} by importance"
+    place = f"Ranked {places[row.Index] - forced} of {max(places.values()) - forced} by importance"
     return f"{place} in the last fit." if row.selected else f"{place}, and dropped at step {row.iteration}."

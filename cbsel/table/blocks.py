@@ -50,3 +50,12 @@ def check_cap(table: Table, cap: int | None, key: str) -> None:
             f"{key}={cap} leaves room for no block, as the smallest has {counted(fewest, 'column')}. "
             "Raise it, or split a block in dataset.blocks."
         )
+
+
+def places_of(table: Table, order: Iterable[str]) -> dict[str, int]:
+    """From 1, for features in this order. All of a block share a place, and so does all that one column offers."""
+    block, by_owner, places = block_names(table), dict[str, int](), {}
+    for name in order:
+        owner = block.get(name) or table.feature_map.owner_of(name)
+        places[name] = by_owner.setdefault(owner, len(by_owner) + 1)
+    return places

@@ -51,6 +51,7 @@ class Description:
     after_harm: str = ""
     settling_keys: Sequence[str] = ()
     max_cost: float | None = None
+    fell_short: bool = False
 
     def of(self, name: str) -> str:
         return f"the selector {name}, which {self.clause}" if self.clause else f"the selector {name}"

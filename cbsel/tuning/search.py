@@ -15,17 +15,19 @@ from optuna.distributions import distribution_to_json
 from optuna.trial import FrozenTrial, TrialState
 
 from cbsel.core.digests import digest
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime, in_time
 from cbsel.core.findings import warn
 from cbsel.core.plain import plain
 from cbsel.engine import Engine
 from cbsel.judging.candidates import Candidates, FeatureSet
-from cbsel.judging.scorer import Scorer
+from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.metrics.intervals import fold_margin
 from cbsel.records.evaluation import Tuning
 from cbsel.selectors.base import Selector
 from cbsel.table.blocks import check_cap
 from cbsel.table.selection import SELECTED, Description, Plot, SelectionResult
+from cbsel.table.splits import Fold
 from cbsel.table.table import Table
 from cbsel.tuning.options import DEFAULT_TRIALS, TuneOptions
 from cbsel.tuning.proposals import Proposals
@@ -281,10 +283,12 @@ def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) ->
     scores = [candidates.scores.get(features) for features in sets]
     frame["score"] = [score.mean if score else np.nan for score in scores]
     frame["score_std"] = [score.std if score else np.nan for score in scores]
-    # As the folds share training rows, this is wider than their standard error suggests.
     folds = candidates.scorer.folds_of(candidates.table)
-    margins = [float(fold_margin(score.by_fold, folds)) if score else np.nan for score in scores]
-    frame["score_low"], frame["score_high"] = frame["score"] - margins, frame["score"] + margins
+    of_chosen = candidates.scores[chosen].by_fold
+    margins = [_margin_beside(score, of_chosen, folds) for score in scores]
+    bounds = candidates.scorer.metric.bounds
+    frame["score_low"] = (frame["score"] - margins).clip(*bounds)
+    frame["score_high"] = (frame["score"] + margins).clip(*bounds)
     cut_short = [features in candidates.pruned or features not in candidates.scores for features in sets]
     frame["state"] = np.where(cut_short, "pruned", "complete")
     frame["set"] = [numbers[features] for features in sets]
@@ -296,6 +300,14 @@ def _trials_frame(trials: Trials, candidates: Candidates, chosen: FeatureSet) ->
     return frame
 
 
+def _margin_beside(score: CVScore | None, other: Array, folds: Sequence[Fold]) -> float:
+    """Of the difference, fold by fold. Most of a score's own spread is the folds' luck, which every set shares."""
+    if score is None:
+        return np.nan
+    difference = score.by_fold - other[: len(score.by_fold)]
+    return float(fold_margin(difference[np.isfinite(difference)], folds))
+
+
 def _plots(frame: pd.DataFrame, keys: list[str], metric: str) -> list[Plot]:
     caption = (
         f"The score is the cross-validated {metric} on the rows that the search saw, so it is optimistic."
@@ -305,7 +317,7 @@ def _plots(frame: pd.DataFrame, keys: list[str], metric: str) -> list[Plot]:
         "CV score against feature count", "n_features", kind="scatter", series="standing", **shared
     )
     shared["interval"] = ("score_low", "score_high")
-    shared["caption"] += " The 95% intervals are over the folds, whose luck all the trials share."
+    shared["caption"] += " The 95% intervals are for the difference from the chosen set, on the same folds."
     varied = [f"params_{key}" for key in keys if frame[f"params_{key}"].nunique() > 1]
     numeric = [name for name in varied if pd.api.types.is_numeric_dtype(frame[name])]
     series = next((name for name in varied if name not in numeric), None)

@@ -7,8 +7,7 @@ from support import scripted_engine, table_of
 
 from cbsel import CbselWarning, InputError, SmallestSet
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.selectors.smallest.curve import Skill, choose
-from cbsel.selectors.smallest.path import Elimination
+from cbsel.selectors.smallest.walk import choose
 from cbsel.table.splits import make_folds
 
 STRONG = {"a": 0.3, "b": 0.2, "c": 0.1}

@@ -60,6 +60,9 @@ class EstimatorLearner:
         # A pipeline may treat a column by its name, which a table's digest leaves out.
         return {"columns": fit.columns}
 
+    def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
+        return []
+
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {}
 

@@ -66,6 +66,9 @@ class LightGBMLearner:
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
         return positional_params(self.merged(params, fit.params), fit.table.target, fit.columns)
 
+    def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
+        return []
+
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"num_iterations": size, "early_stopping_round": None}
 

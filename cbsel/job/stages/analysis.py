@@ -15,6 +15,7 @@ from cbsel.job.stages.assessment import Assessment
 from cbsel.job.stages.drift import drift_of_scores
 from cbsel.job.stages.inputs import Inputs
 from cbsel.job.stages.resources import Resources
+from cbsel.records.result import ModelSummary
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Analysed:
     results: dict[str, AnalysisResult] = field(default_factory=dict)
     protected: dict[str, pd.DataFrame] = field(default_factory=dict)
     model: SavedModel | None = None
+    summary: ModelSummary | None = None
     score_psi: float | None = None
     # Whether time ran out, here or earlier.
     partial: bool = False
@@ -56,6 +58,8 @@ def _fill(
     kept = dataset.table.with_features(selected)
     if scorer and assessment.trees:
         analysed.model = scorer.model(kept, assessment.trees[0])
+        learner = scorer.engine.learner.name
+        analysed.summary = ModelSummary(learner, assessment.trees[0], len(kept), dict(scorer.variant))
         if effects := effects_in(analysed.model, kept):
             analysed.results["effects"] = effects
     if scorer:

@@ -1,5 +1,6 @@
 """Select, then set the selected features beside all features on rows that the selection never saw."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,21 +13,21 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime, in_time
 from cbsel.core.findings import unheard
 from cbsel.engine import Engine
-from cbsel.judging.comparison import Comparison, Predicted, compare
+from cbsel.judging.comparison import ALL, KEPT, Comparison, Predicted, compare
 from cbsel.judging.judgement import MODELS, judge, missing_outcomes
 from cbsel.judging.options import EvaluationOptions
-from cbsel.judging.partition import Partition, folds_beside, has_small_holdout, needs_one_fold
+from cbsel.judging.partition import Partition, folds_beside, has_small_holdout
 from cbsel.judging.scorer import CVScore, Scorer
-from cbsel.judging.verdict import ALL, KEPT, outcome_of
-from cbsel.metrics.intervals import CONFIDENCE
+from cbsel.judging.trial import Checks, InFold, Trial
+from cbsel.judging.verdict import outcome_of
+from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
 from cbsel.records.evaluation import CVScores, Evaluation
 from cbsel.selectors.base import Selector
+from cbsel.selectors.smallest.selector import SmallestSet
 from cbsel.table.selection import SelectionResult
 from cbsel.table.splits import Fold
+from cbsel.table.table import Table
 
-# To look at the holdout and then at all folds gives luck two chances, so the first look is stricter. A large
-# holdout seldom needs the second.
-FIRST_LOOK_CONFIDENCE = 0.99
 # A holdout whose margin is under this share of the tolerance gains nothing from more rows.
 PRECISE_ENOUGH = 0.25
 
@@ -68,14 +69,6 @@ class _Tested:
     unseen: list[Array]
 
 
-@dataclass(frozen=True)
-class _InFold:
-    """What the selector kept on a fold's training rows, and the predictions with those and with all features."""
-
-    features: list[str]
-    predicted: Predicted
-
-
 def assess(
     selector: Selector,
     rows: Partition,
@@ -91,7 +84,16 @@ def assess(
     """
     if scorer is None or options.method == "none":
         return Assessment(selector.run(rows.seen, engine), rows)
-    return _Assessor(selector, in_folds or selector, rows, engine, scorer, options, trees).assess()
+    assessor = _Assessor(selector, in_folds or selector, rows, engine, scorer, options, trees)
+    if isinstance(selector, SmallestSet) and judges_itself(selector, rows, options):
+        return assessor.by_its_own_loop(selector)
+    return assessor.assess()
+
+
+def judges_itself(selector: Selector, rows: Partition, options: EvaluationOptions) -> bool:
+    """Inside a chain or a search, its folds would not be unseen. Nor would the one holdout of a sweep."""
+    tests_on_folds = options.method == "auto" and rows.second is None and options.every_row is not False
+    return isinstance(selector, SmallestSet) and tests_on_folds
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,10 @@ class _Assessor:
         if None in (kept, every, *outer):
             return Assessment(selection, rows, unscored=not selection.partial)
         if rows.holdout is None:
-            return self._concluded(selection, kept.score, every.score, rows, outer)
+            concluded = in_time(self._concluded, selection, kept.score, every.score, rows, outer)
+            return concluded or Assessment(selection, rows, unscored=True)
 
-        on_holdout = _InFold(selection.selected_features, Predicted(rows.holdout, kept.unseen + every.unseen))
+        on_holdout = InFold(selection.selected_features, Predicted(rows.holdout, kept.unseen + every.unseen))
         if self._needs_more_rows(on_holdout):
             try:
                 return self._on_every_row(selection, on_holdout, kept.score, every.score)
@@ -139,7 +142,47 @@ class _Assessor:
                 pass
         return self._concluded(selection, kept.score, every.score, rows, [on_holdout])
 
-    def _needs_more_rows(self, on_holdout: _InFold) -> bool:
+    def by_its_own_loop(self, selector: SmallestSet) -> Assessment:
+        """On the folds that any other selector would be tested on, the holdout first."""
+        rows, table, scorer = self.rows, self.rows.table, self.scorer
+        assert rows.holdout is not None
+        if missing_outcomes(rows.seen, table.take(rows.holdout.test)):
+            return self.assess()
+        folds = [rows.holdout]
+        # With two dates there are no others.
+        with contextlib.suppress(InputError):
+            folds += folds_beside(rows, scorer, self.options)
+        selection, trial = selector.run_on_folds(
+            table, folds, self.engine, scorer, not self.options.every_row
+        )
+        if trial is None:
+            return Assessment(selection, rows)
+        try:
+            return self._after(trial, selection, folds)
+        except OutOfTime:
+            return Assessment(selection, rows, unscored=True)
+
+    def _after(self, trial: Trial, selection: SelectionResult, folds: Sequence[Fold]) -> Assessment:
+        rows, table, selected = self.rows, self.rows.table, selection.selected_features
+        if len(trial.folds) == 1:
+            works = [
+                partial(self.scorer.score, rows.seen, features) for features in (selected, table.features)
+            ]
+            kept, every = self.engine.side_by_side(works)
+            return self._concluded(
+                selection, kept, every, rows, trial.folds, Checks(is_a_guess=trial.is_a_guess)
+            )
+        fixed = _as_a_fixed_list(table, selected, trial.folds, trial.scorer, trial.trees)
+        checks = Checks(fixed, compare(table, trial.cross_chosen, self.scorer), trial.is_a_guess)
+        # The final list in the outer folds is a cross-validation on the rows that chose it.
+        by_fold = fixed.fold_scores()
+        kept = CVScore(by_fold[:, KEPT], self.scorer.trees_for(rows.seen.with_features(selected)))
+        every = CVScore(by_fold[:, ALL], trial.trees)
+        return self._concluded(
+            selection, kept, every, Partition(table, table, outer_folds=folds), trial.folds, checks
+        )
+
+    def _needs_more_rows(self, on_holdout: InFold) -> bool:
         rows, tolerance = self.rows, self.options.tolerance
         if self.options.method != "auto" or rows.second or self.options.every_row is False:
             return False
@@ -157,7 +200,7 @@ class _Assessor:
         return outcome_of(found, tolerance, confidence) == "unclear"
 
     def _on_every_row(
-        self, first: SelectionResult, on_holdout: _InFold, kept: CVScore, every: CVScore
+        self, first: SelectionResult, on_holdout: InFold, kept: CVScore, every: CVScore
     ) -> Assessment:
         """The holdout becomes the first of the outer folds, and the final list is selected on all rows."""
         table = self.rows.table
@@ -170,7 +213,7 @@ class _Assessor:
             if selection.partial:
                 raise OutOfTime
             # On the same folds as a run that needed no more rows, so that a leaderboard can rank the two.
-            return selection, self._cv_score(selection.selected_features)
+            return selection, self.scorer.score(self.rows.seen, selection.selected_features)
 
         works: list[Callable[[], Any]] = [selected_on_all_rows, *self._in_folds(further, trees)]
         (selection, score), *outer = self.engine.side_by_side(works)
@@ -179,29 +222,25 @@ class _Assessor:
         rows = Partition(table, table, outer_folds=[on_holdout.predicted.fold, *further])
         return self._concluded(selection, score, every, rows, [on_holdout, *outer])
 
-    def _cv_score(self, features: Sequence[str]) -> CVScore:
-        if needs_one_fold(self.rows, self.options):
-            return self.scorer.on_one_fold(self.rows.seen, features)
-        return self.scorer.cross_validate(self.rows.seen, [features])[0]
-
     def _tested(self, features: Sequence[str], trees: int | None = None) -> _Tested:
         rows = self.rows
-        score = self._cv_score(features)
+        score = self.scorer.score(rows.seen, features)
         score = replace(score, trees=trees or score.trees)
         jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
         return _Tested(score, self.scorer.predict(jobs, [score.trees] * len(jobs)))
 
     def _in_folds(self, folds: Sequence[Fold], trees: Sequence[int] | None = None) -> list[Callable[[], Any]]:
         table = self.rows.table
+        selector = self.fold_selector.sketch() if self.options.method == "auto" else self.fold_selector
 
-        def in_fold(fold: Fold, stage: str) -> _InFold:
+        def in_fold(fold: Fold, stage: str) -> InFold:
             # What a selector says of a fold's rows is not about the list that the user gets.
             with unheard():
-                result = self.fold_selector.run(table.take(fold.train), self.engine.in_stage(stage))
+                result = selector.run(table.take(fold.train), self.engine.in_stage(stage))
             if result.partial:
                 raise OutOfTime
             jobs = [(table.with_features(result.selected_features), fold), (table, fold)]
-            return _InFold(
+            return InFold(
                 result.selected_features, Predicted(fold, self.scorer.in_stage(stage).predict(jobs, trees))
             )
 
@@ -216,7 +255,8 @@ class _Assessor:
         kept: CVScore,
         every: CVScore,
         rows: Partition,
-        folds: Sequence[_InFold],
+        folds: Sequence[InFold],
+        checks: Checks | None = None,
     ) -> Assessment:
         selected, metric = selection.selected_features, self.scorer.metric
         found = None
@@ -224,6 +264,11 @@ class _Assessor:
             baselines = self.scorer.baseline(rows.table, [fold.predicted.fold for fold in folds])
             predicted = [self._standing_for(selected, *each) for each in zip(folds, baselines, strict=True)]
             found = compare(rows.table, predicted, self.scorer)
+        if checks is None and rows.outer_folds and 0 < len(selected) < len(rows.table.features):
+            checks = Checks(_as_a_fixed_list(rows.table, selected, folds, self.scorer, kept.trees))
+        checks = checks or Checks()
+        if found and checks.vetoes(found):
+            found, checks = checks.fixed, replace(checks, has_vetoed=True)
         fold_lists = [fold.features for fold in folds] if rows.outer_folds else []
         tables = {}
         if found and fold_lists:
@@ -231,9 +276,11 @@ class _Assessor:
             selection.metrics["outer_fold_frequency"] = np.mean(chosen, axis=0)
             tables["outer_folds"] = _outer_folds(found, list(map(rows.table.column_count, fold_lists)))
         if found:
-            tables["unseen_parts"] = found.by_shard(KEPT, ALL)
+            tables["unseen_parts"] = (found if checks.has_vetoed else checks.cross_chosen or found).by_shard(
+                KEPT, ALL
+            )
         tables["cv_folds"] = _numbered(pd.DataFrame({"selected": kept.by_fold, "all": every.by_fold}))
-        test, verdict = judge(found, selected, fold_lists, rows, self.options)
+        test, verdict = judge(found, selected, fold_lists, rows, self.options, checks)
         evaluation = Evaluation(
             method=_method(rows),
             metric=metric.name,
@@ -246,7 +293,7 @@ class _Assessor:
         )
         return Assessment(selection, rows, evaluation, tables, (kept.trees, every.trees), found)
 
-    def _standing_for(self, selected: Sequence[str], fold: _InFold, baseline: Array) -> Predicted:
+    def _standing_for(self, selected: Sequence[str], fold: InFold, baseline: Array) -> Predicted:
         """A fold's list stands for the final one, unless that is nothing or everything, which needs no stand-in."""
         table, predicted = self.rows.table, fold.predicted
         every = predicted.by_set[ALL]
@@ -256,6 +303,20 @@ class _Assessor:
         if not selected and table.with_features(fold.features).inputs:
             return replace(predicted, by_set=[baseline, every])
         return predicted
+
+
+def _as_a_fixed_list(
+    table: Table, selected: Sequence[str], folds: Sequence[InFold], scorer: Scorer, trees: int
+) -> Comparison:
+    """The final list in every fold. Where a fold chose that too, its own predictions serve."""
+    others = [fold.predicted.fold for fold in folds if set(fold.features) != set(selected)]
+    jobs = [(table.with_features(selected), fold) for fold in others]
+    fitted = dict(zip(others, scorer.predict(jobs, [trees] * len(jobs)), strict=True))
+    predicted = [
+        Predicted(own.fold, [fitted.get(own.fold, own.by_set[KEPT]), own.by_set[ALL]])
+        for own in (fold.predicted for fold in folds)
+    ]
+    return compare(table, predicted, scorer)
 
 
 def _method(rows: Partition) -> str:

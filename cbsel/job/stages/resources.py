@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from cbsel.core.errors import in_time
 from cbsel.core.findings import warn
+from cbsel.core.settings import check_settings
 from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine
 from cbsel.engine.compute import workers_and_cache
@@ -15,7 +17,6 @@ from cbsel.job.stages.inputs import Inputs
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
 from cbsel.selectors.base import Selector
-from cbsel.table.table import Table
 
 # The share of a time budget that goes to fits; the rest is for writing the result.
 FITTING_SHARE = 0.95
@@ -32,7 +33,7 @@ class Resources:
 
 @contextmanager
 def resources_for(config: RunConfig, inputs: Inputs, context: Context) -> Iterator[Resources]:
-    """Starts the workers, refuses settings that cannot work on this table, and warns of its hazards."""
+    """Starts the workers, refuses settings that cannot work on this table, and warns of its hazards. No fit runs."""
     table = inputs.dataset.table
     context.observer.dataset(inputs.summary, inputs.dataset.excluded)
     for analysis in config.analyses:
@@ -40,6 +41,7 @@ def resources_for(config: RunConfig, inputs: Inputs, context: Context) -> Iterat
     deadline = None
     if config.compute.max_seconds is not None:
         deadline = time.monotonic() - context.timings["reading"] + FITTING_SHARE * config.compute.max_seconds
+
     with workers_and_cache(config.compute) as (workers, cache):
         engine = Engine(
             workers,
@@ -56,13 +58,25 @@ def resources_for(config: RunConfig, inputs: Inputs, context: Context) -> Iterat
             role="scorer",
             learner=config.scorer.learner(inputs.dataset.schema),
         )
-        if judge.learner.name != engine.learner.name:
-            engine = replace(engine, judge=judge)
+        engine = replace(engine, judge=judge, tolerance=config.evaluation.tolerance)
         found = Resources(engine, _scorer(config, inputs, judge), config.selector, config.selector)
-        found = _with_search(found, config, table, context.journal)
+        for member in config.selector.walk():
+            check_settings(member)
+            member.check(table)
+        engine.check_params(table, config.selector.needs_target())
+        if (tuned := _with_search(found, config, context.journal).selector) is not config.selector:
+            tuned.space(table).check(table, engine)
         screen(table, inputs.rows.seen, config.evaluation.fold_count)
         context.before_fitting(config, inputs.summary, engine.counts)
         yield found
+
+
+def readied(resources: Resources, config: RunConfig, inputs: Inputs, context: Context) -> Resources:
+    """With the scorer that suits the rows which the selection may see, and any search around the selector."""
+    if resources.scorer:
+        scorer = in_time(resources.scorer.suited_to, inputs.rows.seen) or resources.scorer
+        resources = replace(resources, scorer=scorer, engine=replace(resources.engine, judge=scorer.engine))
+    return _with_search(resources, config, context.journal)
 
 
 def _scorer(config: RunConfig, inputs: Inputs, engine: Engine) -> Scorer | None:
@@ -73,10 +87,17 @@ def _scorer(config: RunConfig, inputs: Inputs, engine: Engine) -> Scorer | None:
         warn("no_target", "There is no dataset.target, so the selection is not scored.")
         return None
     engine.check_params(table)
-    return Scorer(engine, metric_for(table, options.metric, "evaluation.metric"), options.fold_count)
+    # Beside a holdout, the folds only choose the tree count.
+    spares_folds = inputs.rows.holdout is not None and options.folds is None
+    return Scorer(
+        engine,
+        metric_for(table, options.metric, "evaluation.metric"),
+        options.fold_count,
+        spares_folds=spares_folds,
+    )
 
 
-def _with_search(found: Resources, config: RunConfig, table: Table, journal: Journal) -> Resources:
+def _with_search(found: Resources, config: RunConfig, journal: Journal) -> Resources:
     tune = config.tune
     if found.scorer is None or tune.method == "none":
         return found
@@ -85,6 +106,5 @@ def _with_search(found: Resources, config: RunConfig, table: Table, journal: Jou
     from cbsel.tuning.storage import Destination
 
     tuned = Tuned(found.selector, found.scorer, tune)
-    tuned.space(table).check(table, found.engine)
     stored = replace(tuned, destination=Destination(journal, tune.storage, tune.study_name))
     return replace(found, selector=stored, fold_selector=tuned)

@@ -20,7 +20,7 @@ from cbsel.job.stages.inputs import Inputs
 from cbsel.job.stages.profile import column_tables, row_counts, splits
 from cbsel.job.stages.source_columns import by_source, derived_table, model_inputs
 from cbsel.records.data import Costs
-from cbsel.records.result import ModelSummary, Result
+from cbsel.records.result import Result
 from cbsel.selectors.parameters import SHARED_PARAMETERS
 from cbsel.selectors.stand_ins import with_stand_ins
 from cbsel.table.blocks import cost_of
@@ -76,7 +76,7 @@ def gather(
         evaluation=assessment.evaluation,
         splits=splits(dataset, inputs.second, None if rows.second else rows.holdout),
         row_counts=row_counts(inputs.summary.name, dataset, inputs.second),
-        model=_model(analysed.model, assessment, dataset.table) if analysed.model else None,
+        model=analysed.summary,
         suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
         drift=drift,
         tuning=selection.config.get("tuning"),
@@ -103,10 +103,6 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     )
     frame.insert(2, "kind", list(dataset.kinds.values()))
     return frame.reset_index()
-
-
-def _model(model: SavedModel, assessment: Assessment, table: Table) -> ModelSummary:
-    return ModelSummary(model.recipe["learner"], assessment.trees[0], len(table))
 
 
 def _cost(table: Table, selected: Sequence[str]) -> Costs | None:

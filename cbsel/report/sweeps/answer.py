@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cbsel.core.wording import counted, listing
-from cbsel.report.sweeps.standings import ENOUGH_TABLES, OnTable, Standings, comparable
+from cbsel.report.sweeps.standings import CHEAPER, ENOUGH_TABLES, SAME_SIZE, OnTable, Standings, comparable
 
 MOST_NAMED = 4
 
@@ -32,13 +32,21 @@ def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
     )
     sentences = [f"{lead} {first['method']}: it keeps {_figures(first, tables)}."]
     if len(alike):
-        is_shortest = first["columns_kept"] < others.loc[alike.index, "columns_kept"].min()
-        why = ", so the shorter list decides" if is_shortest else ""
+        why = _what_decides(first, others.loc[alike.index])
         sentences.append(f"It cannot be told apart from {_names(alike)}{why}.")
     if len(worse):
         than = "" if standings.leader == first["method"] else f" than {standings.leader}"
         sentences.append(f"Surely worse{than}: {_names(worse)}.")
     return " ".join(sentences)
+
+
+def _what_decides(first: pd.Series, alike: pd.DataFrame) -> str:
+    tied = alike[alike["columns_kept"] <= SAME_SIZE * first["columns_kept"]]
+    if tied.empty:
+        return ", so the shorter list decides"
+    return (
+        ", so in this tie the cheaper wins" if (CHEAPER * first["seconds"] <= tied["seconds"]).all() else ""
+    )
 
 
 def lead_for(tables: Sequence[OnTable]) -> str:

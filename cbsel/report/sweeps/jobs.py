@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from cbsel.core.errors import InputError
-from cbsel.metrics.intervals import widening_over_folds
+from cbsel.metrics.intervals import WIDENING_OVER_FOLDS
 from cbsel.records.evaluation import Evaluation, Tuning, UnseenScores
 from cbsel.records.folder import SavedRun
 from cbsel.records.result import Attempt
@@ -110,6 +110,11 @@ class SweepJob:
         seed, of_splits = self.seed
         return seed if of_splits in (None, "null") else of_splits
 
+    @property
+    def fold_count(self) -> int:
+        """Of its unseen rows. A holdout is one."""
+        return len(self.test.fold_sizes or [None]) if self.test else 0
+
     @cached_property
     def shards(self) -> pd.DataFrame | None:
         """None for a run that stored no losses of unseen rows."""
@@ -133,8 +138,7 @@ class SweepJob:
 
     @property
     def widening(self) -> float:
-        is_nested = self.evaluation and self.evaluation.method == "nested"
-        return widening_over_folds(self.test.rows) if self.test and is_nested else 1.0
+        return WIDENING_OVER_FOLDS if self.evaluation and self.evaluation.method == "nested" else 1.0
 
 
 def as_jobs(runs: Sequence[SavedRun]) -> list[SweepJob]:

@@ -51,7 +51,7 @@ def table_view(table: OnTable, colours: dict[str, int]) -> dict[str, Any]:
         "name": table.name,
         "rows": first.run.result.dataset.rows,
         "features": first.offered,
-        "splits": len({job.split for job in table.jobs}),
+        "folds": sum({job.split: job.fold_count for job in table.jobs}.values()),
         "standings": standings_view(table.standings, 1, colours, lead="Here the first is"),
         "sets": marks.rename_axis("feature").reset_index(),
         "set_count": len(kept),

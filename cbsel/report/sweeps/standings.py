@@ -17,6 +17,8 @@ from cbsel.report.sweeps.jobs import SweepJob, differing, grouped
 ENOUGH_TABLES = 6
 # A shorter list is preferred only if it seems to keep at most this much less of the skill.
 TOLERANCE = 0.05
+# Lists within this factor of one another are as short, and then a method wins that is this many times as quick.
+SAME_SIZE, CHEAPER = 1.05, 2
 # Beyond this place, methods simply follow their skill.
 MOST_PLACES_WEIGHED = 12
 COLUMNS = ["method", "tables", "skill_kept", "low", "high", "columns_kept", "mean_rank", "seconds"]
@@ -241,17 +243,26 @@ def _friedman(ranks: pd.DataFrame) -> float | None:
 
 
 def _ordered(frame: pd.DataFrame, merit: pd.Series, is_worse: IsWorse | None, basis: str) -> Standings:
-    """Each place goes to the shortest list that cannot be told from the best one left."""
-    size, skill = frame["columns_kept"], frame["skill_kept"]
+    """Each place goes to the shortest list that cannot be told from the best one left, or in a tie to the cheaper."""
+    size, skill, seconds = frame["columns_kept"], frame["skill_kept"], frame["seconds"]
+
+    def is_a_contender(name: str, best: str) -> bool:
+        return not skill[best] - skill[name] > TOLERANCE
+
     left = sorted(merit.index, key=lambda name: (-round(merit[name], 12), size[name]))
     leader = left[0] if left else ""
     order: list[str] = []
     while is_worse and left and len(order) < MOST_PLACES_WEIGHED:
         best = left[0]
-        shorter = [
-            name for name in left if size[name] < size[best] and not skill[best] - skill[name] > TOLERANCE
+        shorter = [name for name in left if size[name] < size[best] and is_a_contender(name, best)]
+        shortest = next((name for name in sorted(shorter, key=size.get) if not is_worse(name, best)), best)
+        tied = [
+            name for name in left if is_a_contender(name, best) and size[name] <= SAME_SIZE * size[shortest]
         ]
-        order.append(next((name for name in sorted(shorter, key=size.get) if not is_worse(name, best)), best))
+        cheaper = [
+            name for name in tied if CHEAPER * seconds[name] <= seconds[shortest] and not is_worse(name, best)
+        ]
+        order.append(min(cheaper, key=seconds.get, default=shortest))
         left.remove(order[-1])
     order += left
     frame = frame.loc[[*order, *size.index.difference(order, sort=False)]]

@@ -4,6 +4,7 @@ from math import ceil
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from cbsel.core.errors import OutOfTime
 from cbsel.core.findings import warn
@@ -14,8 +15,10 @@ from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta.fits import SHORT_TABLE_ROWS, Contest, on_one_scale
 from cbsel.selectors.boruta.tally import Tally
 from cbsel.selectors.parameters import SharedParameters, selector_class
+from cbsel.selectors.relevance.signals import Signal, tests_of
 from cbsel.selectors.rows import max_rows_setting, rows_for_trees
-from cbsel.stats.corrections import Correction
+from cbsel.stats.association import closest, thinned
+from cbsel.stats.corrections import Correction, adjust
 from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.table.table import Table
 
@@ -24,8 +27,11 @@ BATCH_STEP = 2
 USUAL_ITERATIONS = 30
 # One of a deep model, and one of stumps.
 FITS_PER_ITERATION = 2
+ECHO_P = 0.05
 # A feature that no model has used in this many iterations is rejected, where there are enough of those to matter.
 UNUSED_ITERATIONS, FEWEST_UNUSED = 4, 20
+# A sketch stops after this many iterations, and keeps what had a hit in so many of them.
+SKETCH_ITERATIONS, SKETCH_HITS = 10, 7
 FEWEST_TELLING_ROWS, ROWS_PER_FEATURE = 100, 2
 
 PLOT = Plot(
@@ -90,6 +96,9 @@ class BorutaCatBoost(SharedParameters, Selector):
     def unused_settings(self) -> set[str]:
         return {"patience"}
 
+    def sketch(self) -> "BorutaCatBoost":
+        return self if self.max_iter <= SKETCH_ITERATIONS else _Sketch(**self.get_params(deep=False))
+
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         table = rows_for_trees(table, self.max_rows, engine)
         tally = Tally(table.features, self.alpha, self.correction_method)
@@ -113,7 +122,7 @@ class BorutaCatBoost(SharedParameters, Selector):
             if not tally.iteration:
                 raise
             finished = False
-        return self._result(tally, table, engine.root_seed, settle=self.rough_fix and finished)
+        return self._result(tally, table, engine, settle=self.rough_fix and finished)
 
     def _next_batch(self, tally: Tally, table: Table) -> range:
         """The numbers of the iterations to run together. Empty when the search is over."""
@@ -149,30 +158,66 @@ class BorutaCatBoost(SharedParameters, Selector):
         if _has_many_unused(tally) and tally.iteration == UNUSED_ITERATIONS:
             tally.reject_unused()
 
-    def _result(self, tally: Tally, table: Table, seed: int, settle: bool) -> SelectionResult:
+    def _result(self, tally: Tally, table: Table, engine: Engine, settle: bool) -> SelectionResult:
         columns = tally.summary()
         columns["rough_fix"] = settle & (columns["status"] == TENTATIVE)
         above = columns["importance"] > columns["shadow_max"]
         columns.loc[columns["rough_fix"], "status"] = above.map({True: SELECTED, False: REJECTED})
-        columns["reason"] = list(map(_reason, columns.itertuples(), tally.used))
+        echoes = _echoes(table, engine, columns)
+        columns["reason"] = [
+            _reason(row, used, echoes.get(row.Index))
+            for row, used in zip(columns.itertuples(), tally.used, strict=True)
+        ]
         tables = {"importance_history": tally.history(), "decision_log": tally.log()}
         for frame in tables.values():
-            frame.insert(1, "iteration_seed", seed + frame["iteration"])
+            frame.insert(1, "iteration_seed", engine.root_seed + frame["iteration"])
         config = {"n_iterations_done": tally.iteration}
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
+
+
+class _Sketch(BorutaCatBoost):
+    """Most iterations go on the columns that are close to the bar, which matter least to a score."""
+
+    def select(self, table: Table, engine: Engine) -> SelectionResult:
+        table = rows_for_trees(table, self.max_rows, engine)
+        tally = Tally(table.features, self.alpha, self.correction_method)
+        while batch := self._next_batch(tally, table)[: SKETCH_ITERATIONS - tally.iteration]:
+            self._run_batch(batch, tally, table, engine)
+        is_kept = (tally.status == SELECTED) | (tally.hits >= SKETCH_HITS)
+        return SelectionResult.from_columns(
+            table, {"status": np.where(is_kept, SELECTED, REJECTED), "reason": ""}
+        )
+
+
+def _echoes(table: Table, engine: Engine, columns: pd.DataFrame) -> dict[str, str]:
+    """For each rejected feature that is surely related to the target: the kept one that is most like it."""
+    rejected, kept = (list(columns.index[columns["status"] == status]) for status in (REJECTED, SELECTED))
+    if not rejected or not kept:
+        return {}
+    rows = thinned(table).with_features(rejected)
+    signal = Signal(
+        rows, tests_of(rows), rows.y.signal(rows.y.constant_for(rows.y)), None, engine.seed("echoes")
+    )
+    p = adjust(np.exp(signal.test(None, None, lambda: None).log_p), "holm")
+    related = [name for name, own in zip(rows.features, p, strict=True) if own < ECHO_P]
+    return {name: alike for name, (alike, _) in closest(table, related, kept, least=0).items()}
 
 
 def _has_many_unused(tally: Tally) -> bool:
     return bool(np.sum(~tally.used) >= FEWEST_UNUSED)
 
 
-def _reason(row: Any, used: bool) -> str:
+def _reason(row: Any, used: bool, covered_by: str | None) -> str:
     record = f"beat the best shuffled copy in {row.hits} of {row.iterations} iterations"
     if row.rough_fix:
         side = "above" if row.status == SELECTED else "not above"
         return f"Settled by the rough fix: it {record}, and its median importance is {side} that copy's."
     if row.status == TENTATIVE:
         return f"Too close to call: it {record}."
+    if covered_by:
+        return (
+            f"Covered by {covered_by}: it is related to the target, but beside the kept features it {record}."
+        )
     if row.status == REJECTED and not used:
         return f"No better than noise: no model used it in {row.iterations} iterations."
     # The p-value of a rejection would read as a sign that the feature matters.

@@ -19,7 +19,7 @@ from cbsel.engine.learner import TrainingSet
 from cbsel.engine.learners.catboost.booster import Booster
 from cbsel.engine.learners.catboost.level_means import ONE_HOT_LEVELS, LevelMeans
 from cbsel.engine.learners.catboost.params import (
-    SCORER_ONE_HOT_LEVELS,
+    MANY_ONE_HOT_LEVELS,
     has_auto_statistics,
     merge_params,
     with_statistics,
@@ -94,8 +94,6 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     params = without_target_params(fit.params) if rows.table.y.derived else dict(fit.params)
     if has_auto_statistics(params):
         params = with_statistics(params, most_levels=_most_levels(rows))
-        if rows.classes is not None and len(rows.classes) <= MOST_CLASSES_WITH_STATISTICS:
-            params.setdefault("one_hot_max_size", SCORER_ONE_HOT_LEVELS)
     if "class_weights" in params and rows.classes is not None:
         params["class_weights"] = [params["class_weights"][code] for code in rows.classes]
     if "monotone_constraints" in params:
@@ -104,6 +102,11 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
         params.setdefault("model_shrink_rate", 0)
     if rows.classes is None and rows.table.y.values.ndim == 1:
         params.setdefault("one_hot_max_size", ONE_HOT_LEVELS)
+    elif rows.classes is not None and len(rows.classes) <= MOST_CLASSES_WITH_STATISTICS:
+        is_lean_on_two_classes = len(rows.classes) == 2 and not has_auto_statistics(fit.params)
+        params.setdefault(
+            "one_hot_max_size", ONE_HOT_LEVELS if is_lean_on_two_classes else MANY_ONE_HOT_LEVELS
+        )
     params = rows.objective.params(params) | {"random_seed": derive_seed(fit.seed, params.get("random_seed"))}
     only_ranks = fit.ask and fit.fold is None and "model" not in fit.ask
     if only_ranks and "loss_function" not in fit.params:

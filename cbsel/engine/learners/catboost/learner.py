@@ -15,6 +15,7 @@ from cbsel.engine.learners.catboost.params import (
     positional_params,
     sized_params,
     unset_params,
+    variants,
 )
 from cbsel.response.base import Response
 from cbsel.response.objectives import Objective
@@ -41,6 +42,9 @@ class CatBoostLearner:
         classes = len(fit.table.y.classes) if fit.table.target else 0
         params = sized_params(params, len(fit.fold.train if fit.fold else fit.table), classes)
         return positional_params(params, fit.table.target, fit.columns)
+
+    def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
+        return variants(params, rows)
 
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"iterations": size, "early_stopping_rounds": None}

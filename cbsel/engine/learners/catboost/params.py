@@ -25,8 +25,9 @@ _RICH_STATISTICS = {
     "combinations_ctr": ["Borders:Prior=0/1:Prior=0.5/1:Prior=1/1", "Counter"],
 }
 MANY_LEVELS = 64
-# A level's statistic hides how it acts together with other columns, and splits on single levels show that.
-SCORER_ONE_HOT_LEVELS = 32
+# A level's statistic hides how it acts together with other columns, and costs as much again for each further class.
+# Splits on single levels do neither.
+MANY_ONE_HOT_LEVELS = 32
 # CatBoost changes several of these with the tree count or the table size, so they are pinned.
 _LEAN: dict[str, Any] = {
     "boosting_type": "Plain",
@@ -60,7 +61,7 @@ SCORER_PARAMS: dict[str, Any] = {
     "subsample": "auto",
     # It reaches the score of CatBoost's default with about a third fewer trees.
     "score_function": "L2",
-    "l2_leaf_reg": 3,
+    "l2_leaf_reg": "auto",
     # Sampling columns would weaken the model with all features most, and so flatter every selection.
     # So each split sees them all or, in a very wide table, those of shortlist.py.
     "rsm": "auto",
@@ -68,6 +69,13 @@ SCORER_PARAMS: dict[str, Any] = {
     **dict.fromkeys(_LEAN_STATISTICS, "auto"),
 }
 
+# Much of an interval's width is the luck of training, and these draw nothing at random. Where they lose skill, or the
+# table is so long that luck counts for little, the scorer is a deep one.
+CALM_PARAMS: dict[str, Any] = {"depth": 4, "l2_leaf_reg": 30, "bootstrap_type": "No", "random_strength": 0}
+DEEP_PARAMS: dict[str, Any] = {"l2_leaf_reg": 3}
+MOST_CALM_ROWS = 20_000
+# For the many models of a ladder. Only a strong signal asks for more trees, and there large steps cost little.
+QUICK_TREES, QUICKEST_RATE = 80, 0.35
 SHORT_TABLE_ROWS = 3000
 # So few rows cannot fill deep trees or fine borders, which cost four times as much and score no better.
 FEW_ROWS = 250
@@ -124,8 +132,9 @@ def sized_params(params: Mapping[str, Any], rows: int, classes: int = 0) -> dict
     growth = max(1, rows / SHORT_TABLE_ROWS)
     sized = {
         # A fold of a few rows is often fitted perfectly, and then never stops early.
-        "iterations": min(2000, max(300, 4 * rows)),
+        "iterations": min(2000, max(300, rows // 2)),
         "depth": 4 if rows <= FEW_ROWS else 6,
+        **DEEP_PARAMS,
         "border_count": 16 if rows <= FEW_ROWS else 32,
         # Only a long table loses nothing to larger steps and smaller draws.
         "learning_rate": round(min(0.2, 0.1 * growth**0.3), 3),
@@ -134,6 +143,21 @@ def sized_params(params: Mapping[str, Any], rows: int, classes: int = 0) -> dict
     if has_thin_classes(rows, classes):
         sized |= {"depth": 4, "learning_rate": 0.25}
     return dict(params) | {name: value for name, value in sized.items() if params.get(name) == "auto"}
+
+
+def variants(params: Mapping[str, Any], rows: int) -> list[dict[str, Any]]:
+    """The calm one first. There is a choice only if the user has set none of the parameters in which they differ."""
+    is_open = all(params.get(name) == SCORER_PARAMS.get(name) for name in (*CALM_PARAMS, "subsample"))
+    # A GPU has its own default for the bootstrap, and so always trains the deep one.
+    return [CALM_PARAMS, DEEP_PARAMS] if is_open and rows <= MOST_CALM_ROWS else []
+
+
+def in_fewer_steps(params: Mapping[str, Any], rows: int, trees: int) -> tuple[dict[str, Any], int]:
+    """The parameters and the trees that go nearly as far as these many. A user's learning rate stays."""
+    if params.get("learning_rate") != "auto" or trees <= QUICK_TREES:
+        return {}, trees
+    rate = sized_params(params, rows)["learning_rate"] * trees / QUICK_TREES
+    return {"learning_rate": round(min(QUICKEST_RATE, rate), 3)}, QUICK_TREES
 
 
 def has_auto_statistics(params: Mapping[str, Any]) -> bool:

@@ -57,6 +57,9 @@ class LinearLearner:
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
         return self.merged(params, fit.params)
 
+    def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
+        return []
+
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"size": size}
 

@@ -1,0 +1,158 @@
+"""One loop over the folds: each ranks the columns, the scorer tries the ladder, and the walk chooses a rung."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cbsel.core.dtypes import Array
+from cbsel.engine import Engine
+from cbsel.judging.partition import is_large
+from cbsel.judging.scorer import Scorer
+from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
+from cbsel.selectors.residuals import beyond_covariates, unexplained_by_covariates
+from cbsel.selectors.rows import drawn_rows
+from cbsel.selectors.smallest.budget import bought_at, prices_for
+from cbsel.selectors.smallest.ladder import Bench, Ladder, Rung
+from cbsel.selectors.smallest.ranking import Ranking, sizes_for
+from cbsel.selectors.smallest.walk import Choice, Standard, choose
+from cbsel.table.blocks import cost_of, within_budget
+from cbsel.table.splits import Fold, subsample
+from cbsel.table.table import Table
+
+# So few rows cannot rank more columns than half their number, or this many, so no longer list is tried but all.
+FEWEST_RANKABLE = 150
+# The scorer may learn from a sample of a long table, as long as that holds this many events.
+ENOUGH_EVENTS = 5000
+
+
+@dataclass(frozen=True)
+class Lists:
+    """What one set of rows makes of the columns."""
+
+    ranking: Ranking
+    # Under a budget: the set at each price, and the ranking of the one that the budget buys.
+    by_price: Sequence[tuple[str, ...]] = ()
+    within_budget: Ranking | None = None
+
+    @property
+    def affordable(self) -> Ranking:
+        return self.within_budget or self.ranking
+
+
+@dataclass(frozen=True)
+class Found:
+    # Of the rows that chose the final list.
+    lists: Lists
+    ladder: Ladder
+    choice: Choice
+    # The first place that is within any cap and budget.
+    allowed: int
+    standard: Standard
+    # The ladder of prices, under a budget.
+    by_price: Sequence[Rung] = ()
+
+    def cross_chosen(self) -> list[int]:
+        """For each fold, the place that the others choose. A lone fold has only its own."""
+        found, count = self.ladder.found, len(self.ladder.predicted)
+        if count == 1:
+            return [self.choice.place]
+        return [
+            choose(found.without_fold(fold), self.ladder.sizes, self.allowed, self.standard).place
+            for fold in range(count)
+        ]
+
+
+@dataclass(frozen=True)
+class Loop:
+    # Its features are those that could be kept.
+    table: Table
+    # With those that cannot, which the model of all features has too.
+    every_feature: tuple[str, ...]
+    engine: Engine
+    scorer: Scorer
+    aim: float
+    cap: int | None
+    budget: float | None
+    max_rows: int | None
+
+    def run(self, folds: Sequence[Fold], tries_one_fold: bool) -> Found:
+        """Where the first fold is large, it alone is asked first."""
+        folds = list(map(self._sampled, folds))
+        if len(folds) > 1 and tries_one_fold and is_large(folds[0], self.table):
+            found = self._on(folds[:1], FIRST_LOOK_CONFIDENCE)
+            if not found.choice.is_held_back:
+                return found
+        return self._on(folds, CONFIDENCE)
+
+    def _on(self, folds: Sequence[Fold], confidence: float) -> Found:
+        table = self.table
+        first = table.with_features(self.every_feature).take(folds[0].train)
+        # A lone fold tests the very list that is kept.
+        training = [fold.train for fold in folds] + [np.arange(len(table))] * (len(folds) > 1)
+        works: list[Callable[[], Any]] = [partial(self.scorer.quickened, first)]
+        works += [partial(self._lists, rows, label) for label, rows in enumerate(training)]
+        (scorer, trees), *lists = self.engine.side_by_side(works)
+        final, in_folds = lists[-1], lists[: len(folds)]
+
+        def rung(features_of: Callable[[Lists], tuple[str, ...]]) -> Rung:
+            return Rung(features_of(final), tuple(map(features_of, in_folds)))
+
+        rungs = [rung(lambda lists: self.every_feature)]
+        longest = max(FEWEST_RANKABLE, len(table) // 2)
+        for size in self._sizes(final.affordable.table, longest):
+            shorter = rung(partial(_leading, size, size == self.cap))
+            # With blocks, a smaller size need not give a shorter list.
+            if 0 < table.column_count(shorter.features) < table.column_count(rungs[-1].features):
+                rungs.append(shorter)
+        ladder = Bench(table.with_features(self.every_feature), folds, scorer, trees).ladder(rungs)
+        allowed = next(place for place, own in enumerate(rungs) if self._allows(own.features))
+        standard = Standard(min(1 - self.engine.tolerance, self.aim), self.aim, confidence, longest)
+        by_price = [rung(partial(_bought, place)) for place in range(len(final.by_price))]
+        return Found(
+            final, ladder, choose(ladder.found, ladder.sizes, allowed, standard), allowed, standard, by_price
+        )
+
+    def _sizes(self, table: Table, longest: int) -> list[int]:
+        """The cap is always among them."""
+        sizes = {size for size in sizes_for(table) if size <= longest or size == table.column_count()}
+        return sorted(sizes | {self.cap or max(sizes)}, reverse=True)
+
+    def _allows(self, features: Sequence[str]) -> bool:
+        is_short_enough = self.table.column_count(features) <= (self.cap or np.inf)
+        return is_short_enough and within_budget(cost_of(self.table, features), self.budget)
+
+    def _lists(self, rows: Array, label: int) -> Lists:
+        own = self.table.take(rows).learnt_on().without_copies()
+        own = drawn_rows(own, self.max_rows, self.engine, "smallest rows")
+        # A column that only echoes the covariates must not rank high. The scorer gets the columns as they are.
+        own = unexplained_by_covariates(beyond_covariates(own, self.engine), self.engine)
+        ranking = Ranking(own, self.engine, label)
+        if self.budget is None:
+            ranking.descend()
+            return Lists(ranking)
+        prices = prices_for(own, self.budget)
+        by_price = bought_at(prices, ranking)
+        bought = next(
+            features for price, features in zip(prices, by_price, strict=True) if price <= self.budget
+        )
+        within = Ranking(own.with_features(bought), self.engine, label)
+        within.descend()
+        return Lists(ranking, by_price, within)
+
+    def _sampled(self, fold: Fold) -> Fold:
+        """Only the final model needs every row of a long table."""
+        training = self.table.take(fold.train)
+        share = max((self.max_rows or np.inf) / len(training), ENOUGH_EVENTS / max(1, training.y.event_count))
+        rng = np.random.default_rng(self.engine.seed("scorer rows"))
+        return Fold(fold.train[subsample(training, share, rng)], fold.test)
+
+
+def _leading(size: int, fill: bool, lists: Lists) -> tuple[str, ...]:
+    return lists.affordable.leading(size, fill)
+
+
+def _bought(place: int, lists: Lists) -> tuple[str, ...]:
+    return lists.by_price[place]

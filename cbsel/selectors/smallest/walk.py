@@ -1,0 +1,112 @@
+"""The choice of a rung: the verdict's own test, applied to one size after another.
+
+It is fixed-sequence testing, as in Learn then Test (Angelopoulos et al. 2021). The order is set beforehand and the
+walk stops at the first failure, so it needs no correction.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from cbsel.judging.comparison import CONSTANT, Comparison
+from cbsel.metrics.intervals import CONFIDENCE
+
+# A best guess seems to keep this share of the skill, and has at least this share of the columns.
+GUESSED_SKILL, GUESSED_COLUMNS = 0.98, 0.4
+# Where no list beats the constant even this surely, there is no reason to be cautious with columns.
+HINT_OF_SKILL = 0.5
+
+
+@dataclass(frozen=True)
+class Standard:
+    # The share of the skill that a list must surely keep, and the share that it must seem to keep.
+    bar: float
+    aim: float
+    confidence: float = CONFIDENCE
+    # The most columns that a guess may have.
+    longest_guess: float = np.inf
+
+
+@dataclass(frozen=True)
+class Choice:
+    place: int
+    # The places that the walk passed, beside the one that it started from.
+    vouched: Sequence[int] = ()
+    # Why it is the choice: `vouched` for, surely `better` than all features, a best `guess`, all that `limit`s
+    # allow, or the least bad where there is `no_skill`.
+    ground: Literal["vouched", "better", "guess", "limit", "no_skill"] = "vouched"
+    # Whether the next rung seems good enough too, so that more rows might vouch for it.
+    is_held_back: bool = False
+
+
+def choose(found: Comparison, sizes: Sequence[int], allowed: int, standard: Standard) -> Choice:
+    """`sizes` fall from all features, and the places from `allowed` on are within any cap and budget."""
+    free = _choose_among(found, sizes, range(len(sizes)), standard)
+    if free.place >= allowed:
+        return free
+    if allowed in free.vouched:
+        return replace(free, place=allowed, is_held_back=False)
+    # A cap is no quota: what is surely as good as the capped list does in its place.
+    capped = _choose_among(found, sizes, range(allowed, len(sizes)), standard)
+    place = allowed if capped.ground == "guess" else capped.place
+    return Choice(place, free.vouched, "limit")
+
+
+def _choose_among(
+    found: Comparison, sizes: Sequence[int], places: Sequence[int], standard: Standard
+) -> Choice:
+    """Each is set beside the first of them."""
+    top, *shorter = places
+    if not shorter:
+        return Choice(top)
+    if found.shortage or found.skill_kept(top, of=top, confidence=standard.confidence) is None:
+        return _without_a_share(found, sizes, places, standard)
+
+    def surely_keeps_enough(place: int) -> bool:
+        share = found.skill_kept(place, top, standard.confidence)
+        return share is not None and share.low >= standard.bar
+
+    vouched = list(takewhile(surely_keeps_enough, shorter))
+    chosen = max((place for place in vouched if seems_enough(found, place, top, standard)), default=top)
+    is_held_back = chosen < places[-1] and seems_enough(found, chosen + 1, top, standard)
+    if vouched:
+        # Where none seems as good as that, the longest is still surely good enough.
+        return Choice(max(chosen, vouched[0]), vouched, is_held_back=is_held_back)
+    return Choice(_best_guess(found, sizes, places, standard), ground="guess", is_held_back=is_held_back)
+
+
+def seems_enough(found: Comparison, place: int, top: int, standard: Standard) -> bool:
+    """Without this, a long table would give up all the skill that the bar allows."""
+    share = found.skill_kept(place, top)
+    return share is not None and share.value + share.standard_error >= standard.aim
+
+
+def _without_a_share(
+    found: Comparison, sizes: Sequence[int], places: Sequence[int], standard: Standard
+) -> Choice:
+    """The longest list has no sure skill, so differences count and not ratios."""
+    short_enough = [place for place in places if sizes[place] <= standard.longest_guess] or places[-1:]
+    best = max(short_enough[::-1], key=lambda place: found.saved[:, place].sum())
+    if not found.surely_beats(best, CONSTANT, HINT_OF_SKILL):
+        return Choice(best, ground="no_skill", is_held_back=True)
+    if not found.shortage and all(
+        found.surely_beats(best, other, standard.confidence) for other in (places[0], CONSTANT)
+    ):
+        return Choice(best, ground="better")
+    return Choice(_best_guess(found, sizes, places, standard), ground="guess", is_held_back=True)
+
+
+def _best_guess(found: Comparison, sizes: Sequence[int], places: Sequence[int], standard: Standard) -> int:
+    """On a curve that never falls as columns are added, since the rows cannot tell its dips from luck."""
+    skill = isotonic_regression(found.saved[:, list(places)].sum(axis=0), increasing=False).x
+    short_enough = [place for place in places if sizes[place] <= standard.longest_guess] or places[-1:]
+    cautious = [
+        place
+        for place, own in zip(places, skill, strict=True)
+        if own >= GUESSED_SKILL * skill[0] and sizes[place] >= GUESSED_COLUMNS * sizes[places[0]]
+    ]
+    return max([short_enough[0], *cautious])
