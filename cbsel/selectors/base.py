@@ -36,9 +36,34 @@ class NotFitted(NotFittedError, RuntimeError):
 
 
 class Selector(SelectorContract, BaseEstimator):
-    """Subclass this, declare parameters as dataclass fields, and write `select`.
+    """The base class of all selectors. Subclass it to write your own.
 
-    The other methods have defaults. scikit-learn's `fit` and `transform` come with the class.
+    Make the subclass a dataclass, declare its parameters with `setting`, and write `select`. The other methods have
+    defaults. scikit-learn's `fit` and `transform` come with the class. A subclass gets the same fitted attributes as
+    the built-in selectors, whose help lists them.
+
+    To use it by name, list it under the entry point group `cbsel.selectors`.
+
+    See Also
+    --------
+    cbsel.testing.check_selector : Tests that a selector keeps the contract.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from cbsel import SelectionResult, Selector, demo_data, setting
+    >>> @dataclass
+    ... class Filled(Selector):
+    ...     share: float = setting(0.99, "The share of the rows that need a value.", at_least=0, at_most=1)
+    ...
+    ...     def select(self, table, engine):
+    ...         filled = [table.present(name).mean() for name in table.features]
+    ...         status = ["selected" if own >= self.share else "rejected" for own in filled]
+    ...         reason = [f"Has a value in {own:.0%} of the rows." for own in filled]
+    ...         return SelectionResult.from_columns(table, {"status": status, "reason": reason})
+    >>> X, y = demo_data(rows=300)
+    >>> Filled().fit(X, y).get_selection_result().rejected_features
+    ['utilization', 'employment']
     """
 
     _result_attributes: ClassVar[tuple[str, ...]] = ()
@@ -52,7 +77,44 @@ class Selector(SelectorContract, BaseEstimator):
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
-        """Select among the columns of `X`. `groups` and `time` govern every split and shuffle."""
+        """Select among the columns of `X`.
+
+        A selector that needs a target first excludes identifiers and constants, with a warning, unless `keep` names
+        them. Signs of a leak only warn. This gives no verdict on the selection. For one, use `cbsel.run`.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array of shape (n_samples, n_features)
+            The features. Text, boolean and category columns are categorical. Values may be missing.
+            An array's columns are named x0, x1 and so on.
+        y : array-like of shape (n_samples,), optional
+            Class labels or numbers. Rows that lack one are left out. It is required if `needs_target()` is true.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights of zero or more. Rows of weight zero are left out.
+        groups : array-like of shape (n_samples,), optional
+            Each row's entity, such as a customer. Splits and shuffles follow the groups.
+        time : array-like of shape (n_samples,), optional
+            Each row's date, or a number. Only the order counts. Splits and shuffles follow it.
+
+        Returns
+        -------
+        self : Selector
+            The fitted selector.
+
+        Raises
+        ------
+        InputError
+            If a parameter is not allowed, or a required `y` is missing. If `X` repeats a column name, or has a
+            datetime, timedelta or complex column. If a Series does not have the index of a pandas `X`.
+
+        Examples
+        --------
+        >>> from cbsel import InformationValue, demo_data
+        >>> X, y = demo_data(rows=300)
+        >>> selector = InformationValue(max_features=2, verbose=False).fit(X, y)
+        >>> selector.n_features_in_, int(selector.support_.sum())
+        (15, 2)
+        """
         check_settings(self)
         if y is None and self.needs_target():
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -75,7 +137,34 @@ class Selector(SelectorContract, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The selected columns, found by name, with their values untouched."""
+        """Reduce `X` to the selected columns, with their values untouched.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array
+            A frame needs only the selected columns, which are found by name. An array needs all the fitted columns,
+            in the fitted order.
+
+        Returns
+        -------
+        DataFrame
+            The selected columns, in the fitted order. It is a pandas frame unless `set_output` or scikit-learn's
+            config asks for Polars.
+
+        Raises
+        ------
+        NotFittedError
+            If the selector is not fitted.
+        InputError
+            If a frame lacks a selected column, or an array has another width than in `fit`.
+
+        Examples
+        --------
+        >>> from cbsel import InformationValue, demo_data
+        >>> X, y = demo_data(rows=300)
+        >>> InformationValue(max_features=2, verbose=False).fit(X, y).transform(X.head(3)).shape
+        (3, 2)
+        """
         selected, frame = self.get_selection_result().selected_features, as_frame(X)
         if not has_names(X):
             frame = frame.set_axis(self._names_for_array(frame.shape[1]), axis=1)
@@ -95,26 +184,108 @@ class Selector(SelectorContract, BaseEstimator):
         return polars.from_pandas(reduced.set_axis(selected, axis=1))
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Select among the columns of `X`, and return those selected.
+
+        Parameters
+        ----------
+        X, y
+            As in `fit`.
+        **fit_params
+            `sample_weight`, `groups` and `time`, as in `fit`.
+
+        Returns
+        -------
+        DataFrame
+            What `transform` gives for `X`.
+        """
         self.fit(X, y, **fit_params)
         return self.transform(X)
 
     def get_selection_result(self) -> SelectionResult:
+        """Get each feature's status, reason and statistics.
+
+        Returns
+        -------
+        SelectionResult
+            The selector's own `result_`, and not a copy.
+
+        Raises
+        ------
+        NotFittedError
+            If the selector is not fitted.
+
+        Examples
+        --------
+        >>> from cbsel import InformationValue, demo_data
+        >>> X, y = demo_data(rows=300)
+        >>> list(InformationValue(verbose=False).fit(X, y).get_selection_result().metrics)
+        ['feature', 'status', 'reason', 'iv', 'iv_low', 'iv_high']
+        """
         if not hasattr(self, "result_"):
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit() first.")
         return self.result_
 
     def get_support(self, indices: bool = False) -> Array:
+        """Get a mask of the selected columns, or their positions. Tentative columns do not count.
+
+        Parameters
+        ----------
+        indices : bool, default False
+            Whether to return positions in place of the mask.
+
+        Returns
+        -------
+        ndarray
+            A boolean for each fitted column, or the positions of those selected.
+
+        Raises
+        ------
+        NotFittedError
+            If the selector is not fitted.
+        """
         self.get_selection_result()
         return np.flatnonzero(self.support_) if indices else self.support_.copy()
 
     def get_feature_names_out(self, input_features: Any = None) -> list[Any]:
-        """The selected columns' own labels, so that `X[names]` works."""
+        """Get the selected columns' own labels, so that `X[names]` works.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            A name for each fitted column, to use in place of its own.
+
+        Returns
+        -------
+        list
+            The labels, in the fitted order. An array's columns are named x0, x1 and so on.
+
+        Raises
+        ------
+        NotFittedError
+            If the selector is not fitted.
+        """
         self.get_selection_result()
         labels = self._labels or self.feature_names_in_ if input_features is None else list(input_features)
         return [label for label, kept in zip(labels, self.support_, strict=True) if kept]
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """`transform` returns a pandas DataFrame, unless this asks for `"polars"`."""
+        """Choose the kind of frame that `transform` and `fit_transform` return.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            "default" gives pandas too. None changes nothing.
+
+        Returns
+        -------
+        self : Selector
+            This selector.
+
+        Raises
+        ------
+        InputError
+            For any other value.
+        """
         if transform not in (None, "default", "pandas", "polars"):
             raise InputError(f"transform returns pandas or polars frames, not {transform}.")
         if transform is not None:

@@ -19,10 +19,35 @@ from cbsel.table.table import Table
 class Chain(SharedParameters, Selector):
     """Runs selectors in turn and records which step dropped what.
 
-    >>> X, y = demo_data(rows=400)
-    >>> chain = Chain([CatBoostRFE(6, step=0.5), CatBoostVIF(model="linear")]).fit(X, y)
-    >>> len(chain.get_feature_names_out()) <= 6
-    True
+    Each step sees only what the step before it selected. A tentative feature goes no further. Use it to put a cheap
+    screen before a dear selector, or to follow a test of relevance with `CatBoostVIF`.
+
+    `steps` must hold at least one selector. The steps themselves are not fitted, so read their statistics from the
+    chain. A step follows the chain's `random_state` unless it has its own. Its `catboost_params` add to the chain's.
+    Its `cat_features` and `keep` hold for the whole chain.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `step`: the last step that judged it. A step goes by its config name, such as `vif`. If that name
+          occurs twice, the step's number is added, as in `vif_2`.
+        - Each step's own statistics, with its name in front, as in `relevance_adjusted_p`.
+    result_.tables : dict of DataFrame
+        `steps` counts the features into and out of each step. Each step's own `metrics` and tables have its name in
+        front, as in `vif_features` and `vif_initial_vif`.
+
+    Examples
+    --------
+    >>> from cbsel import CatBoostVIF, Chain, RelevanceTest, demo_data
+    >>> X, y = demo_data(rows=600)
+    >>> chain = Chain([RelevanceTest(max_rounds=1), CatBoostVIF(model="linear")], verbose=False)
+    >>> result = chain.fit(X[["annual_income", "monthly_income", "shoe_size"]], y).get_selection_result()
+    >>> result.tables["steps"]
+            step  features_in  features_out
+    0  relevance            3             2
+    1        vif            2             1
     """
 
     name: ClassVar[str] = "chain"
@@ -52,7 +77,7 @@ class Chain(SharedParameters, Selector):
         )
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
-        """The last step's space, since trying it repeats no fit of the earlier steps."""
+        """Give the last step's space for `table`, since trying it repeats no fit of the earlier steps."""
         return self.steps[-1].nested_search_space(table)
 
     def expected_fits(self, table: Table) -> int | None:
@@ -91,6 +116,33 @@ class Chain(SharedParameters, Selector):
 
 
 class BorutaThenVIF(Chain):
-    """Finds the relevant features with Boruta, then drops the redundant ones with VIF."""
+    """Finds the relevant features with Boruta, then drops the redundant ones with VIF.
+
+    This is the `Chain` behind `selector="boruta_vif"`, where the config fills in the two steps. Use it for a list
+    that is relevant and has no near copies. Its fitted attributes and its statistics are those of `Chain`.
+
+    Parameters
+    ----------
+    steps : list of Selector
+        The selectors to run, in order. If you build the class yourself, you have to give them.
+    cat_features, task_type, keep, catboost_params, random_state, n_jobs, cache_dir, verbose
+        As in `Chain`.
+
+    See Also
+    --------
+    BorutaCatBoost, CatBoostVIF : The two methods, with their references.
+
+    Examples
+    --------
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=400)
+    >>> table = X[["debt_to_income", "shoe_size"]].join(y)
+    >>> selector = {"name": "boruta_vif", "boruta": {"max_iter": 12}, "vif": {"model": "linear"}}
+    >>> run = cbsel.run(
+    ...     table, "default", selector=selector, catboost={"iterations": 20}, evaluation="none", verbose=False
+    ... )
+    >>> list(run.tables["steps"]["step"])
+    ['boruta', 'vif']
+    """
 
     name: ClassVar[str] = "boruta_vif"

@@ -30,55 +30,183 @@ class SelectorContract:
     clears_covariates: ClassVar[bool] = True
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        """Give each of `table.features` a status and a reason, asking `engine` for any fits."""
+        """Give each of `table.features` a status and a reason. This is the method that a subclass writes.
+
+        Callers use `fit` or `run`, which call it. It must change neither the table nor the selector's parameters.
+        It must not train models itself, but describe them with `Fit` and hand them to `engine.run`. Its randomness
+        must come from a fit's `seed` or from `engine.seed`.
+
+        Parameters
+        ----------
+        table : Table
+            The rows, the features to judge, and the target.
+        engine : Engine
+            Runs the fits and gives the seeds.
+
+        Returns
+        -------
+        SelectionResult
+            Made with `SelectionResult.from_columns(table, ...)`.
+        """
         raise NotImplementedError
 
     def describe_method(self) -> Description:
-        """Its sentence, its cap and its advice, for the report."""
+        """Say what the report tells its reader about this selector.
+
+        Returns
+        -------
+        Description
+            Its sentence, its caps and its advice. The base class gives an empty one.
+        """
         return Description()
 
     def needs_target(self) -> bool:
+        """Say whether the selector needs a target. The base class says that it does.
+
+        Returns
+        -------
+        bool
+            If false, `fit` works without `y`.
+        """
         return True
 
     def search_space(self, table: Table) -> dict[str, list[Any]]:
-        """The values that tuning tries for each setting, unless the user gives a space."""
+        """Give the values that tuning tries, unless the user gives a space.
+
+        Parameters
+        ----------
+        table : Table
+            The table that the study selects on.
+
+        Returns
+        -------
+        dict of str to list
+            The values for each setting, by its name. The base class gives none.
+        """
         return {}
 
     def expected_fits(self, table: Table) -> int | None:
-        """About how many fits `select` asks for, for a dry run."""
+        """Estimate how many fits `select` asks for. A dry run uses this.
+
+        Parameters
+        ----------
+        table : Table
+            The table that `select` would get.
+
+        Returns
+        -------
+        int or None
+            None if the count is not known, as in the base class.
+        """
         return None
 
     def unused_settings(self) -> set[str]:
-        """Settings that the values of the others leave without effect."""
+        """Name the settings that have no effect, given the values of the others.
+
+        Returns
+        -------
+        set of str
+            The base class names none.
+        """
         return set()
 
     def members(self) -> Sequence[Any]:
-        """The selectors that this one runs."""
+        """Give the selectors that this one runs, such as a chain's steps.
+
+        Returns
+        -------
+        sequence of Selector
+            Empty for a selector that holds no others.
+        """
         return ()
 
     def check(self, table: Table) -> None:
-        """Raise `InputError` for settings that cannot work on this table. Runs before any fit."""
+        """Refuse settings that cannot work on this table. It runs before any fit. The base class refuses nothing.
+
+        Parameters
+        ----------
+        table : Table
+            The table to select on.
+
+        Raises
+        ------
+        InputError
+            With the cause and the remedy.
+        """
 
     def nested_search_space(self, table: Table) -> dict[str, list[Any]]:
-        """The search space as a selector that holds this one names it."""
+        """Give `search_space` with the keys that a selector holding this one uses, such as `vif.threshold`.
+
+        Parameters
+        ----------
+        table : Table
+            As in `search_space`.
+
+        Returns
+        -------
+        dict of str to list
+            The values for each key.
+        """
         return {key if "." in key else f"{self.name}.{key}": v for key, v in self.search_space(table).items()}
 
     def nested_settling_keys(self) -> list[str]:
-        """Likewise, the settings that would decide its undecided features."""
+        """Name the settings that would decide the undecided features, as a selector holding this one names them.
+
+        Returns
+        -------
+        list of str
+            Keys such as `boruta.rough_fix`.
+        """
         return [key if "." in key else f"{self.name}.{key}" for key in self.describe_method().settling_keys]
 
     def walk(self) -> Iterator[Any]:
+        """Go through this selector and all that it holds, at any depth.
+
+        Yields
+        ------
+        Selector
+            Each one before its own members.
+        """
         yield self
         for part in self.members():
             yield from part.walk()
 
     def settings(self) -> dict[str, Any]:
-        """The plain parameters, without those that hold selectors."""
+        """Get the parameters, without those that hold selectors.
+
+        Returns
+        -------
+        dict
+            The values, by name.
+        """
         declared = settings_of(type(self))
         return {name: getattr(self, name) for name in declared if not declared[name].selectors}
 
     def run(self, table: Table, engine: Engine) -> SelectionResult:
-        """`select`, with all that every selector owes its caller. Use this to run one selector from another."""
+        """Call `select`, with all that every selector owes its caller. Use this to run one selector from another.
+
+        It checks the settings, and applies the selector's seed and CatBoost parameters. It selects the features of
+        `table.keep`, and keeps blocks whole. It does not make the selector a fitted one.
+
+        Parameters
+        ----------
+        table : Table
+            The rows, the features to judge, and the target.
+        engine : Engine
+            Runs the fits.
+
+        Returns
+        -------
+        SelectionResult
+            Its `partial` is true if time ran out. The caller should then stop too.
+
+        Raises
+        ------
+        InputError
+            If a setting is not allowed, or does not suit the table.
+        TypeError
+            If `select` does not return a result with a row for each feature.
+        """
         if not table.features:
             return SelectionResult.from_columns(table, {"status": [], "reason": []})
         for selector in self.walk():
@@ -120,7 +248,22 @@ class SelectorContract:
         return result.with_rejected(table, dict.fromkeys(mute, MUTE_TEXT)) if mute else result
 
     def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:
-        """`run`, for a table that holds the rows which gave `earlier`."""
+        """Select again on a table that has grown. The base class just calls `run`.
+
+        Parameters
+        ----------
+        earlier : SelectionResult
+            This selector's result on some of the rows.
+        table : Table
+            Those rows, and more.
+        engine : Engine
+            Runs the fits.
+
+        Returns
+        -------
+        SelectionResult
+            The result for `table`.
+        """
         return self.run(table, engine)
 
 

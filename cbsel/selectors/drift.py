@@ -19,9 +19,35 @@ from cbsel.table.table import Table
 class DriftScreen(SharedParameters, Selector):
     """Drops the features that do not hold over time, or in a second table.
 
+    A feature is dropped if its values have surely shifted, with a population stability index (PSI) of at least
+    `min_psi`. It is also dropped if its effect on the target has surely faded, with under half of it left.
+
+    `fit` needs both `y` and `time`, and compares later rows with earlier ones. Under `cbsel.run`, it compares the
+    two tables if `dataset` has a `test_path`. A verdict on that second table is then labelled optimistic.
+
+    Use it as the first step of a `Chain`. It fits no model, and it keeps useless columns that are steady.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `psi`: the size of the shift. Over time, it is taken at the cut that parts the column best.
+        - `adjusted_p`: the shift's p-value, corrected for all the tests by the method of [1]_.
+        - `effect_left`: 1 if the earlier effect holds, 0 if it is gone, and below 0 if it is reversed. It is NaN
+          without a sure earlier effect.
+        - `effect_adjusted_p`: the corrected p-value for a loss of effect.
+
+    References
+    ----------
+    .. [1] Holm, S. (1979). A Simple Sequentially Rejective Multiple Test Procedure.
+
+    Examples
+    --------
+    >>> from cbsel import DriftScreen, demo_data
     >>> X, y = demo_data(rows=2000)
     >>> X.loc[1000:, "annual_income"] *= 2
-    >>> DriftScreen().fit(X, y, time=X.index // 200).get_selection_result().rejected_features
+    >>> DriftScreen(verbose=False).fit(X, y, time=X.index // 200).get_selection_result().rejected_features
     ['annual_income']
     """
 

@@ -20,9 +20,17 @@ from cbsel.table.table import Table
 class FixedList(SharedParameters, Selector):
     """Keeps the features that you list, so that the list gets a verdict and a report.
 
+    Use it with `cbsel.run` to judge a list that a person or another method made. The verdict is honest only if the
+    list was made without these rows. It fits no model, and its result has no statistics. An empty list is an
+    `InputError`, and so is an entry that matches no usable column.
+
+    Examples
+    --------
+    >>> from cbsel import demo_data
+    >>> from cbsel.selectors.fixed import FixedList
     >>> X, y = demo_data(rows=100)
-    >>> FixedList(["*_income"]).fit(X, y).get_feature_names_out()
-    ['annual_income', 'monthly_income']
+    >>> FixedList(["*ly_income", "age"], verbose=False).fit(X, y).get_feature_names_out()
+    ['age', 'monthly_income']
     """
 
     name: ClassVar[str] = "fixed"

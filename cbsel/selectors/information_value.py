@@ -22,8 +22,29 @@ from cbsel.table.table import Table
 class InformationValue(SharedParameters, Selector):
     """Keeps the features whose information value reaches a cut. For two classes.
 
+    The information value (IV) says how well one column alone parts the classes. Each column is cut into bins. Each
+    fold is scored with the other folds' weights of evidence, so noise scores lower than in the textbook formula.
+
+    Use it as a quick first screen, such as the first step of a `Chain`. It fits no model. It judges each column
+    alone, so it keeps near copies and misses columns that matter only together.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `iv`: its information value, out of fold. It is compared with `min_iv`.
+        - `iv_low`, `iv_high`: the 95% interval.
+
+    References
+    ----------
+    .. [1] Siddiqi, N. (2006). Credit Risk Scorecards: Developing and Implementing Intelligent Credit Scoring.
+
+    Examples
+    --------
+    >>> from cbsel import InformationValue, demo_data
     >>> X, y = demo_data(rows=1000)
-    >>> InformationValue(max_features=1).fit(X, y).get_feature_names_out()
+    >>> InformationValue(max_features=1, verbose=False).fit(X, y).get_feature_names_out()
     ['debt_to_income']
     """
 

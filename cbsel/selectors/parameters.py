@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -34,6 +35,16 @@ class SharedParameters:
 
 SHARED_PARAMETERS = tuple(settings_of(SharedParameters))
 
+# What `Selector.fit` sets, for each selector's `help`: the type and the meaning.
+_SHARED_ATTRIBUTES = {
+    "n_features_in_": ("int", "The number of columns of `X`."),
+    "feature_names_in_": ("ndarray of str", "Their names. An array's columns are named x0, x1 and so on."),
+    "support_": ("ndarray of bool", "Whether each column is selected."),
+    "support_weak_": ("ndarray of bool", "Whether each column is tentative: undecided, and not kept."),
+    "ranking_": ("ndarray of int", "1 for a selected column, 2 for a tentative one, and 3 for any other."),
+    "result_": ("SelectionResult", "The feature lists, and `metrics` with each column's status and reason."),
+}
+
 
 def own_settings(kind: type) -> dict[str, Setting]:
     """The settings that a config may give under `selector`. A plugin's `verbose` is its own."""
@@ -43,7 +54,7 @@ def own_settings(kind: type) -> dict[str, Setting]:
 
 @dataclass_transform(eq_default=False)
 def selector_class(*positional: str, **defaults: Any) -> Callable[[type[T]], type[T]]:
-    """Makes a dataclass, and lists its parameters in its `help`.
+    """Makes a dataclass, and lists its parameters and the shared fitted attributes in its `help`.
 
     `positional` and `defaults` fix a released signature that differs from the order and values declared.
     """
@@ -52,11 +63,7 @@ def selector_class(*positional: str, **defaults: Any) -> Callable[[type[T]], typ
         kind = dataclasses.dataclass(kind, eq=False, repr=False)
         if positional:
             _reorder(kind, positional, defaults)
-        summary, marker, example = inspect.cleandoc(kind.__doc__ or "").partition(">>>")
-        parameters = "\n".join(map(_entry, settings_of(kind).values()))
-        kind.__doc__ = (
-            f"{summary}Parameters\n----------\n{parameters}\n\nExamples\n--------\n{marker}{example}"
-        )
+        kind.__doc__ = _help(kind)
         return kind
 
     return decorate
@@ -81,6 +88,31 @@ def _reorder(kind: Any, positional: Sequence[str], defaults: Mapping[str, Any]) 
 
     __init__.__signature__ = signature  # type: ignore[attr-defined]
     kind.__init__ = __init__
+
+
+def _help(kind: type) -> str:
+    """The opening text, Parameters, Attributes, then the other written sections in their own order.
+
+    A written attribute replaces the shared one of its name. An example that has no heading gets one.
+    """
+    written = inspect.cleandoc(kind.__doc__ or "")
+    if "Examples\n--------" not in written:
+        written = written.replace(">>>", "Examples\n--------\n>>>", 1)
+    opening, *parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", written, flags=re.MULTILINE)
+    others = dict(zip(parts[::2], parts[1::2], strict=True))
+    own = others.pop("Attributes", "")
+    shared = [
+        f"{name} : {holds}\n    {meaning}"
+        for name, (holds, meaning) in _SHARED_ATTRIBUTES.items()
+        if f"\n{name} : " not in f"\n{own}"
+    ]
+    sections = {
+        "Parameters": "\n".join(map(_entry, settings_of(kind).values())),
+        "Attributes": "\n".join([*shared, own]),
+        **others,
+    }
+    headed = [f"{title}\n{'-' * len(title)}\n{text.strip()}" for title, text in sections.items()]
+    return "\n\n".join([opening.strip(), *headed])
 
 
 def _entry(declared: Setting) -> str:

@@ -22,8 +22,31 @@ from cbsel.table.table import Table
 class PermutationImportance(SharedParameters, Selector):
     """Keeps the features whose shuffling surely costs score on held-out rows.
 
+    It fits CatBoost once for each fold, and shuffles one feature at a time in the fold's held-out rows. A feature is
+    kept if the 95% interval of the lost score lies above the threshold.
+
+    Use it to see what a fitted model leans on. The intervals are not corrected for the number of features. Near
+    copies cover for each other, so both may be dropped.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `importance`: the score that its shuffling loses, as a mean over the repeats and the folds.
+        - `importance_low`, `importance_high`: the 95% interval. It allows for the rows that folds share.
+
+    References
+    ----------
+    .. [1] Breiman, L. (2001). Random Forests.
+    .. [2] Nadeau, C. and Bengio, Y. (2003). Inference for the Generalization Error.
+
+    Examples
+    --------
+    >>> from cbsel import PermutationImportance, demo_data
     >>> X, y = demo_data(rows=1000)
-    >>> "debt_to_income" in PermutationImportance(n_repeats=1).fit(X, y).get_feature_names_out()
+    >>> selector = PermutationImportance(n_repeats=1, catboost_params={"iterations": 20}, verbose=False)
+    >>> "debt_to_income" in selector.fit(X[["debt_to_income", "shoe_size"]], y).get_feature_names_out()
     True
     """
 

@@ -43,8 +43,38 @@ PLOT = Plot(
 class CatBoostRFE(SharedParameters, Selector):
     """Keeps a given number of features, by dropping the least important again and again.
 
+    This is recursive feature elimination. It fits CatBoost, drops the `step` least important features, and fits again
+    until `n_features_to_select` are left. The columns of `keep` count towards that number.
+
+    Use it when you know how many features you want. It tests nothing, so it may keep noise. On a wide table,
+    `step=0.1` saves most of the fits.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `importance`: in the fit that dropped it, or else in the last fit.
+        - `ranking`: its place in the order of elimination, as in `ranking_`.
+    ranking_ : ndarray of int
+        1 for the selected columns, 2 for those that the last step dropped, and so on. Excluded columns come last.
+    importance_history_ : DataFrame
+        A row for each fit and each feature in it: `iteration`, `feature`, `importance`, `rank` and `selected`.
+
+    See Also
+    --------
+    SmallestSet : Finds the number of features by itself.
+
+    References
+    ----------
+    .. [1] Guyon, I., Weston, J., Barnhill, S. and Vapnik, V. (2002). Gene Selection for Cancer Classification using
+       Support Vector Machines.
+
+    Examples
+    --------
+    >>> from cbsel import CatBoostRFE, demo_data
     >>> X, y = demo_data(rows=400)
-    >>> CatBoostRFE(n_features_to_select=4, step=0.3).fit_transform(X, y).shape
+    >>> CatBoostRFE(4, step=0.5, catboost_params={"iterations": 20}, verbose=False).fit_transform(X, y).shape
     (400, 4)
     """
 

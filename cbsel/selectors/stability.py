@@ -31,8 +31,37 @@ BOUND_ASSUMPTIONS = (
 class StabilitySelection(SharedParameters, Selector):
     """Runs a selector on many subsamples and keeps the features that it picks often.
 
-    >>> X, y = demo_data(rows=600)
-    >>> selector = StabilitySelection(CatBoostRFE(4, step=0.5), n_subsamples=4).fit(X, y)
+    Near duplicates may take turns, so that none of them is picked often enough. They count as one cluster, and the
+    most frequent stands for it. `base=None` means `BorutaCatBoost()`.
+
+    Use it for a set that survives a change of rows. It costs one run of `base` for each subsample.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `frequency`: the share of the subsamples that picked it.
+        - `cluster`: the most frequent member of its cluster. It is empty for a feature in none.
+        - `cluster_frequency`: the share of the subsamples that picked any member of that cluster.
+    result_.config : dict
+        Has the `stability_index` of [2]_, which is 1 for the same set every time and about 0 for random sets.
+        `false_selection_bound` is the bound of [1]_ on the expected number of false selections. It is None unless
+        `sample_fraction` is 0.5 and `threshold` is above 0.5. It assumes that all noise features are equally likely
+        to be picked, and that `base` is no worse than guessing. It does not cover features kept for their cluster.
+    result_.tables : dict of DataFrame
+        `picks` says which subsamples picked each feature. `clusters` lists the members of each cluster.
+
+    References
+    ----------
+    .. [1] Meinshausen, N. and Bühlmann, P. (2010). Stability selection.
+    .. [2] Nogueira, S., Sechidis, K. and Brown, G. (2018). On the Stability of Feature Selection Algorithms.
+
+    Examples
+    --------
+    >>> from cbsel import RelevanceTest, StabilitySelection, demo_data
+    >>> X, y = demo_data(rows=800)
+    >>> selector = StabilitySelection(RelevanceTest(max_rounds=1), n_subsamples=4, verbose=False).fit(X, y)
     >>> "debt_to_income" in selector.get_feature_names_out()
     True
     """

@@ -53,8 +53,44 @@ PLOT = Plot(
 class BorutaCatBoost(SharedParameters, Selector):
     """Finds all the relevant features, by testing each against shuffled copies.
 
+    Each iteration adds shuffled copies of the features, called shadows. It then fits two CatBoost models: deep trees
+    and stumps. A feature scores a hit if it is more important than the best shadow in either model. Two binomial
+    tests on the hits confirm or reject it for good. Features in between stay tentative, and are not kept.
+
+    Use it to find all that CatBoost can make use of, near copies included. The tests are repeated on the same rows,
+    so `alpha` is not a guaranteed error rate.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `importance`, `importance_low`, `importance_high`: the median over the iterations, and the quartiles.
+        - `shadow_max`, `shadow_low`, `shadow_high`: the same for the best shadow.
+        - `hits`, `iterations`: its hits, and the iterations until it was decided or the search ended.
+        - `adjusted_p`: the smaller of the two tests' p-values. It is small for a sure rejection too.
+        - `rough_fix`: whether the rough fix settled it.
+    n_iter_ : int
+        The number of iterations that ran.
+    importance_history_ : DataFrame
+        A row for each iteration and each feature in its models, with `importance`, `shadow_max` and `hit`.
+    decision_log_ : DataFrame
+        A row for each iteration and each feature that it tested, with `hits`, the p-values and `status`.
+
+    See Also
+    --------
+    RelevanceTest : Quicker, and finds more on short, wide tables.
+
+    References
+    ----------
+    .. [1] Kursa, M. B. and Rudnicki, W. R. (2010). Feature Selection with the Boruta Package.
+
+    Examples
+    --------
+    >>> from cbsel import BorutaCatBoost, demo_data
     >>> X, y = demo_data(rows=400)
-    >>> "debt_to_income" in BorutaCatBoost().fit(X, y).get_feature_names_out()
+    >>> selector = BorutaCatBoost(max_iter=12, catboost_params={"iterations": 20}, verbose=False)
+    >>> "debt_to_income" in selector.fit(X[["debt_to_income", "shoe_size"]], y).get_feature_names_out()
     True
     """
 
@@ -75,6 +111,7 @@ class BorutaCatBoost(SharedParameters, Selector):
 
     @property
     def n_iter_(self) -> int:
+        """The number of iterations that `fit` ran, which is at most `max_iter`."""
         return self.get_selection_result().config["n_iterations_done"]
 
     def describe_method(self) -> Description:

@@ -63,9 +63,41 @@ HISTOGRAMS = Plot(
 class NullImportance(SharedParameters, Selector):
     """Keeps the features that beat their own luck, with control of false discoveries.
 
+    It fits CatBoost to the real target, and many times to shuffled targets. Each feature's real importance is set
+    against the importances under shuffling, called nulls. That cancels the advantage of columns with many values.
+    Later rounds test the other features against what those found leave unexplained.
+
+    Use it when you want p-values for CatBoost's importances. Only `score="p_value"` controls an error rate. The other
+    scores are plain thresholds on the first round. Weak features that are also redundant can be missed.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `round`: the round that found it, or else 1. The other figures come from that round.
+        - `importance`: the mean for the real target. Except with "split", the unit makes the mean null 1,000.
+        - `null_median`, `null_low`, `null_high`: the median of its nulls, and their 5th and 95th percentiles.
+        - `p_value`, `adjusted_p`: before and after the correction for many features.
+        - `percentile`: the percentage of its nulls below the lower quartile of its real importances.
+        - `log_ratio`: ln(importance / (1 + the upper quartile of its nulls)).
+    result_.tables : dict of DataFrame
+        `null_distributions` has every fit's importance, in a row for each round and tested feature.
+        `deciding_nulls` has only the row of each feature's `round`.
+
+    References
+    ----------
+    .. [1] Altmann, A., Toloşi, L., Sander, O. and Lengauer, T. (2010). Permutation importance: a corrected feature
+       importance measure.
+
+    Examples
+    --------
+    >>> from cbsel import NullImportance, demo_data
     >>> X, y = demo_data(rows=400)
-    >>> selector = NullImportance(n_permutations=20, max_rounds=1).fit(X, y)
-    >>> "debt_to_income" in selector.get_feature_names_out()
+    >>> selector = NullImportance(
+    ...     n_permutations=25, n_actual=2, max_rounds=1, catboost_params={"iterations": 10}, verbose=False
+    ... )
+    >>> "debt_to_income" in selector.fit(X[["debt_to_income", "shoe_size"]], y).get_feature_names_out()
     True
     """
 

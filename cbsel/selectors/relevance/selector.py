@@ -38,8 +38,35 @@ PLOT = Plot(
 class RelevanceTest(SharedParameters, Selector):
     """Keeps the features that are related to the target, with control of false discoveries.
 
+    The first round tests each column directly against the target. Later rounds test the other columns against what
+    a CatBoost model of those found leaves unexplained. It also looks for pairs that matter only together. Each
+    reason says what was seen, such as "Rises with the target".
+
+    Use it for a quick list of all that is relevant, above all on short, wide tables. It keeps near copies unless
+    `conditional` is true. It cannot see three columns that matter only all together.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `p_value`: from its best test, allowing for the several tests that each column gets.
+        - `evidence`: −log10 of that p-value.
+        - `adjusted_p`: the p-value after the correction for many features. It is compared with `alpha`.
+        - `round`: the round that found it, or NaN. With `conditional`, the columns of `keep` have 0.
+        - `partner`: the other column, if its best test was that of a pair.
+
+    References
+    ----------
+    .. [1] Neyman, J. (1937). "Smooth test" for goodness of fit.
+    .. [2] Benjamini, Y. and Hochberg, Y. (1995). Controlling the False Discovery Rate: A Practical and Powerful
+       Approach to Multiple Testing.
+
+    Examples
+    --------
+    >>> from cbsel import RelevanceTest, demo_data
     >>> X, y = demo_data(rows=400)
-    >>> "debt_to_income" in RelevanceTest().fit(X, y).get_feature_names_out()
+    >>> "debt_to_income" in RelevanceTest(max_rounds=1, verbose=False).fit(X, y).get_feature_names_out()
     True
     """
 

@@ -40,10 +40,41 @@ HISTORY_COLUMNS = ["iteration", "dropped_feature", "dropped_vif", "remaining_fea
 class CatBoostVIF(SharedParameters, Selector):
     """Drops redundant features, numeric or categorical. Needs no target.
 
+    It predicts each feature from the others with CatBoost, and scores that on unseen rows. The variance inflation
+    factor (VIF) is 1 / (1 − R²). So 1 means no overlap, and 5 means that the others explain 80%. The feature with the
+    highest VIF is dropped until none is above `threshold`. Given a target, it keeps the better predictor of two near
+    copies. A feature that gets no VIF stays.
+
+    Use it to thin out overlapping columns, alone or after a test of relevance. Trees miss exact sums of many columns.
+    For those, use `model="linear"`. Unlike other selectors, its `fit` returns a table and not the selector.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `vif`, `r_squared`: as last measured, or NaN. A category is scored by McFadden's R².
+        - `initial_vif`: its VIF among all the features.
+        - `is_categorical`: whether it was read as a category.
+        - `clamped`: whether its R² had to be brought into the range from 0 to just under 1.
+        - `fresh`: whether it was measured among the final features, or at the moment of its drop.
+        - `predicted_by`: the features that did most to predict it.
+    result_.tables : dict of DataFrame
+        `initial_vif` is the table that `fit` returns. `elimination_history` has a row for each drop.
+
+    References
+    ----------
+    .. [1] Marquardt, D. W. (1970). Generalized Inverses, Ridge Regression, Biased Linear Estimation, and Nonlinear
+       Estimation.
+    .. [2] McFadden, D. (1974). Conditional logit analysis of qualitative choice behavior.
+
+    Examples
+    --------
+    >>> from cbsel import CatBoostVIF, demo_data
     >>> X, _ = demo_data(rows=400)
-    >>> result = CatBoostVIF().fit_eliminate(X[["age", "annual_income", "monthly_income"]])
-    >>> len(result.rejected_features)
-    1
+    >>> selector = CatBoostVIF(model="linear", verbose=False)
+    >>> selector.fit_transform(X[["age", "annual_income", "monthly_income"]]).shape
+    (400, 2)
     """
 
     name: ClassVar[str] = "vif"
@@ -62,18 +93,74 @@ class CatBoostVIF(SharedParameters, Selector):
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> pd.DataFrame:
-        """Each feature's VIF among all the others, highest first. Also eliminates, for `transform`."""
+        """Measure each feature's VIF, and drop the redundant features.
+
+        It returns the table of VIFs, so calls cannot be chained. The selector is fitted all the same.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array of shape (n_samples, n_features)
+            The features. Text, boolean and category columns are categorical. Values may be missing.
+        y : array-like of shape (n_samples,), optional
+            A target, to decide which of two near copies stays. Rows that lack one are left out.
+        sample_weight, groups, time : array-like of shape (n_samples,), optional
+            Each row's weight, entity and date, as in `Selector.fit`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each feature before any drop, with the highest VIF first. Its columns are `feature`, `vif`,
+            `r_squared`, `is_categorical` and `clamped`.
+
+        Examples
+        --------
+        >>> from cbsel import CatBoostVIF, demo_data
+        >>> X, _ = demo_data(rows=400)
+        >>> table = CatBoostVIF(model="linear", verbose=False).fit(X[["age", "birth_year", "debt_to_income"]])
+        >>> sorted(table.loc[table["vif"] > 5, "feature"])
+        ['age', 'birth_year']
+        """
         super().fit(X, y, sample_weight, groups, time)
         return self.result_.tables["initial_vif"].copy()
 
     def fit_eliminate(self, X: Any, **fit_params: Any) -> SelectionResult:
+        """Fit, and return the selection in place of the table of VIFs.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array of shape (n_samples, n_features)
+            The features.
+        **fit_params
+            `y`, `sample_weight`, `groups` and `time`, as in `fit`.
+
+        Returns
+        -------
+        SelectionResult
+            What `get_selection_result` gives.
+
+        Examples
+        --------
+        >>> from cbsel import CatBoostVIF, demo_data
+        >>> X, _ = demo_data(rows=400)
+        >>> selector = CatBoostVIF(model="linear", keep=["age"], verbose=False)
+        >>> selector.fit_eliminate(X[["age", "birth_year", "debt_to_income"]]).rejected_features
+        ['birth_year']
+        """
         self.fit(X, **fit_params)
         return self.result_
 
     def get_retained_features(self) -> list[str]:
+        """Get the labels of the columns that stayed, as `get_feature_names_out` does.
+
+        Returns
+        -------
+        list
+            The labels, in the fitted order.
+        """
         return self.get_feature_names_out()
 
     def needs_target(self) -> bool:
+        """Return False, since a VIF is measured among the features alone."""
         return False
 
     def describe_method(self) -> Description:
