@@ -19,7 +19,27 @@ NO_FOLD = -1
 
 @dataclass
 class AnalysisResult:
-    """`text` says the finding in a sentence or two, `summary` has its figures and `tables` the detail."""
+    """What an analysis found. `cbsel.analyze` returns one.
+
+    Attributes
+    ----------
+    text : str
+        The finding, in a few sentences.
+    summary : dict
+        Its figures, such as the `brier` scores and the `threshold` of a calibration.
+    tables : dict of DataFrame
+        The details, by name. One table has the name of the analysis.
+    plots : list of Plot
+        How a report would draw those tables.
+
+    Examples
+    --------
+    >>> from cbsel import analyze, demo_data
+    >>> X, y = demo_data(rows=300)
+    >>> found = analyze("calibration", X[["debt_to_income"]], y, folds=2, catboost_params={"iterations": 10})
+    >>> sorted(found.summary["brier"])
+    ['isotonic', 'raw', 'sigmoid']
+    """
 
     text: str
     summary: dict[str, Any] = field(default_factory=dict)

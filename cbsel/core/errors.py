@@ -9,7 +9,19 @@ INTERRUPTED = "Interrupted. Run the same command again to continue from the cach
 
 
 class InputError(ValueError):
-    """A mistake in the config or the data. The message names the cause and the remedy."""
+    """A mistake in the config or the data. The message names the cause and the remedy.
+
+    It is a `ValueError`. A plugin should raise it for such mistakes too.
+
+    Examples
+    --------
+    >>> from cbsel import InputError, RelevanceTest, demo_data
+    >>> try:
+    ...     RelevanceTest(alpha=2).fit(*demo_data(rows=100))
+    ... except InputError as error:
+    ...     print(error)
+    alpha must be a number, above 0 and below 1; got 2.
+    """
 
 
 class FitError(RuntimeError):
@@ -29,7 +41,22 @@ def in_time(work: Callable[..., T], *arguments: Any) -> T | None:
 
 
 class CbselWarning(UserWarning):
-    """Something about the data or the settings that a reader of the result should know."""
+    """Something about the data or the settings that a reader of the result should know.
+
+    The work goes on. `verbose=False` does not silence it, so use the filters of `warnings` for that. A run also lists
+    its warnings in `result["warnings"]`.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from cbsel import CbselWarning, InformationValue, demo_data
+    >>> X, y = demo_data(rows=300)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", CbselWarning)
+    ...     _ = InformationValue(verbose=False).fit(X.assign(country="NL"), y)
+    >>> print(caught[0].message)
+    Excluded 'country'. Constant: every row has the same value.
+    """
 
 
 def explain(error: BaseException) -> str:

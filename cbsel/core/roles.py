@@ -169,6 +169,7 @@ class RoleValues:
     fold: Array | None = values_of(FOLD)
 
     def role_values(self) -> dict[Role, Array]:
+        """The rows' values in each role that is set, by the role."""
         return {role: values for role in TABLE_ROLES if (values := getattr(self, role.name)) is not None}
 
 

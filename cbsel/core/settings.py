@@ -78,7 +78,35 @@ class Setting:
 
 
 def setting(default: Any, help: str, **limits: Any) -> Any:
-    """A dataclass field with a help line and optional `at_least`, `above`, `below` and `at_most`."""
+    """Declare a selector's parameter, as a dataclass field with a help line and limits.
+
+    cbsel checks the value against the limits and the field's type before it selects. The constructor checks nothing.
+    `cbsel list` shows the default and the help line.
+
+    Parameters
+    ----------
+    default : object
+        A plain value, such as a number, a text, a tuple or None.
+    help : str
+        What the parameter means, in one line.
+    **limits
+        Bounds on a number: any of `at_least`, `above`, `below` and `at_most`.
+
+    Returns
+    -------
+    dataclasses.Field
+        To assign to an annotated name in the body of a dataclass.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from cbsel import Selector, setting
+    >>> @dataclass
+    ... class GainShare(Selector):
+    ...     threshold: float = setting(0.02, "The share to reach.", at_least=0, below=1)
+    >>> GainShare().get_params()
+    {'threshold': 0.02}
+    """
     return dataclasses.field(default=default, metadata={"help": help, **limits})
 
 

@@ -11,8 +11,31 @@ USELESS = ("branch", "browser", "favourite_colour", "application_hour", "shoe_si
 
 
 def demo_data(rows: int = 8000, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
-    """Loan applications, and whether each ended in default.
+    """Generate loan applications, and whether each ended in default.
 
+    Use it to try a selector on a table whose truth is known.
+
+    - Relevant: `age`, `annual_income`, `debt_to_income`, `utilization`, `late_payments`, `employment` and `home`.
+    - Redundant: `birth_year` nearly repeats `age`, and `monthly_income` nearly repeats `annual_income`.
+    - Useless: `branch`, `browser`, `favourite_colour`, `application_hour`, `shoe_size` and `newsletter`.
+
+    Parameters
+    ----------
+    rows : int, default 8000
+        The number of applications.
+    seed : int, default 0
+        The seed. Another one gives other rows of the same kind.
+
+    Returns
+    -------
+    X : pandas.DataFrame of shape (rows, 15)
+        Numbers, text and one boolean column. `utilization` and `employment` have missing values.
+    y : pandas.Series
+        "yes" or "no" for each row. It is named "default".
+
+    Examples
+    --------
+    >>> from cbsel import demo_data
     >>> X, y = demo_data(rows=100)
     >>> X.shape, sorted(set(y))
     ((100, 15), ['no', 'yes'])

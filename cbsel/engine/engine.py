@@ -57,7 +57,30 @@ class FitCounts:
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """Answers batches of fits from the cache, and runs the others side by side."""
+    """Runs a selector's fits side by side, and answers from its cache those that it has run before.
+
+    A selector's `select` is given one, so you need not build it. It sees to the seed, the CatBoost parameters and the
+    time budget. A selector needs only `run` and `seed`.
+
+    Attributes
+    ----------
+    params : mapping
+        The CatBoost parameters that each fit starts from.
+    root_seed : int
+        The run's seed. All other seeds are derived from it.
+
+    Examples
+    --------
+    >>> from cbsel import Fit, SelectionResult, Selector, demo_data
+    >>> class Used(Selector):
+    ...     def select(self, table, engine):
+    ...         fits = [Fit(table, ask=("gain",), seed=("used", k), params={"iterations": 10}) for k in range(2)]
+    ...         gain = sum(answer["gain"] for answer in engine.run(fits, "Gain"))
+    ...         status = ["selected" if own > 0 else "rejected" for own in gain]
+    ...         return SelectionResult.from_columns(table, {"status": status, "reason": "By its gain."})
+    >>> "debt_to_income" in Used().fit(*demo_data(rows=300)).get_feature_names_out()
+    True
+    """
 
     workers: Workers = field(default_factory=LocalWorkers)
     cache: Cache = field(default_factory=Cache)
@@ -86,7 +109,25 @@ class Engine:
         )
 
     def seed(self, *labels: object) -> int:
-        """A seed that depends on the run's seed and these labels alone."""
+        """Derive a seed for a selector's own random draws.
+
+        Parameters
+        ----------
+        *labels : str or int
+            What the seed is for, as in `engine.seed("subsample", 3)`.
+
+        Returns
+        -------
+        int
+            A seed that depends on the run's seed and these labels alone.
+
+        Examples
+        --------
+        >>> from cbsel import Engine
+        >>> engine = Engine()
+        >>> engine.seed("rows", 1) == engine.seed("rows", 1) != engine.seed("rows", 2)
+        True
+        """
         return derive_seed(self.root_seed, *labels)
 
     def check_params(self, table: Table, for_target: bool = True) -> None:
@@ -120,7 +161,29 @@ class Engine:
         return replace(fit, seed=self.seed(fit.seed), params=params, learner=self.learner)
 
     def run(self, fits: Iterable[Fit], label: str = "Fitting", upcoming: int = 0) -> list[Answer]:
-        """The answers, in order. `upcoming` is how many more fits the caller expects under this label."""
+        """Run a batch of fits, and wait for their answers. Larger batches keep more cores busy.
+
+        Parameters
+        ----------
+        fits : iterable of Fit
+            The models to fit, each with its questions.
+        label : str, default "Fitting"
+            What the progress display calls this work.
+        upcoming : int, default 0
+            How many more fits the caller expects under this label. It serves the estimate of the time left.
+
+        Returns
+        -------
+        list of dict
+            An answer for each fit, in order. It has an array for each question, by the question's name.
+
+        Raises
+        ------
+        FitError
+            If a model cannot be fitted on its data. It is a `RuntimeError`.
+        OutOfTime
+            If the time budget ends first. If `select` lets it pass, every feature is marked as undecided.
+        """
         outcomes = self.attempt(fits, label, upcoming)
         for outcome in outcomes:
             if isinstance(outcome, FitError):

@@ -47,25 +47,81 @@ def run(
 ) -> Run:
     """Select among a table's columns, and test the selection on unseen rows, as the command line does.
 
-    Nothing is written to disk, unless `compute` names a `cache_dir` or the result is saved.
+    Use it when you want a verdict on the list, a report, or a model to predict with. It also takes dates, texts,
+    covariates and survival targets, which a selector's own `fit` does not. Nothing is written to disk, unless
+    `compute` names a `cache_dir`, `tune` a `storage`, or `tracking` is on.
+
+    `dataset`, `correction`, `catboost`, `scorer`, `tune`, `evaluation`, `calibration`, `compute` and `tracking` are
+    the groups of the config. Each takes an option's name, as in `tune="grid"`. Each also takes a dict of its keys,
+    where `name` picks the option, as in `tune={"name": "tpe", "n_trials": 20}`. `cbsel list` shows the options.
 
     Parameters
     ----------
-    data : a pandas or Polars frame, or the path of a file. Leave it out for a built-in `dataset`.
-    target : the name of the column to predict.
-    selector : a name such as "boruta" (the default), a dict of settings with a `name`, or a selector object.
-    dataset, correction, catboost, scorer, tune, evaluation, calibration, compute, tracking : the config groups.
-        Each takes an option's name, as in `tune="grid"`, or a dict of its keys, where `name` picks the option.
-        `dataset`'s `test_path` may be a frame. `scorer` may be a scikit-learn estimator, which gets the kept
-        columns as a frame.
-    analysis : any of "calibration", "interactions", "oof" and "worth".
-    seed : the seed of every random choice; 42 if not given.
-    verbose : whether to show progress and the time left. Warnings are `CbselWarning`s either way.
+    data : pandas or Polars frame, or path, optional
+        The table, with the target among its columns. A frame's index is ignored. Leave it out if `dataset` names a
+        built-in table or a `path`.
+    target : str, optional
+        The name of the column to predict. Without one, only a selector such as "vif" can run, and nothing is scored.
+    selector : str, dict or Selector, optional
+        A name such as "relevance", a dict of settings with a `name`, or a selector object. The object itself is not
+        fitted. Its shared parameters stand for their config keys, unless a keyword here sets those.
+        None is the default selector, which `cbsel list` shows first.
+    dataset : str or dict, optional
+        How to read the table, and the roles of its columns, as in `{"group": "customer"}`. Its `test_path` gives a
+        second table for the verdict, and may be a frame. The built-in tables are "demo", "breast_cancer" and
+        "diabetes".
+    correction : str or dict, optional
+        The correction for testing many features, such as "bh" or "holm". By default the selector uses its own.
+    catboost : str or dict, optional
+        The parameters of the selector's models, as in "fast" or `{"depth": 4}`.
+    scorer : str, dict or scikit-learn estimator, optional
+        The model that judges the list and predicts: "default" for CatBoost, "lightgbm" or "linear". Your own
+        estimator gets a frame, and must take any subset of the columns.
+    tune : str or dict, optional
+        A search over the selector's settings: "grid", "tpe" or "pareto". By default there is none.
+    evaluation : str or dict, optional
+        Where the verdict comes from. "holdout" tests on a fifth of the rows. "nested" repeats the selection in outer
+        folds, and so tests every row. "auto", the default, uses the holdout where that decides, and otherwise the
+        folds. "cv" gives only an optimistic score, and "none" no score.
+    analysis : str or list of str, optional
+        Any of "calibration", "interactions", "oof" and "worth". `analyze` describes them.
+    calibration : dict, optional
+        The settings of that analysis, as in `{"objective": "youden"}`.
+    compute : str or dict, optional
+        Cores, cache and time, as in `{"n_jobs": 4, "cache_dir": "fits", "max_seconds": 600}`, or "dask".
+    tracking : str or dict, optional
+        "mlflow" logs the run to MLflow.
+    seed : int, optional
+        The seed of every random choice. If not given, it is a selector object's `random_state`, or else 42.
+    verbose : bool, default True
+        Whether to show the progress and the time left. It does not silence warnings.
 
-    >>> X, y = demo_data(rows=300)
-    >>> found = run(X.join(y), y.name, selector=CatBoostVIF(model="linear"), evaluation="none", verbose=False)
-    >>> found.verdict.outcome, set(found.selected_features) < set(X)
-    ('not_tested', True)
+    Returns
+    -------
+    Run
+        The list, the verdict and the details.
+
+    Raises
+    ------
+    InputError
+        For a mistake in the settings or the data.
+
+    Warns
+    -----
+    CbselWarning
+        For each doubt about the settings or the data.
+
+    Examples
+    --------
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=600)
+    >>> run = cbsel.run(
+    ...     X.join(y), "default", selector="iv", scorer={"iterations": 20}, evaluation="holdout", verbose=False
+    ... )
+    >>> "debt_to_income" in run.selected_features
+    True
+    >>> run.verdict.outcome in ("better", "as_good", "worse", "unclear")
+    True
     """
     groups = {
         "dataset": dataset,

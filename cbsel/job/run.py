@@ -41,7 +41,44 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Verdict:
-    """How the selected features compare with all of them. `outcome` is `not_tested` if nothing was scored."""
+    """How the selected features compare with all of them on unseen rows. `Run.verdict` gives one.
+
+    A model's skill is the loss that it saves over a constant prediction. The outcome rests on the 95% interval of the
+    list's skill, as a share of the skill of all features. The bar is 100% less `evaluation.tolerance`, so it is 95%
+    by default. Two models that are as good as each other can both be poor.
+
+    Attributes
+    ----------
+    outcome : str
+        One of these words:
+
+        - "better": the interval lies above 100%. Or all features have no sure skill, and the list surely beats both
+          them and a constant.
+        - "as_good": the interval lies above the bar.
+        - "worse": it lies below the bar.
+        - "unclear": it holds the bar, or cannot be had.
+        - "all_kept": nothing was dropped.
+        - "not_tested": the list was not compared with all features on unseen rows.
+        - "suspect": the score may rest on a leak.
+        - "decayed": the model has surely lost skill on a later table, and by at least a fifth.
+    text : str
+        The verdict in full, with its figures.
+    next_step : str
+        What to do about it.
+
+    References
+    ----------
+    .. [1] Fieller, E. C. (1954). Some Problems in Interval Estimation.
+    .. [2] Bayle, P., Bayle, A., Janson, L. and Mackey, L. (2020). Cross-validation Confidence Intervals for Test Error.
+
+    Examples
+    --------
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=300)
+    >>> verdict = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False).verdict
+    >>> verdict.outcome, verdict.text
+    ('not_tested', 'No verdict: the run was not scored.')
+    """
 
     outcome: str
     text: str
@@ -50,14 +87,39 @@ class Verdict:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """A finished selection with its verdict, from `cbsel.run` or `cbsel.load_run`. A notebook shows its report.
+    """A finished selection with its verdict. A notebook shows its report.
+
+    Get one from `cbsel.run` or `cbsel.load_run`, and do not build it yourself. It can reduce another table, predict
+    new rows, check a later table, and save itself. A pickle loads only in the release that made it, so use `save` for
+    what has to last.
 
     Attributes
     ----------
-    result : what result.json holds.
-    config : every setting, as config.yaml holds them.
-    features : a row for each column of the table, with its status, reason and statistics.
-    tables : the detail tables, by name.
+    selected_features : list of str
+        The columns to keep.
+    verdict : Verdict
+        How they compare with all features, and what to do next.
+    features : DataFrame
+        A row for each column but the target and the other roles. It has the `feature`, its `kind`, `status` and
+        `reason`, and the selector's statistics. For a dropped column, `stand_in` names the kept one that is most
+        like it, if any is close.
+    tables : dict of DataFrame
+        The detail tables by name, such as `profile`, and those of the selector and the analyses.
+    result : dict
+        What result.json holds.
+    config : dict
+        Every setting, as config.yaml holds them.
+
+    Examples
+    --------
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=300)
+    >>> selector = {"name": "fixed", "features": ["age", "debt_to_income"]}
+    >>> run = cbsel.run(X.join(y), "default", selector=selector, evaluation="none", verbose=False)
+    >>> run.selected_features
+    ['age', 'debt_to_income']
+    >>> run.features.set_index("feature").loc["shoe_size", "reason"]
+    'Not on the given list.'
     """
 
     _result: Result
@@ -79,17 +141,20 @@ class Run:
 
     @cached_property
     def result(self) -> dict[str, Any]:
-        """What result.json holds."""
+        """What result.json holds, as a dict of plain values.
+
+        Its keys include `status`, `selected_features`, `tentative_features`, `evaluation`, `analyses` and `warnings`.
+        """
         return plain(self._result)
 
     @property
     def selected_features(self) -> list[str]:
-        """The columns to keep, in the table's order."""
+        """The names of the columns to keep, in the table's order. Tentative columns are not among them."""
         return list(self._result.selected_features)
 
     @property
     def verdict(self) -> Verdict:
-        """Its `outcome` is one word, such as `as_good`, its `text` says it in full, and `next_step` what to do."""
+        """The `Verdict`. Its `outcome` is one word, its `text` says it in full, and its `next_step` what to do."""
         return Verdict(self._result.outcome, summary.verdict_text(self._result), next_step(self._result))
 
     def transform(
@@ -101,12 +166,42 @@ class Run:
         dataset: Mapping[str, Any] | None = None,
         derived: bool = False,
     ) -> Any:
-        """What `cbsel apply` writes: the selected columns, and the target if it is there, with values untouched.
+        """Reduce a table to the selected columns, as `cbsel apply` does. The values stay untouched.
 
-        A frame gives a frame of its own kind. A path gives a pandas frame, with `category` for the categorical
-        features. `ids` are carried along, `tentative`
-        keeps the undecided features too, and `dataset` says how to read a file, as in `{"separator": ";"}`.
-        `derived` adds the kept parts of dates.
+        The target comes along if the table has it.
+
+        Parameters
+        ----------
+        data : pandas or Polars frame, or path
+            A table that has the selected columns.
+        ids : list of str, optional
+            Other columns to carry along.
+        tentative : bool, default False
+            Whether to keep the undecided features too.
+        dataset : dict, optional
+            How to read a file, as in `{"separator": ";"}`.
+        derived : bool, default False
+            Whether to add the kept parts of dates.
+
+        Returns
+        -------
+        DataFrame
+            A frame gives a frame of its own kind. A path gives a pandas frame, with the dtype `category` for the
+            categorical features.
+
+        Raises
+        ------
+        InputError
+            If a needed column is missing or cannot be read, or if the run is partial.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> selector = {"name": "fixed", "features": ["age", "debt_to_income"]}
+        >>> run = cbsel.run(X.join(y), "default", selector=selector, evaluation="none", verbose=False)
+        >>> sorted(run.transform(X, ids=["branch"]))
+        ['age', 'branch', 'debt_to_income']
         """
         reduction = Reduction.of_run(
             self._result, self.config, self._schema, as_list(ids), tentative, derived
@@ -122,10 +217,46 @@ class Run:
         dataset: Mapping[str, Any] | None = None,
         data: Any = None,
     ) -> pd.DataFrame:
-        """What `cbsel predict` writes for a frame or a path: the `ids`, then `prediction`, for each row in order.
+        """Predict new rows with the run's model, as `cbsel predict` does.
 
-        That is the positive class's probability, a regression's value, or the likeliest of many classes, with a
-        `probability_<class>` for each. The other arguments are as in `transform` and `check`.
+        If the run holds no model of these features, each call first trains one on the run's own table. That is so
+        after `evaluation="none"`, and when `tentative` adds features.
+
+        Parameters
+        ----------
+        new : pandas or Polars frame, or path
+            The rows. They need the selected columns, and any covariates and exposure.
+        ids : list of str, optional
+            Columns of `new` to put before the predictions.
+        tentative : bool, default False
+            Whether the model uses the undecided features too.
+        dataset : dict, optional
+            How to read a file, as in `{"separator": ";"}`.
+        data : pandas or Polars frame, or path, optional
+            The run's own table, in case a model has to be trained. Give it if the file has moved, or if it was a
+            frame and the run has been loaded or unpickled.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each row of `new`, with its index if it is a pandas frame. `prediction` is the positive class's
+            probability, a regression's value, or the likeliest of many classes. With many classes, each also gets a
+            column `probability_<class>`.
+
+        Raises
+        ------
+        InputError
+            If the run has no target or is partial, or if a needed column or table is missing.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> run = cbsel.run(
+        ...     X.join(y), "default", selector="iv", scorer={"iterations": 10}, evaluation="none", verbose=False
+        ... )
+        >>> list(run.predict(X.head(3), ids=["branch"]))
+        ['branch', 'prediction']
         """
         path, frame = _path_or_frame(data)
         table = self._frame if data is None else path or frame
@@ -144,10 +275,44 @@ class Run:
     def check(
         self, later: Any, *, data: Any = None, dataset: Mapping[str, Any] | None = None, verbose: bool = True
     ) -> "Run":
-        """What `cbsel check` does: the drift in a later frame or file and, if that has the target, a verdict.
+        """Test the run's list on a later table, as `cbsel check` does. It selects nothing.
 
-        The models train on all of this run's table. `data` gives that table if it has moved, or if it was a
-        frame and the run has been saved since. `dataset` says how to read a later file, as in `transform`.
+        It reports the drift between the two tables. If the later one has the target, it also gives a verdict, which
+        says whether the model still works. The models train on all of this run's table.
+
+        Parameters
+        ----------
+        later : pandas or Polars frame, or path
+            The later rows. They need the selected columns, and any covariates.
+        data : pandas or Polars frame, or path, optional
+            The run's own table. Give it if the file has moved, or if it was a frame and the run has been loaded or
+            unpickled.
+        dataset : dict, optional
+            How to read a later file, as in `{"separator": ";"}`.
+        verbose : bool, default True
+            Whether to show the progress and the time left.
+
+        Returns
+        -------
+        Run
+            Another run, whose `tables["drift"]` has the drift. Its `result["check"]["failures"]` is empty if the
+            check passed.
+
+        Raises
+        ------
+        InputError
+            If the run is partial, or if a needed column or table is missing.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> run = cbsel.run(
+        ...     X.join(y), "default", selector="iv", scorer={"iterations": 10}, evaluation="none", verbose=False
+        ... )
+        >>> later, _ = cbsel.demo_data(rows=300, seed=1)
+        >>> run.check(later, verbose=False).result["check"]["failures"]
+        []
         """
         if later is None:
             raise InputError("check needs a later table. Give a frame or the path of a file.")
@@ -169,13 +334,66 @@ class Run:
             return perform(job, Context(observer))
 
     def estimator(self) -> "RunModel":
-        """An unfitted `CatBoostModel` on the raw table's selected columns, with the verdict's settings and trees."""
+        """Get the run's model as an unfitted scikit-learn estimator.
+
+        It has the scorer's settings and, if the run saved a model, that model's tree count. It picks the selected
+        columns out of the raw table by itself. Do not cross-validate it on the table that chose its columns. Use the
+        verdict, which was measured on unseen rows.
+
+        Returns
+        -------
+        RunModel
+            A `CatBoostModel` that reads `X` and `y` as the run did.
+
+        Raises
+        ------
+        InputError
+            If the run is partial.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> run = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False)
+        >>> run.estimator().features == run.selected_features
+        True
+        """
         from cbsel.prediction.run_model import model_for
 
         return model_for(self._result, self.config, self._schema, self._result.inputs(), self._estimator)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the run folder that the command line writes. An earlier run there is moved aside."""
+        """Write the run folder that the command line writes, with report.html, result.json and the tables.
+
+        `cbsel.load_run` and the command line's verbs open it. The run's own table is not saved. Nor is an estimator
+        that you gave as the scorer, so such a folder cannot predict.
+
+        Parameters
+        ----------
+        folder : str or path
+            Where to write. It is made if need be. An earlier run there moves to `earlier-runs` inside it, and your
+            own files stay.
+
+        Returns
+        -------
+        Path
+            The folder.
+
+        Raises
+        ------
+        InputError
+            If a file of yours has a name that the run needs, or if another run is still writing there.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> run = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     (run.save(folder) / "report.html").is_file()
+        True
+        """
         path = Path(folder).expanduser()
         with claim(path, input_paths(self.config), print) as claimed:
             write_run(self, claimed)
@@ -218,7 +436,33 @@ def _path_or_frame(data: Any) -> tuple[Path | None, pd.DataFrame | None]:
 
 
 def load_run(folder: str | os.PathLike[str]) -> Run:
-    """Open a folder that the command line or `Run.save` wrote, in this release or an earlier one."""
+    """Open a folder that the command line or `Run.save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    folder : str or path
+        The run's folder, which holds its result.json. For a sweep, name one job's folder or use `load_sweep`.
+
+    Returns
+    -------
+    Run
+        The saved run. A notebook shows its report.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no run that came to a selection, is damaged, or has a newer format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=300)
+    >>> run = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cbsel.load_run(run.save(folder)).selected_features == run.selected_features
+    True
+    """
     saved = records.open_run(Path(folder).expanduser())
     return Run(
         saved.result,

@@ -42,19 +42,60 @@ from cbsel.table.table import Table
 class CatBoostModel(BaseEstimator):
     """CatBoost with the scorer's settings, for a table as it is: text, categories and missing values too.
 
-    A fifth of the rows chooses the tree count, and then all of them train. `score` is accuracy or R².
+    It tells CatBoost which columns are categorical, and gives missing levels a code. So it can follow a selector in a
+    pipeline. It is a classifier or a regressor, as the target demands. By default a fifth of the rows chooses the tree
+    count, and then all of them train.
 
     Parameters
     ----------
-    catboost_params : CatBoost parameters, added to the scorer's defaults.
-    features : the columns to use; None is all but the exposure.
-    cat_features : numeric columns to read as categories.
-    task_type : auto, classification or regression. scikit-learn stratifies its folds only for classification.
-    objective, quantile, tweedie_power, exposure : as the `dataset` keys of the same names.
-    random_state, n_jobs : the seed, and the cores to use.
+    catboost_params : dict, optional
+        CatBoost parameters, added to the scorer's defaults. `{"early_stopping_rounds": None}` skips the choice of
+        the tree count.
+    features : list of str, optional
+        The names of the columns to use. None is all but the exposure.
+    cat_features : list of str or int, optional
+        Numeric columns to read as categories, by name or position. Text, boolean and category columns always are.
+    task_type : {"auto", "classification", "binary", "multiclass", "regression"}, default "auto"
+        The kind of target. "auto" reads labels and up to ten whole numbers as classes. Set it in cross-validation,
+        since scikit-learn does not stratify its folds for "auto".
+    objective : {"auto", "rmse", "log_rmse", "mae", "quantile", "poisson", "gamma", "tweedie"}, optional
+        A regression's loss. Any but "auto" makes the task a regression.
+    quantile : float, default 0.5
+        The quantile to predict with `objective="quantile"`, between 0 and 1.
+    tweedie_power : float, default 1.5
+        The variance power for `objective="tweedie"`, between 1 and 2.
+    exposure : str, optional
+        The column of `X`, such as years insured, that the target is proportional to. It makes the task a regression.
+    random_state : int, RandomState or None, default 42
+        The seed. None means 42 too.
+    n_jobs : int, optional
+        Cores to use. None is all, and -2 all but one.
 
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels of `y`, sorted. Only a classifier has it.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of CatBoost's PredictionValuesChange. It is 0 for a column that the model does not use.
+    n_features_in_ : int
+        The number of columns of `X`.
+    feature_names_in_ : ndarray of str
+        Their names. It is set only if `X` is a frame whose labels are all text.
+    model_ : object
+        The trained model. It takes encoded columns, so use it through `predict`.
+
+    References
+    ----------
+    .. [1] Prokhorenkova, L., Gusev, G., Vorobev, A., Dorogush, A. V. and Gulin, A. (2018). CatBoost: unbiased
+       boosting with categorical features.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from cbsel import CatBoostModel, InformationValue, demo_data
     >>> X, y = demo_data(rows=300)
-    >>> CatBoostModel({"iterations": 20}).fit(X, y).predict_proba(X).shape
+    >>> pipeline = make_pipeline(InformationValue(verbose=False), CatBoostModel({"iterations": 10})).fit(X, y)
+    >>> pipeline.predict_proba(X).shape
     (300, 2)
     """
 
@@ -70,7 +111,38 @@ class CatBoostModel(BaseEstimator):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
-        """`groups` and `time` govern which rows choose the tree count."""
+        """Train the model.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array of shape (n_samples, n_features)
+            The features. Values may be missing.
+        y : array-like of shape (n_samples,)
+            Class labels or numbers. Rows that lack one are left out.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights of zero or more.
+        groups : array-like of shape (n_samples,), optional
+            Each row's entity, such as a customer. Whole groups then choose the tree count.
+        time : array-like of shape (n_samples,), optional
+            Each row's date, or a number. The latest rows then choose the tree count.
+
+        Returns
+        -------
+        self : CatBoostModel
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If a parameter is not allowed, `X` lacks a needed column, or `y` does not suit the task or the objective.
+
+        Examples
+        --------
+        >>> from cbsel import CatBoostModel, demo_data
+        >>> X, y = demo_data(rows=300)
+        >>> CatBoostModel({"iterations": 10}).fit(X, y).classes_.tolist()
+        ['no', 'yes']
+        """
         check_settings(self)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -94,15 +166,69 @@ class CatBoostModel(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """Predict each row's class or value.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array
+            A frame needs only the columns that the model uses. An array needs all the fitted columns, in order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The likeliest of `classes_`, or a regression's value. With an exposure, the value is for the row's own.
+
+        Raises
+        ------
+        NotFittedError
+            If the model is not fitted.
+        InputError
+            If `X` has no rows, or lacks a column that the model uses.
+
+        Examples
+        --------
+        >>> from cbsel import CatBoostModel, demo_data
+        >>> X, _ = demo_data(rows=300)
+        >>> model = CatBoostModel({"iterations": 10}, features=["annual_income"]).fit(X, X["monthly_income"])
+        >>> model.predict(X.head(3)).shape
+        (3,)
+        """
         predicted = self._predictions(X)
         return self.classes_[predicted.argmax(axis=1)] if self._kind == "classifier" else predicted
 
     @available_if(lambda self: self._kind != "regressor")
     def predict_proba(self, X: Any) -> Array:
-        """A column for each of `classes_`."""
+        """Predict each class's probability. A regressor does not have this method.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         return self._predictions(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score the predictions: accuracy for classes, and R² for a quantity.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array
+            As in `predict`.
+        y : array-like of shape (n_samples,)
+            The true labels or values.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights.
+
+        Returns
+        -------
+        float
+            Higher is better, and 1 is the best.
+        """
         metric = accuracy_score if self._kind == "classifier" else r2_score
         return float(metric(np.asarray(y), self.predict(X), sample_weight=sample_weight))
 
@@ -155,6 +281,7 @@ class CatBoostModel(BaseEstimator):
         self.feature_importances_ = by_name.reindex(self._names, fill_value=0.0).to_numpy() / 100
 
     def trained_on(self, table: Table, schema: Schema) -> Model:
+        """Train on a `table` that `schema` has encoded, and return the bare model. This is a step of `fit`."""
         learner = self._learner(schema)
         engine = Engine(params=learner.defaults, role="catboost_params", learner=learner).configured(
             self.catboost_params, seed_from(self.random_state)

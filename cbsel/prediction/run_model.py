@@ -39,7 +39,44 @@ _TRAINING_KEYS = ("rows", "positive", "negative", "na_values", "numeric", "time_
 class RunModel(CatBoostModel):
     """A `CatBoostModel` that trains on `X` and `y` as a run would on a table of both.
 
-    A role that `fit` is not given, such as the weight, is taken from the column of `X` that the run used.
+    Get one from `Run.estimator`, which fills in the parameters. Use it to train the run's model on other rows, or
+    where a scikit-learn estimator is needed. It picks the selected columns out of the raw table by itself.
+
+    A role that `fit` is not given, such as the weight, is taken from the column of `X` that the run used. The run's
+    `dataset.rows` filters the training rows, where `X` has those columns.
+
+    Parameters
+    ----------
+    catboost_params : dict, optional
+        The scorer's parameters, with the run's tree count if it saved a model.
+    features : list of str, optional
+        The selected columns.
+    cat_features, task_type, objective, quantile, tweedie_power, exposure, random_state, n_jobs
+        As in `CatBoostModel`, with the run's values.
+    schema : Schema
+        How the run read its columns and its target.
+    dataset : dict
+        The run's `dataset` keys that bear on training, such as its roles and its filter.
+    parts : list of str
+        The kept parts of the dates and texts among `features`.
+    scorer : ScorerConfig, optional
+        The run's scorer, if that was not the default CatBoost.
+
+    Attributes
+    ----------
+    classes_, feature_importances_, n_features_in_, feature_names_in_, model_
+        As in `CatBoostModel`. With another scorer, the importances are that scorer's. With your own estimator,
+        they are all 0.
+
+    Examples
+    --------
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=300)
+    >>> run = cbsel.run(
+    ...     X.join(y), "default", selector="iv", scorer={"iterations": 10}, evaluation="none", verbose=False
+    ... )
+    >>> run.estimator().fit(X, y).predict_proba(X.head(3)).shape
+    (3, 2)
     """
 
     schema: Schema = field(default_factory=lambda: Schema({}))
@@ -62,7 +99,24 @@ class RunModel(CatBoostModel):
         return names_as_read(frame.columns)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Where the run joined labels into classes, on the rows that have a class. For survival, the concordance."""
+        """Score the predictions: accuracy for classes, R² for a quantity, and the concordance for survival.
+
+        If the run joined labels into classes, `y` is joined likewise. Rows without a class are left out.
+
+        Parameters
+        ----------
+        X : pandas or Polars frame, or array
+            As in `predict`. For survival, it also needs the run's event column.
+        y : array-like of shape (n_samples,)
+            The true labels or values. For survival, the follow-up times.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights.
+
+        Returns
+        -------
+        float
+            Higher is better, and 1 is the best.
+        """
         if self.schema.events:
             return self._concordance(X, y, sample_weight)
         labels = self._classes_of(aligned(y, X, len(as_frame(X)), "y"))

@@ -36,12 +36,44 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table(RoleValues):
-    """A view of some rows and features. Views share their columns, so they cost little.
+    """What a selector's `select` is given: a view of some rows and features, with their target and roles.
 
-    `features` is sorted by name, so that no result depends on the order of the columns in a file.
-    `columns` keeps the file's order. `keep` holds the features that must end up selected.
-    `copies` labels the rows alike that are copies of one another, and `split` says which role a split
-    follows when there is both a group and a time.
+    cbsel builds it, and a selector only reads it. `len(table)` counts its rows. `take` and `with_features` give other
+    views. Views share their columns, so they cost little.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The names to judge. They are sorted, so that no result depends on the order of the columns in a file.
+    y : Response
+        The target, with its `values` and its `task`.
+    weight, group, time : ndarray or None
+        Each row's weight, the code of its group, and the rank of its time.
+    event : ndarray or None
+        For survival, whether each follow-up ended in an event.
+    keep : frozenset of str
+        The features that must end up selected. cbsel sees to that itself.
+    covariates : tuple of str
+        The columns that every model gets, and that no selector judges.
+    columns : mapping
+        All the encoded columns, in the file's order. Read them through `values`.
+    copies : ndarray or None
+        A label that rows share if they are copies of one another.
+    split : {"both", "time", "group"}
+        The role that a split follows when there is both a group and a time.
+
+    Examples
+    --------
+    >>> from cbsel import SelectionResult, Selector, demo_data
+    >>> class Numbers(Selector):
+    ...     def select(self, table, engine):
+    ...         print(len(table), table.features, table.y.task)
+    ...         status = ["rejected" if table.is_categorical(name) else "selected" for name in table.features]
+    ...         return SelectionResult.from_columns(table, {"status": status, "reason": "Only numbers stay."})
+    >>> X, y = demo_data(rows=300)
+    >>> Numbers().fit(X[["home", "debt_to_income"]], y).get_feature_names_out()
+    300 ('debt_to_income', 'home') binary
+    ['debt_to_income']
     """
 
     columns: Mapping[str, Column] = field(repr=False)
@@ -80,14 +112,18 @@ class Table(RoleValues):
 
     @property
     def y(self) -> Response:
-        """The target, for code that cannot work without one."""
+        """The target, for code that cannot work without one. It raises `ValueError` if there is none.
+
+        `y.values` has each row's number, or the code of its class from 0 up. `y.task` is "binary", "multiclass",
+        "regression" or "survival".
+        """
         if self.target is None:
             raise ValueError("This table has no target.")
         return self.target
 
     @property
     def event(self) -> Array | None:
-        """For survival: 1 where a follow-up ended in an event, and 0 where it was censored."""
+        """For survival, 1 where a follow-up ended in an event and 0 where it was censored. Otherwise None."""
         return getattr(self.target, "event", None)
 
     @property
@@ -97,22 +133,48 @@ class Table(RoleValues):
 
     @property
     def row_numbers(self) -> Array:
-        """As messages count a file's data rows."""
+        """Each row's number among the file's data rows, from 1, as messages count them."""
         return self.rows + 1 if self.file_rows is None else self.file_rows[self.rows]
 
     @property
     def has_dates(self) -> bool:
-        """Rows of one date have no order to respect."""
+        """Whether the rows have more than one time. Rows of one date have no order to respect."""
         return self.time is not None and bool((self.time != self.time[:1]).any())
 
     @property
     def is_dependent(self) -> bool:
+        """Whether the rows have groups, or more than one time."""
         return self.group is not None or self.has_dates
 
     def values(self, feature: str) -> Array:
+        """Get one column's values in the rows of this view.
+
+        Parameters
+        ----------
+        feature : str
+            The column's name.
+
+        Returns
+        -------
+        ndarray of shape (len(table),)
+            Numbers are floats, with NaN for missing. Levels are whole-number codes, with −1 for missing. With
+            covariates, the numbers that `select` sees are cleared of them.
+        """
         return self.columns[feature].values[self.rows]
 
     def is_categorical(self, feature: str) -> bool:
+        """Say whether a column holds levels, and not numbers.
+
+        Parameters
+        ----------
+        feature : str
+            The column's name.
+
+        Returns
+        -------
+        bool
+            If true, `values` gives codes.
+        """
         return self.columns[feature].categorical
 
     def present(self, feature: str) -> Array:
@@ -121,6 +183,18 @@ class Table(RoleValues):
         return values != MISSING_LEVEL if self.is_categorical(feature) else np.isfinite(values)
 
     def take(self, positions: Array) -> "Table":
+        """Get a view of some of the rows, with their target and roles.
+
+        Parameters
+        ----------
+        positions : ndarray of int
+            The rows' places in this view, from 0.
+
+        Returns
+        -------
+        Table
+            Those rows in that order, with the same features.
+        """
         roles: dict[str, Any] = {role.name: values[positions] for role, values in self.role_values().items()}
         return replace(
             self,
@@ -166,9 +240,22 @@ class Table(RoleValues):
         return replace(self.take(np.sort(first)), weight=None if equal else weight, copies=None)
 
     def with_features(self, features: Iterable[str]) -> "Table":
+        """Get a view of the same rows with other features, such as the columns for one fit.
+
+        Parameters
+        ----------
+        features : iterable of str
+            Names of the table's columns, in any order.
+
+        Returns
+        -------
+        Table
+            Its `features` are those names, sorted.
+        """
         return replace(self, features=tuple(sorted(features)))
 
     def with_target(self, target: Response | None) -> "Table":
+        """The same view with another target, or with none."""
         return replace(self, target=target)
 
     def predicting(self, other: Response | None) -> "Table":
@@ -191,6 +278,7 @@ class Table(RoleValues):
             )
 
     def in_file_order(self, features: Iterable[str]) -> list[str]:
+        """These features, in the order of the file's columns."""
         wanted = set(features)
         return [name for name in self.columns if name in wanted]
 
@@ -222,13 +310,14 @@ class Table(RoleValues):
         return self.with_features(name for name in self.features if name not in self.feature_map.parts)
 
     def column_digest(self, feature: str) -> str:
+        """A hash of one column's values in the rows of this view."""
         if feature not in self._column_digests:
             self._column_digests[feature] = digest(self.values(feature), self.columns[feature].origin)
         return self._column_digests[feature]
 
     @cached_property
     def digest(self) -> str:
-        """Covers the values and the roles of this view, and nothing outside it."""
+        """A hash of the values and the roles of this view, and of nothing outside it."""
         target = self.target
         columns = [self.column_digest(name) for name in self.features]
         common = digest(columns, target and target.digest, self.weight, self.group, self.time)

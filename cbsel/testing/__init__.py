@@ -23,11 +23,32 @@ QUICK_PARAMS = {"iterations": 8, "depth": 3, "learning_rate": 0.3}
 
 
 def check_selector(selector: Selector) -> None:
-    """Raise `AssertionError`, naming the broken rule, unless the selector keeps the contract.
+    """Check that a selector keeps the contract. Call it in a plugin's tests.
 
-    It runs on small binary, multiclass and regression tables, with categories, missing values,
-    weights, groups and time.
+    It runs the selector on small binary, multiclass and regression tables. Between them they have categories, missing
+    values, weights, groups and time. So the selector has to take all three kinds of target. These are the rules:
 
+    - Each feature gets one status and a reason, and the features of `table.keep` are selected.
+    - `select` changes neither the table nor the parameters.
+    - The result is the same on a second run, with more workers, and with the columns reversed.
+    - A second run asks for the same fits.
+    - The parameters survive cloning and pickling.
+    - Plots name columns of their tables, and `search_space` names parameters.
+
+    Parameters
+    ----------
+    selector : Selector
+        An instance, with settings that make it quick. Its class must be importable, so that it can be pickled.
+
+    Raises
+    ------
+    AssertionError
+        Names the first rule that is broken. An error of the selector's own passes through as it is.
+
+    Examples
+    --------
+    >>> from cbsel import CatBoostRFE
+    >>> from cbsel.testing import check_selector
     >>> check_selector(CatBoostRFE(step=0.5))
     """
     _require(isinstance(selector, Selector), "Pass an instance of a subclass of cbsel.Selector.")

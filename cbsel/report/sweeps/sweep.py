@@ -44,13 +44,33 @@ _SHOWN_OF_JOBS = [
 
 
 class Sweep:
-    """Runs side by side, from `cbsel.load_sweep`. A notebook shows its page.
+    """Saved runs side by side, with the method to adopt. A notebook shows its page.
+
+    Get one from `cbsel.load_sweep`, and do not build it yourself. A method is a combination of the settings that
+    differ, apart from the table and the seeds. Methods are ranked by the skill that they keep on unseen rows. Where
+    two cannot be told apart, the shorter list comes first.
 
     Attributes
     ----------
-    jobs : what leaderboard.csv holds, a row for each job.
-    methods : what methods.csv holds, a row for each method, with the one to adopt first.
-    answer : the same in a sentence or two.
+    answer : str
+        Which method to adopt, and why.
+    methods : DataFrame
+        A row for each method, with the one to adopt first.
+    jobs : DataFrame
+        A row for each run.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=300)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for cap in (2, 4):
+    ...         selector = {"name": "iv", "max_features": cap}
+    ...         run = cbsel.run(X.join(y), "default", selector=selector, evaluation="none", verbose=False)
+    ...         _ = run.save(f"{folder}/{cap}")
+    ...     sorted(cbsel.load_sweep(folder).jobs["n_features"].tolist())
+    [2, 4]
     """
 
     def __init__(self, runs: Sequence[SavedRun]) -> None:
@@ -60,14 +80,26 @@ class Sweep:
 
     @cached_property
     def jobs(self) -> pd.DataFrame:
+        """What leaderboard.csv holds: a frame with a row for each run, by table and then by rank.
+
+        Its columns include `job`, `status`, `method`, `n_features`, `skill_kept`, `verdict` and each swept key.
+        `search_score` is the optimistic CV score, and `test_score` the score on unseen rows.
+        """
         return jobs_frame(self._jobs, self._tables)
 
     @property
     def methods(self) -> pd.DataFrame:
+        """What methods.csv holds: a frame with a row for each method, and the one to adopt first.
+
+        `skill_kept` is its share of the skill of all features, with a 95% interval from `low` to `high`.
+        `columns_kept` is its mean share of the columns. `on_front` says that no other method keeps more skill with
+        fewer columns. The other columns are `method`, `tables`, `mean_rank`, `seconds`, `rank` and `surely_worse`.
+        """
         return self._standings.methods.copy()
 
     @property
     def answer(self) -> str:
+        """Which method to adopt and why, in a few sentences."""
         return answer(self._standings, len(self._tables), lead_for(self._tables))
 
     def __repr__(self) -> str:
@@ -86,7 +118,36 @@ class Sweep:
 
 
 def load_sweep(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Sweep:
-    """Open a sweep's folder, of this release or an earlier one. With more folders, it is what `cbsel compare` gives."""
+    """Open a sweep's folder, or compare any saved runs as `cbsel compare` does. It writes nothing.
+
+    Parameters
+    ----------
+    folder : str or path
+        A run's folder, or a folder with runs below it. They may be of this release or an earlier one. Runs that were
+        moved to `earlier-runs` are left out.
+    *more : str or path
+        More such folders. A run that is found twice counts once.
+
+    Returns
+    -------
+    Sweep
+        The runs side by side.
+
+    Raises
+    ------
+    InputError
+        If a folder holds no run, or a run is damaged or has a newer format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import cbsel
+    >>> X, y = cbsel.demo_data(rows=300)
+    >>> run = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cbsel.load_sweep(run.save(folder)).jobs["status"].tolist()
+    ['complete']
+    """
     runs = [run for each in (folder, *more) for run in find_runs(Path(each).expanduser())]
     return Sweep(list({run.folder.resolve(): run for run in runs}.values()))
 
