@@ -1,10 +1,12 @@
 """The examples in the docs run, and the reference matches the code."""
 
 import doctest
+import inspect
 import re
 import runpy
 import shlex
 import sys
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -13,12 +15,27 @@ from support import QUICK, ROOT, despite
 
 import cbsel
 import cbsel.testing
+from cbsel.analyses.base import AnalysisResult
 from cbsel.cli.help import HELP
 from cbsel.cli.vocabulary import VERBS
 from cbsel.job.config.presets import presets
+from cbsel.job.run import Verdict
+from cbsel.prediction.run_model import RunModel
 from cbsel.selectors.registry import built_in_selectors
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = [
+    *(getattr(cbsel, name) for name in cbsel.__all__),
+    *(cbsel.testing.check_selector, Verdict, AnalysisResult, RunModel),
+    *built_in_selectors(),
+]
+# Their constructors' parameters are no user's concern.
+NOT_BUILT_BY_USERS = (cbsel.Run, cbsel.Sweep, cbsel.InputError, cbsel.CbselWarning)
+# The other methods of `Table` and `Engine` need only a line.
+OFFERED_TO_PLUGINS = {
+    *("Table.values", "Table.is_categorical", "Table.with_features", "Table.take"),
+    *("Engine.run", "Engine.seed"),
+}
 
 
 def blocks(page):
@@ -51,19 +68,73 @@ def test_examples_run(cli, page, monkeypatch):
             assert ran.status == 0, f"{line}\n{ran.err}"
 
 
-@despite("No VIF for", "The rows cannot tell")
-def test_docstring_examples_run():
-    public = {name: getattr(cbsel, name) for name in cbsel.__all__} | {
-        "check_selector": cbsel.testing.check_selector
-    }
+def documented():
+    """Each public class and function, and each public method or property that cbsel defines for it, by name."""
+    found = {item.__name__: item for item in PUBLIC}
+    for kind in filter(inspect.isclass, PUBLIC):
+        for owner in reversed([owner for owner in kind.__mro__ if owner.__module__.startswith("cbsel.")]):
+            for name in [name for name in vars(owner) if not name.startswith("_")]:
+                member = getattr(owner, name, None)
+                is_method = inspect.isroutine(member) and member.__module__.startswith("cbsel.")
+                # A field's default may be a lambda.
+                if isinstance(member, property | cached_property) or (is_method and member.__name__ == name):
+                    found[f"{owner.__name__}.{name}"] = member
+    return found
+
+
+def own_docstring(item):
+    """A dataclass without one gets its signature instead."""
+    text = inspect.cleandoc(item.__doc__ or "")
+    return "" if inspect.isclass(item) and text.startswith(f"{item.__name__}(") else text
+
+
+def help_text(item):
+    """As in `help`, a method may inherit its docstring, and a class may not."""
+    return own_docstring(item) if inspect.isclass(item) else inspect.getdoc(item) or ""
+
+
+@despite("The rows cannot tell")
+def test_docstring_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner()
-    for name, item in public.items():
-        assert item.__doc__, name
-        runner.run(
-            doctest.DocTestParser().get_doctest(item.__doc__, dict(public), name, None, 0),
-            out=sys.stdout.write,
-        )
-    assert runner.failures == 0 and runner.tries > 20
+    for name, item in documented().items():
+        # The other examples import what they use, so that a reader can paste them.
+        names = {"SmallestSet": item, "demo_data": cbsel.demo_data} if item is cbsel.SmallestSet else {}
+        found = doctest.DocTestParser().get_doctest(own_docstring(item), names, name, None, 0)
+        assert found.examples or "." in name, f"{name} has no example."
+        runner.run(found, out=sys.stdout.write)
+    assert runner.failures == 0 and runner.tries > 150
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_everything_public_has_a_docstring():
+    found = documented()
+    assert {"Selector.fit", "SelectorContract.run", "Sweep.jobs", "CatBoostModel.predict_proba"} <= set(found)
+    assert [name for name, item in found.items() if not help_text(item)] == []
+
+
+def test_docstrings_name_every_parameter():
+    unnamed = []
+    for name, item in documented().items():
+        is_for_users = name.partition(".")[0] not in ("Table", "Engine") or name in OFFERED_TO_PLUGINS
+        if not callable(item) or not is_for_users or item in NOT_BUILT_BY_USERS:
+            continue
+        text = help_text(item)
+        # Where there are lists, a mention in passing is not enough.
+        lists = re.findall(r"^(?:Parameters|Attributes)\n-+\n(.*?)(?=^.[^\n]*\n-+$|\Z)", text, re.M | re.S)
+        named = re.findall(r"^(\S.*?)(?: : .*)?$", lists[0], re.M) if lists else re.findall(r"`(\w+)`", text)
+        words = {"self", *re.findall(r"\w+", " ".join(named))}
+        unnamed += [f"{name}: {word}" for word in inspect.signature(item).parameters if word not in words]
+    assert unnamed == []
+
+
+@pytest.mark.parametrize("kind", [kind for kind in built_in_selectors() if kind.name != "boruta_vif"])
+def test_a_selectors_help_has_its_sections_in_order(kind):
+    titles = re.findall(r"^(.+)\n-+$", kind.__doc__, re.MULTILINE)
+    optional = [title for title in ("See Also", "References") if title in titles]
+    assert titles == ["Parameters", "Attributes", *optional, "Examples"]
+    for name in ("n_features_in_", "feature_names_in_", "support_", "support_weak_", "ranking_", "result_"):
+        assert kind.__doc__.count(f"\n{name} : ") == 1, name
 
 
 @pytest.mark.parametrize("name", presets()["experiment"])
