@@ -1,72 +1,104 @@
 """How often the verdict's 95% interval holds the share of the skill that the final list really keeps.
 
-python benchmarks/intervals.py [TABLES]
+    python benchmarks/intervals.py [--tables N] [--first-seed N] [--selectors ...]
 
-The truth is measured on 20,000 new rows, with both models trained on the rows that the list was selected on.
+The truth sets the run's saved model beside that of all features, on 20,000 new rows. The models are small, for speed.
+It uses only the public API, so PYTHONPATH can point it at another release.
 """
 
-import sys
+import argparse
 import warnings
-from dataclasses import replace
 from itertools import product
+from typing import Any
 
+import joblib
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
+from sklearn.metrics import log_loss, mean_squared_error
 
-from cbsel import CatBoostRFE, Engine, Table
-from cbsel.datasets.arguments import table_from_frame
-from cbsel.engine.learners.catboost.params import SCORER_PARAMS
-from cbsel.engine.workers import LocalWorkers
-from cbsel.job.stages.assessment import assess
-from cbsel.judging.comparison import Predicted, compare
-from cbsel.judging.options import EvaluationOptions
-from cbsel.judging.partition import partition_rows
-from cbsel.judging.scorer import Scorer
-from cbsel.metrics.metric import metric_for
-from cbsel.table.splits import Fold
+import cbsel
 
 SIZES, NEW_ROWS, GROUP_SIZE = (300, 2000), 20_000, 10
-# It drops a weak feature, so that some skill is lost, and about as much as the tolerance allows.
-SELECTOR = CatBoostRFE(2, step=4, catboost_params={"iterations": 15, "depth": 3})
-SMALL_SCORER = SCORER_PARAMS | {"iterations": 40, "depth": 3, "learning_rate": 0.25, "border_count": 32}
+# Some are so weak that a list may lose about as much as the tolerance allows.
+EFFECTS = [1, 0.7, 0.35, 0.2, 0.1, 0, 0, 0]
+ROLES = {"plain": {}, "grouped": {"group": "role"}, "timed": {"time": "role"}}
+SMALL_MODELS = {
+    "catboost": {"iterations": 20},
+    "scorer": {"iterations": 60, "learning_rate": 0.2, "border_count": 32},
+    "compute": {"n_jobs": 1},
+}
 
 
-def generate(kind: str, size: int, seed: int) -> Table:
+def generate(kind: str, size: int, seed: int) -> pd.DataFrame:
     """Odd seeds give two classes. Groups share half of each column's variance; series persist at 0.8."""
     rng, rows = np.random.default_rng([seed, *kind.encode()]), np.arange(size + NEW_ROWS)
-    values, roles = rng.normal(size=(len(rows), 7)), {}
+    values, role = rng.normal(size=(len(rows), len(EFFECTS) + 1)), {}
     if kind == "grouped":
-        roles["groups"] = rows // GROUP_SIZE
-        values = (values + rng.normal(size=values.shape)[roles["groups"]]) / np.sqrt(2)
+        role["role"] = rows // GROUP_SIZE
+        values = (values + rng.normal(size=values.shape)[role["role"]]) / np.sqrt(2)
     if kind == "timed":
-        values, roles["time"] = lfilter([0.6], [1, -0.8], values, axis=0), rows
-    y = values @ [1, 0.7, 0.35, 0, 0, 0, 1]
-    return table_from_frame(values[:, :-1], y > 0 if seed % 2 else y, **roles)
+        values, role["role"] = lfilter([0.6], [1, -0.8], values, axis=0), rows
+    y = values @ [*EFFECTS, 1]
+    return (
+        pd.DataFrame(values[:, :-1]).add_prefix("x").assign(**role, y=(y > 0).astype(int) if seed % 2 else y)
+    )
 
 
-def measure(kind: str, size: int, seed: int) -> tuple[float, float, float]:
-    """The interval's ends and the truth. The ends are NaN where the verdict gives no share."""
+def measure(kind: str, size: int, seed: int, selectors: list[str]) -> list[dict[str, Any]]:
+    warnings.simplefilter("ignore")
     everything = generate(kind, size, seed)
-    table, engine = everything.take(np.arange(size)), Engine(LocalWorkers(1), root_seed=seed)
-    scorer = Scorer(replace(engine, params=SMALL_SCORER, role="scorer"), metric_for(table, None, "metric"), 3)
-    options = EvaluationOptions()
-    found = assess(SELECTOR, partition_rows(table, scorer.engine.root_seed, options), engine, scorer, options)
-    low, high = found.evaluation.test.skill_interval or (np.nan, np.nan)
+    table, new = everything[:size], everything[size:]
+    loss = log_loss if seed % 2 else mean_squared_error
+    constant = loss(new["y"], np.full(len(new), table["y"].mean()))
 
-    training = np.arange(size) if found.rows.holdout is None else found.rows.holdout.train
-    sets = [found.selection.selected_features, table.features]
-    trees = [score.trees for score in scorer.cross_validate(table.take(training), sets)]
-    new = Fold(training, np.arange(size, len(everything)))
-    predictions = scorer.predict([(everything.with_features(names), new) for names in sets], trees)
-    kept, every, _ = compare(everything, [Predicted(new, predictions)], scorer).saved.sum(axis=0)
-    return low, high, kept / every
+    def run(selector: Any, evaluation: str) -> cbsel.Run:
+        keywords = SMALL_MODELS | {"dataset": ROLES[kind], "seed": seed, "verbose": False}
+        return cbsel.run(table, "y", selector=selector, evaluation=evaluation, **keywords)
+
+    def skill(found: cbsel.Run) -> float:
+        return float(constant - loss(new["y"], found.predict(new)["prediction"]))
+
+    of_all, rows = skill(run({"name": "fixed", "features": ["x*"]}, "cv")), []
+    for selector in selectors:
+        found = run(selector, "auto")
+        row = {"selector": selector, "kind": kind, "size": size, "outcome": found.verdict.outcome}
+        if found.verdict.outcome != "all_kept" and (
+            ends := found.result["evaluation"]["test"]["skill_interval"]
+        ):
+            truth = skill(found) / of_all
+            row |= {
+                "holds": float(ends[0] <= truth <= ends[1]),
+                "above": float(truth > ends[1]),
+                "truth": truth,
+            }
+        rows.append(row)
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--tables", type=int, default=50, help="of each kind and size")
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--selectors", nargs="+", default=["smallest", "boruta", "relevance"])
+    parser.add_argument("--cores", type=int, default=-1)
+    options = parser.parse_args()
+    cases = product(ROLES, SIZES, range(options.first_seed, options.first_seed + options.tables))
+    found = joblib.Parallel(options.cores)(
+        joblib.delayed(measure)(*case, options.selectors) for case in cases
+    )
+    runs = pd.DataFrame([row for rows in found for row in rows])
+    runs["decides"] = runs["outcome"].isin(["as_good", "better", "worse"])
+    figures = runs.groupby(["selector", "kind"]).agg(
+        runs=("outcome", "size"),
+        with_a_share=("holds", "count"),
+        holds=("holds", "mean"),
+        truth_is_above=("above", "mean"),
+        decides=("decides", "mean"),
+        skill_kept=("truth", "mean"),
+    )
+    print(figures.round(3).to_string())
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    count = int(sys.argv[1]) if sys.argv[1:] else 100
-    for size, kind in product(SIZES, ("plain", "grouped", "timed")):
-        runs = np.array([measure(kind, size, 1000 + seed) for seed in range(count)])
-        low, high, truth = runs[np.isfinite(runs[:, 0])].T
-        holds = np.mean((low <= truth) & (truth <= high))
-        print(f"{size} rows, {kind}: {holds:.0%} of the {len(truth)} with a share", flush=True)
+    main()

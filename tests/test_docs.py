@@ -98,9 +98,8 @@ def test_docstring_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner()
     for name, item in documented().items():
-        # The other examples import what they use, so that a reader can paste them.
-        names = {"SmallestSet": item, "demo_data": cbsel.demo_data} if item is cbsel.SmallestSet else {}
-        found = doctest.DocTestParser().get_doctest(own_docstring(item), names, name, None, 0)
+        # Each example imports what it uses, so that a reader can paste it.
+        found = doctest.DocTestParser().get_doctest(own_docstring(item), {}, name, None, 0)
         assert found.examples or "." in name, f"{name} has no example."
         runner.run(found, out=sys.stdout.write)
     assert runner.failures == 0 and runner.tries > 150

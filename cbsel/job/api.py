@@ -65,7 +65,7 @@ def run(
     selector : str, dict or Selector, optional
         A name such as "relevance", a dict of settings with a `name`, or a selector object. The object itself is not
         fitted. Its shared parameters stand for their config keys, unless a keyword here sets those.
-        None is the default selector, which `cbsel list` shows first.
+        None is "smallest".
     dataset : str or dict, optional
         How to read the table, and the roles of its columns, as in `{"group": "customer"}`. Its `test_path` gives a
         second table for the verdict, and may be a frame. The built-in tables are "demo", "breast_cancer" and

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -156,6 +157,43 @@ class Run:
     def verdict(self) -> Verdict:
         """The `Verdict`. Its `outcome` is one word, its `text` says it in full, and its `next_step` what to do."""
         return Verdict(self._result.outcome, summary.verdict_text(self._result), next_step(self._result))
+
+    def top(self, k: int) -> list[str]:
+        """The `k` best columns, best first, whether they were kept or not.
+
+        The verdict is not about this list. For one that is, run again with `max_features=k`.
+
+        Parameters
+        ----------
+        k : int
+            The most columns to give. A block is never split, so the list ends before one that does not fit.
+
+        Returns
+        -------
+        list of str
+            In the order of the `rank` in `features`.
+
+        Raises
+        ------
+        InputError
+            If the run's selector gave no ranks. `smallest` gives them.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=600)
+        >>> table = X[["shoe_size", "debt_to_income"]].join(y)
+        >>> cbsel.run(table, "default", scorer={"iterations": 20}, evaluation="none", verbose=False).top(1)
+        ['debt_to_income']
+        """
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k must be a whole number of at least 1; got {k!r}.")
+        if summary.RANK not in self.features:
+            raise InputError(
+                'This run has no ranks. Run again with selector="smallest", which ranks every column.'
+            )
+        ranks = self.features.set_index("feature")[summary.RANK].dropna().sort_values(kind="stable")
+        return list(ranks.index[ranks.rank(method="max") <= k])
 
     def transform(
         self,

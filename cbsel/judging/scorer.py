@@ -14,7 +14,7 @@ from cbsel.core.findings import warn
 from cbsel.core.saved_model import SavedModel
 from cbsel.engine import Answer, Engine, Fit
 from cbsel.engine.fit import Question
-from cbsel.engine.learners.catboost.params import STOPPING_SHARE, in_fewer_steps
+from cbsel.engine.learners.catboost.params import STOPPING_SHARE, fewest_trees, in_fewer_steps
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
 from cbsel.table.splits import Fold, make_folds, make_holdout
@@ -24,7 +24,8 @@ from cbsel.table.table import Table
 SCORING_METHOD = 5
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
-STEADY_TREES = 200
+# A count of trees is steady once the folds that chose it have grown this many, and tested this many rows.
+STEADY_TREES, STEADY_ROWS = 200, 400
 # The deep variant must have this share more skill than the calm one, whose intervals are a third narrower.
 WORTH_THE_LUCK = 0.015
 ONE_FOLD_ROWS, ONE_FOLD_EVENTS = 2500, 300
@@ -82,9 +83,9 @@ class Scorer:
                 return calm
         return deep
 
-    def quickened(self, table: Table) -> tuple["Scorer", int]:
-        """A scorer for many fits on such rows, and its count of trees."""
-        params, trees = in_fewer_steps(self.engine.params, len(table), self.trees_for(table))
+    def quickened(self, rows: int, trees: int) -> tuple["Scorer", int]:
+        """A scorer for many fits on so many rows, and the count with which it goes as far as these trees."""
+        params, trees = in_fewer_steps(self.engine.params, rows, trees)
         return replace(self, engine=self.engine.configured(params)), trees
 
     def needs_one_fold(self, table: Table) -> bool:
@@ -186,12 +187,13 @@ class Scorer:
     def trees_for(self, table: Table) -> int:
         """With all its features. A small count is a chancy one, and cheap to ask of further folds."""
         table, folds = table.learnt_on(), self.folds_of(table)
-        counts: list[int] = []
+        counts, tested = list[int](), 0
         for number in self._numbers(table, folds):
             counts.append(int(self._stopped(table, folds, number)["trees"]))
-            if sum(counts) >= STEADY_TREES:
+            tested += len(folds[number].test)
+            if sum(counts) >= STEADY_TREES and tested >= STEADY_ROWS:
                 break
-        return round(np.mean(counts))
+        return max(round(np.mean(counts)), fewest_trees(self.engine.params))
 
     def _stopped(self, table: Table, folds: Sequence[Fold], number: int) -> Answer:
         return self.engine.run([self._stopping(table, folds, number)], "Choosing tree counts")[0]

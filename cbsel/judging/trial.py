@@ -25,6 +25,8 @@ class Trial:
     # Of the folds' models.
     scorer: Scorer
     trees: int
+    # As many as the run's own scorer needs to go as far.
+    full_trees: int
     # Whether the size is one at which no test could vouch for it.
     is_a_guess: bool = False
 

@@ -13,7 +13,7 @@ from cbsel.report.response import baseline_name, change_text, roles_in_brief
 from cbsel.table.selection import REJECTED, STATUSES, TENTATIVE, Plot
 
 # The statistic under which a selector gives a model's importances, and that for a test's strength.
-IMPORTANCE, EVIDENCE = "importance", "evidence"
+IMPORTANCE, EVIDENCE, RANK = "importance", "evidence", "rank"
 
 
 def describe_dataset(dataset: DatasetSummary) -> str:
@@ -154,4 +154,5 @@ def strength_column(features: pd.DataFrame, plots: Sequence[Plot]) -> str | None
 def in_reading_order(features: pd.DataFrame, strength: str | None) -> pd.DataFrame:
     """By status, and the most important first where the selector says."""
     ordered = features.sort_values(strength, ascending=False, kind="stable") if strength else features
+    ordered = ordered.sort_values(RANK, kind="stable") if RANK in ordered else ordered
     return ordered.sort_values("status", key=lambda column: column.map(STATUSES.index), kind="stable")

@@ -255,7 +255,13 @@ class SelectorContract:
         return result.with_rejected(table, dict.fromkeys(mute, MUTE_TEXT)) if mute else result
 
     def sketch(self) -> Any:
-        """A quicker selector whose lists are like its own. `evaluation=auto` runs that in the further folds."""
+        """Give a quicker selector whose lists are like its own. `evaluation=auto` runs that in the further folds.
+
+        Returns
+        -------
+        Selector
+            The base class gives the selector itself.
+        """
         return self
 
     def run_on_more_rows(self, earlier: SelectionResult, table: Table, engine: Engine) -> SelectionResult:

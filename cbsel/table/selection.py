@@ -83,6 +83,8 @@ class Description:
         The settings that, if true, leave no feature undecided.
     max_cost : float, optional
         The most that its columns may cost.
+    fell_short : bool, default False
+        Whether a cap or a budget held the list back. `after_harm` then names the limit that would not.
 
     Examples
     --------

@@ -176,7 +176,8 @@ class _Assessor:
         checks = Checks(fixed, compare(table, trial.cross_chosen, self.scorer), trial.is_a_guess)
         # The final list in the outer folds is a cross-validation on the rows that chose it.
         by_fold = fixed.fold_scores()
-        kept = CVScore(by_fold[:, KEPT], self.scorer.trees_for(rows.seen.with_features(selected)))
+        # The list's own count of trees would be too high, as these rows chose it. That of all features was tested.
+        kept = CVScore(by_fold[:, KEPT], trial.full_trees)
         every = CVScore(by_fold[:, ALL], trial.trees)
         return self._concluded(
             selection, kept, every, Partition(table, table, outer_folds=folds), trial.folds, checks

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cbsel.records.result import ModelInputs
-from cbsel.report.summary import EVIDENCE, IMPORTANCE
+from cbsel.report.summary import EVIDENCE, IMPORTANCE, RANK
 from cbsel.table.selection import REJECTED, SELECTED, STATUSES, SelectionResult
 from cbsel.table.table import Table
 
@@ -33,6 +33,7 @@ def by_source(metrics: pd.DataFrame, table: Table) -> pd.DataFrame:
         return metrics
     strength = [name for name in (IMPORTANCE, EVIDENCE) if name in metrics]
     ranked = metrics.sort_values(strength, ascending=False, kind="stable") if strength else metrics
+    ranked = ranked.sort_values(RANK, kind="stable") if RANK in ranked else ranked
     ranked = ranked.sort_values("status", key=lambda status: status.map(STATUSES.index), kind="stable")
     ranked = ranked.assign(
         column=ranked["feature"], feature=[table.feature_map.sources_of([name]) for name in ranked["feature"]]

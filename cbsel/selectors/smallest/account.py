@@ -52,7 +52,12 @@ class Account:
         cross_chosen = traded if self.bargain.trades else found.ladder.beside_all(found.cross_chosen())
         folds = list(map(InFold, kept.by_fold, traded))
         return Trial(
-            folds, cross_chosen, bench.scorer, bench.trees, is_a_guess=found.choice.ground == "guess"
+            folds,
+            cross_chosen,
+            bench.scorer,
+            bench.trees,
+            found.full_trees,
+            is_a_guess=found.choice.ground == "guess",
         )
 
     @property

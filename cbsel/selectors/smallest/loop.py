@@ -51,6 +51,8 @@ class Found:
     # The first place that is within any cap and budget.
     allowed: int
     standard: Standard
+    # What the scorer needs with all features, at its own pace.
+    full_trees: int
     # The ladder of prices, under a budget.
     by_price: Sequence[Rung] = ()
 
@@ -92,9 +94,10 @@ class Loop:
         first = table.with_features(self.every_feature).take(folds[0].train)
         # A lone fold tests the very list that is kept.
         training = [fold.train for fold in folds] + [np.arange(len(table))] * (len(folds) > 1)
-        works: list[Callable[[], Any]] = [partial(self.scorer.quickened, first)]
+        works: list[Callable[[], Any]] = [partial(self.scorer.trees_for, first)]
         works += [partial(self._lists, rows, label) for label, rows in enumerate(training)]
-        (scorer, trees), *lists = self.engine.side_by_side(works)
+        full_trees, *lists = self.engine.side_by_side(works)
+        scorer, trees = self.scorer.quickened(len(first), full_trees)
         final, in_folds = lists[-1], lists[: len(folds)]
 
         def rung(features_of: Callable[[Lists], tuple[str, ...]]) -> Rung:
@@ -111,9 +114,8 @@ class Loop:
         allowed = next(place for place, own in enumerate(rungs) if self._allows(own.features))
         standard = Standard(min(1 - self.engine.tolerance, self.aim), self.aim, confidence, longest)
         by_price = [rung(partial(_bought, place)) for place in range(len(final.by_price))]
-        return Found(
-            final, ladder, choose(ladder.found, ladder.sizes, allowed, standard), allowed, standard, by_price
-        )
+        choice = choose(ladder.found, ladder.sizes, allowed, standard)
+        return Found(final, ladder, choice, allowed, standard, full_trees, by_price)
 
     def _sizes(self, table: Table, longest: int) -> list[int]:
         """The cap is always among them."""

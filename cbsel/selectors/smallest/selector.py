@@ -31,12 +31,40 @@ TREE_COUNT_FOLDS = 3
 
 @selector_class()
 class SmallestSet(SharedParameters, Selector):
-    """Keeps the fewest features that predict as well as all of them, or the best set under a cap.
+    """Keeps the shortest list that a test on unseen rows can vouch for, or the best list under a cap.
 
-    >>> X, y = demo_data(rows=400)
-    >>> selector = SmallestSet(max_features=3, catboost_params={"iterations": 20}).fit(X, y)
-    >>> len(selector.get_feature_names_out()), int(selector.curve_["n_features"].max())
-    (3, 15)
+    Each fold ranks the columns by backward elimination on its training rows. The scorer predicts its test rows with
+    ever shorter lists. A size is vouched for if it, and every larger one, surely keeps 95% of the skill of all
+    features [1]_. Of those sizes it takes the smallest that seems to lose at most `tolerance`, give or take a
+    standard error. If none is vouched for, the list is a best guess, and `result_.config["summary"]` says so.
+
+    Use it for a short list that predicts as well as all columns. A dropped column may still be relevant.
+
+    Attributes
+    ----------
+    result_.metrics : DataFrame
+        Has these statistics for each feature:
+
+        - `rank`: 1 for the last column to go. A block's columns share one.
+        - `importance`: its percentage of the importance, in the last model that ranked it.
+        - `smallest_size`: the size of the shortest list tried that has it.
+        - `fold_frequency`: the share of the folds whose list of the chosen size has it.
+    curve_ : DataFrame
+        A row for each size: `n_features`, the `skill_kept` from `skill_low` to `skill_high`, and whether it is
+        `vouched` for and `chosen`.
+
+    References
+    ----------
+    .. [1] Angelopoulos, A. N., Bates, S., Candès, E. J., Jordan, M. I. and Lei, L. (2021). Learn then Test:
+       Calibrating Predictive Algorithms to Achieve Risk Control.
+
+    Examples
+    --------
+    >>> from cbsel import SmallestSet, demo_data
+    >>> X, y = demo_data(rows=600)
+    >>> selector = SmallestSet(max_features=1, verbose=False).fit(X[["debt_to_income", "shoe_size"]], y)
+    >>> selector.get_feature_names_out(), selector.curve_["n_features"].tolist()
+    (['debt_to_income'], [1, 2])
     """
 
     name: ClassVar[str] = "smallest"

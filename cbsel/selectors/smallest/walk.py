@@ -17,8 +17,8 @@ from cbsel.metrics.intervals import CONFIDENCE
 
 # A best guess seems to keep this share of the skill, and has at least this share of the columns.
 GUESSED_SKILL, GUESSED_COLUMNS = 0.98, 0.4
-# Where no list beats the constant even this surely, there is no reason to be cautious with columns.
-HINT_OF_SKILL = 0.5
+# Where all features have no sure skill, the curve says next to nothing, so a guess has this share.
+BLIND_COLUMNS = 0.7
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ def _choose_among(
     if vouched:
         # Where none seems as good as that, the longest is still surely good enough.
         return Choice(max(chosen, vouched[0]), vouched, is_held_back=is_held_back)
-    return Choice(_best_guess(found, sizes, places, standard), ground="guess", is_held_back=is_held_back)
+    guess = _best_guess(found, sizes, places, standard, GUESSED_COLUMNS)
+    return Choice(guess, ground="guess", is_held_back=is_held_back)
 
 
 def seems_enough(found: Comparison, place: int, top: int, standard: Standard) -> bool:
@@ -91,22 +92,27 @@ def _without_a_share(
     """The longest list has no sure skill, so differences count and not ratios."""
     short_enough = [place for place in places if sizes[place] <= standard.longest_guess] or places[-1:]
     best = max(short_enough[::-1], key=lambda place: found.saved[:, place].sum())
-    if not found.surely_beats(best, CONSTANT, HINT_OF_SKILL):
+    # Without a hint of skill there is no reason to be cautious with columns.
+    if found.saved[:, best].sum() <= 0:
         return Choice(best, ground="no_skill", is_held_back=True)
     if not found.shortage and all(
         found.surely_beats(best, other, standard.confidence) for other in (places[0], CONSTANT)
     ):
         return Choice(best, ground="better")
-    return Choice(_best_guess(found, sizes, places, standard), ground="guess", is_held_back=True)
+    # A short list that surely has skill, where all features have none, does say something.
+    least = GUESSED_COLUMNS if found.surely_beats(best, CONSTANT) else BLIND_COLUMNS
+    return Choice(_best_guess(found, sizes, places, standard, least), ground="guess", is_held_back=True)
 
 
-def _best_guess(found: Comparison, sizes: Sequence[int], places: Sequence[int], standard: Standard) -> int:
+def _best_guess(
+    found: Comparison, sizes: Sequence[int], places: Sequence[int], standard: Standard, least_share: float
+) -> int:
     """On a curve that never falls as columns are added, since the rows cannot tell its dips from luck."""
     skill = isotonic_regression(found.saved[:, list(places)].sum(axis=0), increasing=False).x
     short_enough = [place for place in places if sizes[place] <= standard.longest_guess] or places[-1:]
     cautious = [
         place
         for place, own in zip(places, skill, strict=True)
-        if own >= GUESSED_SKILL * skill[0] and sizes[place] >= GUESSED_COLUMNS * sizes[places[0]]
+        if own >= GUESSED_SKILL * skill[0] and sizes[place] >= least_share * sizes[places[0]]
     ]
     return max([short_enough[0], *cautious])

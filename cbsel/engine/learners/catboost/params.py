@@ -73,7 +73,7 @@ SCORER_PARAMS: dict[str, Any] = {
 # table is so long that luck counts for little, the scorer is a deep one.
 CALM_PARAMS: dict[str, Any] = {"depth": 4, "l2_leaf_reg": 30, "bootstrap_type": "No", "random_strength": 0}
 DEEP_PARAMS: dict[str, Any] = {"l2_leaf_reg": 3}
-MOST_CALM_ROWS = 20_000
+MOST_CALM_ROWS, FEWEST_CALM_TREES = 20_000, 30
 # For the many models of a ladder. Only a strong signal asks for more trees, and there large steps cost little.
 QUICK_TREES, QUICKEST_RATE = 80, 0.35
 SHORT_TABLE_ROWS = 3000
@@ -150,6 +150,13 @@ def variants(params: Mapping[str, Any], rows: int) -> list[dict[str, Any]]:
     is_open = all(params.get(name) == SCORER_PARAMS.get(name) for name in (*CALM_PARAMS, "subsample"))
     # A GPU has its own default for the bootstrap, and so always trains the deep one.
     return [CALM_PARAMS, DEEP_PARAMS] if is_open and rows <= MOST_CALM_ROWS else []
+
+
+def fewest_trees(params: Mapping[str, Any]) -> int:
+    """On a weak signal a fold often stops at once, by luck. The calm variant overfits too slowly to gain by that."""
+    is_calm = all(params.get(name) == value for name, value in CALM_PARAMS.items())
+    is_sized_here = params.get("learning_rate") == params.get("iterations") == "auto"
+    return FEWEST_CALM_TREES if is_calm and is_sized_here else 1
 
 
 def in_fewer_steps(params: Mapping[str, Any], rows: int, trees: int) -> tuple[dict[str, Any], int]:
