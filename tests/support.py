@@ -69,7 +69,7 @@ def summary(dataset):
 
 def result_of(**fields):
     """A small run's result, with these keys of result.json in place of its own."""
-    stored = json.loads((ROOT / "tests/compatibility/9b74434/sweep/0/result.json").read_bytes())
+    stored = json.loads((ROOT / "tests/compatibility/7b6a526/sweep/0/result.json").read_bytes())
     return msgspec.convert(_merged(stored, fields), Result)
 
 

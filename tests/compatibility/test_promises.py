@@ -24,7 +24,7 @@ from cbsel.records.project import with_relative_paths
 
 HERE = Path(__file__).parent
 FORMAT_1 = ["dc854c9", "4076d84"]
-FORMAT_2 = "9b74434"
+FORMAT_2 = "7b6a526"
 # The command that left each studies.sql, with two trials.
 STUDY = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
 STUDY += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
@@ -49,6 +49,8 @@ def holds(now, then):
     """Whether every value that was stored is still there."""
     if isinstance(then, dict):
         return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
     return now == then
 
 
@@ -231,6 +233,32 @@ def test_a_saved_model_scores_rows_without_its_table(cli):
     scores, later = pd.read_csv("scores.csv")["prediction"], pd.read_csv("later.csv")
     stored = cbsel.load_run("run").result["evaluation"]["test"]["selected"]
     assert roc_auc_score(later["y"] == "yes", scores) == pytest.approx(stored)
+
+
+@pytest.mark.parametrize("name", ["run", "check", "sweep/0", "survival", "exposure"])
+def test_every_stored_key_survives_loading_and_saving(cli, name):
+    unpack(FORMAT_2)
+    run = cbsel.load_run(name)
+    again = run.save("again")
+    for path in [Path(name, "features.csv"), *Path(name).glob("tables/*.csv")]:
+        stored = pd.read_csv(path)
+        pd.testing.assert_frame_equal(pd.read_csv(again / path.relative_to(name))[list(stored)], stored)
+    lost = []
+    for file in ("result.json", "schema.json", "model/recipe.json"):
+        now, then = (json.loads(Path(folder, file).read_bytes()) for folder in (again, name))
+        then |= {"format_version": FORMAT_VERSION} if file == "result.json" else {}
+        lost += [(file, key) for key, value in then.items() if not holds(now, {key: value})]
+    assert lost == []
+
+
+@pytest.mark.parametrize("name", ["survival", "exposure"])
+def test_a_model_with_roles_dates_and_text_predicts_what_it_did(cli, name):
+    unpack(FORMAT_2)
+    Path("patients.csv").unlink()
+    stored = pd.read_csv(f"{name}.csv")["prediction"].tolist()
+    for folder in (name, cbsel.load_run(name).save("again")):
+        assert cli("predict", folder, "new_patients.csv", "-o", "scores.csv").status == 0
+        assert pd.read_csv("scores.csv")["prediction"].tolist() == pytest.approx(stored, rel=1e-9)
 
 
 def test_a_sweep_gives_the_answer_that_it_stored(cli):
