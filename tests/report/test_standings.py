@@ -1,5 +1,7 @@
 """Which method comes first, and which differences are sure."""
 
+from math import comb
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,12 @@ from scipy import stats
 from support import small_frame
 
 import cbsel
+from cbsel.records.folder import open_run
 from cbsel.report.sweeps.estimates import Figure
+from cbsel.report.sweeps.jobs import as_jobs, grouped
+from cbsel.report.sweeps.standings import OnTable, over_tables
+
+LINEAR = {"scorer": {"name": "linear", "penalty": 0.01}, "compute": {"n_jobs": 1}, "verbose": False}
 
 
 def figure_of(saved, seed=0):
@@ -78,3 +85,90 @@ def test_no_method_is_adopted_without_skill_or_beside_a_leak(run, leak, opening)
     frame = small_frame().assign(y=np.random.default_rng(1).normal(size=240))
     frame.assign(y=frame["y"] + 0.5 * leak * frame["noise"]).to_csv("data.csv", index=False)
     assert opening in run("-m", "selector=fixed", "selector.features=[strong,noise],[kind,noise]").out
+
+
+@pytest.fixture(scope="module")
+def league(tmp_path_factory):
+    """Runs that keep `a`, `b` or `c` of nine tables. That is their order of merit, but for the last two tables."""
+    folder, runs = tmp_path_factory.mktemp("league"), {}
+    for table in range(9):
+        rng = np.random.default_rng(table)
+        frame = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("abc"))
+        effects = [2 + table / 2, 1.2, 0] if table < 7 else [0, 1.2, table - 4.5]
+        frame["y"] = frame @ effects + 0.8 * np.linalg.norm(effects) * rng.normal(size=600)
+        for kept in "abc":
+            keys = {"dataset": {"name": f"table {table}"}, "selector": {"name": "fixed", "features": kept}}
+            run = cbsel.run(
+                frame, "y", **keys, evaluation={"name": "holdout", "holdout_fraction": 0.7}, **LINEAR
+            )
+            runs[table, kept] = open_run(run.save(folder / f"{table}{kept}"))
+    return runs
+
+
+def standings_and_skills(league, tables, lists):
+    """The skills are those of the runs' own verdicts, with a row for each table and a column for each method."""
+    jobs = as_jobs([league[table, kept] for table in tables for kept in lists])
+    found = over_tables([OnTable(name, own) for name, own in grouped(jobs, lambda job: job.table).items()])
+    skills = pd.Series({(job.table, job.method): job.test.skill_kept for job in jobs})
+    return found, skills.unstack()
+
+
+@pytest.mark.parametrize(
+    ("tables", "lists", "is_sure"),
+    [
+        (range(6), "ab", True),
+        ([0, 1, 2, 3, 4, 7], "ab", False),
+        # Three pairs share the level, so six wins in six no longer do.
+        (range(6), "abc", False),
+        (range(7), "abc", True),
+        (range(9), "abc", False),
+    ],
+)
+def test_over_six_tables_or_more_the_signed_rank_test_says_what_is_surely_worse(
+    league, tables, lists, is_sure
+):
+    found, skills = standings_and_skills(league, tables, lists)
+    leader, level = skills.mean().idxmax(), 0.025 / comb(len(lists), 2)
+    assert found.leader == leader
+    for row in found.methods.query("method != @leader").itertuples():
+        p = stats.wilcoxon(skills[leader], skills[row.method], alternative="greater").pvalue
+        assert row.surely_worse == (p < level) == is_sure
+
+
+@pytest.mark.parametrize(("tables", "is_sure"), [(range(6), True), ([0, 1, 2, 3, 7, 8], False)])
+def test_the_mean_ranks_come_with_friedmans_test(league, tables, is_sure):
+    found, skills = standings_and_skills(league, tables, "abc")
+    ranks = dict(zip(skills, stats.rankdata(-skills, axis=1).mean(axis=0), strict=True))
+    assert found.methods.set_index("method")["mean_rank"].to_dict() == pytest.approx(ranks)
+    assert found.ranks_p == pytest.approx(stats.friedmanchisquare(*skills.to_numpy().T).pvalue)
+    assert (found.ranks_p < 0.05) == is_sure
+
+
+@pytest.mark.parametrize(("tables", "lists"), [(range(5), "abc"), (range(9), "ab")])
+def test_friedmans_test_needs_six_tables_and_three_methods(league, tables, lists):
+    assert standings_and_skills(league, tables, lists)[0].ranks_p is None
+
+
+@pytest.mark.parametrize("first", [0, 3, 4])
+def test_from_six_tables_on_the_mean_skill_has_the_t_interval_of_the_tables(league, first):
+    found, skills = standings_and_skills(league, range(first, 9), "ac")
+    for row in found.methods.itertuples():
+        low, high = stats.ttest_1samp(skills[row.method], 0).confidence_interval()
+        assert row.skill_kept == pytest.approx(skills[row.method].mean())
+        if len(skills) >= 6:
+            assert (row.low, row.high) == pytest.approx((low, high))
+        else:
+            # Five tables speak only for themselves, so their spread does not count.
+            assert 0 < row.high - row.low < (high - low) / 2
+
+
+@pytest.mark.parametrize("method", ["holdout", "nested"])
+@pytest.mark.parametrize("roles", [[], ["group"], ["time"], ["group", "time"]], ids=str)
+def test_a_single_job_has_the_interval_of_its_own_verdict(tmp_path, method, roles):
+    # The groups follow one another in time, so that no split leaves rows unused.
+    labels = {"group": np.arange(600) // 5, "time": np.arange(600) // 10}
+    frame = small_frame(600).assign(**{role: labels[role] for role in roles})
+    keys = {"dataset": {role: role for role in roles}, "selector": {"name": "fixed", "features": "strong"}}
+    run = cbsel.run(frame, "y", **keys, evaluation=method, **LINEAR)
+    (own,), test = cbsel.load_sweep(run.save(tmp_path)).methods.itertuples(), run.result["evaluation"]["test"]
+    assert (own.skill_kept, own.low, own.high) == pytest.approx((test["skill_kept"], *test["skill_interval"]))
