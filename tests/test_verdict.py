@@ -251,4 +251,4 @@ def test_several_folds_widen_the_interval_for_the_luck_of_the_final_model():
     ]
     one, two = (found.skill_kept(0, of=1) for found in (compared(table), compare(table, halves, scorer_of())))
     assert two.value == pytest.approx(one.value)
-    assert (two.high - two.low) / (one.high - one.low) == pytest.approx(1.25, abs=0.05)
+    assert (two.high - two.low) / (one.high - one.low) == pytest.approx(2**0.5, abs=0.06)

@@ -31,8 +31,8 @@ ALPHA, LARGE_PSI = 0.05, 0.1
 # An effect has changed if surely some of it is lost, and under this share seems to be left.
 LEAST_EFFECT_LEFT = 0.5
 PERIODS = 12
-# In standard deviations: the width of the middle one of a text score's three bins.
-COARSE_STEP = 1.5
+# In standard deviations from the mean: the ranges in which a text's score is cut into three bins.
+COARSE_CUTS = ((-1.1, -0.4), (0.4, 1.1))
 # Within one table, effects are compared before and after about these shares of the rows.
 EFFECT_CUTS = (0.25, 0.5, 0.75)
 
@@ -163,13 +163,21 @@ def _with_coarse_texts(first: Table, second: Table) -> tuple[Table, Table]:
     for name in texts:
         own = first.values(name)[first.present(name)]
         steps = (columns[name].values - own.mean()) / (own.std() or 1)
-        columns[name] = Column(np.clip(steps / COARSE_STEP, -1, 1).round(), False)
+        cuts = [_emptiest_place(steps, *ends) for ends in COARSE_CUTS]
+        columns[name] = Column(np.where(np.isnan(steps), np.nan, np.digitize(steps, cuts) - 1.0), False)
 
     def coarse(table: Table) -> Table:
         every_row = table.every_row and coarse(table.every_row)
         return replace(table, columns=columns, every_row=every_row, _column_digests={})
 
     return coarse(first), coarse(second)
+
+
+def _emptiest_place(values: np.ndarray, low: float, high: float) -> float:
+    """Stock phrases score in clusters, which a cut must not part."""
+    marks = np.unique([low, high, *values[(low < values) & (values < high)]])
+    widest = np.argmax(np.diff(marks))
+    return float(marks[widest : widest + 2].mean())
 
 
 def _sharpest_cut(whole: Sample, feature: str, period: np.ndarray) -> int:

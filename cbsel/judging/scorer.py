@@ -71,7 +71,7 @@ class Scorer:
         if not variants:
             return self
         calm, deep = (replace(self, engine=self.engine.configured(own), variant=own) for own in variants)
-        table, folds = table.learnt_on(), self.folds_of(table)
+        table, folds = table.learnt_on(), self._folds_if_any(table)
         lead = skill = 0.0
         for number in self._numbers(table, folds):
             works = [partial(scorer._stopped, table, folds, number) for scorer in (calm, deep)]
@@ -81,7 +81,7 @@ class Scorer:
             lead, skill = lead + of_calm - of_deep, skill + of_constant - of_deep
             if of_deep >= of_calm or not lead > WORTH_THE_LUCK * skill > 0:
                 return calm
-        return deep
+        return deep if folds else calm
 
     def quickened(self, rows: int, trees: int) -> tuple["Scorer", int]:
         """A scorer for many fits on so many rows, and the count with which it goes as far as these trees."""
@@ -186,14 +186,21 @@ class Scorer:
 
     def trees_for(self, table: Table) -> int:
         """With all its features. A small count is a chancy one, and cheap to ask of further folds."""
-        table, folds = table.learnt_on(), self.folds_of(table)
+        table, folds = table.learnt_on(), self._folds_if_any(table)
         counts, tested = list[int](), 0
         for number in self._numbers(table, folds):
             counts.append(int(self._stopped(table, folds, number)["trees"]))
             tested += len(folds[number].test)
             if sum(counts) >= STEADY_TREES and tested >= STEADY_ROWS:
                 break
-        return max(round(np.mean(counts)), fewest_trees(self.engine.params))
+        return max(round(np.mean(counts or [LONE_FOLD_TREES])), fewest_trees(self.engine.params))
+
+    def _folds_if_any(self, table: Table) -> list[Fold]:
+        """The training rows of a fold may be those of one group."""
+        try:
+            return self.folds_of(table)
+        except InputError:
+            return []
 
     def _stopped(self, table: Table, folds: Sequence[Fold], number: int) -> Answer:
         return self.engine.run([self._stopping(table, folds, number)], "Choosing tree counts")[0]

@@ -52,11 +52,17 @@ def audit(
 
     A date answers for its strongest part, and the later of two dates for their gap.
     """
-    found = [
-        sign
-        for facet in seen.y.facets()
-        for sign in _signs_of(seen.predicting(facet), trusted, level_names, engine)
-    ]
+    views = [seen.predicting(facet) for facet in seen.y.facets()]
+
+    def signs_beside(known: Collection[str]) -> list[Sign]:
+        return [sign for view in views for sign in _signs_of(view, known, level_names, engine)]
+
+    found = signs_beside(trusted)
+    if len(views) > 1 and (giveaways := [sign for sign in found if sign.kind == "giveaway"]):
+        # With an honest column, what gives one facet away makes a formula for another: a rate times a size.
+        found = giveaways + signs_beside(
+            {*trusted, *seen.feature_map.sources_of(sign.feature for sign in giveaways)}
+        )
     by_column: dict[str, Sign] = {}
     for sign in _strongest_first(found):
         column = seen.feature_map.owner_of(sign.feature)
@@ -120,6 +126,9 @@ def _independent_rows(seen: Table) -> Table:
 
 def _explained_alone(rows: Table, names: Sequence[str]) -> pd.Series:
     """Each column's share of what is not known beforehand."""
+    if rows.y.conditions and not rows.y.is_classes:
+        # An exposure's long tail would leave a few rows to speak for all.
+        rows = rows.with_target(replace(rows.y, values=rank_scores(rows.y.values)))
     explained = explained_row_by_row(rows)
     shares = pd.Series({name: explained.by(name) for name in names})
     given = max([0.0, *map(explained.by_values, rows.y.conditions)])

@@ -35,6 +35,12 @@ _REMOVED_KEYS = {
     "boruta_vif": ("compare_twins",),
 }
 _GROUPS = ("dataset", "tune")
+# The keys by which a config for the former default selector differs from one for today's.
+_ONLY_BORUTAS = (
+    *("max_iter", "alpha", "correction_method", "importance_type", "patience"),
+    *("drop_rejected", "rough_fix", "sample_fraction", *_REMOVED_KEYS["boruta"]),
+)
+_ONLY_SMALLESTS = ("max_features", "tolerance", "cv_folds", "max_cost")
 
 
 @dataclass
@@ -104,6 +110,7 @@ def migrated_run(folder: Path, result: Json, config: Json | None) -> Stored:
 
 def migrated_config(config: Mapping[str, Any], typed: Collection[str] = ()) -> Stored:
     stored = Stored(copy.deepcopy(dict(config)), typed=typed)
+    _name_boruta(stored)
     for step in _STEPS.values():
         step(stored)
     return stored
@@ -121,7 +128,7 @@ def migrated_sweep(keys: Collection[str], in_use: Collection[str]) -> tuple[list
 def migrated_schema(stored: Json | None, config: Json, digest: str) -> Schema:
     """Format 1 stored only the features' kinds. The rest is learnt from its table, if that is there and unchanged."""
     schema = msgspec.convert(stored, Schema)
-    if stored and stored.get("is_outline"):
+    if schema.is_outline:
         with unheard(), contextlib.suppress(InputError, OSError):
             categorical = [*config["dataset"]["categorical"], *schema.of_kind("categorical")]
             options = DatasetOptions(**config["dataset"] | {"categorical": categorical, "dates": "exclude"})
@@ -184,6 +191,25 @@ def _remove_keys(config: Json, typed: Collection[str]) -> Iterator[str]:
         if key in _REMOVED_KEYS.get(owner, ()):
             del space[dotted]
             yield f"tune.space.{dotted}"
+
+
+def _name_boruta(stored: Stored) -> None:
+    """It was the default selector, so a file could set or tune its keys without naming it."""
+    config = stored.config or {}
+    selector, space = _mapping(config.get("selector")), _mapping(_mapping(config.get("tune")).get("space"))
+    if selector.get("name") != "smallest" or "selector" in stored.typed:
+        return
+    held = [f"selector.{key}" for key in selector] + [f"tune.space.{key}" for key in space]
+    from_a_file = [key for key in held if not {key, "tune.space"} & set(stored.typed)]
+    if own := [key for key in from_a_file if key.rpartition(".")[2] in _ONLY_BORUTAS]:
+        settings = {key: value for key, value in selector.items() if key not in _ONLY_SMALLESTS}
+        config["selector"] = settings | {"name": "boruta"}
+        evidence = (
+            f"The config names no selector but holds {listing(own)}, so it runs Boruta, the former default."
+        )
+        stored.notes.append(
+            Finding(SETTING, (), evidence, "Add '- override /selector: boruta' under its defaults.")
+        )
 
 
 def _move_default_tolerance(config: Json) -> None:

@@ -54,8 +54,17 @@ class Registry:
         leftover = [
             key for key in config if key in self.selectors and config[key] == self._with_defaults(key, {})
         ]
+        for key in config.keys() - {*full, *leftover}:
+            self._refuse_anothers(key, str(name))
         check_keys(config, [*full, *leftover], "selector.")
         return full
+
+    def _refuse_anothers(self, key: str, name: str) -> None:
+        if owners := [other for other in self.selectors if key in self._configurable(other)]:
+            raise InputError(
+                f"Unknown key selector.{key}, for {name}. It is a setting of {' and '.join(owners)}, so name that "
+                f"with selector={owners[0]}."
+            )
 
     def build(self, config: Mapping[str, Any], seed: int) -> Selector:
         """The selector that a complete config describes."""

@@ -98,7 +98,9 @@ def _copies(table: Table, alike: Array, identical: Array) -> Array:
         return apart
     if target is not None:
         # Columns that depend on one another make a coarse row look unlikely, but they do not fix its target.
-        disagreeing = 1 - _pairs(identical[unlikely]) / _pairs(alike[unlikely])
+        # The rows of its other targets count too, though they may be too few to look unlikely themselves.
+        doubted = np.isin(alike, alike[unlikely])
+        disagreeing = 1 - _pairs(identical[doubted]) / _pairs(alike[doubted])
         by_chance = 1 - _pairs(pd.factorize(target.values)[0]) / (rows * (rows - 1))
         if disagreeing > NATURAL_DISAGREEMENT * by_chance:
             return apart

@@ -103,5 +103,5 @@ def test_partial_runs_continue_to_the_whole_result(run, monkeypatch, words):
 
 
 def test_max_seconds_stops_a_fit_in_flight_and_stores_none_of_it(run):
-    ran = run(NO_AUDIT, "catboost.iterations=1000000", "compute.max_seconds=0.5", status=3)
+    ran = run(NO_AUDIT, "selector=boruta", "catboost.iterations=1000000", "compute.max_seconds=0.5", status=3)
     assert (ran.result["status"], len(ran.result["tentative_features"]), stored()) == ("partial", 5, [])

@@ -111,7 +111,7 @@ def test_workers_cache_hash_seed_locale_and_column_order_change_nothing(run):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_composes_into_a_valid_config(cli, preset):
-    ran = cli(preset, *["selector=null_importance"] * ("max_t" in preset), "--cfg", "job")
+    ran = cli(preset, *["selector=null_importance"] * preset.startswith("correction="), "--cfg", "job")
     assert ran.status == 0
     assert parse_config(yaml.safe_load(ran.out)).seed == 42
 
@@ -147,20 +147,21 @@ def test_a_users_experiment_file(run):
         ("dataset.tagret=y", "Did you mean 'target'?"),
         ("target=y", "Did you mean dataset.target?"),
         ("selector=borta", "Did you mean 'boruta'?"),
-        ("selector.alhpa=0.1", "Did you mean 'alpha'?"),
-        ("selector.alpha=2", "selector.alpha must be a number, above 0 and below 1; got 2"),
+        ("selector.tolernace=0.1", "Did you mean 'tolerance'?"),
+        ("selector.rough_fix=true", "It is a setting of boruta, so name that with selector=boruta"),
+        ("selector=boruta selector.alpha=2", "selector.alpha must be a number, above 0 and below 1; got 2"),
         ("selector=boruta_vif selector.vif.threshold=x", "selector.vif.threshold must be a number"),
         ("selector=chain selector.steps=[vif,chain]", "cannot hold itself"),
         ("selector=boruta,vif", "Add -m"),
-        ("correction=max_t", "correction, for boruta, must be one of"),
+        ("selector=boruta correction=max_t", "correction, for boruta, must be one of"),
         ("catboost.dept=3", "Did you mean 'depth'?"),
         ("catboost.learning_rate=fast", "learning_rate"),
         ("scorer.depth=99", "scorer settings"),
         ("evaluation.metric=rmse", "cannot score this binary task"),
         ("analysis=[off]", "Did you mean 'oof'?"),
-        ("tune=grid tune.space.alpha=[0.1,7]", "got 7"),
-        ("tune=grid tune.space.alfa=[0.1]", "Did you mean 'alpha'?"),
-        ("tune=grid tune.space.alpha={low:0.01,high:0.1}", "needs a list or a step"),
+        ("selector=boruta tune=grid tune.space.alpha=[0.1,7]", "got 7"),
+        ("selector=boruta tune=grid tune.space.alfa=[0.1]", "Did you mean 'alpha'?"),
+        ("selector=boruta tune=grid tune.space.alpha={low:0.01,high:0.1}", "needs a list or a step"),
         ("tune.space.alpha=[0.1]", "Add tune=grid"),
         ("tune=null", "tune=null is not an option"),
         ("seed=x", "seed must be a whole number"),

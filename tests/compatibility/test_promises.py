@@ -274,3 +274,13 @@ def test_a_study_goes_on(cli):
         database.executescript(Path("studies.sql").read_text("utf-8"))
     assert cli(*STUDY, "evaluation.method=none", "evaluation.folds=2", "tune.n_trials=3").status == 0
     assert [study.n_trials for study in optuna.get_all_study_summaries("sqlite:///s.db")] == [3]
+
+
+@pytest.mark.parametrize("held", ["selector: {max_iter: 12}", "tune: {method: grid, space: {alpha: [0.1]}}"])
+def test_an_experiment_file_for_the_former_default_selector_still_runs_it(run, held):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/old.yaml").write_text(f"# @package _global_\n{held}\n", encoding="utf-8")
+    words = ("--config-dir", "mine", "+experiment=old", "evaluation.method=none", "evaluation.folds=2")
+    ran = run(*words)
+    assert ran.result["selector"]["name"] == "boruta" and "override /selector: boruta" in ran.err
+    assert "Unknown key" in run(*words, "selector=smallest", status=2).err

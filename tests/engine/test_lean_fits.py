@@ -30,8 +30,10 @@ def test_only_a_two_valued_number_gets_a_second_border_and_it_splits_the_same():
     assert (len(found[1]), found[2]) == (1, [0.5, 1.5])
 
 
-@pytest.mark.parametrize(("classes", "own", "size"), [(3, None, 2), (12, None, 255), (12, 4, 4)])
-def test_many_classes_take_categories_one_hot_unless_the_user_says_otherwise(classes, own, size):
+@pytest.mark.parametrize(
+    ("classes", "own", "size"), [(2, None, 8), (3, None, 32), (12, None, 255), (12, 4, 4)]
+)
+def test_more_classes_take_more_categories_one_hot_unless_the_user_says_otherwise(classes, own, size):
     y = np.arange(240) % classes
     table = table_from_frame(pd.DataFrame({"kind": [f"k{code}" for code in y]}), [f"c{code}" for code in y])
     assert booster(table, one_hot_max_size=own).get_all_params()["one_hot_max_size"] == size

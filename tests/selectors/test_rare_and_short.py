@@ -147,12 +147,16 @@ def test_every_selector_draws_from_all_the_events(kind):
         pass
 
     def stop(fit):
+        if "learning_curve" in fit.ask:
+            return {"learning_curve": np.ones((1, 2)), "loss": np.ones(2), "trees": np.array(1)}
         raise Seen(fit.table)
 
     table = table_from_frame(numbers(np.random.default_rng(0), 5000, 3), np.arange(5000) < 40)
     with pytest.raises(Seen) as first_fit:
         kind(max_rows=500).run(table, scripted_engine(stop))
-    assert np.bincount(first_fit.value.args[0].y.values).tolist() == [460, 40]
+    # Its first ranking is that of a fold, which has three quarters of them.
+    events = 30 if kind is SmallestSet else 40
+    assert np.bincount(first_fit.value.args[0].y.values).tolist() == [500 - events, events]
 
 
 @pytest.mark.parametrize(

@@ -3,64 +3,102 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import scripted_engine, table_of
+from support import scripted_engine
 
+import cbsel
 from cbsel import CbselWarning, InputError, SmallestSet
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.selectors.smallest.walk import choose
-from cbsel.table.splits import make_folds
 
-STRONG = {"a": 0.3, "b": 0.2, "c": 0.1}
+# Their squares, 6, 3 and 1, are their parts of the skill.
+STRONG = {"a": 6**0.5, "b": 3**0.5, "c": 1.0}
 
 
-def engine_where(saved, **options):
-    """Each feature saves this much of a constant's log loss, and has it as its importance."""
+def table(effects=STRONG, names="abcdef", rows=4000, noise=0.5, columns=None, **units):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=list(names))
+    y = sum(effect * X[name] for name, effect in effects.items()) + noise * rng.normal(size=rows)
+    return replace(table_from_frame(X.assign(**columns or {}), y), **units)
+
+
+def oracle(effects=STRONG, importance=None, **options):
+    """Its models know each feature's effect. `effects` may depend on the features at hand."""
 
     def script(fit):
-        worth = [saved.get(name, 0.0) for name in fit.table.features]
-        loss = np.log(2) - (saved["total"](fit.table.features) if "total" in saved else sum(worth))
-        return {q: np.array([[1, loss]] if q == "learning_curve" else worth) for q in fit.ask}
+        features = fit.table.features
+        own = effects(features) if callable(effects) else effects
+        if fit.stop_early:
+            return {"learning_curve": np.ones((1, 2)), "loss": np.ones(2), "trees": np.array(1)}
+        if "predictions" in fit.ask:
+            terms = [own.get(name, 0) * fit.table.values(name) for name in features]
+            return {"predictions": np.sum(terms, axis=0)[fit.fold.test]}
+        return importance(fit) if importance else [own.get(name, 0) ** 2 for name in features]
 
     return scripted_engine(script, **options)
 
 
-def table(names="abcdef", **units):
-    return replace(table_of(names, rows=80), **units)
+def ranking(worth):
+    return lambda fit: [worth.get(name, 0) for name in fit.table.features]
 
 
 def test_it_stops_where_the_next_column_would_cost_more_than_the_tolerance():
-    assert SmallestSet().run(table(), engine_where(STRONG)).selected_features == ["a", "b", "c"]
-    assert SmallestSet(tolerance=0.2).run(table(), engine_where(STRONG)).selected_features == ["a", "b"]
+    assert SmallestSet().run(table(), oracle()).selected_features == ["a", "b", "c"]
+    assert SmallestSet(tolerance=0.2).run(table(), oracle()).selected_features == ["a", "b"]
+
+
+def test_a_long_table_does_not_give_up_all_that_the_bar_allows():
+    effects = {"a": 1, "b": 0.17}
+    result = SmallestSet().run(table(effects, rows=20_000), oracle(effects))
+    curve = result.tables["curve"].set_index("n_features")
+    assert curve.at[1, "vouched"] and curve.at[1, "skill_kept"] == pytest.approx(0.972, abs=0.005)
+    assert result.selected_features == ["a", "b"]
+
+
+def test_the_walk_stops_at_the_first_size_that_fails_though_a_shorter_one_passes():
+    def effects(features):
+        return {"a": 0.5 if len(features) == 4 else 1}
+
+    curve = SmallestSet().run(table({"a": 1}), oracle(effects)).tables["curve"]
+    assert curve["vouched"].tolist() == [False] * 4 + [True] * 2
+    assert curve.query("chosen")["n_features"].tolist() == [5] and curve.at[0, "skill_low"] > 0.99
 
 
 def test_a_cap_binds_and_the_curve_runs_on_to_all_features():
-    result = SmallestSet(2).run(table(), engine_where(STRONG))
+    result = SmallestSet(2).run(table(), oracle())
     curve = result.tables["curve"]
     assert result.selected_features == ["a", "b"]
     assert curve["n_features"].tolist() == [1, 2, 3, 4, 5, 6]
     assert curve["chosen"].tolist() == [False, True, *[False] * 4]
-    assert curve["difference"].tolist() == pytest.approx([0.3, 0.1, 0, 0, 0, 0])
-    assert curve["skill_kept"].tolist() == pytest.approx([0.5, 5 / 6, 1, 1, 1, 1])
-    assert result.plots[0].table == "curve" and "the cap decided" in result.plots[0].caption
+    assert curve["vouched"].tolist() == [False, False, *[True] * 4]
+    assert curve["skill_kept"].tolist() == pytest.approx([0.6, 0.9, 1, 1, 1, 1], abs=0.02)
+    assert result.plots[0].table == "curve" and "the limit decided" in result.plots[0].caption
+    assert result.description.after_harm.startswith("raise selector.max_features to 3,")
+
+
+def test_a_cap_is_no_quota():
+    assert SmallestSet(5).run(table(), oracle()).selected_features == ["a", "b", "c"]
 
 
 def test_each_fold_scores_a_set_that_it_ranked_without_its_test_rows():
-    def script(fit):
-        # Only a model that sees the first row takes `f` for the best.
-        best = "f" if fit.fold is None or 0 in fit.fold.train else "a"
-        ranks = [float(name == best) for name in fit.table.features]
-        return {q: np.array([[1, 0.1]] if q == "learning_curve" else ranks) for q in fit.ask}
+    rows = table({"a": 1}, rows=400)
 
-    engine = scripted_engine(script)
-    assert SmallestSet().run(table(), engine).selected_features == ["f"]
+    def importance(fit):
+        # Only a model that sees the first row takes `f` for the best.
+        best = "f" if rows.rows[0] in fit.table.rows else "a"
+        return [float(name == best) for name in fit.table.features]
+
+    engine = oracle({"a": 1}, importance)
+    assert SmallestSet().run(rows, engine).by_feature().at["f", "rank"] == 1
     singles = [fit for fit in engine.workers.fits if fit.fold and len(fit.table.features) == 1]
     assert [fit.table.features for fit in singles if 0 in fit.fold.test] == [("a",)]
+    assert {fit.table.features for fit in singles if 0 not in fit.fold.test} == {("f",)}
 
 
-def test_required_columns_and_whole_blocks_count_towards_the_cap():
+def test_required_columns_and_whole_blocks_count_towards_the_cap_and_a_block_has_one_rank():
     units = table(blocks={"pair": ("b", "e")}, keep=frozenset("f"))
-    assert SmallestSet(4).run(units, engine_where(STRONG)).selected_features == ["a", "b", "e", "f"]
-    assert SmallestSet(3).run(units, engine_where(STRONG)).selected_features == ["a", "c", "f"]
+    result = SmallestSet(4).run(units, oracle())
+    assert result.selected_features == ["a", "b", "e", "f"]
+    assert result.by_feature()["rank"].to_dict() == {"f": 1, "a": 2, "b": 3, "e": 3, "c": 4, "d": 5}
+    assert SmallestSet(3).run(units, oracle()).selected_features == ["a", "c", "f"]
 
 
 @pytest.mark.parametrize(
@@ -73,80 +111,87 @@ def test_required_columns_and_whole_blocks_count_towards_the_cap():
 )
 def test_an_impossible_cap_is_refused(units, cause):
     with pytest.raises(InputError, match=cause):
-        SmallestSet(2).run(table(**units), engine_where(STRONG))
+        SmallestSet(2).run(table(**units), oracle())
 
 
-@pytest.mark.parametrize(("cheap_saves", "kept", "cost"), [(0.299, "cheap", 1), (0.25, "dear", 5)])
-def test_a_cheap_twin_wins_only_if_it_is_as_good(cheap_saves, kept, cost):
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["dear", "noise"])
-    twins = table_from_frame(X.assign(cheap=X["dear"] + 0.1 * X["noise"]), np.arange(80) % 2)
-    saved = {
-        "dear": 0.3,
-        "total": lambda names: max(0.3 * ("dear" in names), cheap_saves * ("cheap" in names)),
-    }
-    result = SmallestSet().run(replace(twins, costs={"dear": 5, "cheap": 1}), engine_where(saved))
+def test_a_block_that_can_never_fit_is_named_and_no_noise_fills_its_room():
+    effects = STRONG | {"d": 1}
+    units = table(effects, "abcdefg", blocks={"bureau": tuple("abce")})
+    with pytest.warns(CbselWarning, match="'bureau', with 4 columns, can never fit"):
+        result = SmallestSet(3).run(units, oracle(effects))
+    assert result.selected_features == ["d"] and "too large" in result.by_feature().loc["a", "reason"]
+
+
+@pytest.mark.parametrize(("blur", "kept", "cost"), [(0.03, "cheap", 1), (0.3, "dear", 5)])
+def test_a_cheap_twin_wins_only_if_it_is_as_good(blur, kept, cost):
+    columns = {"cheap": lambda X: X["dear"] + blur * X["noise"]}
+    twins = table({"dear": 1}, ["dear", "noise"], columns=columns, costs={"dear": 5, "cheap": 1})
+    engine = oracle(lambda names: {"dear" if "dear" in names else "cheap": 1})
+    result = SmallestSet().run(twins, engine)
     assert result.selected_features == [kept]
     assert result.tables["curve"].query("chosen")["cost"].tolist() == [cost]
 
 
 def test_the_weaker_twin_goes_before_a_weak_column_that_is_like_no_other():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=["a", "weak", "noise"])
-    twins = table_from_frame(X.assign(twin=X["a"] + 0.1 * X["noise"]), np.arange(80) % 2)
-    saved = {
-        "a": 0.2,
-        "twin": 0.1,
-        "weak": 0.05,
-        "total": lambda names: 0.3 * ("a" in names) + 0.05 * ("weak" in names),
-    }
-    assert SmallestSet().run(twins, engine_where(saved)).selected_features == ["a", "weak"]
+    effects = {"a": 2, "weak": 1}
+    twins = table(effects, ["a", "weak", "noise"], columns={"twin": lambda X: X["a"] + 0.1 * X["noise"]})
+    engine = oracle(effects, ranking({"a": 0.2, "twin": 0.1, "weak": 0.05}))
+    assert SmallestSet().run(twins, engine).selected_features == ["a", "weak"]
 
 
-def test_the_noisier_a_gradual_curve_the_more_columns_stay():
-    sizes = np.array([160, 80, 56, 40, 28, 20, 14, 10, 5])
-    skill = Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
-    mean = np.array([1, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 1.03, 0.995])[:, None]
-    wobble = np.outer(sizes < 160, [1, -1, 1, -1])
-    wobble[-1] *= -1
-    choices = [choose(sizes, mean + noise * wobble, skill, 0.01) for noise in (0.0, 0.02, 0.05)]
-    assert [sizes[choice.enough] for choice in choices] == [10, 10, 10]
-    assert [sizes[choice.safe] for choice in choices] == [14, 20, 40]
+def test_exact_copies_go_without_a_test_and_the_one_on_request_stays():
+    copied = table(columns={"a2": lambda X: X["a"], "d2": lambda X: X["d"]}, keep=frozenset(["d2"]))
+    engine = oracle()
+    found = SmallestSet().run(copied, engine).by_feature()
+    assert found.loc[["a2", "d"], "reason"].tolist() == ["An exact copy of a.", "An exact copy of d2."]
+    assert not any({"a2", "d"} & set(fit.table.features) for fit in engine.workers.fits if not fit.stop_early)
 
 
-@pytest.mark.parametrize(
-    ("curve", "safe"),
-    [
-        # A doubt of a half gives the geometric mean of 3 and 153, but stops short of the harm at 20.
-        ([1, 1, 1, 1, 1, 1, 0.9], 20),
-        ([1, 1, 1, 2, 2, 2, 1.9], 8),
-    ],
-)
-def test_doubt_adds_columns_but_none_that_surely_harm(curve, safe):
-    sizes, skill = np.array([500, 40, 20, 8, 5, 3, 2]), Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
-    wobble = np.outer(sizes < 500, [1, -1, 1, -1]) * 0.02 * 3**0.5 * max(curve)
-    wobble[-1] *= -1
-    choice = choose(sizes, np.array(curve)[:, None] + wobble, skill, 0.01)
-    assert (sizes[choice.enough], choice.noise, sizes[choice.safe]) == (3, pytest.approx(0.02), safe)
+def many(count):
+    return [f"x{number:03}" for number in range(count)]
 
 
-@pytest.mark.parametrize(("noise", "safe"), [(0.01, 2), (0.2, 80)])
-def test_a_peak_needs_no_cushion_unless_it_is_within_the_noise(noise, safe):
-    sizes, skill = np.array([160, 80, 40, 10, 2, 1]), Skill(make_folds(table(), 4, 0), np.zeros(4), 1)
-    curve = np.array([0.9, 0.95, 0.95, 0.95, 1, 0.2])[:, None]
-    wobble = np.outer([0, 1, 1, 1, -1, -1], [1, -1, 1, -1])
-    choice = choose(sizes, curve + noise * wobble, skill, 0.01)
-    assert (sizes[choice.enough], sizes[choice.safe]) == (2, safe)
+def test_where_no_size_is_vouched_for_the_list_is_a_guess_and_is_called_one():
+    effects = dict.fromkeys(many(20)[:4], 0.5)
+    # Every model makes errors of its own, which widen each interval.
+    engine = oracle(lambda names: effects | {names[-1]: 0.4 * (-1) ** len(names), names[0]: 0.5})
+    result = SmallestSet().run(table(effects, many(20), rows=200, noise=1), engine)
+    assert "best guess" in result.config["summary"] and not result.tables["curve"]["vouched"][:-1].any()
+    assert set(effects) < set(result.selected_features) and len(result.selected_features) >= 8
 
 
-def test_with_no_skill_it_keeps_all_that_it_may_and_says_so():
-    with pytest.warns(CbselWarning, match="cannot tell"):
-        result = SmallestSet(4).run(table(), engine_where({"total": lambda names: -0.01 * len(names)}))
-    assert len(result.selected_features) == 4
+def test_a_faint_skill_is_no_reason_to_drop_most_columns():
+    effects = dict.fromkeys(many(20)[:2], 0.08)
+    result = SmallestSet().run(table(effects, many(20), rows=300, noise=1), oracle(effects))
+    assert result.tables["curve"]["skill_kept"].isna().all() and len(result.selected_features) == 15
+
+
+def test_a_guess_on_a_wide_table_has_a_ceiling():
+    effects = dict.fromkeys(many(900), 0.05)
+    result = SmallestSet().run(table(effects, many(900), rows=100), oracle(effects))
+    assert len(result.selected_features) == 150
+
+
+def test_with_no_skill_no_floor_keeps_noise():
+    result = SmallestSet().run(table({}), oracle(dict.fromkeys("abcdef", 0.2)))
+    assert len(result.selected_features) == 1 and "No list beats the constant" in result.config["summary"]
     assert result.plots[0].y == "difference"
 
 
+def test_where_only_a_short_list_has_skill_it_is_kept():
+    result = SmallestSet().run(table({"a": 1}), oracle({"a": 1} | dict.fromkeys("bcdef", 0.6)))
+    assert result.selected_features == ["a"] and "surely do better" in result.config["summary"]
+
+
 def test_out_of_time_nothing_is_decided():
-    result = SmallestSet().run(table(), engine_where(STRONG, budget=12))
+    result = SmallestSet().run(table(), oracle(budget=12))
     assert result.partial and len(result.tentative_features) == 6
+
+
+def test_two_groups_are_enough():
+    rows = table(rows=200)
+    result = SmallestSet().run(replace(rows, group=np.arange(200) % 2), oracle())
+    assert {"a", "b", "c"} <= set(result.selected_features)
 
 
 def test_from_the_command_line_with_a_price_and_the_worth_of_each_column(run, cli):
@@ -172,33 +217,37 @@ def test_it_follows_time_groups_and_the_objective(run):
     assert ran.csv("tables/curve.csv")["skill_kept"].fillna(1).min() > 0.9
 
 
-def chosen_size(curve, noise):
-    """`curve` gives the mean skill by size. The folds disagree by about `noise`, as a standard error."""
-    sizes = np.array(sorted(curve, reverse=True))
-    luck = np.random.default_rng(0).normal(0, 2 * noise / np.sqrt(2), (len(sizes), 4))
-    skills = np.array([curve[size] for size in sizes])[:, None] + luck - luck.mean(axis=1, keepdims=True)
-    rows = table()
-    return sizes[
-        choose(sizes, skills, Skill.on(Elimination(rows, make_folds(rows, 4, 0), engine=None)), 0.01).safe
-    ]
+def test_by_default_one_loop_gives_the_list_the_curve_and_the_verdict(run):
+    ran = run("evaluation=auto")
+    evaluation, chosen = ran.result["evaluation"], ran.csv("tables/curve.csv").query("chosen").iloc[0]
+    assert ran.result["selector"]["name"] == "smallest" and evaluation["method"] == "nested"
+    assert (evaluation["test"]["rows"], evaluation["verdict"]["outcome"]) == (240, "as_good")
+    assert evaluation["test"]["skill_kept"] == pytest.approx(chosen["skill_kept"])
+    assert evaluation["test"]["skill_interval"][0] == pytest.approx(chosen["skill_low"])
+    assert chosen["vouched"] and chosen["n_features"] == len(ran.result["selected_features"]) < 5
 
 
-def test_the_cushion_does_not_grow_with_a_wide_tables_width():
-    sizes = [1, 2, 3, 4, 6, 10, 20, 40, 80, 200, 500, 1250, 3125]
-    assert 4 < chosen_size({size: min(size / 4, 1) for size in sizes}, noise=0.08) <= 80
+def test_asking_again_with_a_cap_fits_only_the_new_list_and_names_the_size_that_would_do(run):
+    first = run("evaluation=auto").result["fits"]
+    capped = run("evaluation=auto", "selector.max_features=1")
+    # That list in each of the five folds, and the saved model.
+    assert capped.result["fits"]["run"] <= 6 < first["run"] / 5
+    assert capped.result["evaluation"]["verdict"]["outcome"] in ("worse", "unclear")
+    assert "raise selector.max_features to 2" in capped.out
 
 
-def test_a_percent_more_is_not_worth_twenty_times_the_columns():
-    curve = {size: 1 if size >= 80 else 0.985 for size in [4, 6, 10, 20, 40, 80, 200, 364]}
-    assert chosen_size({1: 0.5, 2: 0.8} | curve, noise=0.005) <= 10
+def test_the_verdicts_tolerance_steers_the_list(run):
+    words = ("evaluation=auto", "selector.tolerance=0.04")
+    lax, strict = (run(*words, f"evaluation.tolerance={own}") for own in (0.6, 0.05))
+    assert (
+        lax.csv("tables/curve.csv")["vouched"].all() and not strict.csv("tables/curve.csv")["vouched"].all()
+    )
 
 
-def test_nothing_is_added_to_be_safe_past_a_peak():
-    assert chosen_size({1: 1, 2: 0.97, 3: 0.94, 4: 0.94, 5: 0.91}, noise=0.02) == 1
-
-
-def test_a_block_that_can_never_fit_is_named_and_no_noise_fills_its_room():
-    units = table("abcdefg", blocks={"bureau": tuple("abce")})
-    with pytest.warns(CbselWarning, match="'bureau', with 4 columns, can never fit"):
-        result = SmallestSet(3).run(units, engine_where(STRONG | {"d": 0.05}))
-    assert result.selected_features == ["d"] and "too large" in result.by_feature().loc["a", "reason"]
+def test_top_gives_the_best_columns_first_and_splits_no_block(run):
+    found = cbsel.load_run(run("dataset.blocks={pair:[strong,twin]}").folder)
+    assert found.top(3) == ["strong", "twin", "kind"] and found.top(1) == [] and len(found.top(99)) == 5
+    with pytest.raises(InputError, match="at least 1"):
+        found.top(0)
+    with pytest.raises(InputError, match="smallest"):
+        cbsel.load_run(run("selector=iv").folder).top(2)

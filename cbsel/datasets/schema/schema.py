@@ -59,6 +59,8 @@ class Schema:
     sources: Mapping[str, Source] = field(default_factory=dict)
     parts: Mapping[str, Part] = field(default_factory=dict)
     weights: Mapping[str, Weights] = field(default_factory=dict)
+    # An outline knows the kinds of the features, but not their levels and units.
+    is_outline: bool = False
 
     @property
     def columns(self) -> list[str]:

@@ -21,7 +21,7 @@ SHARES = {"alone": 0.3, "residual": 0.35, "product": 0.06, "pair": 0.04}
 # Where the target has sizes, they get this share twice: alone, and beside the columns found.
 SIZE_SHARE = 0.1
 # The looks lend half of their shares to the plain test on this many rows, or once it finds this many columns.
-HALF_LOAN_ROWS, HALF_LOAN_COLUMNS = 20, 20
+HALF_LOAN_ROWS, HALF_LOAN_COLUMNS = 600, 3
 MOST_PARTNERS, NOMINATED_PAIRS = 8, 2
 # To join a round, a column must keep this share of its log p-value beside the stronger ones that join it.
 OWN_EVIDENCE = 0.5

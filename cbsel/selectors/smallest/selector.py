@@ -124,7 +124,11 @@ class SmallestSet(SharedParameters, Selector):
     def run_on_folds(
         self, table: Table, folds: Sequence[Fold], engine: Engine, scorer: Scorer, tries_one_fold: bool
     ) -> tuple[SelectionResult, Trial | None]:
-        """`run`, on a run's outer folds, whose predictions then give the verdict too. No trial if time runs out."""
+        """`run`, on a run's outer folds, whose predictions then give the verdict too. No trial if time runs out.
+
+        The `scorer` predicts the `folds` of `table`, and `engine` ranks. With `tries_one_fold`, a large first
+        fold may decide alone.
+        """
         trials: list[Trial] = []
 
         def select(engine: Engine) -> SelectionResult:

@@ -60,10 +60,10 @@ class Booster:
         for trees in sizes:
             options = {"ntree_end": trees, "thread_count": self.threads}
             if not isinstance(self.objective, LogLoss):
-                # A loss with uncertainty adds a second column.
-                raw = self.model.predict(pool, "RawFormulaVal", **options).reshape(len(design.values), -1)[
-                    :, 0
-                ]
+                raw = self.model.predict(pool, "RawFormulaVal", **options)
+                if not np.ndim(self.centre):
+                    # To a target of one output, a loss with uncertainty adds a second column.
+                    raw = raw.reshape(len(design.values), -1)[:, 0]
                 yield self.objective.predictions(raw, self.centre, self.scale)
                 continue
             probabilities = self.model.predict_proba(pool, **options)
