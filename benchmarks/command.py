@@ -1,6 +1,6 @@
 """Whole commands with a cold cache, beside an earlier commit's. Run nothing else beside it.
 
-python benchmarks/command.py DATA_FOLDER [holdout default wide classes text]
+python benchmarks/command.py DATA_FOLDER [default boruta holdout wide classes text]
 """
 
 import json
@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from league_tables import entries
+from league_tables import LEAST_RESERVE, WORKING_ROWS, entries
 from public_tables import SOURCES
 from scale import with_classes
 from scipy.stats import gmean
 
 ROOT = Path(__file__).resolve().parents[1]
-BASELINE = "4076d84"
+BASELINE = "7b6a526"
 TABLES = ("adult", "bank-full", "ames", "madelon", "polish", "coil2000", "dna_splice", "grants")
 
 
@@ -62,13 +62,33 @@ def race(cases: Mapping[str, list[str]]) -> None:
 
 
 def holdout(folder: Path) -> None:
-    race({name: [*SOURCES[name].overrides(folder), "evaluation=holdout"] for name in TABLES})
+    race(
+        {name: [*SOURCES[name].overrides(folder), "selector=boruta", "evaluation=holdout"] for name in TABLES}
+    )
+
+
+def on_the_league(folder: Path, *words: str, step: int = 1) -> None:
+    """The working rows of the tables that leave a reserve, and of scene, which is the widest."""
+    tables = [
+        table
+        for table in entries(folder.absolute() / "league")
+        if table.rows >= WORKING_ROWS + LEAST_RESERVE or table.name == "scene"
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = {}
+        for table in tables[::step]:
+            table.cut(0).working.to_parquet(path := Path(scratch, f"{table.name}.parquet"))
+            cases[table.name] = [f"dataset.path={path}", f"dataset.target={table.target}", *words]
+        race(cases)
 
 
 def default(folder: Path) -> None:
-    """Every third table of the league, whole."""
-    tables = entries(folder.absolute() / "league")[::3]
-    race({table.name: [f"dataset.path={table.path}", f"dataset.target={table.target}"] for table in tables})
+    on_the_league(folder)
+
+
+def boruta(folder: Path) -> None:
+    """On every third table."""
+    on_the_league(folder, "selector=boruta", step=3)
 
 
 def wide(folder: Path) -> None:
@@ -102,7 +122,7 @@ def saved(frame: pd.DataFrame) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (holdout, default, wide, classes, text)}
+    parts = {part.__name__: part for part in (default, boruta, holdout, wide, classes, text)}
     data, *names = sys.argv[1:]
     for name in names or parts:
         parts[name](Path(data))

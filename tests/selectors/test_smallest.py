@@ -227,11 +227,15 @@ def test_by_default_one_loop_gives_the_list_the_curve_and_the_verdict(run):
     assert chosen["vouched"] and chosen["n_features"] == len(ran.result["selected_features"]) < 5
 
 
+def fits_run(ran):
+    return sum(count["run"] for count in ran.result["fits"].values())
+
+
 def test_asking_again_with_a_cap_fits_only_the_new_list_and_names_the_size_that_would_do(run):
-    first = run("evaluation=auto").result["fits"]
+    first = run("evaluation=auto")
     capped = run("evaluation=auto", "selector.max_features=1")
     # That list in each of the five folds, and the saved model.
-    assert capped.result["fits"]["run"] <= 6 < first["run"] / 5
+    assert fits_run(capped) <= 6 < fits_run(first) / 5
     assert capped.result["evaluation"]["verdict"]["outcome"] in ("worse", "unclear")
     assert "raise selector.max_features to 2" in capped.out
 
