@@ -246,6 +246,24 @@ def test_on_a_holdout_a_list_is_worse_only_without_the_planted_column(target, ro
     assert kept.result["evaluation"]["test"]["skill_kept"] > 0.85
 
 
+@pytest.mark.parametrize(("target", "role"), pairs_of("smallest"))
+def test_the_default_selector_judges_its_own_list(target, role):
+    found = run(*table(target, role), "smallest", {"name": "auto", "folds": 2})
+    test = found.result["evaluation"]["test"]
+    assert found.top(1) == ["planted"] and found.verdict.outcome in ("as_good", "better", "unclear")
+    assert test["fold_sizes"] and test["skill_kept"] > 0.85
+
+
+@pytest.mark.parametrize("scorer", ["linear", "lightgbm"])
+@pytest.mark.parametrize(
+    ("target", "role"),
+    [("binary", "text"), ("multiclass", "covariates"), ("poisson", "exposure"), ("event", "time")],
+)
+def test_it_does_so_with_every_scorer(target, role, scorer):
+    found = run(*table(target, role), "smallest", {"name": "auto", "folds": 2}, scorer=scorer)
+    assert found.top(1) == ["planted"] and found.result["evaluation"]["test"]["skill_kept"] > 0.85
+
+
 def figures(frame, later, dataset):
     """All that a run says of two tables with a leak and a shift."""
     dataset = dataset | {"test_path": later, "suspects": "drop"}

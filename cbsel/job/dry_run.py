@@ -14,10 +14,13 @@ from cbsel.job.context import Context
 from cbsel.job.job import Job
 from cbsel.job.observers import Observer
 from cbsel.job.pipeline import prepared
+from cbsel.job.stages.assessment import judges_itself
 from cbsel.job.stages.resources import Resources, resources_for
 from cbsel.judging.partition import Partition
 from cbsel.judging.scorer_config import DEFAULT
 from cbsel.response.base import Response
+from cbsel.selectors.smallest.ranking import sizes_for
+from cbsel.selectors.smallest.selector import SmallestSet
 from cbsel.table.splits import make_holdout, subsample
 from cbsel.table.table import Table
 
@@ -60,7 +63,9 @@ def forecast(job: Job, observer: Observer) -> Forecast:
             seconds += scorer_fits * TYPICAL_SCORED_SHARE * each
         cores = resources.engine.workers.cores
     may_grow = config.evaluation.method == "auto" and rows.holdout is not None and rows.second is None
-    if may_grow and config.evaluation.every_row:
+    if judges_itself(config.selector, rows, config.evaluation):
+        may_grow = False
+    elif may_grow and config.evaluation.every_row:
         selector_fits = selector_fits and EVERY_ROW_COST * selector_fits
         scorer_fits, seconds, may_grow = 2 * scorer_fits, EVERY_ROW_COST * seconds, False
     return Forecast(
@@ -93,6 +98,9 @@ def _counts(config: RunConfig, resources: Resources, rows: Partition) -> tuple[i
     verdict = 1 + 2 * (cv_fits + (rows.holdout is not None) + 2 * len(rows.outer_folds))
     if config.evaluation.method == "none":
         verdict = 0
+    if isinstance(config.selector, SmallestSet):
+        # The scorer tries each size in each fold.
+        verdict += selections * len(sizes_for(rows.seen)) * (config.selector.cv_folds + 1)
     analyses = 2 * (folds + 1) if config.analyses else 0
     scorer_fits = selections * searched + verdict + analyses if resources.scorer else 0
     return None if selector_fits is None else selector_fits * selections, scorer_fits

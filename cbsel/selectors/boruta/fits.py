@@ -59,8 +59,10 @@ class Contest:
         rejected = np.random.default_rng(seed).permutation(self.tally.features[~self.in_model])
         # Shadows are made of the remaining features first, and then of the rejected ones.
         sources = [*self._remaining.features, *rejected]
-        per_proven_feature = ceil(len(sources) / max(1, self.tally.proven()))
-        shadows = max(FEWEST_SHADOWS, self.in_model.sum(), per_proven_feature)
+        proven = max(1, self.tally.proven())
+        # On few rows a lucky feature stays lucky in every draw of them, so there the bar falls more slowly.
+        share_of_sources = ceil(len(sources) / (proven**0.5 if self._is_short else proven))
+        shadows = max(FEWEST_SHADOWS, self.in_model.sum(), share_of_sources)
         return [self._deep_fit(iteration, sources, shadows), self._stump_fit(iteration, sources, shadows)]
 
     def _deep_fit(self, iteration: int, sources: list[str], shadows: int) -> Fit:

@@ -80,7 +80,8 @@ class Booster:
             return split_counts(self._trees, len(self._shares))
         if question == "ShapValues":
             return self._mean_absolute_shap()
-        if question == "LossFunctionChange":
+        # For a target of several outputs CatBoost has none, and the gain is the loss that its splits saved.
+        if question == "LossFunctionChange" and not np.ndim(self.centre):
             # Three times as quick as the exact values, whose ranks differ no more than those of two seeds.
             return self.model.get_feature_importance(
                 self.pool, question, thread_count=self.threads, shap_calc_type="Approximate"
