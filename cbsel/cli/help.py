@@ -59,7 +59,7 @@ Choices (the default is first)
   "analysis=[calibration,interactions,oof,worth]"
   seed=42
 
-Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_trials=50.
+Any setting can follow, such as selector.max_features=20, catboost.depth=6 or tune.n_trials=50.
   --json, --quiet                      print only result.json, or only errors; verbs take them too
   --cfg job                            print the config and stop
   compute.dry_run=true                 estimate the fits and the time
@@ -67,8 +67,8 @@ Any setting can follow, such as selector.alpha=0.01, catboost.depth=6 or tune.n_
   --hydra-help                         Hydra's other flags
 
 Examples
+  cbsel dataset=demo                      the shortest list that can be vouched for
   cbsel dataset=demo selector=relevance   what is related to the target
-  cbsel dataset=demo selector=smallest    the fewest columns that predict as well as all
   cbsel dataset=demo selector=vif         what is redundant
   cbsel -m dataset=demo selector=smallest,rfe selector.rfe.step=0.3 seed=0,1,2
 

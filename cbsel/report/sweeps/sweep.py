@@ -48,7 +48,7 @@ class Sweep:
 
     Get one from `cbsel.load_sweep`, and do not build it yourself. A method is a combination of the settings that
     differ, apart from the table and the seeds. Methods are ranked by the skill that they keep on unseen rows. Where
-    two cannot be told apart, the shorter list comes first.
+    two cannot be told apart, the shorter list comes first, or in a tie the much cheaper method.
 
     Attributes
     ----------
