@@ -171,3 +171,12 @@ def test_after_further_folds_the_study_is_the_holdouts_and_its_winner_selects_on
     )
     assert len(study.trials) == 2 and study.best_params == ran.result["tuning"]["best_params"]
     assert len(ran.result["selected_features"]) == study.best_params["n_features_to_select"]
+
+
+def test_a_studys_bands_are_for_differences_on_the_same_folds(run):
+    trials = run("selector=rfe", "tune=grid", "tune.space.n_features_to_select=[1,4]").csv(
+        "tables/trials.csv"
+    )
+    margin = (trials["score_high"] - trials["score_low"]) / 2
+    assert margin[trials["chosen"]].tolist() == [0] and margin[~trials["chosen"]].min() > 0
+    assert trials["score_high"].max() <= 1

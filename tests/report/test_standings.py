@@ -1,5 +1,6 @@
 """Which method comes first, and which differences are sure."""
 
+import json
 from math import comb
 
 import numpy as np
@@ -172,3 +173,29 @@ def test_a_single_job_has_the_interval_of_its_own_verdict(tmp_path, method, role
     run = cbsel.run(frame, "y", **keys, evaluation=method, **LINEAR)
     (own,), test = cbsel.load_sweep(run.save(tmp_path)).methods.itertuples(), run.result["evaluation"]["test"]
     assert (own.skill_kept, own.low, own.high) == pytest.approx((test["skill_kept"], *test["skill_interval"]))
+
+
+def test_of_two_tied_methods_the_much_cheaper_wins_and_the_page_counts_the_folds(tmp_path, cli):
+    frame = small_frame(600)
+    for name, twin in (("slow", "strong"), ("quick", "twin")):
+        selector = {"name": "fixed", "features": [twin, "kind"]}
+        cbsel.run(frame, "y", selector=selector, evaluation="nested", **LINEAR).save(tmp_path / name)
+    for slow, adopted in (("slow", "twin"), ("quick", "strong")):
+        for name in ("slow", "quick"):
+            path = tmp_path / name / "result.json"
+            result = json.loads(path.read_bytes())
+            timings = result["provenance"]["timings"]
+            timings |= dict.fromkeys(timings, 8.0 if name == slow else 2.0)
+            path.write_text(json.dumps(result), encoding="utf-8")
+        sweep = cbsel.load_sweep(tmp_path / "slow", tmp_path / "quick")
+        assert adopted in sweep.methods["method"][0] and "the cheaper wins" in sweep.answer
+    assert cli("compare", "slow", "quick", "-o", "both").status == 0
+    assert "5 folds" in (tmp_path / "both" / "leaderboard.html").read_text("utf-8")
+
+
+def test_in_a_sweep_smallest_is_tested_on_the_same_rows_as_the_others(run):
+    ran = run("-m", "selector=smallest,iv", "evaluation=auto")
+    parts = [ran.csv(f"{job}/tables/unseen_parts.csv") for job in (0, 1)]
+    same = ["partition", "part", "constant_loss"]
+    pd.testing.assert_frame_equal(parts[0][same], parts[1][same])
+    assert ran.csv("methods.csv")["skill_kept"].notna().all()
