@@ -1,6 +1,6 @@
 """Selectors and their verdicts on real tables, with rows held in reserve as the truth.
 
-    python benchmarks/league.py LEAGUE_FOLDER [--methods ...] [--cuts N] [--first-cut N] [--rows N] [--decoys] [--unseen]
+    python benchmarks/league.py LEAGUE_FOLDER [--methods ...] [--cuts N] [--rows N] [--decoys] [--unseen]
 
 A method is a selector, a peer, or a selector with another scorer, as in smallest+linear, which gets no verdict.
 Only tables that leave 1,000 rows in reserve take part. A third are left out unless --unseen is given.

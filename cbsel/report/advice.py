@@ -96,7 +96,8 @@ def _choices(result: Result, cause: str | None, test: UnseenScores) -> str:
         risk = f"which may cost up to {max(0.01, 1 - test.skill_interval[0]):.0%} of the skill"
     the_list = "this best guess" if cause == "best_guess" else "this list"
     more = counted(total - kept, "more column")
-    return f"Use {the_list}, {risk}, or all {total:,} columns, which cost no skill but take {more}. {_surer(result, test)}"
+    choice = f"Use {the_list}, {risk}, or all {total:,} columns, which cost no skill but take {more}."
+    return f"{choice} {_surer(result, test)}"
 
 
 def _surer(result: Result, test: UnseenScores) -> str:
