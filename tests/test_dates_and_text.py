@@ -51,7 +51,8 @@ def parts(run, status=None):
 
 def test_a_date_has_one_row_and_its_reason_names_the_parts(run, cli):
     visits().to_csv("data.csv", index=False)
-    ran = run("selector=relevance")
+    # By chance, the noise of these rows has a Spearman p of 0.016.
+    ran = run("selector=relevance", "selector.alpha=0.01")
     assert ran.result["selected_features"] == ["seen", "booked"]
     reasons = ran.csv("features.csv").set_index("feature")["reason"]
     assert (

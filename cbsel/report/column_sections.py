@@ -161,7 +161,7 @@ def _missing(share: float) -> str | None:
 def _small_plot(name: str, rows: pd.DataFrame, profile: pd.Series, axis: Axis) -> dict[str, Any]:
     largest = rows.drop_duplicates("bin").nlargest(MOST_DRAWN_BINS, "share")["bin"]
     rows = rows[rows["bin"].isin(largest)]
-    series = [part for _, part in rows.groupby(rows["class"].fillna(""), sort=False)]
+    series = [part for _, part in rows.groupby("class", sort=False, dropna=False)]
     bins, width = series[0], 100 / len(series[0])
     places = ((np.arange(len(bins)) + 0.5) * width).round(2)
     strength = f"explains {profile['explained']:.1%}" if "explained" in profile else f"IV {profile['iv']:.2f}"

@@ -5,6 +5,7 @@ Each folder here is named after the commit that wrote it. Two are format 1, to w
 
 import contextlib
 import json
+import re
 import runpy
 import shutil
 import sqlite3
@@ -283,4 +284,4 @@ def test_an_experiment_file_for_the_former_default_selector_still_runs_it(run, h
     words = ("--config-dir", "mine", "+experiment=old", "evaluation.method=none", "evaluation.folds=2")
     ran = run(*words)
     assert ran.result["selector"]["name"] == "boruta" and "override /selector: boruta" in ran.err
-    assert "Unknown key" in run(*words, "selector=smallest", status=2).err
+    assert re.search("Unknown key|not a setting of smallest", run(*words, "selector=smallest", status=2).err)

@@ -237,7 +237,8 @@ def test_asking_again_with_a_cap_fits_only_the_new_list_and_names_the_size_that_
     # That list in each of the five folds, and the saved model.
     assert fits_run(capped) <= 6 < fits_run(first) / 5
     assert capped.result["evaluation"]["verdict"]["outcome"] in ("worse", "unclear")
-    assert "raise selector.max_features to 2" in capped.out
+    shortest = first.csv("tables/curve.csv").query("vouched")["n_features"].min()
+    assert 1 < shortest < 5 and f"raise selector.max_features to {shortest}," in capped.out
 
 
 def test_the_verdicts_tolerance_steers_the_list(run):

@@ -29,7 +29,7 @@ def read_workbook(path: Path, options: DatasetOptions, expected: Collection[str]
         sheets, merges = {}, {}
         for name in _named_sheets(book.sheet_names, options.sheet):
             _check_sheet_size(path, name)
-            opened = book.get_sheet_by_name(name)
+            opened = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
             sheets[name], merges[name] = opened.to_python(skip_empty_area=False), opened.merged_cell_ranges
     except (CalamineError, OSError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(

@@ -111,7 +111,6 @@ class SmallestSet(SharedParameters, Selector):
             )
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
-        """By itself, on folds of its own."""
         judge = engine.judge or _default_judge(engine)
         judge.check_params(table)
         folds = make_folds(table, self.cv_folds, engine.seed("smallest folds"))
