@@ -83,9 +83,9 @@ class Scorer:
                 return calm
         return deep if folds else calm
 
-    def quickened(self, rows: int, trees: int) -> tuple["Scorer", int]:
-        """A scorer for many fits on so many rows, and the count with which it goes as far as these trees."""
-        params, trees = in_fewer_steps(self.engine.params, rows, trees)
+    def quickened(self, training: Table, trees: int) -> tuple["Scorer", int]:
+        """A scorer for many fits on rows like these, and the count with which it goes as far as these trees."""
+        params, trees = in_fewer_steps(self.engine.params, training, trees)
         return replace(self, engine=self.engine.configured(params)), trees
 
     def needs_one_fold(self, table: Table) -> bool:

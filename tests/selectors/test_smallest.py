@@ -8,6 +8,7 @@ from support import scripted_engine
 import cbsel
 from cbsel import CbselWarning, InputError, SmallestSet
 from cbsel.datasets.arguments import table_from_frame
+from cbsel.engine.learners.catboost.params import SCORER_PARAMS, in_fewer_steps
 
 # Their squares, 6, 3 and 1, are their parts of the skill.
 STRONG = {"a": 6**0.5, "b": 3**0.5, "c": 1.0}
@@ -256,3 +257,18 @@ def test_top_gives_the_best_columns_first_and_splits_no_block(run):
         found.top(0)
     with pytest.raises(InputError, match="smallest"):
         cbsel.load_run(run("selector=iv").folder).top(2)
+
+
+def test_the_size_between_two_rungs_is_tried_too():
+    names = [f"x{number}" for number in range(30)]
+    effects = dict.fromkeys(names[:17], 1)
+    result = SmallestSet().run(table(effects, names), oracle(effects))
+    assert set(result.selected_features) == set(names[:17])
+    assert result.tables["curve"]["n_features"].tolist()[-4:] == [15, 17, 20, 30]
+
+
+@pytest.mark.parametrize("trees", [40, 200, 2000])
+def test_the_ladders_quicker_models_go_as_far_as_the_scorers(trees):
+    params, steps = in_fewer_steps(SCORER_PARAMS, table(rows=1000), trees)
+    rate = params.get("learning_rate", 0.1)
+    assert rate * steps == pytest.approx(0.1 * trees, rel=0.01) and steps <= trees and rate <= 0.351

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,15 @@ class Lists:
     @property
     def affordable(self) -> Ranking:
         return self.within_budget or self.ranking
+
+
+@dataclass(frozen=True)
+class _Rankings:
+    final: Lists
+    in_folds: Sequence[Lists]
+
+    def rung(self, features_of: Callable[[Lists], tuple[str, ...]]) -> Rung:
+        return Rung(features_of(self.final), tuple(map(features_of, self.in_folds)))
 
 
 @dataclass(frozen=True)
@@ -90,37 +100,40 @@ class Loop:
         return self._on(folds, CONFIDENCE)
 
     def _on(self, folds: Sequence[Fold], confidence: float) -> Found:
-        table = self.table
-        first = table.with_features(self.every_feature).take(folds[0].train)
+        table, every = self.table, self.table.with_features(self.every_feature)
+        first = every.take(folds[0].train)
         # A lone fold tests the very list that is kept.
         training = [fold.train for fold in folds] + [np.arange(len(table))] * (len(folds) > 1)
         works: list[Callable[[], Any]] = [partial(self.scorer.trees_for, first)]
         works += [partial(self._lists, rows, label) for label, rows in enumerate(training)]
         full_trees, *lists = self.engine.side_by_side(works)
-        scorer, trees = self.scorer.quickened(len(first), full_trees)
-        final, in_folds = lists[-1], lists[: len(folds)]
-
-        def rung(features_of: Callable[[Lists], tuple[str, ...]]) -> Rung:
-            return Rung(features_of(final), tuple(map(features_of, in_folds)))
-
-        rungs = [rung(lambda lists: self.every_feature)]
+        bench = Bench(every, folds, *self.scorer.quickened(first, full_trees))
+        rankings = _Rankings(final=lists[-1], in_folds=lists[: len(folds)])
         longest = max(FEWEST_RANKABLE, len(table) // 2)
-        for size in self._sizes(final.affordable.table, longest):
-            shorter = rung(partial(_leading, size, size == self.cap))
-            # With blocks, a smaller size need not give a shorter list.
-            if 0 < table.column_count(shorter.features) < table.column_count(rungs[-1].features):
-                rungs.append(shorter)
-        ladder = Bench(table.with_features(self.every_feature), folds, scorer, trees).ladder(rungs)
-        allowed = next(place for place, own in enumerate(rungs) if self._allows(own.features))
         standard = Standard(min(1 - self.engine.tolerance, self.aim), self.aim, confidence, longest)
-        by_price = [rung(partial(_bought, place)) for place in range(len(final.by_price))]
-        choice = choose(ladder.found, ladder.sizes, allowed, standard)
-        return Found(final, ladder, choice, allowed, standard, full_trees, by_price)
 
-    def _sizes(self, table: Table, longest: int) -> list[int]:
+        sizes = self._sizes(rankings.final.affordable.table, longest)
+        coarse = bench.ladder(self._rungs(rankings, sizes))
+        ladder = bench.ladder(self._rungs(rankings, sizes | _half_a_step_further(coarse, standard)))
+        allowed = next(place for place, own in enumerate(ladder.rungs) if self._allows(own.features))
+        choice = choose(ladder.found, ladder.sizes, allowed, standard)
+        by_price = [rankings.rung(partial(_bought, place)) for place in range(len(rankings.final.by_price))]
+        return Found(rankings.final, ladder, choice, allowed, standard, full_trees, by_price)
+
+    def _sizes(self, table: Table, longest: int) -> set[int]:
         """The cap is always among them."""
         sizes = {size for size in sizes_for(table) if size <= longest or size == table.column_count()}
-        return sorted(sizes | {self.cap or max(sizes)}, reverse=True)
+        return sizes | {self.cap or max(sizes)}
+
+    def _rungs(self, rankings: _Rankings, sizes: set[int]) -> list[Rung]:
+        count = self.table.column_count
+        rungs = [rankings.rung(lambda lists: self.every_feature)]
+        for size in sorted(sizes, reverse=True):
+            shorter = rankings.rung(partial(_leading, size, size == self.cap))
+            # With blocks, a smaller size need not give a shorter list.
+            if 0 < count(shorter.features) < count(rungs[-1].features):
+                rungs.append(shorter)
+        return rungs
 
     def _allows(self, features: Sequence[str]) -> bool:
         is_short_enough = self.table.column_count(features) <= (self.cap or np.inf)
@@ -150,6 +163,13 @@ class Loop:
         share = max((self.max_rows or np.inf) / len(training), ENOUGH_EVENTS / max(1, training.y.event_count))
         rng = np.random.default_rng(self.engine.seed("scorer rows"))
         return Fold(fold.train[subsample(training, share, rng)], fold.test)
+
+
+def _half_a_step_further(ladder: Ladder, standard: Standard) -> set[int]:
+    """The size between the walk's choice and the next. A ladder so fine throughout would take twice the fits."""
+    place = choose(ladder.found, ladder.sizes, 0, standard).place
+    between = round(geometric_mean(ladder.sizes[place : place + 2]))
+    return {between} if between <= standard.longest_guess else set()
 
 
 def _leading(size: int, fill: bool, lists: Lists) -> tuple[str, ...]:

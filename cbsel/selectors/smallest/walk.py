@@ -1,7 +1,7 @@
 """The choice of a rung: the verdict's own test, applied to one size after another.
 
-It is fixed-sequence testing, as in Learn then Test (Angelopoulos et al. 2021). The order is set beforehand and the
-walk stops at the first failure, so it needs no correction.
+It is fixed-sequence testing, as in Learn then Test (Angelopoulos et al. 2021). The sizes are tried from the longest
+down and the walk stops at the first failure, so it needs no correction.
 """
 
 from collections.abc import Sequence

@@ -159,12 +159,14 @@ def fewest_trees(params: Mapping[str, Any]) -> int:
     return FEWEST_CALM_TREES if is_calm and is_sized_here else 1
 
 
-def in_fewer_steps(params: Mapping[str, Any], rows: int, trees: int) -> tuple[dict[str, Any], int]:
-    """The parameters and the trees that go nearly as far as these many. A user's learning rate stays."""
+def in_fewer_steps(params: Mapping[str, Any], training: Table, trees: int) -> tuple[dict[str, Any], int]:
+    """The parameters and the trees that go as far as these many. A user's learning rate stays."""
     if params.get("learning_rate") != "auto" or trees <= QUICK_TREES:
         return {}, trees
-    rate = sized_params(params, rows)["learning_rate"] * trees / QUICK_TREES
-    return {"learning_rate": round(min(QUICKEST_RATE, rate), 3)}, QUICK_TREES
+    # A model that stopped short of this distance would miss the weak columns, and so flatter a list without them.
+    distance = sized_params(params, len(training), len(training.y.classes))["learning_rate"] * trees
+    steps = max(QUICK_TREES, round(distance / QUICKEST_RATE))
+    return {"learning_rate": round(distance / steps, 3)}, steps
 
 
 def has_auto_statistics(params: Mapping[str, Any]) -> bool:
