@@ -19,7 +19,7 @@ from cbsel.judging.comparison import Predicted, compare
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import partition_rows
 from cbsel.judging.scorer import Scorer
-from cbsel.judging.verdict import verdict
+from cbsel.judging.verdict import settles_at_first_look, verdict
 from cbsel.metrics.intervals import ratio_interval
 from cbsel.metrics.metric import Metric
 from cbsel.records.migrations import migrated_config
@@ -252,3 +252,17 @@ def test_several_folds_widen_the_interval_for_the_luck_of_the_final_model():
     one, two = (found.skill_kept(0, of=1) for found in (compared(table), compare(table, halves, scorer_of())))
     assert two.value == pytest.approx(one.value)
     assert (two.high - two.low) / (one.high - one.low) == pytest.approx(2**0.5, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("noise", "bias", "settles"), [(0.01, 0, True), (0.25, 0, False), (0.01, 0.6, True)], ids=str
+)
+def test_a_small_holdout_stands_if_it_is_narrow_or_far_ahead_and_not_if_it_only_lies_high(
+    noise, bias, settles
+):
+    table, rows = problem(1200, weak=0), np.arange(1200)
+    own = table.values("a")
+    with_all = own + bias + noise * np.random.default_rng(1).normal(size=1200)
+    found = compare(table, [Predicted(Fold(rows, rows), [own, with_all])], scorer_of())
+    assert found.skill_kept(0, of=1, confidence=0.99).low > 0.95
+    assert settles_at_first_look(found, 0.05) == settles

@@ -8,7 +8,7 @@ import msgspec
 from cbsel.core.wording import counted, number
 from cbsel.judging.comparison import ALL, CONSTANT, KEPT, Comparison, Estimate
 from cbsel.judging.trial import Checks
-from cbsel.metrics.intervals import CONFIDENCE
+from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
 from cbsel.records.evaluation import Conclusion
 
 # Beyond this many times the rows, it is the nearness to the bar that leaves a case open.
@@ -24,6 +24,14 @@ def outcome_of(found: Comparison, tolerance: float, confidence: float = CONFIDEN
         leads = all(found.surely_beats(KEPT, other, confidence) for other in (ALL, CONSTANT))
         return "better" if leads else "unclear"
     return _outcome_for(share, tolerance)
+
+
+def settles_at_first_look(found: Comparison, tolerance: float) -> bool:
+    """Whether a small holdout may stand. A wide interval that clears the bar only by lying high is mostly luck."""
+    share = None if found.shortage else found.skill_kept(KEPT, ALL, FIRST_LOOK_CONFIDENCE)
+    if share and share.low < 1 + tolerance < share.high:
+        return False
+    return outcome_of(found, tolerance, FIRST_LOOK_CONFIDENCE) != "unclear"
 
 
 def _outcome_for(share: Estimate, tolerance: float) -> str:

@@ -19,8 +19,7 @@ from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import Partition, folds_beside, has_small_holdout
 from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.judging.trial import Checks, InFold, Trial
-from cbsel.judging.verdict import outcome_of
-from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
+from cbsel.judging.verdict import outcome_of, settles_at_first_look
 from cbsel.records.evaluation import CVScores, Evaluation
 from cbsel.selectors.base import Selector
 from cbsel.selectors.smallest.selector import SmallestSet
@@ -197,8 +196,9 @@ class _Assessor:
         share = None if found.shortage else found.skill_kept(KEPT, ALL)
         if share and (share.high - share.low) / 2 < PRECISE_ENOUGH * tolerance:
             return False
-        confidence = FIRST_LOOK_CONFIDENCE if has_small_holdout(rows) else CONFIDENCE
-        return outcome_of(found, tolerance, confidence) == "unclear"
+        if has_small_holdout(rows):
+            return not settles_at_first_look(found, tolerance)
+        return outcome_of(found, tolerance) == "unclear"
 
     def _on_every_row(
         self, first: SelectionResult, on_holdout: InFold, kept: CVScore, every: CVScore
