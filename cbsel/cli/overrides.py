@@ -34,6 +34,7 @@ _LIST_KEYS = {
     *(f"{table}.{key}" for table in _TABLES for key in (*COLUMN_LIST_KEYS, "na_values")),
     "selector.fixed.features",
 }
+_ALSO_MAPPINGS = MAPPINGS.keys() & {*_LIST_KEYS, *_TEXT_KEYS}
 _LABEL_KEYS = {f"dataset.{key}" for key in LABEL_KEYS}
 _PATH_KEYS = ("dataset.path", "dataset.test_path")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
@@ -178,7 +179,7 @@ class _Command:
             return value
         if key in _FOLDER_KEYS:
             return value if values.is_quoted(value) else _quoted(value)
-        if key in MAPPINGS and (key not in _LIST_KEYS or value.startswith("{")):
+        if key in MAPPINGS and (key not in _ALSO_MAPPINGS or value.startswith("{")):
             choices = values.split_outside_brackets(value, ",") if self.is_sweep else [value]
             return ",".join(_mapping(key, choice) for choice in choices)
         if key in _LIST_KEYS or (key == "selector.features" and self.features_are_names):
@@ -217,8 +218,8 @@ def _mapping(key: str, text: str) -> str:
     if text == "null" or text.startswith("${"):
         return text
     mapping = values.mapping(key, text)
-    # Hydra would merge a plain mapping into a saved config's list of codes, and fail.
-    if all(map(_PLAIN_KEY.fullmatch, mapping)) and key not in _LIST_KEYS:
+    # Hydra would merge a plain mapping into a saved config's list or text, and fail.
+    if all(map(_PLAIN_KEY.fullmatch, mapping)) and key not in _ALSO_MAPPINGS:
         return "{" + ",".join(f"{name}:{_literal(value)}" for name, value in mapping.items()) + "}"
     encoded = quote(json.dumps(mapping), safe="").replace("~", "%7E")
     return f"${{{_RESOLVER}:{encoded}}}"

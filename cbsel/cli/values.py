@@ -12,7 +12,7 @@ _TOKEN = re.compile(r"""(?<![^\s[{,:])(?:'[^']*'|"[^"]*")(?=\s*(?:[]},:]|$))|.""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
-COSTS, NA_VALUES = "dataset.costs", "dataset.na_values"
+COSTS, NA_VALUES, TIME_FORMAT = "dataset.costs", "dataset.na_values", "dataset.time_format"
 # The keys that take a mapping, each with an example.
 MAPPINGS = {
     "dataset.blocks": "{bureau:[score_*,n_loans]}",
@@ -20,6 +20,8 @@ MAPPINGS = {
     "dataset.rows": "{term:[36 months],grade:[A,B]}",
     NA_VALUES: "{age:[-7,-8]}",
     "dataset.test.na_values": "{age:[-7,-8]}",
+    TIME_FORMAT: "{issued:excel,born:%d/%m/%Y}",
+    "dataset.test.time_format": "{issued:excel,born:%d/%m/%Y}",
 }
 
 
@@ -34,18 +36,20 @@ def list_items(text: str) -> list[str]:
 
 
 def mapping(key: str, text: str) -> dict[str, Any]:
-    """Lists by name, as in `{bureau:[a,b]}`, or costs, as in `{bureau:2.5}`."""
+    """Lists by name, as in `{bureau:[a,b]}`, costs, as in `{bureau:2.5}`, or the formats of dates."""
     body = _inside(text, "{}")
     entries = [split_outside_brackets(entry, ":") for entry in split_outside_brackets(body, ",") if entry]
     if body == text or any(len(entry) < 2 for entry in entries):
         raise InputError(f'Cannot read {key}={text}. Write it as "{key}={MAPPINGS[key]}", with those quotes.')
     found: dict[str, Any] = {}
-    # The last colon ends the name, which may hold others.
+    has_formats = key.endswith("time_format")
     for entry in entries:
-        name = unquoted(":".join(entry[:-1]))
+        # The last colon ends the name, which may hold others. A format starts at its first code, and has colons too.
+        start = next((place for place, own in enumerate(entry) if has_formats and place and "%" in own), -1)
+        name, value = unquoted(":".join(entry[:start])), ":".join(entry[start:])
         if name in found:
             raise InputError(f"{key} names {name!r} twice. Give it once.")
-        found[name] = _price(entry[-1]) if key == COSTS else _members(entry[-1])
+        found[name] = unquoted(value) if has_formats else _price(value) if key == COSTS else _members(value)
     return found
 
 

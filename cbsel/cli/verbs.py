@@ -14,7 +14,7 @@ from cbsel.cli import terminal
 from cbsel.cli.explain import explain
 from cbsel.cli.output import JSON, QUIET, Ending, as_asked, error_stream
 from cbsel.cli.replay import replay
-from cbsel.cli.values import NA_VALUES, list_items, mapping
+from cbsel.cli.values import NA_VALUES, TIME_FORMAT, list_items, mapping
 from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
@@ -147,6 +147,8 @@ def _file_keys(options: argparse.Namespace) -> dict[str, Any]:
             for text in options.na_values
         ]
         keys["na_values"] = by_column(*layers)
+    if keys.get("time_format", "").startswith("{"):
+        keys["time_format"] = mapping(TIME_FORMAT, keys["time_format"])
     return keys
 
 

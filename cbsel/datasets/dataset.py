@@ -8,7 +8,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.roles import Role
 from cbsel.core.wording import listing
-from cbsel.datasets.dates import Timeline
+from cbsel.datasets.dates.timeline import Timeline
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.rows import (

@@ -9,7 +9,7 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.wording import listing
-from cbsel.datasets.dates import Timeline, times_in_order
+from cbsel.datasets.dates.timeline import Timeline, times_in_order
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.parsed import Parsed
@@ -46,7 +46,7 @@ def from_the_cut_on(time: Parsed | None, options: DatasetOptions) -> Array:
     if not is_dated.any():
         raise InputError(f"The time {name!r} is empty, so dataset.test_from has nothing to cut.")
     cells = time.values[is_dated]
-    times, date_format = times_in_order(cells, time.kind == "numeric", name, options.time_format)
+    times, date_format = times_in_order(cells, time.kind == "numeric", name, options)
     timeline = Timeline.of(cells, times, date_format)
     moment = timeline.time_of(cut)
     period = f"{name!r}, which runs from {timeline.text(0)} to {timeline.text(-1)}"

@@ -66,6 +66,8 @@ def with_checked_roles(options: DatasetOptions, frame: pd.DataFrame, needs_targe
             )
     if isinstance(options.na_values, Mapping):
         matching(options.na_values, names, "dataset.na_values")
+    if isinstance(options.time_format, Mapping):
+        matching(options.time_format, names, "dataset.time_format")
     if options.rows:
         changes["rows"] = {column(name, "rows"): values for name, values in options.rows.items()}
     return replace(options, **changes)

@@ -3,8 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
+from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.findings import unheard
+from cbsel.datasets.dates.timeline import times_in_order
 from cbsel.datasets.features.columns import learn_features
 from cbsel.datasets.features.parts import Derived, known_parts, offered_parts
 from cbsel.datasets.missing_codes import by_column
@@ -28,7 +32,7 @@ class Learnt:
 
 def learn_schema(sheet: Sheet, labelling: Labelling) -> Learnt:
     target, cases = _target_and_cases(sheet, labelling)
-    derived = offered_parts(_possible_sources(sheet), sheet.parsed, cases, sheet.options)
+    derived = offered_parts(_possible_sources(sheet), sheet.parsed, cases, sheet.options, _times(sheet, cases))
     return _with_features(sheet, labelling, target, cases, derived)
 
 
@@ -72,10 +76,20 @@ def _possible_sources(sheet: Sheet) -> list[str]:
     """The dates and the texts that may offer parts."""
     options, parsed = sheet.options, sheet.parsed
     in_roles = {options.target, *sheet.roles.values()} - {options.time}
-    barred = in_roles | {*options.drop, *options.protected, *options.covariates}
+    barred = in_roles | {*options.drop, *options.protected}
     dates = [name for name in parsed if parsed[name].kind == "date" and options.dates == "parts"]
     wanted = {*dates, *options.text} - barred
     return [name for name in parsed if name in wanted]
+
+
+def _times(sheet: Sheet, cases: Table) -> Array | None:
+    """The rank of each case's time, where there are dates to set beside it."""
+    name = sheet.options.time
+    if name is None or all(column.kind != "date" for column in sheet.parsed.values()):
+        return None
+    column = sheet.parsed[name].take(cases.rows)
+    times, _ = times_in_order(column.values, column.kind == "numeric", name, sheet.options)
+    return pd.factorize(times, sort=True)[0]
 
 
 def _with_features(
@@ -105,7 +119,7 @@ def _with_features(
         parts=derived.parts,
     )
     kept_dates = {
-        name: rule.read(name, parsed[name].values, replace(options, time_format=None))
+        name: rule.read(name, parsed[name].values, options)
         for name, rule in features.items()
         if isinstance(rule, Dates)
     }

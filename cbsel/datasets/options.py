@@ -107,7 +107,11 @@ class DatasetOptions:
         "auto",
         "Whether identical rows count as one in splits and shuffles; auto if they are copies.",
     )
-    time_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y; null detects it.")
+    time_format: str | Mapping[str, Any] | None = setting(
+        None,
+        "How dates are written, such as %d/%m/%Y, or by column, as in {issued:excel}, which also makes it a date. "
+        "For numbers: unix, unix_ms, excel or sas. Null detects it.",
+    )
     encoding: str = setting("utf-8-sig", "The text encoding. The default is UTF-8, with or without a mark.")
     separator: str | None = setting(None, "One character, tab or whitespace; null detects it.")
     escape: str | None = setting(None, "The character before a quote inside quotes, if it is not doubled.")
@@ -124,7 +128,10 @@ class DatasetOptions:
 
     def __post_init__(self) -> None:
         for key in TEXT_KEYS:
-            if (value := getattr(self, key)) is not None:
+            value = getattr(self, key)
+            if key == "time_format" and isinstance(value, Mapping):
+                self.time_format = {_text(name, key): _text(own, key) for name, own in value.items()}
+            elif value is not None:
                 setattr(self, key, _text(value, key))
         for key in COLUMN_LIST_KEYS:
             setattr(self, key, [_text(item, key) for item in _items(getattr(self, key))])

@@ -19,8 +19,10 @@ class Parsed:
     date_format: str | None = None
     # For dates that were written with one: each one's offset from UTC, in minutes.
     zones: pd.Series | None = None
-    # For dates: whether they were written without the time of day that the first table's have.
-    lost_clock: bool = False
+    # For years of two digits: the first of the hundred that they stand for.
+    first_year: int | None = None
+    # For dates: whether none was written with a time of day.
+    are_bare_days: bool = False
 
     def take(self, rows: Array | slice) -> "Parsed":
         return replace(

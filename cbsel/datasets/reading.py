@@ -6,7 +6,8 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.roles import TIME
-from cbsel.datasets.dates import Timeline, parse_later_dates, times_in_order
+from cbsel.datasets.dates.parsing import Hints, read_dates
+from cbsel.datasets.dates.timeline import Timeline, times_in_order
 from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.rows import MISSING_TARGET, require_enough, role_values, table_of_rows, usable_rows
 from cbsel.datasets.schema.grouping import Grouping
@@ -63,8 +64,9 @@ def _times(sheet: Sheet, rows: Array, learnt_format: str | None) -> tuple[pd.Ser
     name = sheet.roles[TIME]
     if learnt_format:
         cells = sheet.stored(name).iloc[rows]
-        times, date_format = parse_later_dates(cells, name, sheet.options, learnt_format)
+        dates = read_dates(cells, name, sheet.options, Hints(learnt_format))
+        times, date_format = dates.values, dates.date_format
     else:
         cells, is_numeric = sheet.parsed[name].values.iloc[rows], sheet.parsed[name].kind == "numeric"
-        times, date_format = times_in_order(cells, is_numeric, name, sheet.options.time_format)
+        times, date_format = times_in_order(cells, is_numeric, name, sheet.options)
     return times.rename(name), Timeline.of(cells, times, date_format)

@@ -13,7 +13,8 @@ from cbsel.core.findings import Finding, collecting, unheard, warn
 from cbsel.core.roles import TABLE_ROLES, TIME, Role
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.dataset import Dataset
-from cbsel.datasets.dates import Timeline
+from cbsel.datasets.dates.parsing import named_format
+from cbsel.datasets.dates.timeline import Timeline
 from cbsel.datasets.files.notes import without_empty_rows, without_notes
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.files.totals import without_totals
@@ -155,8 +156,9 @@ def _sheet(raw: RawTable, first: Dataset, options: DatasetOptions, faults: _Faul
     # Labels are matched as they were stored, since a number would lose the digits of a long one.
     for name, levels in labels.items():
         parsed.setdefault(name, levels.read(name, raw.frame[name], codes_in(name, options.na_values)))
-    if options.time_format and (time := roles.get(TIME)) in parsed.keys() - set(schema.columns):
-        parsed[str(time)] = Parsed(raw.frame[time], "date")
+    time = roles.get(TIME, "")
+    if time in parsed.keys() - set(schema.columns) and named_format(time, replace(options, time=time)):
+        parsed[time] = Parsed(raw.frame[time], "date")
     return Sheet(raw, without_totals(parsed), options, roles={})
 
 

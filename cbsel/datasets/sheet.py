@@ -7,6 +7,8 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.roles import Role
+from cbsel.datasets.dates.numeric import COUNTS, likely_kind
+from cbsel.datasets.dates.parsing import named_format
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.files.totals import without_totals
 from cbsel.datasets.options import DatasetOptions
@@ -74,8 +76,20 @@ def _completed(
     labels = [name for role, name in roles.items() if role.kind == "label"]
     reader = CellReader(raw, options, decimal)
     unknown = [name for name in _wanted(raw, options) if name not in known]
-    parsed = {**reader.read(unknown, as_levels=[*options.categorical, *options.text, *labels]), **known}
-    if options.time and options.time_format:
-        # Dates such as 01.2015 look like numbers.
-        parsed[options.time] = Parsed(raw.frame[options.time], "date")
+    # Dates such as 01.2015 look like numbers.
+    dates = {name: Parsed(raw.frame[name], "date") for name in unknown if named_format(name, options)}
+    as_levels = [*options.categorical, *options.text, *labels]
+    found = reader.read([name for name in unknown if name not in dates], as_levels) | dates
+    found |= {name: Parsed(raw.frame[name], "date") for name in found if _counts_as_told(name, found[name], options)}
+    parsed = {**{name: found[name] for name in unknown}, **known}
     return Sheet(raw, without_totals(parsed), options, roles, reader.marks.of_table)
+
+
+def _counts_as_told(name: str, column: Parsed, options: DatasetOptions) -> bool:
+    """Whether these numbers look like dates in the one format that is given for the whole table."""
+    given = options.time_format
+    is_spoken_for = name in (options.target, *options.role_columns().values(), *options.numeric)
+    if not isinstance(given, str) or column.kind != "numeric" or is_spoken_for:
+        return False
+    kind = likely_kind(name, column.values.to_numpy())
+    return kind is not None and COUNTS.get(kind, kind) == COUNTS.get(given, given)

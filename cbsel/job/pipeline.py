@@ -14,6 +14,7 @@ from cbsel.datasets.opening import Opened
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.levels import NO_SHARED_LEVEL
 from cbsel.datasets.screening.codes import codes_among
+from cbsel.datasets.screening.day_numbers import refuse_dates_as_amounts
 from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
 from cbsel.datasets.second_table import read_second_table
 from cbsel.engine.compute import warm_up
@@ -25,6 +26,7 @@ from cbsel.job.stages.assessment import Assessment, assess
 from cbsel.job.stages.auditing import audited, with_entities_as_groups
 from cbsel.job.stages.decay import with_decay
 from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table, split, with_second_table
+from cbsel.job.stages.open_dates import with_open_dates, with_trends_withheld
 from cbsel.job.stages.resources import Resources, readied, resources_for
 from cbsel.job.stages.result import Contents, gather
 from cbsel.job.stages.suspects import with_suspects
@@ -56,6 +58,7 @@ def prepared(job: Job, config: RunConfig) -> Inputs:
     def read_and_split(opened: Opened) -> Inputs:
         inputs = as_inputs(first_dataset(opened), job, config)
         refuse_sentinel_in_target(inputs.dataset.table, opened.options)
+        refuse_dates_as_amounts(inputs.dataset)
         inputs = _with_any_second_table(inputs, later, config)
         return split(with_entities_as_groups(inputs, config, spared), config)
 
@@ -68,7 +71,7 @@ def prepared(job: Job, config: RunConfig) -> Inputs:
         config.evaluation.every_row = config.values["evaluation"]["every_row"] = has_small_holdout(
             inputs.rows
         )
-    return audited(inputs, config, spared)
+    return with_trends_withheld(audited(inputs, config, spared))
 
 
 def _selected_and_judged(inputs: Inputs, resources: Resources, options: EvaluationOptions) -> Assessment:
@@ -80,6 +83,7 @@ def _selected_and_judged(inputs: Inputs, resources: Resources, options: Evaluati
         resources.selector, inputs.rows, resources.engine, scorer, options, resources.fold_selector
     )
     _require_shared_levels(inputs, assessment.selection)
+    assessment = with_open_dates(assessment, inputs.trends, scorer)
     if scorer is None:
         return assessment
     # A leak may explain a decay, and so comes last.

@@ -12,6 +12,7 @@ from msgspec import Struct
 from cbsel.core.errors import InputError, failure
 from cbsel.core.findings import SETTING, Finding
 from cbsel.core.plain import plain
+from cbsel.core.wording import list_override, number, shell_word
 from cbsel.records.data import DatasetSummary, Drift, FileRows, SplitSummary
 from cbsel.records.evaluation import Evaluation, Tuning
 from cbsel.records.migrations import FORMAT_VERSION
@@ -37,6 +38,25 @@ class ModelInputs(Struct, frozen=True):
 
     selected: list[str]
     tentative: list[str]
+
+
+class OpenDate(Struct, frozen=True):
+    """A date whose place in time predicts the target, where the table cannot show if it is the rows' own clock."""
+
+    feature: str
+    # The list's score with that place and without it, if the run was scored.
+    score_with: float | None = None
+    score_without: float | None = None
+
+    @property
+    def question(self) -> str:
+        stake = ""
+        if self.score_with is not None and self.score_without is not None:
+            stake = f", for a score of {number(self.score_with, 3)} against {number(self.score_without, 3)}"
+        return (
+            f"If it is the rows' own date, set {shell_word(f'dataset.time={self.feature}')}. If new rows will fall in "
+            f"the same range, as dates of birth do, set {list_override('dataset.keep', [self.feature])}{stake}."
+        )
 
 
 class ModelSummary(Struct, frozen=True):
@@ -83,6 +103,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     model: ModelSummary | None = None
     # The columns that may be leaks, strongest first.
     suspects: list[str] = []
+    open_dates: list[OpenDate] = []
     drift: Drift | None = None
     check: Check | None = None
     tuning: Tuning | None = None

@@ -30,6 +30,8 @@ def _for_doubts(result: Result) -> str:
         return "Do not rely on this model. Check the source of any drifted column, then select again on recent rows."
     if suspects := open_suspects(result):
         return _for_suspects(suspects, result)
+    if result.open_dates:
+        return " ".join(f"Say what {date.feature!r} is. {date.question}" for date in result.open_dates)
     is_too_soon = evaluation and evaluation.verdict.cause == "no_outcomes"
     drift = "" if is_too_soon else _for_drift(result)
     return f"{drift} {_after_verdict(result)}".removesuffix(USE_THEM).strip() if drift else ""
@@ -113,7 +115,7 @@ def _surer(result: Result, test: UnseenScores) -> str:
 
 
 def _for_undecided(result: Result) -> str:
-    if not (count := len(result.tentative_features)):
+    if not (count := len(set(result.tentative_features) - {date.feature for date in result.open_dates})):
         return ""
     keys = " ".join(f"selector.{key}=true" for key in result.method.settling_keys)
     remedy = f"To settle that, set {keys}." if keys else "To keep any, list it in dataset.keep."

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cbsel.table.table import Table
 
 CYCLES = ("hour", "weekday", "day of the month", "month")
-GAP, LENGTH, TEXT = "gap", "length", "text"
+GAP, LENGTH, PLACE, TEXT = "gap", "length", "place in time", "text"
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,12 @@ class Part:
     """A feature that is derived from the user's columns. A gap has two of those, the later date first."""
 
     sources: tuple[str, ...]
-    # One of the `CYCLES`, a `GAP` or a `LENGTH` in days, or the score of a `TEXT`.
+    # One of the `CYCLES`, a `GAP`, a `LENGTH` or a `PLACE` in days, or the score of a `TEXT`.
     kind: str
     # For a text: the class that it scores, by its code. Any other target has one output.
     output: int = 0
+    # Whether it may be the rows' own clock. Its values are at hand, but no selector is offered it.
+    withheld: bool = False
 
 
 class Text(Protocol):
@@ -40,6 +42,8 @@ class FeatureMap:
     parts: Mapping[str, Part] = field(default_factory=dict)
     # By source. A table whose scores came from a schema has none, and cannot learn them again.
     texts: Mapping[str, Text] = field(default_factory=dict)
+    # A gap may end at a covariate, which every model has, and so no list.
+    covariates: tuple[str, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         """No fit reads the words."""
@@ -47,8 +51,11 @@ class FeatureMap:
 
     def sources_of(self, features: Iterable[str]) -> list[str]:
         """The user's own columns behind these features."""
-        behind = (self.parts[name].sources if name in self.parts else [name] for name in features)
+        behind = (self._judged_sources(name) if name in self.parts else [name] for name in features)
         return list(dict.fromkeys(source for sources in behind for source in sources))
+
+    def _judged_sources(self, part: str) -> list[str]:
+        return [source for source in self.parts[part].sources if source not in self.covariates]
 
     def owner_of(self, feature: str) -> str:
         """The one column that answers for it. For a gap, that is the later date."""
@@ -63,6 +70,9 @@ class FeatureMap:
 
     def of_kind(self, *kinds: str) -> list[str]:
         return [name for name, part in self.parts.items() if part.kind in kinds]
+
+    def withheld(self) -> list[str]:
+        return [name for name, part in self.parts.items() if part.withheld]
 
     def of_dates(self) -> list[str]:
         return [name for name, part in self.parts.items() if part.kind != TEXT]

@@ -301,7 +301,13 @@ class Table(RoleValues):
     def without_columns(self, names: Collection[str]) -> "Table":
         """Without these of the user's columns, and whatever is derived from them."""
         gone = set(names)
-        left = {name for name in self.features if gone.isdisjoint(self.feature_map.sources_of([name]))}
+        return self.without_features(
+            [name for name in self.features if not gone.isdisjoint(self.feature_map.sources_of([name]))]
+        )
+
+    def without_features(self, names: Collection[str]) -> "Table":
+        """They leave their blocks too."""
+        left = set(self.features).difference(names)
         blocks = {block: tuple(filter(left.__contains__, members)) for block, members in self.blocks.items()}
         return replace(self.with_features(left), blocks={block: own for block, own in blocks.items() if own})
 

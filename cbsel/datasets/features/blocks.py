@@ -29,8 +29,9 @@ def with_blocks(table: Table, options: DatasetOptions, columns: list[str]) -> Ta
     block_of = {name: block for block, names in blocks.items() for name in names}
     owned = {name: [name] for name in table.features if name not in table.feature_map.parts}
     torn = []
-    for name, part in table.feature_map.parts.items():
-        owners = [source for source in part.sources if source in block_of] or part.sources
+    for name in filter(table.feature_map.parts.__contains__, table.features):
+        sources = table.feature_map.sources_of([name])
+        owners = [source for source in sources if source in block_of] or sources
         if len({block_of.get(source) for source in owners}) > 1:
             torn.append(name)
         else:

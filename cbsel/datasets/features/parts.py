@@ -7,26 +7,24 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 
-from cbsel.core.dtypes import is_constant
+from cbsel.core.dtypes import Array, is_constant
 from cbsel.core.errors import InputError
-from cbsel.core.ranks import rank_scores
-from cbsel.datasets.dates import DURATION
+from cbsel.core.findings import warn
+from cbsel.datasets.dates.formats import DURATION
+from cbsel.datasets.dates.zones import local_times
+from cbsel.datasets.features.clocks import TAIL, is_the_clock_again, span, standings
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.parsed import Parsed
 from cbsel.datasets.schema.schema import Schema
-from cbsel.datasets.schema.sources import DAY, Calendar, FreeText, Source, local_times, values_of_date
+from cbsel.datasets.schema.sources import DAY, EPOCH, Calendar, FreeText, Source, values_of_date
 from cbsel.response.classes import commonest
-from cbsel.table.feature_map import GAP, LENGTH, TEXT, Part
+from cbsel.table.feature_map import GAP, LENGTH, PLACE, TEXT, Part
 from cbsel.table.table import Table
 
 # Rows that go through a cycle only once would let it stand for their date, which says nothing of later ones.
 DAYS_IN = {"hour": 1, "weekday": 7, "day of the month": 30, "month": 365}
 FEWEST_CYCLES = 1.9
-# The span leaves out this share of the rows at each end, where a placeholder such as 1900-01-01 would lie.
-TAIL = 0.025
-MOST_DATES_ALL_PAIRED = 4
-# A gap that follows the present date this closely is that date in disguise.
-MOST_LIKE_A_DATE = 0.5
+MOST_DATES_ALL_PAIRED = 10
 MOST_SCORED_CLASSES = 10
 
 
@@ -41,9 +39,9 @@ class Derived:
 
 
 def offered_parts(
-    names: Sequence[str], parsed: Mapping[str, Parsed], cases: Table, options: DatasetOptions
+    names: Sequence[str], parsed: Mapping[str, Parsed], cases: Table, options: DatasetOptions, time: Array | None
 ) -> Derived:
-    """`names` are the columns that may offer parts."""
+    """`names` are the columns that may offer parts, and `time` has the order of the cases, if that is known."""
     found = Derived()
     for name in names:
         try:
@@ -56,8 +54,10 @@ def offered_parts(
                 found.rules[name], found.read[name] = Calendar.learn(name, parsed[name].values, options)
         except InputError as fault:
             found.excluded[name] = str(fault)
+            if name not in (options.time, *options.always_read):
+                warn("cells", f"Excluded {name!r}. {fault}", features=[name])
     used = {name: column.take(cases.rows) for name, column in found.read.items()}
-    for name, part in _offers(found.rules, used, cases, options):
+    for name, part in _offers(found.rules, used, cases, options, time):
         while name in parsed and part.sources != (name,):
             name += "_"
         if _varies(part, found.rules, used):
@@ -98,23 +98,34 @@ def _without_idle_sources(found: Derived, options: DatasetOptions) -> Derived:
 
 
 def _offers(
-    rules: Mapping[str, Source], used: Mapping[str, Parsed], table: Table, options: DatasetOptions
+    rules: Mapping[str, Source], used: Mapping[str, Parsed], table: Table, options: DatasetOptions, time: Array | None
 ) -> Iterator[tuple[str, Part]]:
     """The names have no colon or square bracket, which LightGBM and XGBoost would refuse."""
-    dates = {}
+    days, times_of_day = {}, {}
     for name, rule in rules.items():
         if isinstance(rule, FreeText):
             yield from _scores_of(name, table)
         elif rule.date_format == DURATION:
-            yield f"{name} (days)", Part((name,), LENGTH)
-        elif len(times := local_times(used[name]).dropna()):
-            dates[name] = times
-            yield from ((f"{name} ({cycle})", Part((name,), cycle)) for cycle in _cycles(times, rule))
-    for later, earlier in _pairs(dates, options.time):
-        gap = Part((later, earlier), GAP)
-        present = options.time if options.time in (later, earlier) else later
-        if _is_a_gap_of_its_own(values_of_date(gap, rules, used), used[str(present)].values):
-            yield f"{later} (days since {earlier})", gap
+            yield from [(f"{name} (days)", Part((name,), LENGTH))] * (name not in options.covariates)
+        elif (times := local_times(used[name])).notna().any():
+            cycles = [] if name in options.covariates else _cycles(times.dropna(), rule)
+            yield from ((f"{name} ({cycle})", Part((name,), cycle)) for cycle in cycles)
+            if times.nunique() > 1:
+                alike = times_of_day if _is_time_of_day(times.dropna()) else days
+                alike[name] = ((times - EPOCH) / DAY).to_numpy(float, na_value=np.nan)
+    standing = standings(days, time)
+    for name in days:
+        # One that is asked for by name is a feature as it stands.
+        if standing[name] != "clock" and name not in options.always_read:
+            yield f"{name} ({PLACE})", Part((name,), PLACE, withheld=standing[name] == "doubtful")
+    gaps = [
+        pair
+        for pair in _pairs(days, options.time)
+        if not is_the_clock_again({name: days[name] for name in pair}, standing)
+    ]
+    for later, earlier in [*gaps, *_pairs(times_of_day, options.time)]:
+        if not {later, earlier} <= set(options.covariates):
+            yield f"{later} (days since {earlier})", Part((later, earlier), GAP)
 
 
 def _scores_of(name: str, table: Table) -> Iterator[tuple[str, Part]]:
@@ -128,7 +139,7 @@ def _scores_of(name: str, table: Table) -> Iterator[tuple[str, Part]]:
 def _cycles(times: pd.Series, rule: Calendar) -> list[str]:
     if _is_time_of_day(times):
         return ["hour"]
-    span = (times.quantile(1 - TAIL) - times.quantile(TAIL)) / DAY / (1 - 2 * TAIL)
+    covered = span(((times - EPOCH) / DAY).to_numpy(float))
     # A monthly date stands on the first or the last, and the weekday of that only names the month.
     is_monthly = times.dt.day.nunique() == 1 or times.dt.is_month_end.all()
     has = {
@@ -137,7 +148,7 @@ def _cycles(times: pd.Series, rule: Calendar) -> list[str]:
         "day of the month": not is_monthly,
         "month": True,
     }
-    return [cycle for cycle, days in DAYS_IN.items() if has[cycle] and span >= FEWEST_CYCLES * days]
+    return [cycle for cycle, days in DAYS_IN.items() if has[cycle] and covered >= FEWEST_CYCLES * days]
 
 
 def _is_time_of_day(times: pd.Series) -> bool:
@@ -145,42 +156,29 @@ def _is_time_of_day(times: pd.Series) -> bool:
     return bool((times.dt.year == 1900).all() and (times.dt.day_of_year == 1).all())
 
 
-def _pairs(dates: Mapping[str, pd.Series], time: str | None) -> Iterator[tuple[str, str]]:
+def _pairs(days: Mapping[str, Array], time: str | None) -> list[tuple[str, str]]:
     """The later one first. Among many dates, each is paired with the next in order and with the table's time."""
-    for are_clocks in (False, True):
-        names = [
-            name
-            for name, times in dates.items()
-            if _is_time_of_day(times) == are_clocks and times.nunique() > 1
-        ]
-        if len(names) < 2:
-            continue
-        anchor = time if time in names else max(sorted(names), key=lambda name: len(dates[name]))
-        # On the rows that have both, since a date that is seldom filled may be so in one period.
-        since = {name: _days_between(dates[name], dates[str(anchor)]) for name in names}
-        names.sort(key=lambda name: (-since[name], name))
-        neighbours = set(pairwise(names))
-        for pair in combinations(names, 2):
-            if len(names) <= MOST_DATES_ALL_PAIRED or pair in neighbours or anchor in pair:
-                yield pair
+    if len(days) < 2:
+        return []
+    anchor = time if time in days else max(sorted(days), key=lambda name: np.isfinite(days[name]).sum())
+    # On the rows that have both, since a date that is seldom filled may be so in one period.
+    since = {name: _usual_gap(own - days[str(anchor)]) for name, own in days.items()}
+    names = sorted(days, key=lambda name: (-since[name], name))
+    if len(names) <= MOST_DATES_ALL_PAIRED:
+        return list(combinations(names, 2))
+    place = names.index(str(anchor))
+    with_anchor = [(name, names[place]) for name in names[:place]] + [(names[place], name) for name in names[place + 1 :]]
+    return list(dict.fromkeys([*pairwise(names), *with_anchor]))
 
 
-def _days_between(later: pd.Series, earlier: pd.Series) -> float:
-    days = (later.groupby(level=0).first() - earlier.groupby(level=0).first()).dropna() / DAY
-    return float(days.clip(days.quantile(TAIL), days.quantile(1 - TAIL)).mean()) if len(days) else 0.0
-
-
-def _is_a_gap_of_its_own(gap: np.ndarray, present: pd.Series) -> bool:
-    is_known = ~np.isnan(gap)
-    if is_known.sum() < 2:
-        return False
-    ranks = rank_scores(gap[is_known]), present[is_known].rank().to_numpy()
-    return not all(map(np.ptp, ranks)) or abs(np.corrcoef(*ranks)[0, 1]) < MOST_LIKE_A_DATE
+def _usual_gap(gaps: Array) -> float:
+    known = gaps[np.isfinite(gaps)]
+    return float(known.clip(*np.quantile(known, [TAIL, 1 - TAIL])).mean()) if len(known) else 0.0
 
 
 def _why_none(rule: Source, has_target: bool) -> str:
     if isinstance(rule, Calendar):
-        return "Date: its rows cover no day, week, month or year twice, and it has no gap to another date."
+        return "Date: it covers no day, week, month or year twice, and it is constant or follows dataset.time."
     return (
         "Free text that is the same in every row."
         if has_target

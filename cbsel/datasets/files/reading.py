@@ -1,5 +1,6 @@
 """Opens a table of any supported format, with its cells as they were stored."""
 
+import codecs
 import json
 import re
 import struct
@@ -138,14 +139,19 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
 
 
 def _read_sas(path: Path, encoding: str) -> pd.DataFrame:
+    """Columns that the file declares as dates come as dates."""
+    # Imported here, since few tables are SAS files.
+    import pyreadstat
+
+    read = pyreadstat.read_xport if path.suffix.lower() == ".xpt" else pyreadstat.read_sas7bdat
     try:
-        frame = pd.read_sas(path, encoding=encoding)
-    except UnicodeError as error:
+        frame, _ = read(str(path), encoding=None if encoding == DatasetOptions.encoding else codecs.lookup(encoding).name)
+    except (UnicodeError, pyreadstat.ReadstatError) as error:
         raise InputError(
-            f"The text in {path.name} cannot be read ({error}). Name its encoding, as in dataset.encoding=latin-1."
+            f"{path.name} cannot be read as SAS ({error}). Check that it is whole, or name its encoding, as in "
+            "dataset.encoding=latin-1."
         ) from None
-    # pandas reads a transport file's 0 as the least IBM float.
-    return frame.replace({16.0**-65: 0.0, "": None})
+    return frame.replace({"": None})
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

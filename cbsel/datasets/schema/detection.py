@@ -5,27 +5,25 @@ import pyarrow.compute as pc
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.wording import listing
-from cbsel.datasets.dates import DATE_PATTERN
+from cbsel.datasets.dates.spelling import DATE_PATTERN
 from cbsel.datasets.schema.cells import DistinctCells
 
 # With more distinct numbers than this, words in the same column are strays, not levels.
 MOST_NUMBER_LEVELS = 10
 # Shares of a column's filled rows.
-DATE_SHARE = 0.95
 NEARLY_ALL = 0.9
 MOST = 0.5
 # So many different amounts are no levels, even if they come in up to this many units.
 MANY_AMOUNTS, MOST_MIXED_UNITS = 50, 3
 
 
-def kind_of_words(name: str, cells: DistinctCells, is_time: bool) -> str:
-    """Either date or categorical."""
+def kind_of_words(name: str, cells: DistinctCells, reads_dates: bool) -> str:
+    """Either date or categorical. Where dates are left out, remarks among them do no harm."""
     filled = ~cells.readings.missing
     dates = pc.match_substring_regex(cells.readings.texts, DATE_PATTERN).to_numpy(zero_copy_only=False)
-    date_share = cells.rows_with(dates) / max(1, cells.rows_with(filled))
-    if date_share >= DATE_SHARE:
-        return "date"
-    if date_share >= MOST and not is_time:
+    if cells.rows_with(dates) >= MOST * max(1, cells.rows_with(filled)):
+        if not reads_dates or not (filled & ~dates).any():
+            return "date"
         raise InputError(
             f"Column {name!r} holds dates, but also {cells.describe(filled & ~dates)}. List those in "
             "dataset.na_values, or the column in dataset.drop or dataset.categorical."

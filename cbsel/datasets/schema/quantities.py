@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from cbsel.core.dtypes import Array, as_floats, origin_of
 from cbsel.core.errors import InputError
-from cbsel.datasets.dates import parse_dates, parse_later_dates
+from cbsel.datasets.dates.parsing import Hints, read_dates
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.parsed import Parsed
 from cbsel.table.table import Column
@@ -73,8 +73,9 @@ class Dates(Struct, frozen=True, tag_field="kind", tag="date"):
     origin: float
 
     @classmethod
-    def learn(cls, name: str, parsed: Parsed, time_format: str | None) -> tuple["Dates", Column]:
-        dates, date_format = parse_dates(parsed.values, name, time_format)
+    def learn(cls, name: str, parsed: Parsed, options: DatasetOptions) -> tuple["Dates", Column]:
+        read = read_dates(parsed.values, name, options, only_order=True)
+        dates, date_format = read.values, read.date_format
         moments = np.unique(_microseconds(dates.dropna()))
         ranks = _ranks(dates, moments)
         origin = origin_of(ranks)
@@ -90,8 +91,9 @@ class Dates(Struct, frozen=True, tag_field="kind", tag="date"):
         return np.zeros(len(ranks), dtype=bool)
 
     def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:
-        dates, date_format = parse_later_dates(cells, name, options, self.date_format)
-        return Parsed(dates, self.kind, date_format=date_format)
+        middle = np.datetime64(self.moments[len(self.moments) // 2] if self.moments else 0, "us")
+        first_year = int(middle.astype("datetime64[Y]").astype(int)) + 1970 - 50
+        return read_dates(cells, name, options, Hints(self.date_format, first_year))
 
     def encode(self, name: str, parsed: Parsed) -> Column:
         return Column(_ranks(parsed.values, np.array(self.moments)), False, self.origin)

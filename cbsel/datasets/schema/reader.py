@@ -110,7 +110,9 @@ class CellReader:
             if not self._holds_classes(name):
                 cells = with_worded_numbers(cells)
             if cells.words.any() or not cells.numbers.any():
-                kind = kind_of_words(name, cells, is_time=name == self.options.time)
+                # The time's own reader knows more spellings, and names any cell that it cannot read.
+                reads_dates = self.options.dates == "parts" and name != self.options.time
+                kind = kind_of_words(name, cells, reads_dates)
                 return self._texts(without_missing_words(text) if kind == "date" else text, kind)
         _require_one_unit(
             name, cells, "Convert it to one, or list it in dataset.categorical or dataset.drop."

@@ -4,7 +4,7 @@ Applying it has two steps. `read` gives the cells the types and spellings of the
 those into a model's columns. schema.json is this class, field by field.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,7 +33,7 @@ def learn_column(name: str, parsed: Parsed, options: DatasetOptions | None = Non
     if parsed.kind == "categorical":
         return Levels.learn(parsed.values)
     if parsed.kind == "date":
-        return Dates.learn(name, parsed, options.time_format if options else None)
+        return Dates.learn(name, parsed, options or DatasetOptions())
     return Numbers.learn(parsed, words_are_missing=options is not None and name in options.numeric)
 
 
@@ -117,9 +117,9 @@ class Schema:
         return replace(
             rows,
             columns=columns,
-            features=tuple(sorted(columns.keys() - set(self.covariates))),
+            features=tuple(sorted(columns.keys() - {*self.covariates, *self.feature_map.withheld()})),
             covariates=self.covariates,
-            feature_map=FeatureMap(self.parts, texts={} if self.weights else words),
+            feature_map=replace(self.feature_map, texts={} if self.weights else words),
         )
 
     def _values_of_part(self, name: str, parsed: Mapping[str, Parsed], words: Mapping[str, Words]) -> Array:
@@ -152,7 +152,7 @@ class Schema:
 
     @property
     def feature_map(self) -> FeatureMap:
-        return FeatureMap(self.parts)
+        return FeatureMap(self.parts, covariates=self.covariates)
 
     @property
     def outcomes(self) -> list[str]:
@@ -180,9 +180,13 @@ class Schema:
     def of_kind(self, kind: str) -> list[str]:
         return [name for name, rule in self.features.items() if rule.kind == kind]
 
+    def withholding(self, names: Collection[str]) -> "Schema":
+        withheld = {name: replace(self.parts[name], withheld=True) for name in names}
+        return replace(self, parts={**self.parts, **withheld})
+
     def only(self, features: Iterable[str]) -> "Schema":
         wanted = {*features, *self.covariates}
-        parts = {name: part for name, part in self.parts.items() if name in wanted}
+        parts = {name: replace(part, withheld=False) for name, part in self.parts.items() if name in wanted}
         read = {source for part in parts.values() for source in part.sources}
         return replace(
             self,

@@ -21,6 +21,7 @@ from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.judging.trial import Checks, InFold, Trial
 from cbsel.judging.verdict import outcome_of, settles_at_first_look
 from cbsel.records.evaluation import CVScores, Evaluation
+from cbsel.records.result import OpenDate
 from cbsel.selectors.base import Selector
 from cbsel.selectors.smallest.selector import SmallestSet
 from cbsel.table.selection import SelectionResult
@@ -43,6 +44,7 @@ class Assessment:
     comparison: Comparison | None = None
     # Time ran out after the selection.
     unscored: bool = False
+    open_dates: Sequence[OpenDate] = ()
 
     @property
     def partial(self) -> bool:

@@ -1,7 +1,7 @@
 """The stages that read: a job's table, any second one, and the rows that the selection may see."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ class Inputs:
     # The second table, if it can give the verdict.
     unseen: Unseen | None = None
     signs: Sequence[Sign] = ()
+    # For each date that predicts the target and may be the rows' own clock: the parts that are withheld.
+    trends: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def suspects(self) -> list[str]:
@@ -107,7 +109,7 @@ def summary_of(dataset: Dataset, name: str) -> DatasetSummary:
         classes=list(table.target.classes) if table.target else [],
         categorical=categorical,
         numeric=[name for name in features if not table.is_categorical(name)],
-        dates=[name for name in schema.dates if name not in features],
+        dates=[name for name in schema.dates if name not in (*features, *table.covariates)],
         text=schema.texts,
         covariates=list(table.covariates),
         **{role.name: getattr(options, role.name) for role in ROLES},

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cbsel.datasets.dataset import Dataset
-from cbsel.datasets.dates import Timeline
+from cbsel.datasets.dates.timeline import Timeline
 from cbsel.datasets.rows import RowCounts
 from cbsel.datasets.second_table import SecondTable
 from cbsel.records.data import FileRows, SplitSummary

@@ -18,7 +18,7 @@ from cbsel.job.stages.assessment import Assessment
 from cbsel.job.stages.drift import drift_of
 from cbsel.job.stages.inputs import Inputs
 from cbsel.job.stages.profile import column_tables, row_counts, splits
-from cbsel.job.stages.source_columns import by_source, derived_table, model_inputs
+from cbsel.job.stages.source_columns import by_source, derived_table, model_inputs, with_withheld
 from cbsel.records.data import Costs
 from cbsel.records.result import Result
 from cbsel.selectors.parameters import SHARED_PARAMETERS
@@ -43,12 +43,12 @@ def gather(
     job: Job, config: RunConfig, inputs: Inputs, assessment: Assessment, analysed: Analysed, counts: FitCounts
 ) -> Contents:
     dataset, selection, rows = inputs.dataset, assessment.selection, assessment.rows
-    metrics = with_stand_ins(selection, dataset.table)
-    features = _features(dataset, by_source(metrics, dataset.table))
+    metrics = with_withheld(with_stand_ins(selection, dataset.table), inputs, assessment.open_dates)
+    features = _features(dataset, by_source(metrics, dataset.table, assessment.open_dates))
     tables = column_tables(dataset, rows.seen, selection.selected_features)
     drift, drift_tables = drift_of(dataset, inputs.second, selection.selected_features, analysed.score_psi)
     tables |= drift_tables
-    if for_model := model_inputs(selection, dataset.table):
+    if for_model := model_inputs(selection, metrics, dataset.table):
         tables["derived"] = derived_table(metrics, dataset.table)
     if inputs.signs:
         tables["leaks"] = pd.DataFrame(map(asdict, inputs.signs)).rename(columns={"kind": "sign"})
@@ -78,6 +78,7 @@ def gather(
         row_counts=row_counts(inputs.summary.name, dataset, inputs.second),
         model=analysed.summary,
         suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
+        open_dates=list(assessment.open_dates),
         drift=drift,
         tuning=selection.config.get("tuning"),
         analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},

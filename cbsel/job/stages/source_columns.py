@@ -4,17 +4,36 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cbsel.records.result import ModelInputs
+from cbsel.job.stages.inputs import Inputs
+from cbsel.records.result import ModelInputs, OpenDate
 from cbsel.report.summary import EVIDENCE, IMPORTANCE, RANK
-from cbsel.table.selection import REJECTED, SELECTED, STATUSES, SelectionResult
+from cbsel.table.selection import REJECTED, SELECTED, STATUSES, TENTATIVE, SelectionResult
 from cbsel.table.table import Table
 
 
-def model_inputs(selection: SelectionResult, table: Table) -> ModelInputs | None:
+def with_withheld(metrics: pd.DataFrame, inputs: Inputs, open_dates: Sequence[OpenDate]) -> pd.DataFrame:
+    """With a row for each part that no selector was offered, but that was set beside the target all the same."""
+    dataset, feature_map = inputs.dataset, inputs.dataset.table.feature_map
+    if dataset.table.target is None:
+        return metrics
+    undecided = {name for date in open_dates for name in inputs.trends[date.feature]}
+    rows = [
+        (name, TENTATIVE, "It predicts the target, but perhaps only as the rows' own clock.")
+        if name in undecided
+        else (name, REJECTED, "It adds nothing clear.")
+        for name in feature_map.withheld()
+        if dataset.excluded.keys().isdisjoint(feature_map.sources_of([name]))
+    ]
+    counts = dict.fromkeys(metrics.select_dtypes("integer"), "Int64")
+    added = pd.DataFrame(rows, columns=["feature", "status", "reason"])
+    return pd.concat([metrics.astype(counts), added], ignore_index=True) if rows else metrics
+
+
+def model_inputs(selection: SelectionResult, metrics: pd.DataFrame, table: Table) -> ModelInputs | None:
     """None where they are the user's own columns."""
     if not table.feature_map.parts:
         return None
-    return ModelInputs(selection.selected_features, selection.tentative_features)
+    return ModelInputs(selection.selected_features, metrics.loc[metrics["status"] == TENTATIVE, "feature"].tolist())
 
 
 def derived_table(metrics: pd.DataFrame, table: Table) -> pd.DataFrame:
@@ -22,12 +41,12 @@ def derived_table(metrics: pd.DataFrame, table: Table) -> pd.DataFrame:
     rows = [
         (source, table.feature_map.described(row.feature, source), row.status, row.feature, row.reason)
         for row in metrics[metrics["feature"].isin(list(table.feature_map.parts))].itertuples()
-        for source in table.feature_map.parts[row.feature].sources
+        for source in table.feature_map.sources_of([row.feature])
     ]
     return pd.DataFrame(rows, columns=["feature", "part", "status", "column", "reason"])
 
 
-def by_source(metrics: pd.DataFrame, table: Table) -> pd.DataFrame:
+def by_source(metrics: pd.DataFrame, table: Table, open_dates: Sequence[OpenDate] = ()) -> pd.DataFrame:
     """One row for each of the user's columns. A date has the status and the figures of its best part."""
     if not table.feature_map.parts:
         return metrics
@@ -45,6 +64,8 @@ def by_source(metrics: pd.DataFrame, table: Table) -> pd.DataFrame:
             alike = own.loc[own["status"] == best.at[source, "status"], "column"]
             parts = [table.feature_map.described(name, str(source)) for name in alike]
             best.at[source, "reason"] = _reason(best.at[source, "status"], list(dict.fromkeys(parts)))
+    for date in open_dates:
+        best.at[date.feature, "reason"] += f" The target moves with it. {date.question}"
     best["stand_in"] = best["stand_in"].map(table.feature_map.owner_of, na_action="ignore")
     best.loc[best["stand_in"] == best.index, ["stand_in", "stand_in_similarity"]] = None
     return best.drop(columns="column").reset_index()
