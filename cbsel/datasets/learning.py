@@ -32,7 +32,9 @@ class Learnt:
 
 def learn_schema(sheet: Sheet, labelling: Labelling) -> Learnt:
     target, cases = _target_and_cases(sheet, labelling)
-    derived = offered_parts(_possible_sources(sheet), sheet.parsed, cases, sheet.options, _times(sheet, cases))
+    derived = offered_parts(
+        _possible_sources(sheet), sheet.parsed, cases, sheet.options, _times(sheet, cases)
+    )
     return _with_features(sheet, labelling, target, cases, derived)
 
 

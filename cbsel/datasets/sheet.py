@@ -80,7 +80,9 @@ def _completed(
     dates = {name: Parsed(raw.frame[name], "date") for name in unknown if named_format(name, options)}
     as_levels = [*options.categorical, *options.text, *labels]
     found = reader.read([name for name in unknown if name not in dates], as_levels) | dates
-    found |= {name: Parsed(raw.frame[name], "date") for name in found if _counts_as_told(name, found[name], options)}
+    found |= {
+        name: Parsed(raw.frame[name], "date") for name in found if _counts_as_told(name, found[name], options)
+    }
     parsed = {**{name: found[name] for name in unknown}, **known}
     return Sheet(raw, without_totals(parsed), options, roles, reader.marks.of_table)
 

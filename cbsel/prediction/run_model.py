@@ -188,7 +188,9 @@ class RunModel(CatBoostModel):
             },
         }
         if isinstance(formats := keys.get("time_format"), Mapping):
-            keys["time_format"] = {name: own for name, own in formats.items() if columns_like(name, list(columns))}
+            keys["time_format"] = {
+                name: own for name, own in formats.items() if columns_like(name, list(columns))
+            }
         frame = with_usual_types(pd.DataFrame(columns))
         raw = RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), from_python=True)
         dataset = dataset_like(self.schema, open_table(DatasetOptions(**keys), raw))

@@ -20,7 +20,9 @@ _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y")
 _OTHERS = ("%d/%b/%y", "%b/%y", "%m/%Y", "%Y/M/%m", "%Y/年/%m/月/%d/日", PERIODS, "%H:%M")
 
-_PLAIN = re.compile(r"(?i)^\d{4}(?:[-/.]\d\d?(?:[-/.]\d\d?(?:[ T]\d\d)?)?|\d{4}(?:T\d+Z?)?)?$|[a-z]{3}.*\b\d{4}|[a-z]{3}\d{4}$")
+_PLAIN = re.compile(
+    r"(?i)^\d{4}(?:[-/.]\d\d?(?:[-/.]\d\d?(?:[ T]\d\d)?)?|\d{4}(?:T\d+Z?)?)?$|[a-z]{3}.*\b\d{4}|[a-z]{3}\d{4}$"
+)
 _PERIODS = (
     re.compile(r"(?i)(?P<year>\d{4})[-/. ]?(?P<kind>[HQW])(?P<part>\d\d?)"),
     re.compile(r"(?i)(?P<kind>[HQW])(?P<part>\d\d?)[-/. ]?(?P<year>\d{4})"),

@@ -112,7 +112,9 @@ def _read(texts: pd.Series, name: str, told: list[str], first_year: int | None, 
         read = [formats.in_century(day, first_year) for day in read]
     # A spelling that could not be taken apart has its clock and its zone in its day.
     starts = np.array([day.replace(tzinfo=None) for day in read], "datetime64[us]")
-    own_offsets = np.array([np.nan if (gap := day.utcoffset()) is None else gap.total_seconds() / 60 for day in read])
+    own_offsets = np.array(
+        [np.nan if (gap := day.utcoffset()) is None else gap.total_seconds() / 60 for day in read]
+    )
     local = starts[codes] + np.round(1e6 * np.nan_to_num(pieces.seconds)).astype("timedelta64[us]")
     offsets = np.where(np.isnan(pieces.offsets), own_offsets[codes], pieces.offsets)
     has_clock = local != local.astype("datetime64[D]")

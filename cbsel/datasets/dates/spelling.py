@@ -51,7 +51,9 @@ class Pieces:
 
     @classmethod
     def of(cls, texts: pd.Series) -> "Pieces":
-        usual = pc.replace_substring_regex(pa.array(texts, pa.string()), rf"(\d{{2}}){_DB2_CLOCK}", r"\1 \2:\3:\4")
+        usual = pc.replace_substring_regex(
+            pa.array(texts, pa.string()), rf"(\d{{2}}){_DB2_CLOCK}", r"\1 \2:\3:\4"
+        )
         found = pc.extract_regex(usual, _PIECES)
 
         def word(name: str) -> pd.Series:

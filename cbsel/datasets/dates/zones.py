@@ -18,7 +18,9 @@ def local_times(parsed: Parsed) -> pd.Series:
     """What a clock on the spot showed."""
     if parsed.zones is None:
         return parsed.values
-    return parsed.values + parsed.zones.fillna(0).to_numpy().astype("timedelta64[m]").astype("timedelta64[us]")
+    return parsed.values + parsed.zones.fillna(0).to_numpy().astype("timedelta64[m]").astype(
+        "timedelta64[us]"
+    )
 
 
 def has_clock(parsed: Parsed) -> bool:
@@ -34,7 +36,9 @@ def places_of(parsed: Parsed) -> tuple[str, ...]:
     instants, offsets = _thinned(instants, offsets)
     # One date rules out most zones, and far more quickly than all would.
     first, offset = instants[0].to_pydatetime(), pd.Timedelta(minutes=offsets[0])
-    likely = [name for name in available_timezones() if first.astimezone(ZoneInfo(name)).utcoffset() == offset]
+    likely = [
+        name for name in available_timezones() if first.astimezone(ZoneInfo(name)).utcoffset() == offset
+    ]
     return tuple(sorted(name for name in likely if (_offsets_in(name, instants) == offsets).all()))
 
 
@@ -66,7 +70,7 @@ def on_the_clock(name: str, parsed: Parsed, offsets: tuple[int, ...], places: tu
     else:
         is_known = np.isin(own, offsets)
         # A first table of many zones has local times, and new rows may then come from other places too.
-        is_as_written = is_known.any() if np.ptp(offsets) > SUMMER_MINUTES else is_known.all()
+        is_as_written = bool(is_known.any() if np.ptp(offsets) > SUMMER_MINUTES else is_known.all())
     if not is_as_written:
         foreign = next(iter(np.setdiff1d(own, offsets)), own[0])
         raise InputError(

@@ -37,7 +37,8 @@ def standings(days: Mapping[str, Array], time: Array | None) -> dict[str, Standi
             return True
         # As with the day on which an account was opened, beside that of a loan.
         is_wider = HARDLY_MOVES * spans[name] <= spans[latest] < spans[name]
-        return is_wider and np.mean(own > days[latest]) <= TAIL and not _follows(own, days[latest])
+        is_earlier = bool(np.mean(own > days[latest]) <= TAIL)
+        return is_wider and is_earlier and not _follows(own, days[latest])
 
     return {name: "ordinary" if is_ordinary(name) else "doubtful" for name in days}
 

@@ -39,7 +39,11 @@ class Derived:
 
 
 def offered_parts(
-    names: Sequence[str], parsed: Mapping[str, Parsed], cases: Table, options: DatasetOptions, time: Array | None
+    names: Sequence[str],
+    parsed: Mapping[str, Parsed],
+    cases: Table,
+    options: DatasetOptions,
+    time: Array | None,
 ) -> Derived:
     """`names` are the columns that may offer parts, and `time` has the order of the cases, if that is known."""
     found = Derived()
@@ -98,10 +102,15 @@ def _without_idle_sources(found: Derived, options: DatasetOptions) -> Derived:
 
 
 def _offers(
-    rules: Mapping[str, Source], used: Mapping[str, Parsed], table: Table, options: DatasetOptions, time: Array | None
+    rules: Mapping[str, Source],
+    used: Mapping[str, Parsed],
+    table: Table,
+    options: DatasetOptions,
+    time: Array | None,
 ) -> Iterator[tuple[str, Part]]:
     """The names have no colon or square bracket, which LightGBM and XGBoost would refuse."""
-    days, times_of_day = {}, {}
+    days: dict[str, Array] = {}
+    times_of_day: dict[str, Array] = {}
     for name, rule in rules.items():
         if isinstance(rule, FreeText):
             yield from _scores_of(name, table)
@@ -167,7 +176,9 @@ def _pairs(days: Mapping[str, Array], time: str | None) -> list[tuple[str, str]]
     if len(names) <= MOST_DATES_ALL_PAIRED:
         return list(combinations(names, 2))
     place = names.index(str(anchor))
-    with_anchor = [(name, names[place]) for name in names[:place]] + [(names[place], name) for name in names[place + 1 :]]
+    with_anchor = [(name, names[place]) for name in names[:place]] + [
+        (names[place], name) for name in names[place + 1 :]
+    ]
     return list(dict.fromkeys([*pairwise(names), *with_anchor]))
 
 
@@ -178,7 +189,9 @@ def _usual_gap(gaps: Array) -> float:
 
 def _why_none(rule: Source, has_target: bool) -> str:
     if isinstance(rule, Calendar):
-        return "Date: it covers no day, week, month or year twice, and it is constant or follows dataset.time."
+        return (
+            "Date: it covers no day, week, month or year twice, and it is constant or follows dataset.time."
+        )
     return (
         "Free text that is the same in every row."
         if has_target

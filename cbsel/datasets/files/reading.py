@@ -145,7 +145,9 @@ def _read_sas(path: Path, encoding: str) -> pd.DataFrame:
 
     read = pyreadstat.read_xport if path.suffix.lower() == ".xpt" else pyreadstat.read_sas7bdat
     try:
-        frame, _ = read(str(path), encoding=None if encoding == DatasetOptions.encoding else codecs.lookup(encoding).name)
+        frame, _ = read(
+            str(path), encoding=None if encoding == DatasetOptions.encoding else codecs.lookup(encoding).name
+        )
     except (UnicodeError, pyreadstat.ReadstatError) as error:
         raise InputError(
             f"{path.name} cannot be read as SAS ({error}). Check that it is whole, or name its encoding, as in "

@@ -51,12 +51,16 @@ class Calendar(Struct, frozen=True, tag_field="kind", tag="date"):
         years = local_times(parsed).dt.year.dropna().astype(int)
         if len(unreal := years[~years.between(*REAL_YEARS)]):
             where = f"{counted(len(unreal), 'cell')} of {name!r}"
-            warn("cells", f"In {where}, the year {unreal.max()} stands for no date, so they count as missing.")
+            warn(
+                "cells", f"In {where}, the year {unreal.max()} stands for no date, so they count as missing."
+            )
         open_years = tuple(sorted(unreal.unique().tolist()))
         parsed = _without_years(parsed, open_years)
         zones = () if parsed.zones is None else tuple(sorted(map(int, parsed.zones.dropna().unique())))
         first_year = parsed.first_year or int(np.nan_to_num(years.drop(unreal.index).median(), nan=2019)) - 50
-        return cls(parsed.date_format, zones, has_clock(parsed), places_of(parsed), first_year, open_years), parsed
+        return cls(
+            parsed.date_format, zones, has_clock(parsed), places_of(parsed), first_year, open_years
+        ), parsed
 
     def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:
         parsed = read_dates(cells, name, options, Hints(self.date_format, self.first_year))
@@ -69,7 +73,9 @@ class Calendar(Struct, frozen=True, tag_field="kind", tag="date"):
         return parsed
 
     def require_its_clock(self, name: str, parsed: Parsed) -> None:
-        is_lost = parsed.are_bare_days or (parsed.values.nunique() >= MANY_MIDNIGHTS and not has_clock(parsed))
+        is_lost = parsed.are_bare_days or (
+            parsed.values.nunique() >= MANY_MIDNIGHTS and not has_clock(parsed)
+        )
         if self.has_clock and is_lost:
             raise InputError(
                 f"The dates in {name!r} have no time of day, and the model uses their hour. Write them in full."
@@ -92,7 +98,9 @@ Source = Calendar | FreeText
 def values_of_date(part: Part, rules: Mapping[str, Source], parsed: Mapping[str, Parsed]) -> Array:
     calendars = {name: rule for name in part.sources if isinstance(rule := rules[name], Calendar)}
     first, *others = (parsed[name] for name in part.sources)
-    is_by_the_clock = part.kind == "hour" or (part.kind == GAP and all(own.has_clock for own in calendars.values()))
+    is_by_the_clock = part.kind == "hour" or (
+        part.kind == GAP and all(own.has_clock for own in calendars.values())
+    )
     for name, calendar in calendars.items() if is_by_the_clock else ():
         calendar.require_its_clock(name, parsed[name])
     if part.kind == LENGTH:

@@ -1,7 +1,7 @@
 """Dates that are stored as numbers. As amounts they would let the rows' own clock into the model."""
 
-from cbsel.core.errors import InputError
 from cbsel.core.dtypes import label_text
+from cbsel.core.errors import InputError
 from cbsel.core.wording import list_override
 from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.dates.numeric import COUNTS, likely_kind
@@ -13,7 +13,11 @@ def refuse_dates_as_amounts(dataset: Dataset) -> None:
     table, options = dataset.table, dataset.options
     spared = {*options.numeric, *options.keep}
     for name in table.in_file_order(table.as_given().features):
-        if name in spared or table.is_categorical(name) or not (kind := likely_kind(name, table.values(name))):
+        if (
+            name in spared
+            or table.is_categorical(name)
+            or not (kind := likely_kind(name, table.values(name)))
+        ):
             continue
         example = label_text(float(table.values(name)[table.present(name)].max()))
         raise InputError(

@@ -49,7 +49,9 @@ def with_trends_withheld(inputs: Inputs) -> Inputs:
     schema = dataset.schema.withholding(withheld)
 
     def without_them(table: Table) -> Table:
-        return replace(table.without_features(withheld), feature_map=replace(table.feature_map, parts=schema.parts))
+        return replace(
+            table.without_features(withheld), feature_map=replace(table.feature_map, parts=schema.parts)
+        )
 
     return replace(
         inputs,
@@ -89,7 +91,9 @@ def _predicts(table: Table, name: str, beyond: Sequence[Array]) -> bool:
     return bool(signal.test(None, given, check_time=lambda: None).log_p[0] < np.log(PREDICTS_P))
 
 
-def with_open_dates(assessment: Assessment, trends: Mapping[str, Sequence[str]], scorer: Scorer | None) -> Assessment:
+def with_open_dates(
+    assessment: Assessment, trends: Mapping[str, Sequence[str]], scorer: Scorer | None
+) -> Assessment:
     """Without a score, or the time for one, every date with a trend stays open."""
     evaluation = assessment.evaluation
     if scorer is None or evaluation is None:
@@ -100,14 +104,17 @@ def with_open_dates(assessment: Assessment, trends: Mapping[str, Sequence[str]],
     still_open, verdict = list(filter(None, weighed)), evaluation.verdict
     if names := [date.feature for date in still_open]:
         verdict = verdict.followed_by(
-            f"The target moves with {listing(names)}. If that is the rows' own date, the score may not hold on later rows."
+            f"The target moves with {listing(names)}. If that is the rows' own date, the score may not hold on "
+            "later rows."
         )
     if names := _taken_as_ordinary(assessment):
         verdict = verdict.followed_by(
             f"The list uses where {listing(names)} lies in time, as suits a date of birth. If that is the rows' own "
             "date, the score may not hold on later rows: set dataset.time."
         )
-    return replace(assessment, evaluation=msgspec.structs.replace(evaluation, verdict=verdict), open_dates=still_open)
+    return replace(
+        assessment, evaluation=msgspec.structs.replace(evaluation, verdict=verdict), open_dates=still_open
+    )
 
 
 def _at_stake(assessment: Assessment, date: str, withheld: Sequence[str], scorer: Scorer) -> OpenDate | None:
@@ -127,4 +134,6 @@ def _taken_as_ordinary(assessment: Assessment) -> list[str]:
     rows, feature_map = assessment.rows, assessment.rows.table.feature_map
     if rows.second or rows.table.has_dates:
         return []
-    return feature_map.sources_of(filter(assessment.selection.selected_features.__contains__, feature_map.of_kind(PLACE)))
+    return feature_map.sources_of(
+        filter(assessment.selection.selected_features.__contains__, feature_map.of_kind(PLACE))
+    )

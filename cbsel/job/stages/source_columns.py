@@ -33,7 +33,9 @@ def model_inputs(selection: SelectionResult, metrics: pd.DataFrame, table: Table
     """None where they are the user's own columns."""
     if not table.feature_map.parts:
         return None
-    return ModelInputs(selection.selected_features, metrics.loc[metrics["status"] == TENTATIVE, "feature"].tolist())
+    return ModelInputs(
+        selection.selected_features, metrics.loc[metrics["status"] == TENTATIVE, "feature"].tolist()
+    )
 
 
 def derived_table(metrics: pd.DataFrame, table: Table) -> pd.DataFrame:
