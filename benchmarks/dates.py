@@ -64,7 +64,7 @@ def length_case(kind: str, span: int, end: str, seed: int) -> dict[str, Any]:
         return constant - log_loss(new["y"], found.predict(new)["prediction"]), found
 
     (own, found), (by_hand, _) = skill(frame), skill(frame.assign(length=length))
-    is_open = "since" in found.result["tentative_features"] and "dataset.keep" in found.verdict.next_step
+    is_open = "dataset.keep=[since]" in found.verdict.next_step
     return {"Length": kind, "Other date": end, "Span": span, "share": own / by_hand, "open": is_open}
 
 
@@ -88,7 +88,7 @@ def clock_case(kind: str, span: int, seed: int) -> dict[str, Any]:
         "Span": span,
         "Verdict's AUC": round(found.result["evaluation"]["test"]["selected"], 3),
         "On later rows": round(later, 3),
-        "Says that it may not hold": "may not hold" in found.verdict.summary,
+        "Says that it may not hold": "may not hold" in found.verdict.text,
     }
 
 

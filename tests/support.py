@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import cbsel
 from cbsel.core.errors import OutOfTime
 from cbsel.core.plain import plain
 from cbsel.datasets.arguments import table_from_frame
@@ -111,3 +112,21 @@ class Scripted:
 
 def scripted_engine(script, **options):
     return Engine(Scripted(script, **options))
+
+
+SMALL_MODELS = {
+    "catboost": {"iterations": 20},
+    "scorer": {"iterations": 40},
+    "compute": {"n_jobs": 1},
+    "verbose": False,
+}
+
+
+def select(frame, evaluation="none", selector="relevance", **dataset):
+    return cbsel.run(frame, "y", selector=selector, dataset=dataset, evaluation=evaluation, **SMALL_MODELS)
+
+
+def parts(run, status=None):
+    """The names of the derived features."""
+    derived = run.tables["derived"]
+    return set(derived.loc[(derived["status"] == status) | (status is None), "column"])

@@ -115,7 +115,7 @@ def _surer(result: Result, test: UnseenScores) -> str:
 
 
 def _for_undecided(result: Result) -> str:
-    if not (count := len(set(result.tentative_features) - {date.feature for date in result.open_dates})):
+    if result.open_dates or not (count := len(result.tentative_features)):
         return ""
     keys = " ".join(f"selector.{key}=true" for key in result.method.settling_keys)
     remedy = f"To settle that, set {keys}." if keys else "To keep any, list it in dataset.keep."

@@ -286,7 +286,7 @@ def test_a_second_table_has_its_own_encoding_and_date_format(cli):
     assert "--encoding=utf-8" in cli("apply", carried.folder, "iso.csv", "-o", "out.csv").err
 
     words += ["dataset.test.encoding=utf-8", "dataset.test_path=short.csv", "dataset.drop=[opened]"]
-    assert "Set dataset.test.time_format" in cli(*words).err
+    assert "dataset.test.time_format={day:%d/%m/%y}" in cli(*words).err
     ran = cli(*words, "dataset.test.time_format=%d/%m/%y")
     assert ran.result["warnings"] == [] and not ran.csv("tables/drift.csv")["shifted"].any()
     assert "Unknown key dataset.test.target" in cli(*words, "dataset.test.target=y").err

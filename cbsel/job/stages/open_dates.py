@@ -20,7 +20,7 @@ from cbsel.judging.scorer import Scorer
 from cbsel.records.result import OpenDate
 from cbsel.selectors.relevance.signals import Signal, tests_of
 from cbsel.stats.association import thinned
-from cbsel.table.feature_map import PLACE
+from cbsel.table.feature_map import GAP, PLACE
 from cbsel.table.table import Table
 
 PREDICTS_P = 0.01
@@ -72,9 +72,22 @@ def _carriers_of_its_trend(seen: Table, place: str) -> list[str] | None:
     trend = rank_polynomials(table.values(place), TREND_ORDERS)
     curves = {name: rank_polynomials(table.values(name), PART_ORDERS) for name in parts}
     telling = [name for name in parts if _share_told(curves[name], trend[:, 0]) >= TELLS_THE_PLACE]
-    carriers = [name for name in telling if not _predicts(table, name, beyond=[trend])]
+    # A covariate may be a gap's other end, and would then leave the gap nothing to say.
+    apart = replace(_with_gaps_apart_from(table, place, telling), covariates=())
+    carriers = [name for name in telling if not _predicts(apart, name, beyond=[trend])]
     others = [curves[name] for name in telling if name not in carriers]
     return carriers if _predicts(table, place, beyond=others) else None
+
+
+def _with_gaps_apart_from(table: Table, place: str, names: Sequence[str]) -> Table:
+    """A long gap is mostly its end's place. A test has power only on the rest of it."""
+    days, rests = table.values(place), {}
+    for name in set(names) & set(table.feature_map.of_kind(GAP)):
+        gaps, present = table.values(name), table.present(name)
+        slope = np.polyfit(days[present], gaps[present], 1)[0]
+        rests[name] = np.full(len(table.columns[name].values), np.nan)
+        rests[name][table.rows] = (gaps - slope * days).round(6)
+    return table.with_values(rests)
 
 
 def _share_told(curves: Array, place: Array) -> float:

@@ -13,6 +13,7 @@ from cbsel.selectors.relevance.signals import Signal, tests_of
 from cbsel.selectors.residuals import out_of_fold_predictions
 from cbsel.stats.contrasts import TEST_SHARES
 from cbsel.stats.direct import Evidence
+from cbsel.table.feature_map import TEXT
 from cbsel.table.table import Table
 
 # A column's p-value is its best look's, divided by that look's share. So the correction is applied
@@ -201,6 +202,8 @@ def _shape(table: Table, name: str, z: Array) -> str:
     subject = table.y.noun
     if table.is_categorical(name):
         return f"The {subject} differs between its levels"
+    if name in table.feature_map.of_kind(TEXT):
+        return f"Its words predict the {subject}"
     # Noise alone gives each square about 1.
     *orders, missing = np.maximum(z**2 - 1, 0)
     if missing > sum(orders):
