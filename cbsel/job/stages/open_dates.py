@@ -15,7 +15,7 @@ from cbsel.core.ranks import rank_polynomials
 from cbsel.core.wording import listing
 from cbsel.job.stages.assessment import Assessment
 from cbsel.job.stages.inputs import Inputs
-from cbsel.judging.comparison import compare_sets
+from cbsel.judging.comparison import Comparison, compare_sets
 from cbsel.judging.scorer import Scorer
 from cbsel.records.result import OpenDate
 from cbsel.selectors.relevance.signals import Signal, tests_of
@@ -135,11 +135,18 @@ def _at_stake(assessment: Assessment, date: str, withheld: Sequence[str], scorer
     folds = [rows.holdout] if rows.holdout else rows.outer_folds or scorer.folds_of(rows.table)
     trees = scorer.trees_for(rows.seen.with_features([*kept, *withheld]))
     found = compare_sets(rows.table, [kept, [*kept, *withheld]], folds, scorer, [assessment.trees[0], trees])
-    share = None if found.shortage else found.skill_kept(0, of=1)
-    if share and share.value + share.standard_error >= SEEMS_ENOUGH:
+    if not found.shortage and _seems_enough(found):
         return None
     without, with_it = map(float, found.scores[:2])
     return OpenDate(date, with_it, without)
+
+
+def _seems_enough(found: Comparison) -> bool:
+    """Whether the first of two lists does about as well as the second."""
+    if share := found.skill_kept(0, of=1):
+        return share.value + share.standard_error >= SEEMS_ENOUGH
+    first, second = found.saved.sum(axis=0)[:2]
+    return bool(first >= second)
 
 
 def _taken_as_ordinary(assessment: Assessment) -> list[str]:
