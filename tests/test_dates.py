@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from support import despite, parts, select
 
@@ -288,3 +289,14 @@ def test_the_year_9999_is_no_date_in_any_format(tmp_path, suffix):
     assert run.predict(path)["prediction"].to_numpy() == pytest.approx(
         select(clean, "holdout").predict(clean)["prediction"]
     )
+
+
+def test_a_sas_file_declares_its_dates(tmp_path):
+    frame = visits()
+    days = frame.assign(
+        **{name: (frame[name] - pd.Timestamp("1960-01-01")).dt.days for name in ("seen", "booked")}
+    )
+    formats = {"seen": "DATE9.", "booked": "YYMMDD10."}
+    pyreadstat.write_xport(days, tmp_path / "visits.xpt", variable_format=formats, file_format_version=5)
+    derived = select(tmp_path / "visits.xpt").transform(tmp_path / "visits.xpt", derived=True)
+    assert (derived["seen (weekday)"] == frame["seen"].dt.day_of_week + 1).all()

@@ -36,9 +36,9 @@ def places_of(parsed: Parsed) -> tuple[str, ...]:
     instants, offsets = _thinned(instants, offsets)
     # One date rules out most zones, and far more quickly than all would.
     first, offset = instants[0].to_pydatetime(), pd.Timedelta(minutes=offsets[0])
-    likely = [
-        name for name in available_timezones() if first.astimezone(ZoneInfo(name)).utcoffset() == offset
-    ]
+    # The other names are aliases, or this machine's own.
+    named = [name for name in available_timezones() if "/" in name]
+    likely = [name for name in named if first.astimezone(ZoneInfo(name)).utcoffset() == offset]
     return tuple(sorted(name for name in likely if (_offsets_in(name, instants) == offsets).all()))
 
 
@@ -94,7 +94,7 @@ def _thinned(instants: pd.DatetimeIndex, offsets: Array) -> tuple[pd.DatetimeInd
 
 
 def _offsets_in(place: str, instants: pd.DatetimeIndex) -> Array:
-    ahead = instants.tz_convert(place).tz_localize(None) - instants.tz_localize(None)
+    ahead = instants.tz_convert(ZoneInfo(place)).tz_localize(None) - instants.tz_localize(None)
     return (ahead / pd.Timedelta(minutes=1)).to_numpy()
 
 
