@@ -9,7 +9,7 @@ from cbsel.core.ranks import rank_scores
 from cbsel.core.saved_model import SavedModel
 from cbsel.core.wording import listing, number
 from cbsel.engine.design import design_of
-from cbsel.engine.learners.linear.learner import Scorecard
+from cbsel.engine.learners.linear import Scorecard
 from cbsel.engine.saving import restored
 from cbsel.response.objectives import LogLoss, LogSquaredError, Objective, Tweedie
 from cbsel.stats.association import thinned

@@ -14,7 +14,7 @@ from cbsel.table.splits import Fold, subsample
 from cbsel.table.table import Table
 
 # Raise this whenever the same description would get another answer.
-ANSWER_FORMAT = 6
+ANSWER_FORMAT = 7
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[
@@ -159,6 +159,11 @@ class Fit:
     def columns(self) -> list[str]:
         """The names of the model's columns, in order: the features, the shadows and the covariates."""
         return [*self.table.features, *self.shadows, *self.table.covariates]
+
+    @property
+    def only_ranks(self) -> bool:
+        """Whether it is asked only for importances, so that it never predicts."""
+        return bool(self.ask) and self.fold is None and "model" not in self.ask
 
     @property
     def width(self) -> int:

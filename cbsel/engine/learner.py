@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from cbsel.core.dtypes import Array
-from cbsel.engine.design import Design
+from cbsel.engine.design import Design, design_of
+from cbsel.engine.start import Start
 from cbsel.response.base import Response
 from cbsel.response.objectives import Objective
 from cbsel.table.table import Table
@@ -33,23 +34,39 @@ class TrainingSet:
     offered: Array
     # The rows on which to stop early, if the fit asks for that.
     validation: Table | None
+    # Where the model is to start, if the learner takes that. The labels and weights of a regression allow for it.
+    start: Start | None = None
 
     def weights(self, table: Table | None = None) -> Array:
         """Of the training rows, or of the validation rows."""
-        table = self.table if table is None else table
-        weight = table.y.training_weight
-        return np.ones(len(table)) if weight is None else weight
+        return self._labelled(self.table if table is None else table)[1]
 
     def labels(self, table: Table | None = None) -> Array:
         """Places among `classes`, or rates on the scale that the objective learns."""
-        table = self.table if table is None else table
-        if self.classes is None:
-            return self.objective.forward(table.y.rates)
-        return np.searchsorted(self.classes, table.y.values)
+        return self._labelled(self.table if table is None else table)[0]
+
+    def class_scores(self, table: Table) -> Array | None:
+        """The raw scores of the `start`, for a model of classes."""
+        if self.start is None or self.classes is None:
+            return None
+        return self.start.class_scores(_of_covariates(table), self.classes)
+
+    def _labelled(self, table: Table) -> tuple[Array, Array]:
+        weight = np.ones(len(table)) if table.y.training_weight is None else table.y.training_weight
+        if self.classes is not None:
+            return np.searchsorted(self.classes, table.y.values), weight
+        labels = self.objective.forward(table.y.rates)
+        if self.start is None:
+            return labels, weight
+        return self.start.taken_from(labels, weight, _of_covariates(table), self.objective)
 
     def scaling(self) -> tuple[Any, float]:
         """What to subtract from the labels, and then divide them by."""
         return self.objective.scaling(self.labels(), self.weights()) if self.classes is None else (0.0, 1.0)
+
+
+def _of_covariates(table: Table) -> Design:
+    return design_of(table.with_features(()))
 
 
 class Predictor(Protocol):
@@ -82,6 +99,10 @@ class Learner(Protocol):
     def name(self) -> str: ...
 
     @property
+    def fits_cox(self) -> bool:
+        """Whether it finds the baseline hazard itself, and needs none that is settled."""
+
+    @property
     def defaults(self) -> Params:
         """As a scorer."""
 
@@ -101,8 +122,11 @@ class Learner(Protocol):
     def fixed_size(self, size: int) -> dict[str, Any]:
         """The parameters that grow a model to this size, without stopping early."""
 
-    def class_weights(self, params: Params, training: Table) -> Array | None:
-        """What the parameters multiply each class's loss by, if they do."""
+    def weighs_classes(self, params: Params) -> bool:
+        """Whether the parameters make some classes count for more."""
+
+    def takes_a_start(self, fit: "Fit") -> bool:
+        """Whether it can go on from a model of the covariates."""
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         """Raise `InputError`, naming the config group `key`, if the parameters do not suit these columns."""

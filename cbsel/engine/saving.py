@@ -8,6 +8,7 @@ from cbsel.core.saved_model import SavedModel
 from cbsel.engine.fit import Answer, Fit
 from cbsel.engine.learner import Learner
 from cbsel.engine.learners.built_in import LEARNERS
+from cbsel.engine.start import Start
 from cbsel.engine.training import Model
 from cbsel.response.base import Response
 
@@ -21,6 +22,10 @@ def as_answer(model: Model, fit: Fit) -> Answer:
         "classes": None if model.classes is None else model.classes.tolist(),
         "state": state,
     }
+    if model.start:
+        recipe["start"] = model.start.saved()
+    if model.class_factors is not None:
+        recipe["class_factors"] = model.class_factors.tolist()
     return {"model": np.frombuffer(file, np.uint8), "recipe": np.array(json.dumps(recipe))}
 
 
@@ -39,4 +44,8 @@ def restored(
         learner = learner or LEARNERS[recipe["learner"]]
         predictor = learner.restored(saved.file, recipe["state"], objective, threads)
     classes = None if recipe["classes"] is None else np.array(recipe["classes"])
-    return Model(objective, np.array(recipe["constant"]), classes, np.arange(width), predictor)
+    start = Start.restored(recipe["start"]) if "start" in recipe else None
+    factors = np.array(recipe["class_factors"]) if "class_factors" in recipe else None
+    return Model(
+        objective, np.array(recipe["constant"]), classes, np.arange(width), predictor, start, factors
+    )

@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 
 from cbsel.core.dtypes import Array, is_constant
-from cbsel.core.errors import FitError, OutOfTime
+from cbsel.core.errors import FitError, InputError, OutOfTime
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.fit import Fit
 from cbsel.engine.learner import Predictor, TrainingSet
+from cbsel.engine.start import Start
+from cbsel.response.base import Response
 from cbsel.response.objectives import ALL_THE_WEIGHT, Objective
 from cbsel.table.dependence import within
 from cbsel.table.shuffles import shadow_sources, shuffle_for
+from cbsel.table.splits import make_folds
 from cbsel.table.table import Table
+
+SCALING_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,10 @@ class Model:
     # The positions of the fit's columns that the predictor was given.
     offered: Array
     predictor: Predictor | None = None
+    # The model of the covariates that the predictor went on from.
+    start: Start | None = None
+    # Under class weights: what each class's probability is multiplied by to be one again.
+    class_factors: Array | None = None
 
     @property
     def size(self) -> int:
@@ -55,13 +64,16 @@ class Model:
         rows = len(design.values)
         if self.predictor is None:
             yield from (np.repeat(np.array([self.constant]), rows, axis=0) for _ in sizes)
-        elif self.classes is None:
-            yield from self.predictor.predict(design, sizes)
-        else:
-            for of_known_classes in self.predictor.predict(design, sizes):
-                probabilities = np.zeros((rows, len(self.constant)))
-                probabilities[:, self.classes] = of_known_classes
-                yield probabilities
+            return
+        for predicted in self.predictor.predict(design, sizes):
+            if self.start:
+                predicted = self.start.added_to(predicted, design, self.objective, self.classes)
+            yield predicted if self.classes is None else self._of_every_class(predicted)
+
+    def _of_every_class(self, of_known_classes: Array) -> Array:
+        probabilities = np.zeros((len(of_known_classes), len(self.constant)))
+        probabilities[:, self.classes] = of_known_classes
+        return probabilities if self.class_factors is None else _times(probabilities, self.class_factors)
 
 
 def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
@@ -69,10 +81,25 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         raise OutOfTime
     fit = fit.drawn()
     table, design = _training_rows(fit)
+    validation = _validation(fit, table)
+    risks = _pilot_risks(fit, table, validation, threads, deadline)
+    return _trained(fit, table, design, validation, threads, deadline, risks)
+
+
+def _trained(
+    fit: Fit,
+    table: Table,
+    design: Design,
+    validation: Table | None,
+    threads: int,
+    deadline: float | None,
+    risks: Sequence[Array | None] = (None, None),
+) -> Model:
+    """`risks` are those of the training and the validation rows, by which to settle a baseline hazard."""
     objective = table.y.objective
     classes = np.unique(table.y.values) if table.y.is_classes else None
     model = Model(objective, table.y.predicted_rate, classes, offered=np.arange(len(fit.columns)))
-    learnt = table.as_learnt()
+    learnt = table.as_learnt(risks[0])
     if _has_one_outcome(learnt, model) or _is_blank(design):
         return model
     if fit.shortlist is not None and fit.shortlist < fit.width:
@@ -81,10 +108,52 @@ def train(fit: Fit, threads: int, deadline: float | None = None) -> Model:
         design = design.only(model.offered)
         if _is_blank(design):
             return model
+    is_to_predict = not (fit.only_ranks or table.y.derived)
+    if is_to_predict and table.covariates and fit.learner.takes_a_start(fit):
+        model = replace(model, start=Start.learn(design, len(table.covariates), learnt.y))
+    validation = None if validation is None else validation.as_learnt(risks[1])
     rows = TrainingSet(
-        learnt, design, objective, model.constant, classes, model.offered, _validation(fit, table)
+        learnt, design, objective, model.constant, classes, model.offered, validation, model.start
     )
-    return replace(model, predictor=fit.learner.train(fit, rows, threads, deadline))
+    model = replace(model, predictor=fit.learner.train(fit, rows, threads, deadline))
+    if is_to_predict and classes is not None and fit.learner.weighs_classes(fit.params):
+        model = replace(model, class_factors=_class_factors(model.predict(design), table.y))
+    return model
+
+
+def _pilot_risks(
+    fit: Fit, table: Table, validation: Table | None, threads: int, deadline: float | None
+) -> tuple[Array | None, Array | None]:
+    """Each half of the rows gets its risks from a model of the other, as a model's own rows would overstate them."""
+    if table.y.task != "survival" or fit.only_ranks or fit.learner.fits_cox:
+        return None, None
+    try:
+        halves = make_folds(replace(table, time=None, fold=None), 2, fit.seed)
+    except InputError:
+        return None, None
+    risks, of_validation = np.ones(len(table)), []
+    for half in halves:
+        own, other = table.take(half.train), table.take(half.test)
+        watched = other if fit.stop_early and other.y.can_be_scored else None
+        pilot = _trained(fit, own, design_of(own), watched, threads, deadline)
+        risks[half.test] = pilot.predict(design_of(other))
+        if validation is not None:
+            of_validation.append(pilot.predict(design_of(validation)))
+    return risks, np.mean(of_validation, axis=0) if of_validation else None
+
+
+def _class_factors(probabilities: Array, target: Response) -> Array:
+    """Those that make the training rows' probabilities average their classes' shares, by iterative scaling."""
+    factors = np.ones(probabilities.shape[1])
+    for _ in range(SCALING_STEPS):
+        means = np.average(_times(probabilities, factors), axis=0, weights=target.weights)
+        factors *= np.divide(target.constant, means, out=np.ones(len(means)), where=means > 0)
+    return factors
+
+
+def _times(probabilities: Array, factors: Array) -> Array:
+    products = probabilities * factors
+    return products / products.sum(axis=1, keepdims=True)
 
 
 def _training_rows(fit: Fit) -> tuple[Table, Design]:
@@ -120,4 +189,4 @@ def _validation(fit: Fit, training: Table) -> Table | None:
         return None
     test = fit.table.with_target(fit.table.y.under(fit.params)).take(fit.fold.test)
     test = test.take(np.flatnonzero(test.y.is_known_to(training.y)))
-    return test.as_learnt() if test.y.can_be_scored else None
+    return test if test.y.can_be_scored else None

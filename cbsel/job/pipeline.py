@@ -30,7 +30,7 @@ from cbsel.job.stages.open_dates import with_open_dates, with_trends_withheld
 from cbsel.job.stages.resources import Resources, readied, resources_for
 from cbsel.job.stages.result import Contents, gather
 from cbsel.job.stages.suspects import with_suspects
-from cbsel.judging.options import EvaluationOptions
+from cbsel.job.stages.weak_scorer import with_weak_scorer
 from cbsel.judging.partition import has_small_holdout
 from cbsel.table.selection import SelectionResult
 
@@ -42,7 +42,7 @@ def run_stages(job: Job, context: Context) -> Contents:
         inputs = prepared(job, config)
     with resources_for(config, inputs, context) as resources, context.timed("fitting"):
         resources = readied(resources, config, inputs, context)
-        assessment = _selected_and_judged(inputs, resources, config.evaluation)
+        assessment = _selected_and_judged(inputs, resources, config)
         analysed = analyse(config, inputs, resources, assessment)
     with context.timed("profiling"):
         return gather(job, config, inputs, assessment, analysed, resources.engine.counts)
@@ -74,7 +74,8 @@ def prepared(job: Job, config: RunConfig) -> Inputs:
     return with_trends_withheld(audited(inputs, config, spared))
 
 
-def _selected_and_judged(inputs: Inputs, resources: Resources, options: EvaluationOptions) -> Assessment:
+def _selected_and_judged(inputs: Inputs, resources: Resources, config: RunConfig) -> Assessment:
+    options = config.evaluation
     if inputs.suspects and options.method == "auto":
         # More rows would only sharpen a comparison that a leak makes moot.
         options = replace(options, method="holdout")
@@ -86,6 +87,8 @@ def _selected_and_judged(inputs: Inputs, resources: Resources, options: Evaluati
     assessment = with_open_dates(assessment, inputs.trends, scorer)
     if scorer is None:
         return assessment
+    if not config.scorer.is_default:
+        assessment = assessment.qualified_by([partial(with_weak_scorer, resources.engine)])
     # A leak may explain a decay, and so comes last.
     return assessment.qualified_by(
         [partial(with_decay, scorer), partial(with_suspects, inputs.suspects, scorer)]

@@ -108,8 +108,6 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
     for predicted, baseline in zip(folds, scorer.baseline(table, [each.fold for each in folds]), strict=True):
         train, test = scored.take(predicted.fold.train), scored.take(predicted.fold.test)
         predictions.append([*predicted.by_set, baseline])
-        # Under class weights the models minimise a weighted loss, so that is the loss that they can save.
-        train, test = (_as_weighted_in_training(rows, train, scorer) for rows in (train, test))
         constant = train.y.constant_for(test.y)
         guesses = [constant, *predicted.by_set, baseline if table.covariates else constant]
         losses = np.column_stack([test.y.row_losses(guess) for guess in guesses])
@@ -304,10 +302,3 @@ class Comparison:
         if not defined.any():
             return np.full(scores.shape[1], np.nan)
         return np.average(scores[defined], axis=0, weights=sizes[defined])
-
-
-def _as_weighted_in_training(rows: Table, training: Table, scorer: Scorer) -> Table:
-    by_class = None if rows.y.derived else scorer.engine.learner.class_weights(scorer.engine.params, training)
-    if by_class is None:
-        return rows
-    return replace(rows, weight=by_class[rows.y.values] * (1 if rows.weight is None else rows.weight))

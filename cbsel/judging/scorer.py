@@ -21,7 +21,7 @@ from cbsel.table.splits import Fold, make_folds, make_holdout
 from cbsel.table.table import Table
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
-SCORING_METHOD = 5
+SCORING_METHOD = 6
 # A table of two dates has one fold, and no other to choose its tree count.
 LONE_FOLD_TREES = 100
 # A count of trees is steady once the folds that chose it have grown this many, and tested this many rows.

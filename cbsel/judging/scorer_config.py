@@ -40,6 +40,10 @@ class ScorerConfig:
         named = {} if name == DEFAULT else {"name": name}
         return cls(name, learner.merged({**learner.defaults, **own}), {**named, **learner.defaults, **own})
 
+    @property
+    def is_default(self) -> bool:
+        return self.name == DEFAULT and self.params == self.parse({}).params
+
     def with_params(self, params: Mapping[str, Any]) -> "ScorerConfig":
         return replace(self, params=LEARNERS[self.name].merged(self.params, params)) if params else self
 

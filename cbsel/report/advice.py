@@ -11,6 +11,7 @@ _BY_CAUSE = {
     "no_skill": "Check the target, or add rows or other columns. On few rows, scorer=linear often finds more skill.",
     "ranks_only": "Use the kept features to rank rows. For predicted values that can be trusted too, add rows or try "
     "scorer=linear.",
+    "weak_scorer": "Loosen the scorer's settings, or use scorer=default.",
     "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
     "unsteady_lists": "Add rows: with a fold's rows fewer, the selector finds other columns. Until then, trust "
     "the columns with a high outer_fold_frequency.",

@@ -49,8 +49,8 @@ class Response:
     # What a column is said to rise or fall with, and what `event_count` counts.
     noun: ClassVar[str] = "target"
     events_noun: ClassVar[str] = "rows"
-    # How often a model should learn from what `given` makes of its own predictions.
-    passes: ClassVar[int] = 1
+    # What its `second_signal` is about.
+    second_aspect: ClassVar[str] = "size"
 
     # What it is.
 
@@ -104,12 +104,8 @@ class Response:
             values, self.size, variance, weight=self.weight, baseline=self.baseline, derived=True
         )
 
-    def as_learnt(self) -> "Response":
+    def as_learnt(self, risks: Array | None = None) -> "Response":
         """In the form that a model is fitted to."""
-        return self
-
-    def given(self, rates: Array) -> Self:
-        """With whatever it estimates for itself estimated again, beside a model that predicts these `rates`."""
         return self
 
     def facets(self) -> list["Response"]:
@@ -241,7 +237,7 @@ class Response:
         # The ranks of counts would follow the rows' sizes.
         return self.leaving(normal_scores(left) if self.size is None else left)
 
-    def rows_with_amounts(self) -> Array | None:
+    def rows_of_second_signal(self) -> Array | None:
         """The other rows of a target that is often zero. Its ranks show whether there was a claim, not its size."""
         if self.task != "regression" or isinstance(self.objective, Quantile):
             return None
@@ -250,7 +246,7 @@ class Response:
         has_amounts = len(np.unique(self.values[nonzero])) >= FEWEST_AMOUNTS
         return nonzero if is_often_zero and has_amounts else None
 
-    def signal_of_amounts(self) -> "Residuals":
+    def second_signal(self, predicted: Array) -> "Residuals":
         """On those rows: the second part of a two-part model (Duan et al. 1983)."""
         return self.leaving(normal_scores(self.values))
 

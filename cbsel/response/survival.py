@@ -1,9 +1,11 @@
 """Right-censored follow-up times: the hazard that models learn, and the concordance that scores them."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import optimize
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
@@ -16,6 +18,10 @@ from cbsel.response.rates import Rates
 
 # A row that leaves before the first event says nothing, but a model cannot divide by its hazard of zero.
 LEAST_HAZARD = 1e-9
+# Beside the greatest risk, so that no sum of them is zero.
+LEAST_LOG_RISK = -200
+# It only keeps the slope finite where a few rows are ranked perfectly.
+SLOPE_PENALTY = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,7 @@ class FollowUp(Response):
 
     noun: ClassVar[str] = "risk"
     events_noun: ClassVar[str] = "events"
+    second_aspect: ClassVar[str] = "timing"
 
     @property
     def task(self) -> Task:
@@ -51,9 +58,10 @@ class FollowUp(Response):
     def tally(self) -> dict[str, Any]:
         return {"events": self.event_count}
 
-    def as_learnt(self) -> "Hazards":
+    def as_learnt(self, risks: Array | None = None) -> "Hazards":
         hazard = cumulative_hazard(self.values, self.event, self.weight)
-        return Hazards(self.event, hazard, weight=self.weight, choice=ObjectiveChoice("poisson"))
+        hazards = Hazards(self.event, hazard, weight=self.weight, choice=ObjectiveChoice("poisson"))
+        return hazards if risks is None else hazards.settled_by(risks)
 
     def facets(self) -> list[Response]:
         """A column can give away when the follow-up ended, or how."""
@@ -83,6 +91,22 @@ class FollowUp(Response):
     def signal(self, predicted: Array) -> Residuals:
         expected = self._expected_events(predicted)
         return self.leaving(self.event - expected, variance=expected)
+
+    def rows_of_second_signal(self) -> Array | None:
+        return np.arange(len(self.values)) if len(np.unique(self.values[self.event > 0])) > 1 else None
+
+    def second_signal(self, predicted: Array) -> Residuals:
+        """Martingale residuals in which early events count for a row and late ones against it.
+
+        It is the score for an effect that changes with the rank of the time (Grambsch and Therneau 1994), and sees
+        curves that cross.
+        """
+        moment, events = dense(self.values), self.weights * self.event
+        by_moment = np.bincount(moment, events) / events.sum()
+        earliness = 0.5 - (np.cumsum(by_moment) - by_moment / 2)
+        steps = _hazard_steps(moment, events, self.weights * predicted)
+        expected, variance = (predicted * np.cumsum(earliness**power * steps)[moment] for power in (1, 2))
+        return self.leaving(self.event * earliness[moment] - expected, np.maximum(variance, LEAST_HAZARD))
 
     def concordance(self, risk: Array) -> float:
         """Harrell's: of the pairs in which one row is seen to have its event first, the share where its risk is higher.
@@ -119,24 +143,56 @@ class FollowUp(Response):
 class Hazards(Rates):
     """Events as a Poisson regression whose rates are relative risks (LeBlanc and Crowley 1992).
 
-    A row's exposure is the baseline hazard up to its time. To estimate that again from a model's own risks gives
-    Cox's model.
+    A row's exposure is the baseline hazard up to its time. That rises with the time, so it also gives the order in
+    which the rows left.
     """
 
-    passes: ClassVar[int] = 3
+    def settled_by(self, risks: Array) -> Self:
+        """With the baseline of Cox's model of these risks. That of no model would draw strong risks towards 1."""
+        score = np.log(risks)
+        score -= score.mean()
+        (slope,) = self.cox(score[:, None], penalty=SLOPE_PENALTY)
+        risks = np.exp(max(0, slope) * score)
+        return replace(self, exposure=cumulative_hazard(self.exposure, self.values, self.weight, risks))
 
-    def given(self, rates: Array) -> Self:
-        # The baseline rises with the time, so it gives the order in which the rows left.
-        return replace(self, exposure=cumulative_hazard(self.exposure, self.values, self.weight, rates))
+    def cox(self, matrix: Any, penalty: float, start: Array | None = None) -> Array:
+        """The coefficients of Cox's model (1972) with a ridge penalty."""
+
+        def penalised(coefficients: Array) -> tuple[float, Array]:
+            loss, gradient = self.partial_loss(matrix @ coefficients)
+            ridge = penalty * coefficients
+            return loss + ridge @ coefficients / 2, matrix.T @ gradient + ridge
+
+        first = np.zeros(matrix.shape[1]) if start is None else start
+        return optimize.minimize(penalised, first, jac=True, method="L-BFGS-B").x
+
+    def partial_loss(self, log_risk: Array) -> tuple[float, Array]:
+        """Minus the log partial likelihood, with Breslow's rule for ties, and its gradient for each row."""
+        moment, weight = self._moment, self.weights / self.weights.mean()
+        log_risk = np.maximum(log_risk - log_risk.max(), LEAST_LOG_RISK)
+        events, risk = weight * self.values, weight * np.exp(log_risk)
+        expected = risk * np.cumsum(_hazard_steps(moment, events, risk))[moment]
+        return events @ (np.log(_at_risk(moment, risk))[moment] - log_risk), expected - events
+
+    @cached_property
+    def _moment(self) -> Array:
+        return dense(self.exposure)
 
 
 def cumulative_hazard(time: Array, event: Array, weight: Array | None, risk: Array | None = None) -> Array:
     """The baseline hazard up to each row's time: Breslow's (1974) estimate, or without risks Nelson and Aalen's."""
     weight = np.ones(len(time)) if weight is None else weight
     moment = dense(time)
-    leaving = np.bincount(moment, weight if risk is None else weight * risk)
-    at_risk = np.cumsum(leaving[::-1])[::-1]
-    return np.maximum(np.cumsum(np.bincount(moment, weight * event) / at_risk)[moment], LEAST_HAZARD)
+    steps = _hazard_steps(moment, weight * event, weight if risk is None else weight * risk)
+    return np.maximum(np.cumsum(steps)[moment], LEAST_HAZARD)
+
+
+def _hazard_steps(moment: Array, events: Array, risk: Array) -> Array:
+    return np.bincount(moment, events) / _at_risk(moment, risk)
+
+
+def _at_risk(moment: Array, risk: Array) -> Array:
+    return np.cumsum(np.bincount(moment, risk)[::-1])[::-1]
 
 
 def _with_earlier_rows(key: Array, rank: Array, weight: Array) -> tuple[Array, Array]:

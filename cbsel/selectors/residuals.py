@@ -7,7 +7,7 @@ import numpy as np
 from cbsel.core.dtypes import Array
 from cbsel.engine import Engine, Fit
 from cbsel.engine.learners.catboost.params import CLASS_WEIGHT_PARAMS
-from cbsel.stats.covariates import cleared, with_cleared_columns
+from cbsel.stats.covariates import cleared, with_batches_as_levels, with_cleared_columns
 from cbsel.table.splits import make_folds
 from cbsel.table.table import Table
 
@@ -19,6 +19,7 @@ def beyond_covariates(table: Table, engine: Engine) -> Table:
     """With its numbers cleared of any covariates, and with their prediction, which shuffles then respect."""
     if not table.covariates or table.y.baseline is not None:
         return table
+    table = with_batches_as_levels(table)
     predicted = table.y.rates_in(_by_covariates(table, engine)).reshape(len(table), -1)
     # Among many classes, the direction in which the predictions differ most.
     _, directions = np.linalg.eigh(np.atleast_2d(np.cov(predicted.T)))
@@ -33,6 +34,7 @@ def unexplained_by_covariates(table: Table, engine: Engine) -> Table:
     """
     if not table.covariates:
         return table
+    table = with_batches_as_levels(table)
     left = table.y.under(engine.params).residuals(_by_covariates(table, engine))
     # Small trees leave some of a strong effect.
     return table.with_target(table.y.leaving(cleared(table, left)))

@@ -1,20 +1,23 @@
 """Columns, less what the covariates explain of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
 from cbsel.core.dtypes import Array
 from cbsel.core.formulas import f_ratio, f_test
-from cbsel.core.ranks import normal_scores, rank_polynomials, rank_scores
-from cbsel.table.table import Table
+from cbsel.core.ranks import means_by, normal_scores, rank_polynomials, rank_scores
+from cbsel.table.table import Column, Table
 
 CURVE_ORDERS = 3
 # A category's commonest levels each get a term: this many at most, and one for every few rows.
 MOST_LEVELS, ROWS_PER_LEVEL = 300, 4
 # Clearing breaks a column's ties, so it is done only where the covariates surely explain this share.
 LEAST_EXPLAINED, EXPLAINED_P = 0.05, 0.01
+# To take an amount for batches only costs a few rows' worth of power, so the test is lenient.
+BATCH_P = 0.1
 
 
 def covariate_basis(table: Table) -> Array:
@@ -25,6 +28,36 @@ def covariate_basis(table: Table) -> Array:
         terms.append(rank_scores(table.y.baseline))
     varied = [(term - term.mean()) / term.std() for term in terms if np.ptp(term)]
     return linalg.orth(np.column_stack(varied), rcond=1e-6) if varied else np.empty((len(table), 0))
+
+
+def batches_among(table: Table) -> list[str]:
+    """The numeric covariates whose values repeat, and between which the target differs by more than a curve."""
+    most = min(MOST_LEVELS, len(table) // ROWS_PER_LEVEL)
+    numeric = (name for name in table.covariates if not table.is_categorical(name))
+    codes = {name: own for name in numeric if CURVE_ORDERS < (own := _codes(table.values(name))).max() < most}
+    if not codes:
+        return []
+    left = table.y.residuals().reshape(len(table), -1)
+    left = cleared(table, left - left.mean(axis=0))
+
+    def p_value(level: Array) -> float:
+        between = float(np.sum(np.column_stack([means_by(level, own) for own in left.T])[level] ** 2))
+        terms, free = level.max() - CURVE_ORDERS, len(table) - level.max() - 1
+        return f_test(between, terms, float(np.sum(left**2)) - between, free)
+
+    return [name for name, level in codes.items() if p_value(level) < BATCH_P]
+
+
+def with_batches_as_levels(table: Table) -> Table:
+    """So that a batch's number or date does all that its name would."""
+    if not (batches := batches_among(table)):
+        return table
+    levels = {name: Column(_codes(table.columns[name].values), categorical=True) for name in batches}
+    return replace(table, columns={**table.columns, **levels}, _column_digests={})
+
+
+def _codes(values: Array) -> Array:
+    return np.unique(values, return_inverse=True)[1].astype(np.int32)
 
 
 def cleared(table: Table, values: Array) -> Array:

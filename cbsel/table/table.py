@@ -262,9 +262,9 @@ class Table(RoleValues):
         """With something else than the user's target to predict, and so without its covariates."""
         return replace(self, target=other, covariates=())
 
-    def as_learnt(self) -> "Table":
-        """With its target in the form that a model is fitted to."""
-        return self.with_target(self.y.as_learnt())
+    def as_learnt(self, risks: Array | None = None) -> "Table":
+        """With its target in the form that a model is fitted to. Some model's `risks` settle a baseline hazard."""
+        return self.with_target(self.y.as_learnt(risks))
 
     def check_target(self, asked_by: str, objective: Objective | None = None) -> None:
         """Raise `InputError` with the first row that this objective, or else the target's own, cannot take."""

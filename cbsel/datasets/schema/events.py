@@ -1,5 +1,6 @@
 """Which values of `dataset.event` mean an event, and which that the follow-up was censored."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,6 +17,10 @@ from cbsel.datasets.rows import is_missing
 from cbsel.datasets.schema.levels import holds_one_of, require_occurring
 
 USUAL_EVENT, USUAL_CENSORED = ("1", "true"), ("0", "false")
+# Under these names a 1 is as likely to mean no event. R's `cens` is not among them, since there it marks the event.
+_CENSORING_NAME = re.compile(r"(?i)censor|cnsr|alive|surviv(ed|or)|living|event.?free")
+# The share of the rows that lack a time may differ by this much between events and censored ones.
+MOST_UNEVEN_LOSS, FEWEST_LOST = 0.25, 5
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,11 @@ class Events:
             raise InputError(
                 f"The event {name!r} holds {listing(found)}. Name the value that means an event in dataset.positive."
             )
+        if found and not occurred and _CENSORING_NAME.search(name):
+            raise InputError(
+                f"The name {name!r} suggests that {found[-1]} means no event. Name the value that means an event, as "
+                f"in dataset.positive={found[0]}."
+            )
         occurred = occurred or USUAL_EVENT
         if not holds_one_of(cells, occurred).any():
             raise InputError(
@@ -59,9 +69,26 @@ class Events:
             )
         sides = [holds_one_of(cells, self.occurred), holds_one_of(cells, self.censored)]
         flags = pd.Series(np.select(sides, [1.0, 0.0], np.nan), cells.index)
-        times = parsed[target]
+        times = _in_days(parsed[target])
+        self._refuse_uneven_loss(flags, times.values.isna(), target)
         known_times = Parsed(times.values.where(flags.notna()), times.kind, times.unit)
         return {**parsed, self.name: Parsed(flags, "numeric"), target: known_times}
+
+    def _refuse_uneven_loss(self, flags: pd.Series, lacks_time: pd.Series, target: str) -> None:
+        """To drop such rows would select them by their outcome."""
+        lost = lacks_time.groupby(flags).agg(["mean", "sum"])
+        if lost["sum"].max() >= FEWEST_LOST and lost["mean"].max() - lost["mean"].min() > MOST_UNEVEN_LOSS:
+            raise InputError(
+                f"{target!r} is missing in {lost.at[0, 'mean']:.0%} of the censored rows and {lost.at[1, 'mean']:.0%} "
+                "of those with an event, so leaving them out would bias the model. Give every row a time: for a "
+                "censored one, that of its last follow-up."
+            )
+
+
+def _in_days(times: Parsed) -> Parsed:
+    if times.values.dtype.kind != "m":
+        return times
+    return Parsed(times.values / pd.Timedelta(days=1), "numeric")
 
 
 def _values_besides(cells: pd.Series, known: tuple[str, ...]) -> tuple[str, ...]:

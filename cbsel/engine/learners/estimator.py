@@ -19,6 +19,7 @@ from cbsel.core.errors import FitError, InputError
 from cbsel.engine.design import Design
 from cbsel.engine.fit import Fit
 from cbsel.engine.learner import Json, Params, TrainingSet
+from cbsel.engine.learners.catboost.params import weights_by_code
 from cbsel.engine.training import train
 from cbsel.response.base import Response
 from cbsel.response.objectives import Objective
@@ -26,6 +27,9 @@ from cbsel.table.splits import subsample
 from cbsel.table.table import Table
 
 TRIAL_ROWS = 500
+# The parameters that may name classes, and the others by which the common libraries weigh them.
+_WEIGHTS = ("class_weight", "class_weights")
+_OTHER_WEIGHTS = ("scale_pos_weight", "is_unbalance")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class EstimatorLearner:
     levels: Mapping[str, Sequence[str]]
 
     name = "estimator"
+    fits_cox = False
 
     @classmethod
     def of(cls, estimator: Any, levels: Mapping[str, Sequence[str]]) -> "EstimatorLearner":
@@ -57,8 +62,8 @@ class EstimatorLearner:
         return {}
 
     def settled(self, params: Params, fit: Fit) -> dict[str, Any]:
-        # A pipeline may treat a column by its name, which a table's digest leaves out.
-        return {"columns": fit.columns}
+        # A pipeline may treat a column or a class by its name, which a table's digest leaves out.
+        return {"columns": fit.columns, "classes": list(fit.table.y.classes)}
 
     def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
         return []
@@ -66,14 +71,12 @@ class EstimatorLearner:
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {}
 
-    def class_weights(self, params: Params, training: Table) -> Array | None:
-        weights = getattr(_last_step(pickle.loads(self.pickled))[1], "class_weight", None)
-        if weights is None or not training.y.is_classes:
-            return None
-        sizes = np.bincount(training.y.values, minlength=len(training.y.classes))
-        if isinstance(weights, str):
-            return sizes.max() / np.where(sizes > 0, sizes, np.inf)
-        return np.array([weights.get(code, 1.0) for code in range(len(sizes))])
+    def weighs_classes(self, params: Params) -> bool:
+        own = pickle.loads(self.pickled).get_params()
+        return any(value for key, value in own.items() if key.endswith((*_WEIGHTS, *_OTHER_WEIGHTS)))
+
+    def takes_a_start(self, fit: Fit) -> bool:
+        return False
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         estimator, target = pickle.loads(self.pickled), table.y
@@ -107,6 +110,10 @@ class EstimatorLearner:
             if key.endswith("random_state") and value is None
         ]
         estimator.set_params(**dict.fromkeys(unseeded, fit.seed % 2**31))
+        # It gets the classes in their own order, whichever of them is the positive one.
+        is_reversed = rows.table.y.reversed
+        labels = 1 - rows.labels() if is_reversed else rows.labels()
+        estimator.set_params(**_weights_by_place(estimator, rows))
         prefix, last = _last_step(estimator)
         if rows.classes is not None and not hasattr(estimator, "predict_proba"):
             calibrated = CalibratedClassifierCV(last, cv=3, ensemble=False)
@@ -117,12 +124,16 @@ class EstimatorLearner:
         weights = {f"{prefix}sample_weight": rows.weights()} if is_weighted else {}
         origins = {name: fit.table.columns[name].origin for name in fit.columns}
         fitted = Fitted(
-            estimator, rows.objective, origins, self.levels, len(rows.table), rows.classes is not None
+            estimator,
+            rows.objective,
+            origins,
+            self.levels,
+            len(rows.table),
+            rows.classes is not None,
+            is_reversed,
         )
         try:
-            return replace(
-                fitted, estimator=estimator.fit(fitted.frame(rows.design), rows.labels(), **weights)
-            )
+            return replace(fitted, estimator=estimator.fit(fitted.frame(rows.design), labels, **weights))
         # Each library has its own errors.
         except Exception as error:
             raise FitError(str(error).strip().partition("\n")[0].rstrip(".")) from None
@@ -141,6 +152,7 @@ class Fitted:
     levels: Mapping[str, Sequence[str]]
     rows: int
     gives_classes: bool
+    is_reversed: bool
 
     size = best_size = 1
 
@@ -164,7 +176,7 @@ class Fitted:
             raise FitError(str(error).strip().partition("\n")[0].rstrip(".")) from None
         if self.gives_classes:
             # A forest's probability of zero would cost an unbounded loss, which so few rows cannot justify.
-            predicted = np.maximum(predicted, 0.5 / self.rows)
+            predicted = np.maximum(predicted[:, ::-1] if self.is_reversed else predicted, 0.5 / self.rows)
             yield from (predicted / predicted.sum(axis=1, keepdims=True) for _ in sizes)
         else:
             yield from (self.objective.backward(predicted.ravel()) for _ in sizes)
@@ -177,6 +189,18 @@ class Fitted:
 
     def without_rows(self) -> "Fitted":
         return self
+
+
+def _weights_by_place(estimator: Any, rows: TrainingSet) -> dict[str, Any]:
+    """Its class weights name the user's labels, and it is given their places."""
+    if rows.classes is None or rows.table.y.derived:
+        return {}
+    codes = rows.classes[::-1] if rows.table.y.reversed else rows.classes
+    return {
+        key: dict(enumerate(np.take(weights_by_code(given, rows.table.y), codes).tolist()))
+        for key, given in estimator.get_params().items()
+        if key.endswith(_WEIGHTS) and isinstance(given, Mapping)
+    }
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:

@@ -1,4 +1,4 @@
-"""LightGBM as a scorer: its own defaults, with as many trees as unseen rows ask for."""
+"""LightGBM as a scorer, with as many trees as unseen rows ask for. Each setting means what it means there."""
 
 import re
 import time
@@ -16,15 +16,20 @@ from cbsel.core.errors import FitError, InputError, OutOfTime
 from cbsel.core.wording import suggestion
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.learner import Json, Params, TrainingSet
-from cbsel.engine.learners.catboost.params import check_constraints, class_weights, positional_params
+from cbsel.engine.learners.catboost.params import check_constraints, constrains_a_covariate, positional_params
 from cbsel.response.base import Response
-from cbsel.response.objectives import LogLoss, Objective, Quantile, Tweedie
+from cbsel.response.objectives import AbsoluteError, LogLoss, Objective, Quantile, Tweedie
 from cbsel.table.table import Table
 
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
 
 DEFAULTS = {"num_iterations": 1000, "early_stopping_round": 30}
+# Its own value of each, and the rows that a unit of it takes. On fewer rows, that value would leave no split.
+_SIZED = {"min_data_in_leaf": (20, 20), "min_data_per_group": (100, 20), "cat_smooth": (10, 100)}
+FEWEST_ROWS = 3
+# LightGBM sends a new level wherever it sends a negative code. So being missing is the level 0, and the others follow.
+FIRST_CODE = 1
 # The same fit must give the same answer with any number of threads.
 _FIXED = {"verbosity": -1, "deterministic": True, "force_col_wise": True}
 # cbsel settles these for each fit, with the key that does their work.
@@ -36,14 +41,24 @@ _REFUSED = {
     "is_unbalance": "scorer.scale_pos_weight",
     "num_threads": "compute.n_jobs",
     "seed": "evaluation.seed",
-    **dict.fromkeys(("interaction_constraints", "feature_contri", "max_bin_by_feature"), "nothing"),
+    "alpha": "dataset.quantile",
+    "tweedie_variance_power": "dataset.tweedie_power",
+    "weight_column": "dataset.weight",
+    "label_column": "dataset.target",
+    "ignore_column": "dataset.drop",
 }
+# These point at columns by their position, which differs from fit to fit, or serve only LightGBM's own command.
+_WITHOUT_A_PLACE = re.compile(
+    r"interaction_constraints|feature_contri|max_bin_by_feature|cegb_penalty_feature_.*|forced.*_filename|group_column"
+    r"|task|data|valid|config|(input|output)_.*|.*predict.*|pred_.*|force_(col|row)_wise|deterministic"
+)
 
 
 @dataclass(frozen=True)
 class LightGBMLearner:
     name = "lightgbm"
     defaults = DEFAULTS
+    fits_cox = False
 
     @property
     def cache_key(self) -> str:
@@ -60,11 +75,15 @@ class LightGBMLearner:
                     )
                 if instead := _REFUSED.get(main_names[key]):
                     raise InputError(f"cbsel sets LightGBM's {key} for each fit. Use {instead} in its place.")
+                if _WITHOUT_A_PLACE.fullmatch(main_names[key]):
+                    raise InputError(f"LightGBM's {key} cannot hold in cbsel's fits. Remove scorer.{key}.")
                 merged[main_names[key]] = layer[key]
         return {key: value for key, value in merged.items() if value is not None}
 
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
-        return positional_params(self.merged(params, fit.params), fit.table.target, fit.columns)
+        rows = len(fit.fold.train if fit.fold else fit.table)
+        sized = {name: min(own, max(FEWEST_ROWS, rows // unit)) for name, (own, unit) in _SIZED.items()}
+        return positional_params(self.merged(sized, params, fit.params), fit.table.target, fit.columns)
 
     def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
         return []
@@ -72,8 +91,15 @@ class LightGBMLearner:
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"num_iterations": size, "early_stopping_round": None}
 
-    def class_weights(self, params: Params, training: Table) -> Array | None:
-        return class_weights(params, training)
+    def weighs_classes(self, params: Params) -> bool:
+        return any(
+            name in params for name in ("scale_pos_weight", "pos_bagging_fraction", "neg_bagging_fraction")
+        )
+
+    def takes_a_start(self, fit: "Fit") -> bool:
+        # A forest takes no start, and a raw score is the log odds only under the usual sigmoid.
+        is_plain = fit.params.get("boosting") not in ("rf", "random_forest") and "sigmoid" not in fit.params
+        return is_plain and not constrains_a_covariate(fit.params, fit.width)
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         check_constraints(params, table, key)
@@ -87,10 +113,13 @@ class LightGBMLearner:
             count = params.get(name, least)
             if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < least:
                 raise InputError(f"{key}.{name} must be a whole number, at least {least}; got {count!r}.")
-        toy = lightgbm.Dataset(np.arange(50.0)[:, None], np.arange(50.0))
-        trial = {"num_iterations": 1, "early_stopping_round": 0, "monotone_constraints": None}
+        classes = len(target.classes) if target else 0
+        labels = np.arange(50.0) % classes if classes else np.arange(1.0, 51)
+        trial: dict[str, Any] = {"num_iterations": 1, "early_stopping_round": 0}
+        trial["monotone_constraints"] = [1] if params.get("monotone_constraints") else None
+        loss = _loss(target.objective if target else Objective(), classes)
         try:
-            lightgbm.train({**params, **trial, **_FIXED}, toy)
+            lightgbm.train({**params, **trial, **loss, **_FIXED}, lightgbm.Dataset(labels[:, None], labels))
         except lightgbm.basic.LightGBMError as error:
             raise InputError(
                 f"LightGBM refuses the {key} settings: {_cause(error)}. Change that one."
@@ -99,13 +128,17 @@ class LightGBMLearner:
     def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> "Trees":
         import lightgbm
 
-        params = {**fit.params, **_loss(rows), **_FIXED, "num_threads": threads, "seed": fit.seed % 2**31}
-        centre, scale = rows.scaling()
+        loss = _loss(rows.objective, 0 if rows.classes is None else len(rows.classes))
+        params = {**fit.params, **loss, **_FIXED, "num_threads": threads, "seed": fit.seed % 2**31}
 
         def labelled(table: Table, design: Design, reference: Any = None) -> Any:
-            labels = (rows.labels(table) - centre) / scale
             return lightgbm.Dataset(
-                design.values, labels, reference, rows.weights(table), categorical_feature=design.categorical
+                _with_first_code(design, FIRST_CODE),
+                rows.labels(table),
+                reference,
+                rows.weights(table),
+                init_score=rows.class_scores(table),
+                categorical_feature=design.categorical,
             )
 
         def stop_when_time_ends(state: object) -> None:
@@ -127,7 +160,7 @@ class LightGBMLearner:
             )
         except lightgbm.basic.LightGBMError as error:
             raise FitError(_cause(error)) from None
-        return Trees(booster.free_dataset(), rows.objective, float(centre), scale, threads)
+        return Trees(booster.free_dataset(), rows.objective, threads, FIRST_CODE)
 
     def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> "Trees":
         _main_names()
@@ -140,10 +173,11 @@ class LightGBMLearner:
 class Trees:
     booster: Any
     objective: Objective
-    # A regression learnt (label - centre) / scale.
-    centre: float
-    scale: float
     threads: int
+    first_code: int = 0
+    # Of a saved regression that learnt (label - centre) / scale.
+    centre: float = 0.0
+    scale: float = 1.0
 
     @property
     def size(self) -> int:
@@ -154,13 +188,11 @@ class Trees:
         return self.booster.best_iteration if self.booster.best_iteration > 0 else self.size
 
     def predict(self, design: Design, sizes: Sequence[int]) -> Iterator[Array]:
-        is_classes = isinstance(self.objective, LogLoss)
+        values = _with_first_code(design, self.first_code)
         for trees in sizes:
-            found = self.booster.predict(
-                design.values, num_iteration=trees, raw_score=not is_classes, num_threads=self.threads
-            )
-            if not is_classes:
-                yield self.objective.predictions(found, self.centre, self.scale)
+            found = self.booster.predict(values, num_iteration=trees, num_threads=self.threads)
+            if not isinstance(self.objective, LogLoss):
+                yield self.objective.backward(found * self.scale + self.centre)
             else:
                 yield found if found.ndim > 1 else np.column_stack([1 - found, found])
 
@@ -170,21 +202,25 @@ class Trees:
 
     def saved(self) -> tuple[bytes, Json]:
         text = self.booster.model_to_string(num_iteration=-1)
-        return text.encode(), {"centre": self.centre, "scale": self.scale}
+        return text.encode(), {"first_code": self.first_code}
 
     def without_rows(self) -> "Trees":
         return self
 
 
-def _loss(rows: TrainingSet) -> dict[str, Any]:
-    objective = rows.objective
-    if rows.classes is not None:
-        is_binary = len(rows.classes) == 2
-        return (
-            {"objective": "binary"}
-            if is_binary
-            else {"objective": "multiclass", "num_class": len(rows.classes)}
-        )
+def _with_first_code(design: Design, first: int) -> Array:
+    return (
+        design.values + (first * design.is_categorical).astype(np.float32)
+        if design.categorical
+        else design.values
+    )
+
+
+def _loss(objective: Objective, classes: int) -> dict[str, Any]:
+    if classes:
+        return {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+    if isinstance(objective, AbsoluteError):
+        return {"objective": "regression_l1"}
     if isinstance(objective, Quantile):
         return {"objective": "quantile", "alpha": objective.level}
     if isinstance(objective, Tweedie) and 1 < objective.power < 2:

@@ -50,6 +50,11 @@ class Assessment:
     def partial(self) -> bool:
         return self.unscored or self.selection.partial
 
+    def unseen_folds(self, scorer: Scorer) -> Sequence[Fold]:
+        """Those of the verdict."""
+        rows = self.rows
+        return [rows.holdout] if rows.holdout else rows.outer_folds or scorer.folds_of(rows.table)
+
     def qualified_by(
         self, doubts: Sequence[Callable[["Assessment", Evaluation], Evaluation]]
     ) -> "Assessment":

@@ -132,7 +132,7 @@ def with_open_dates(
 
 def _at_stake(assessment: Assessment, date: str, withheld: Sequence[str], scorer: Scorer) -> OpenDate | None:
     rows, kept = assessment.rows, assessment.selection.selected_features
-    folds = [rows.holdout] if rows.holdout else rows.outer_folds or scorer.folds_of(rows.table)
+    folds = assessment.unseen_folds(scorer)
     trees = scorer.trees_for(rows.seen.with_features([*kept, *withheld]))
     found = compare_sets(rows.table, [kept, [*kept, *withheld]], folds, scorer, [assessment.trees[0], trees])
     if not found.shortage and _seems_enough(found):

@@ -19,8 +19,8 @@ from cbsel.table.table import Table
 # A column's p-value is its best look's, divided by that look's share. So the correction is applied
 # once for the whole run, not afresh in each round. What the shares leave of one pays for the rounds' retests.
 SHARES = {"alone": 0.3, "residual": 0.35, "product": 0.06, "pair": 0.04}
-# Where the target has sizes, they get this share twice: alone, and beside the columns found.
-SIZE_SHARE = 0.1
+# A target's second signal, such as the sizes of claims, gets this share twice: alone, and beside the columns found.
+SECOND_SHARE = 0.1
 # The looks lend half of their shares to the plain test on this many rows, or once it finds this many columns.
 HALF_LOAN_ROWS, HALF_LOAN_COLUMNS = 600, 3
 MOST_PARTNERS, NOMINATED_PAIRS = 8, 2
@@ -60,9 +60,8 @@ class Search:
         self._conditional, self._vouched = conditional, vouched
         self._target = table.y.under(engine.params)
         self._tests = tests_of(table)
-        positions = self._target.rows_with_amounts()
-        nonzero = None if positions is None else table.take(positions)
-        self._sizes = None if nonzero is None else (nonzero, tests_of(nonzero))
+        positions = self._target.rows_of_second_signal()
+        self._second = None if positions is None else (positions, tests_of(table.take(positions)))
         numbers = {"log_p": 0.0, "strength": 0.0, "adjusted_p": np.nan, "round": np.nan}
         words = {"look": "", "partner": "", "shape": ""}
         self.found = pd.DataFrame(numbers | words, index=pd.Index(table.features, dtype=object))
@@ -113,7 +112,7 @@ class Search:
         return bool(log_p < OWN_EVIDENCE * (self.found.at[name, "log_p"] + np.log(look.share)))
 
     def _look_alone(self, number: int) -> Signal:
-        signal = self._signal([], number)
+        signal, second = self._signals([], number)
         look = Look("alone", signal, self._share("alone"))
         evidence = look.evidence(self.engine.check_time)
         self._loan = self._loans(evidence.plain_log_p)
@@ -122,13 +121,13 @@ class Search:
         own_share = look.share * TEST_SHARES[0] / TEST_SHARES.sum()
         plain_share = self._loan + (1 - self._loan) * own_share
         self._note(look, evidence, evidence.plain_log_p - np.log(plain_share))
-        self._look_at_sizes([], number)
+        self._look_at_second(second)
         if not self._conditional:
             self._alone = self.found.copy()
         return signal
 
     def _look_beside(self, known: list[str], number: int) -> Signal:
-        signal = self._signal(known, number)
+        signal, second = self._signals(known, number)
         self.found.loc[self.open] = self._alone.loc[self.open]
         if self._conditional:
             # The plain test's evidence is gone, and so is its loan.
@@ -139,19 +138,14 @@ class Search:
         for score, place in zip(scores.T[:most], owner, strict=False):
             share = self._share("product") / min(most, len(owner))
             self._take(Look("product", signal, share, known[place], score))
-        self._look_at_sizes(known, number)
+        self._look_at_second(second)
         return signal
 
-    def _look_at_sizes(self, known: list[str], number: int) -> None:
-        if self._sizes is not None:
-            nonzero, tests = self._sizes
-            seed = self.engine.seed("relevance sizes", number)
-            signal = Signal(
-                nonzero, tests, nonzero.y.signal_of_amounts(), scores_to_clear(nonzero, known), seed
-            )
-            self._take(Look("size", signal, SIZE_SHARE))
+    def _look_at_second(self, signal: Signal | None) -> None:
+        if signal:
+            self._take(Look(self._target.second_aspect, signal, SECOND_SHARE))
 
-    def _signal(self, known: list[str], number: int) -> Signal:
+    def _signals(self, known: list[str], number: int) -> tuple[Signal, Signal | None]:
         found = self.table.with_features(known)
         if found.inputs:
             rows, predicted = out_of_fold_predictions(
@@ -161,10 +155,16 @@ class Search:
         else:
             predicted = self._target.constant_for(self._target)
         given, seed = scores_to_clear(self.table, known), self.engine.seed("relevance shuffles", number)
-        return Signal(self.table, self._tests, self._target.signal(predicted), given, seed)
+        first = Signal(self.table, self._tests, self._target.signal(predicted), given, seed)
+        if self._second is None:
+            return first, None
+        positions, tests = self._second
+        own, seed = self.table.take(positions), self.engine.seed("relevance sizes", number)
+        left = own.y.second_signal(predicted[positions])
+        return first, Signal(own, tests, left, scores_to_clear(own, known), seed)
 
     def _share(self, kind: str) -> float:
-        return SHARES[kind] * (1 if self._sizes is None else 1 - 2 * SIZE_SHARE)
+        return SHARES[kind] * (1 if self._second is None else 1 - 2 * SECOND_SHARE)
 
     def _loans(self, plain_log_p: Array) -> Array:
         """Few rows can show little but a plain effect, and where many columns have one, more are likely to.

@@ -24,6 +24,7 @@ STEP_UP = ("bh", "by", "storey")
 CIRCUMSTANCES = {
     "residual": ", once stronger features are allowed for",
     "size": ", among the rows where the target is not zero",
+    "timing": ", early in the follow-up as against late",
 }
 
 PLOT = Plot(

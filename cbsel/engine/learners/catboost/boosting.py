@@ -40,23 +40,24 @@ _ONE_FIT_AT_A_TIME = threading.Lock()
 def boost(fit: Fit, rows: TrainingSet, threads: int, deadline: float | None) -> Booster:
     params = _params(fit, rows)
     centre, scale = _scaling(rows, params)
+    start = _multiclass_start(rows, params)
 
     def label_of(table: Table) -> Array:
         return (rows.labels(table) - centre) / scale if rows.classes is None else rows.labels(table)
 
     def labelled_pool(table: Table, design: Design) -> Pool:
-        return pool_of(design, threads, label_of(table), table.y.training_weight)
+        is_weighted = table.y.training_weight is not None or rows.start
+        pool = pool_of(design, threads, label_of(table), rows.weights(table) if is_weighted else None)
+        baseline = rows.class_scores(table) if start is None else np.tile(start, (len(table), 1))
+        if baseline is not None:
+            pool.set_baseline(baseline.reshape(len(table), -1))
+        return pool
 
     level_means, design = _with_level_means(rows, label_of(rows.table), params)
     pool = labelled_pool(rows.table, design)
     validation = None
     if rows.validation is not None:
         validation = labelled_pool(rows.validation, level_means.encode(design_of(rows.validation)))
-    start = _multiclass_start(rows, params)
-    if start is not None:
-        for each in (pool, validation):
-            if each is not None:
-                each.set_baseline(np.tile(start, (each.num_row(), 1)))
 
     def grown(params: dict[str, Any], validation: Pool | None = validation) -> CatBoost:
         kind = CatBoostRegressor if rows.classes is None else CatBoostClassifier
@@ -108,10 +109,9 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
             "one_hot_max_size", ONE_HOT_LEVELS if is_lean_on_two_classes else MANY_ONE_HOT_LEVELS
         )
     params = rows.objective.params(params) | {"random_seed": derive_seed(fit.seed, params.get("random_seed"))}
-    only_ranks = fit.ask and fit.fold is None and "model" not in fit.ask
-    if only_ranks and "loss_function" not in fit.params:
+    if fit.only_ranks and "loss_function" not in fit.params:
         params = {**rows.objective.ranking_params, **params}
-    if _class_loss(rows) in ("Logloss", "CrossEntropy"):
+    if _class_loss(rows) in ("Logloss", "CrossEntropy") and not rows.start:
         params.setdefault("boost_from_average", True)
     if rows.table.y.values.ndim > 1:
         params["loss_function"] = "MultiRMSE"
@@ -160,7 +160,7 @@ def _multiclass_start(rows: TrainingSet, params: dict[str, Any]) -> Array | None
     """
     loss = _class_loss(rows)
     # Balanced classes already start where they should.
-    if not loss.startswith("MultiClass") or params.get("auto_class_weights") == "Balanced":
+    if rows.start or not loss.startswith("MultiClass") or params.get("auto_class_weights") == "Balanced":
         return None
     shares = rows.constant[rows.classes]
     if params.get("auto_class_weights") == "SqrtBalanced":

@@ -5,12 +5,12 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from cbsel.core.dtypes import Array
 from cbsel.engine.learner import Json, Params, Predictor, TrainingSet
 from cbsel.engine.learners.catboost.params import (
+    CLASS_WEIGHT_PARAMS,
     SCORER_PARAMS,
     check_constraints,
-    class_weights,
+    constrains_a_covariate,
     merge_params,
     positional_params,
     sized_params,
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 class CatBoostLearner:
     name = "catboost"
     defaults = SCORER_PARAMS
+    fits_cox = False
 
     @property
     def cache_key(self) -> str:
@@ -49,8 +50,13 @@ class CatBoostLearner:
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"iterations": size, "early_stopping_rounds": None}
 
-    def class_weights(self, params: Params, training: Table) -> Array | None:
-        return class_weights(params, training)
+    def weighs_classes(self, params: Params) -> bool:
+        return any(name in params for name in CLASS_WEIGHT_PARAMS)
+
+    def takes_a_start(self, fit: "Fit") -> bool:
+        # A user's eval_metric needs the labels as they are, and their boost_from_average is a start of its own.
+        is_spoken_for = "eval_metric" in fit.params or fit.params.get("boost_from_average")
+        return not (is_spoken_for or constrains_a_covariate(fit.params, fit.width))
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         check_constraints(params, table, key)

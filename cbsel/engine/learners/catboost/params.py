@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from cbsel.core.digests import digest
-from cbsel.core.dtypes import Array, label_text
+from cbsel.core.dtypes import label_text
 from cbsel.core.errors import InputError
 from cbsel.core.wording import suggestion
 from cbsel.response.base import Response
@@ -19,10 +17,16 @@ _LEAN_STATISTICS = {
 }
 # CatBoost's own three priors and its counts of levels, for pairs of categories too. They take about three times
 # as long, and gain little unless some category has many levels.
+_THREE_PRIORS = "Borders:Prior=0/1:Prior=0.5/1:Prior=1/1"
 _RICH_STATISTICS = {
     "max_ctr_complexity": 2,
-    "simple_ctr": ["Borders:Prior=0/1:Prior=0.5/1:Prior=1/1", "Counter"],
-    "combinations_ctr": ["Borders:Prior=0/1:Prior=0.5/1:Prior=1/1", "Counter"],
+    "simple_ctr": [_THREE_PRIORS, "Counter"],
+    "combinations_ctr": [_THREE_PRIORS, "Counter"],
+}
+# A GPU counts levels under another name.
+_RICH_STATISTICS_ON_A_GPU = _RICH_STATISTICS | {
+    "simple_ctr": [_THREE_PRIORS, "FeatureFreq"],
+    "combinations_ctr": [_THREE_PRIORS, "FeatureFreq"],
 }
 MANY_LEVELS = 64
 # A level's statistic hides how it acts together with other columns, and costs as much again for each further class.
@@ -176,6 +180,8 @@ def has_auto_statistics(params: Mapping[str, Any]) -> bool:
 def with_statistics(params: Mapping[str, Any], most_levels: int) -> dict[str, Any]:
     """With a value for each `auto` among the statistics of categories."""
     statistics = _RICH_STATISTICS if most_levels > MANY_LEVELS else _LEAN_STATISTICS
+    if statistics is _RICH_STATISTICS and params.get("task_type") == "GPU":
+        statistics = _RICH_STATISTICS_ON_A_GPU
     return dict(params) | {name: value for name, value in statistics.items() if params.get(name) == "auto"}
 
 
@@ -226,7 +232,7 @@ def positional_params(
     if any(directions := [constraints.get(name, 0) for name in names]):
         settled["monotone_constraints"] = directions
     if "class_weights" in settled:
-        settled["class_weights"] = _class_weights(settled["class_weights"], target)
+        settled["class_weights"] = weights_by_code(settled["class_weights"], target)
     return settled
 
 
@@ -245,21 +251,12 @@ def check_constraints(params: Mapping[str, Any], table: Table, key: str) -> None
             )
 
 
-def class_weights(params: Mapping[str, Any], training: Table) -> Array | None:
-    target = training.y
-    if not target.is_classes:
-        return None
-    if "class_weights" in params:
-        return np.array(_class_weights(params["class_weights"], target), dtype=float)
-    if "scale_pos_weight" in params:
-        return np.array([1.0, params["scale_pos_weight"]])
-    if power := {"Balanced": 1, "SqrtBalanced": 0.5}.get(params.get("auto_class_weights", "")):
-        sizes = np.bincount(target.values, training.weight, minlength=len(target.classes))
-        return (sizes.max() / np.where(sizes > 0, sizes, np.inf)) ** power
-    return None
+def constrains_a_covariate(settled: Mapping[str, Any], width: int) -> bool:
+    """The covariates come after the first `width` columns."""
+    return any(settled.get("monotone_constraints", [])[width:])
 
 
-def _class_weights(given: Any, target: Response) -> list[float]:
+def weights_by_code(given: Any, target: Response) -> list[float]:
     if isinstance(given, Mapping):
         # YAML reads the labels true and false as booleans, whose text has capitals.
         spelt = {label.casefold(): label for label in target.classes} | {

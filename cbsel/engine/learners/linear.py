@@ -4,8 +4,7 @@ import json
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +16,12 @@ from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.settings import Setting, check_keys
 from cbsel.engine.design import Design, design_of
 from cbsel.engine.learner import Json, Params, TrainingSet
-from cbsel.engine.learners.linear.terms import Curve, Points, Term
+from cbsel.engine.terms import Curve, Points, Term, restored_terms, saved_terms
+from cbsel.engine.threads import on_one_thread
 from cbsel.response.base import Response
 from cbsel.response.objectives import LogLoss, Objective, Quantile, Tweedie
+from cbsel.response.survival import Hazards
+from cbsel.stats.covariates import batches_among
 from cbsel.table.table import Table
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ SETTINGS = {
 @dataclass(frozen=True)
 class LinearLearner:
     name = "linear"
+    fits_cox = True
 
     @property
     def defaults(self) -> Params:
@@ -63,8 +66,11 @@ class LinearLearner:
     def fixed_size(self, size: int) -> dict[str, Any]:
         return {"size": size}
 
-    def class_weights(self, params: Params, training: Table) -> None:
-        return None
+    def weighs_classes(self, params: Params) -> bool:
+        return False
+
+    def takes_a_start(self, fit: "Fit") -> bool:
+        return False
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
         """It takes any."""
@@ -79,17 +85,12 @@ class LinearLearner:
     def train(self, fit: "Fit", rows: TrainingSet, threads: int, deadline: float | None) -> "Scorecard":
         from sklearn.exceptions import ConvergenceWarning
 
-        design = rows.design
-        terms = [
-            (Points if is_level else Curve).learn(values)
-            for values, is_level in zip(design.values.T, design.is_categorical, strict=True)
-        ]
+        design, terms = rows.design, _terms(rows)
         centre, scale = rows.scaling()
         card = Scorecard(terms, [], rows.objective, float(centre), scale)
         watched = rows.validation and design_of(rows.validation)
         losses: list[float] = []
-        # More threads would change the last digits.
-        with _thread_pools().limit(limits=1), warnings.catch_warnings():
+        with on_one_thread(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             for coefficients in _path(card, rows, _penalties(fit.params, len(terms))):
                 if deadline is not None and time.monotonic() > deadline:
@@ -99,18 +100,14 @@ class LinearLearner:
                     losses.append(_loss(rows, next(card.predict(watched, [card.size]))))
                 if losses and np.argmin(losses) < len(losses) - 2:
                     break
-        spreads = np.array([own.std(axis=0).sum() for own in card.contributions(design)])
+        spreads = np.array([np.std(own, axis=0).sum() for own in card.contributions(design)])
         return replace(card, best=int(np.argmin(losses)) + 1 if losses else None, spreads=spreads)
 
     def restored(self, file: bytes, state: Json, objective: Objective, threads: int) -> "Scorecard":
         saved = json.loads(file)
-        terms: list[Term] = [
-            Points(np.array(term["codes"]))
-            if "codes" in term
-            else Curve(**term | {"knots": np.array(term["knots"])})
-            for term in saved["terms"]
-        ]
-        return Scorecard(terms, [np.array(saved["coefficients"])], objective, **state)
+        return Scorecard(
+            restored_terms(saved["terms"]), [np.array(saved["coefficients"])], objective, **state
+        )
 
 
 _LIBRARY = f"linear, scikit-learn {version('scikit-learn')}"
@@ -158,21 +155,25 @@ class Scorecard:
         return 100 * self.spreads / (self.spreads.sum() or 1)
 
     def saved(self) -> tuple[bytes, Json]:
-        content = {"terms": list(map(asdict, self.terms)), "coefficients": self.path[-1]}
-        text = json.dumps(content, default=np.ndarray.tolist)
+        text = json.dumps({"terms": saved_terms(self.terms), "coefficients": self.path[-1].tolist()})
         return text.encode(), {"centre": self.centre, "scale": self.scale}
 
     def without_rows(self) -> "Scorecard":
         return self
 
 
-@cache
-def _thread_pools() -> Any:
-    """Finding them takes longer than a small fit. Those of scikit-learn's models must be loaded by then."""
-    import sklearn.linear_model  # noqa: F401
-    from threadpoolctl import ThreadpoolController
+def _terms(rows: TrainingSet) -> list[Term]:
+    table, design = rows.table, rows.design
+    batches = {table.covariates.index(name) - len(table.covariates) for name in batches_among(table)}
 
-    return ThreadpoolController()
+    def term(position: int) -> Term:
+        values = design.values[:, position]
+        if design.is_categorical[position]:
+            return Points.learn(values)
+        levels = Points.learn(values).codes.tolist() if position in batches else ()
+        return replace(Curve.learn(values), levels=levels)
+
+    return list(map(term, range(-design.values.shape[1], 0)))
 
 
 def _penalties(params: Params, columns: int) -> list[float]:
@@ -184,19 +185,34 @@ def _penalties(params: Params, columns: int) -> list[float]:
 
 def _path(card: Scorecard, rows: TrainingSet, penalties: Sequence[float]) -> Iterator[Array]:
     """Each fit starts from the one before."""
+    matrix, target = _matrix(card.terms, rows.design), rows.table.y
+    if isinstance(target, Hazards):
+        return _cox_path(matrix, target, card.scale, penalties)
+    return _glm_path(matrix, rows, (rows.labels() - card.centre) / card.scale, penalties)
+
+
+def _glm_path(matrix: Any, rows: TrainingSet, labels: Array, penalties: Sequence[float]) -> Iterator[Array]:
     from sklearn.linear_model import LogisticRegression, TweedieRegressor
 
-    matrix = _matrix(card.terms, rows.design)
     shared: dict[str, Any] = {"warm_start": True, "max_iter": 200}
     power = rows.objective.power if isinstance(rows.objective, Tweedie) else 0
     model = TweedieRegressor(power=power, **shared) if rows.classes is None else LogisticRegression(**shared)
-    table = rows.table
     for penalty in penalties:
-        model.set_params(**{"alpha": penalty / len(table)} if rows.classes is None else {"C": 1 / penalty})
-        for _ in range(table.y.passes):
-            model.fit(matrix, (rows.labels(table) - card.centre) / card.scale, rows.weights(table))
-            table = table.with_target(table.y.given(card.scale * model.predict(matrix)))
+        model.set_params(**{"alpha": penalty / len(labels)} if rows.classes is None else {"C": 1 / penalty})
+        model.fit(matrix, labels, rows.weights())
         yield np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]).T
+
+
+def _cox_path(matrix: Any, target: Hazards, scale: float, penalties: Sequence[float]) -> Iterator[Array]:
+    """The intercept gives the training rows' risks a geometric mean of 1."""
+    coefficients = None
+    for penalty in penalties:
+        # A row's worth of evidence is its share of an event.
+        coefficients = target.cox(
+            matrix, penalty * np.average(target.values, weights=target.weight), coefficients
+        )
+        intercept = -np.average(matrix @ coefficients, weights=target.weight) - np.log(scale)
+        yield np.append(intercept, coefficients)[:, None]
 
 
 def _matrix(terms: Sequence[Term], design: Design) -> Any:
@@ -209,7 +225,9 @@ def _matrix(terms: Sequence[Term], design: Design) -> Any:
 def _loss(rows: TrainingSet, rates: Array) -> float:
     """On the validation rows."""
     assert rows.validation is not None
-    target = rows.validation.y.given(rates)
+    target = rows.validation.y
+    if isinstance(target, Hazards):
+        return target.partial_loss(np.log(rates))[0]
     if rows.classes is not None:
         target = replace(target, values=rows.labels(rows.validation))
     return float(np.average(target.row_losses(target.expected(rates)), weights=target.weight))

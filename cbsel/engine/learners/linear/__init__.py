@@ -1,1 +1,0 @@
-"""A regularised linear model as a scorer: its terms, and their training."""
