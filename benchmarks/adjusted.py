@@ -2,11 +2,15 @@
 
 python benchmarks/adjusted.py batch [--seeds N] [--selectors ...]
 python benchmarks/adjusted.py censoring [--seeds N] [--selectors ...]
+python benchmarks/adjusted.py crossing [--seeds N] [--selectors ...]
+python benchmarks/adjusted.py spellings [--seeds N] [--selectors ...]
+python benchmarks/adjusted.py ratios [--seeds N]
 python benchmarks/adjusted.py real DATA_FOLDER
 """
 
 import argparse
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +99,68 @@ def with_censoring(seed: int, selector: str) -> dict[str, float]:
     }
 
 
+def with_crossing_curves(seed: int, selector: str) -> dict[str, float]:
+    """800 rows of 20 columns. A surgery raises the early risk and lowers the later one, so that a log-rank test sees little."""
+    rng, rows = np.random.default_rng(seed), 800
+    X = pd.DataFrame(rng.normal(size=(rows, 19))).add_prefix("x").assign(surgery=rng.integers(2, size=rows))
+    shape = np.where(X["surgery"], 0.7, 1.3)
+    until_event = (rng.exponential(size=rows) * np.exp(-0.5 * X["x0"])) ** (1 / shape)
+    until_lost = rng.exponential(4, rows) * np.exp(X["x1"] / 2)
+    time, event = np.minimum(until_event, until_lost), until_event <= until_lost
+    cox = passing(cox_score_p_values(X.to_numpy(), time.to_numpy(), event.to_numpy()), X.columns)
+    ours = selected(X.assign(y=time, event=event), selector, event="event")
+    return {
+        "peer": "surgery" in cox,
+        "found": "surgery" in ours,
+        "false share": len(ours - {"surgery", "x0"}) / max(1, len(ours)),
+    }
+
+
+def with_three_spellings(seed: int, selector: str) -> dict[str, float]:
+    """600 rows in 30 batches, which ten numbers and two categories only echo. Odd seeds give two classes."""
+    rng, rows, batches = np.random.default_rng(seed), 600, 30
+    batch, effect = rng.integers(batches, size=rows), rng.normal(size=batches)
+    by_batch = 0.7 * effect[:, None] + 0.7 * rng.normal(size=(batches, 10))
+    frame = pd.DataFrame(by_batch[batch] + rng.normal(size=(rows, 10))).add_prefix("echo")
+    frame[["echo_lab", "echo_day"]] = np.column_stack([batch % 5, batch // 5]).astype(str)
+    frame["real"] = rng.normal(size=rows)
+    y = 0.7 * frame["real"] + effect[batch] + rng.normal(size=rows)
+    frame["y"] = (y > 0).astype(int) if seed % 2 else y
+    spellings = [
+        [f"b{code}" for code in batch],
+        batch,
+        pd.Timestamp("2022-01-03") + pd.to_timedelta(batch, "W"),
+    ]
+    lists = [selected(frame.assign(batch=own), selector, covariates="batch") for own in spellings]
+    return {
+        "the same list": lists[0] == lists[1] == lists[2],
+        "found": np.mean(["real" in own for own in lists]),
+        "keeps an echo": np.mean([bool(own - {"real"}) for own in lists]),
+    }
+
+
+def ratios(seeds: range) -> None:
+    """The default command's hazard ratio on 2,000 rows, over that of statsmodels' Cox model."""
+    cases = product(("linear", "default", "lightgbm"), (1.5, 3, 10), (False, True), seeds)
+    found = pd.DataFrame(joblib.Parallel(-1)(joblib.delayed(ratio_to_cox)(*case) for case in cases))
+    print(found.groupby(["scorer", "hazard ratio"])["to Cox"].agg(["min", "median", "max"]).round(3))
+
+
+def ratio_to_cox(scorer: str, ratio: float, is_censored: bool, seed: int) -> dict[str, Any]:
+    from statsmodels.duration.hazard_regression import PHReg
+
+    warnings.simplefilter("ignore")
+    rng, rows = np.random.default_rng([seed, round(10 * ratio), is_censored]), 2000
+    X = pd.DataFrame(rng.normal(size=(rows, 3))).add_prefix("x").assign(exposed=rng.integers(2, size=rows))
+    until_event = rng.weibull(1.5, rows) * (ratio ** X["exposed"] * np.exp(0.5 * X["x0"])) ** (-1 / 1.5)
+    until_lost = rng.exponential(1, rows) if is_censored else np.inf
+    time, event = np.minimum(until_event, until_lost), until_event <= until_lost
+    run = cbsel.run(X.assign(y=time, event=event), "y", dataset={"event": "event"}, scorer=scorer, **QUIET)
+    without, exposed = (np.log(run.predict(X.assign(exposed=flag))["prediction"]).mean() for flag in (0, 1))
+    cox = PHReg(time, X, status=event).fit().params[-1]
+    return {"scorer": scorer, "hazard ratio": ratio, "to Cox": np.exp(exposed - without - cox)}
+
+
 def cox_score_p_values(X: np.ndarray, time: np.ndarray, event: np.ndarray) -> np.ndarray:
     order = np.argsort(-time)
     X, event, at_risk = X[order], event[order], np.arange(1, len(time) + 1)[:, None]
@@ -131,18 +197,26 @@ def real(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    tables = {
+        "batch": with_a_batch,
+        "censoring": with_censoring,
+        "crossing": with_crossing_curves,
+        "spellings": with_three_spellings,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["batch", "censoring", "real"])
+    parser.add_argument("part", choices=[*tables, "ratios", "real"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--selectors", nargs="+", default=["relevance", "boruta", "null_importance"])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
     if options.part == "real":
         real(options.folder)
-    for selector in options.selectors if options.part != "real" else ():
-        one = joblib.delayed(with_a_batch if options.part == "batch" else with_censoring)
-        seeds = range(options.first_seed, options.first_seed + options.seeds)
+    if options.part == "ratios":
+        ratios(seeds)
+    for selector in options.selectors if options.part in tables else ():
+        one = joblib.delayed(tables[options.part])
         found = pd.DataFrame(joblib.Parallel(-1)(one(seed, selector) for seed in seeds))
         print(selector, found.mean().round(3).to_dict(), flush=True)

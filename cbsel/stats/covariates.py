@@ -16,6 +16,7 @@ CURVE_ORDERS = 3
 MOST_LEVELS, ROWS_PER_LEVEL = 300, 4
 # Clearing breaks a column's ties, so it is done only where the covariates surely explain this share.
 LEAST_EXPLAINED, EXPLAINED_P = 0.05, 0.01
+MOST_FOLLOWED_LEVELS = 10
 # To take an amount for batches only costs a few rows' worth of power, so the test is lenient.
 BATCH_P = 0.1
 
@@ -68,31 +69,51 @@ def cleared(table: Table, values: Array) -> Array:
     return values - basis @ (basis.T @ values)
 
 
+def followers_of_covariates(table: Table) -> list[str]:
+    """The features, numbers and categories alike, of which the covariates surely explain a part."""
+    basis = covariate_basis(table)
+    return [name for name in table.features if _surely_explained(_scores(table, name), basis)]
+
+
 def with_cleared_columns(table: Table) -> Table:
     """Each number that follows the covariates becomes the part of its normal scores that does not."""
-    basis = covariate_basis(table)
-    terms, free = basis.shape[1], len(table) - basis.shape[1] - 1
-    if not terms or free < 1:
-        return table
-    columns = {}
+    basis, columns = covariate_basis(table), {}
     for name in table.features:
-        present = table.present(name)
-        if table.is_categorical(name) or not present.any():
+        if table.is_categorical(name) or not (
+            ratio := _surely_explained(scores := _scores(table, name), basis)
+        ):
             continue
-        scores = np.zeros(len(table))
-        scores[present] = normal_scores(table.values(name)[present])
-        scores[present] -= scores[present].mean()
-        fitted = basis @ (scores @ basis)
-        explained, left = float(np.sum(fitted**2)), float(np.sum((scores - fitted) ** 2))
-        is_slight = explained < LEAST_EXPLAINED * (explained + left)
-        if is_slight or f_test(explained, terms, left, free) > EXPLAINED_P:
-            continue
-        by_chance = f_ratio(explained, terms, left, free) ** -0.5
-        values = np.full(len(table.columns[name].values), np.nan)
         # It keeps the part that chance would give it. Without that, tests would count rows that the terms have used.
-        values[table.rows] = np.where(present, scores - fitted * (1 - by_chance), np.nan).round(6)
-        columns[name] = values
+        left = scores - basis @ (basis.T @ scores) * (1 - ratio**-0.5)
+        columns[name] = np.full(len(table.columns[name].values), np.nan)
+        columns[name][table.rows] = np.where(table.present(name), left[:, 0], np.nan).round(6)
     return table.with_values(columns)
+
+
+def _scores(table: Table, name: str) -> Array:
+    """(rows, outputs), centred: a number's normal scores, or an indicator for each of a category's commonest levels."""
+    values, present = table.values(name), table.present(name)
+    if table.is_categorical(name):
+        levels, counts = np.unique(values, return_counts=True)
+        held = values[:, None] == levels[np.argsort(-counts, kind="stable")[:MOST_FOLLOWED_LEVELS]]
+        return held - held.mean(axis=0)
+    scores = np.zeros(len(table))
+    if present.any():
+        scores[present] = normal_scores(values[present])
+        scores[present] -= scores[present].mean()
+    return scores[:, None]
+
+
+def _surely_explained(scores: Array, basis: Array) -> float | None:
+    """The F ratio of their fit on the basis, unless that fit is slight or unsure."""
+    terms, free = basis.shape[1], len(scores) - basis.shape[1] - 1
+    fitted = basis @ (basis.T @ scores)
+    explained, left = float(np.sum(fitted**2)), float(np.sum((scores - fitted) ** 2))
+    if not terms or free < 1 or explained <= LEAST_EXPLAINED * (explained + left):
+        return None
+    return (
+        None if f_test(explained, terms, left, free) > EXPLAINED_P else f_ratio(explained, terms, left, free)
+    )
 
 
 def _terms(table: Table, name: str) -> Iterator[Array]:

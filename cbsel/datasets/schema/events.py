@@ -69,7 +69,7 @@ class Events:
             )
         sides = [holds_one_of(cells, self.occurred), holds_one_of(cells, self.censored)]
         flags = pd.Series(np.select(sides, [1.0, 0.0], np.nan), cells.index)
-        times = _in_days(parsed[target])
+        times = parsed[target]
         self._refuse_uneven_loss(flags, times.values.isna(), target)
         known_times = Parsed(times.values.where(flags.notna()), times.kind, times.unit)
         return {**parsed, self.name: Parsed(flags, "numeric"), target: known_times}
@@ -83,12 +83,6 @@ class Events:
                 "of those with an event, so leaving them out would bias the model. Give every row a time: for a "
                 "censored one, that of its last follow-up."
             )
-
-
-def _in_days(times: Parsed) -> Parsed:
-    if times.values.dtype.kind != "m":
-        return times
-    return Parsed(times.values / pd.Timedelta(days=1), "numeric")
 
 
 def _values_besides(cells: pd.Series, known: tuple[str, ...]) -> tuple[str, ...]:

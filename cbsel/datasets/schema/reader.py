@@ -72,8 +72,14 @@ class CellReader:
         self.marks.warn_of_lists()
         return parsed
 
+    def _stored(self, name: str) -> pd.Series:
+        """A follow-up that is a duration counts in days."""
+        cells = self.raw.frame[name]
+        is_a_follow_up = self.options.event and name == self.options.target
+        return cells / pd.Timedelta(days=1) if is_a_follow_up and cells.dtype.kind == "m" else cells
+
     def _detected(self, name: str, as_levels: bool) -> Parsed | DistinctCells:
-        stored = self.raw.frame[name]
+        stored = self._stored(name)
         kind = kind_of(stored)
         if kind == "numeric":
             numbers = self._numbers(name, as_floats(stored))
@@ -124,7 +130,7 @@ class CellReader:
         return cells
 
     def _known_numbers(self, name: str, unit: str | None) -> Parsed | DistinctCells:
-        stored = self.raw.frame[name]
+        stored = self._stored(name)
         if kind_of(stored) == "numeric":
             return self._numbers(name, as_floats(stored))
         text = self._text(name, stored if self.raw.separator else stored.astype(object).map(_with_proven_dot))

@@ -102,6 +102,7 @@ class Account:
             "better": "the list does better without it",
             "guess": "the list seems as good without it",
             "limit": "no better list within the limit has it",
+            "echoes": "it only echoes the covariates",
             "no_skill": "no list with it beats the constant",
         }
         return f"Ranked {rank:,}, and {why[self.found.choice.ground]}."
@@ -160,6 +161,7 @@ class Account:
             "better": f"All features have no sure skill, and the best {kept} surely do better.",
             "guess": f"No shorter list surely keeps {bar}, so the choice of {kept} is a best guess.",
             "limit": f"No list within the limit surely keeps {bar}, so the limit decided the size.",
+            "echoes": f"The columns that only echo the covariates add no sure skill, which leaves {kept}.",
             "no_skill": "No list beats the constant, so the size is no finding.",
         }[choice.ground]
 

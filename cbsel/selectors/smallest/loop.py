@@ -16,6 +16,7 @@ from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
 from cbsel.selectors.residuals import beyond_covariates, unexplained_by_covariates
 from cbsel.selectors.rows import drawn_rows
 from cbsel.selectors.smallest.budget import bought_at, prices_for
+from cbsel.selectors.smallest.echoes import echoes_among
 from cbsel.selectors.smallest.ladder import Bench, Ladder, Rung
 from cbsel.selectors.smallest.ranking import Ranking, sizes_for
 from cbsel.selectors.smallest.walk import Choice, Standard, choose
@@ -110,9 +111,12 @@ class Loop:
         bench = Bench(every, folds, *self.scorer.quickened(first, full_trees))
         rankings = _Rankings(final=lists[-1], in_folds=lists[: len(folds)])
         longest = max(FEWEST_RANKABLE, len(table) // 2)
-        standard = Standard(min(1 - self.engine.tolerance, self.aim), self.aim, confidence, longest)
+        echo_free = rankings.final.affordable.size_without_echoes
+        standard = Standard(
+            min(1 - self.engine.tolerance, self.aim), self.aim, confidence, longest, echo_free
+        )
 
-        sizes = self._sizes(rankings.final.affordable.table, longest)
+        sizes = self._sizes(rankings.final.affordable.table, longest) | ({echo_free} if echo_free else set())
         coarse = bench.ladder(self._rungs(rankings, sizes))
         ladder = bench.ladder(self._rungs(rankings, sizes | _half_a_step_further(coarse, standard)))
         allowed = next(place for place, own in enumerate(ladder.rungs) if self._allows(own.features))
@@ -143,17 +147,18 @@ class Loop:
         own = self.table.take(rows).learnt_on().without_copies()
         own = drawn_rows(own, self.max_rows, self.engine, "smallest rows")
         # A column that only echoes the covariates must not rank high. The scorer gets the columns as they are.
-        own = unexplained_by_covariates(beyond_covariates(own, self.engine), self.engine)
-        ranking = Ranking(own, self.engine, label)
+        left = unexplained_by_covariates(beyond_covariates(own, self.engine), self.engine)
+        echoes = echoes_among(own, left, self.engine.seed("echoes", label))
+        ranking = Ranking(left, self.engine, label, echoes)
         if self.budget is None:
             ranking.descend()
             return Lists(ranking)
-        prices = prices_for(own, self.budget)
+        prices = prices_for(left, self.budget)
         by_price = bought_at(prices, ranking)
         bought = next(
             features for price, features in zip(prices, by_price, strict=True) if price <= self.budget
         )
-        within = Ranking(own.with_features(bought), self.engine, label)
+        within = Ranking(left.with_features(bought), self.engine, label, echoes)
         within.descend()
         return Lists(ranking, by_price, within)
 

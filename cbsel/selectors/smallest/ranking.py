@@ -1,6 +1,6 @@
 """Backward elimination with lean models: the order of the columns, on one set of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -70,6 +70,8 @@ class Ranking:
     engine: Engine
     # Names these rows among those of one selection.
     label: int
+    # These stand last, whatever their importance.
+    echoes: Collection[str] = ()
     # Every feature, best first. What was dropped earlier stays behind.
     order: list[str] = field(init=False)
     # Each feature's percentage of the importance, in the last model that had it.
@@ -119,6 +121,12 @@ class Ranking:
         units = units_of(view, (name for name in self.order if name in value)).values()
         ranked = sorted(units, key=lambda unit: -sum(value[name] for name in unit))
         self.order = [*chain(*ranked), *(name for name in self.order if name not in value)]
+        self.order.sort(key=self.echoes.__contains__)
+
+    @property
+    def size_without_echoes(self) -> int | None:
+        others = [name for name in self.table.features if name not in self.echoes]
+        return self.table.column_count(others) if 0 < len(others) < len(self.table.features) else None
 
     def _params(self, view: Table) -> dict[str, Any]:
         params: dict[str, Any] = MODEL_PARAMS | ({"rsm": 1} if len(view.features) <= MOST_UNSAMPLED else {})

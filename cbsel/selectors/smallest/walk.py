@@ -19,6 +19,8 @@ from cbsel.metrics.intervals import CONFIDENCE
 GUESSED_SKILL, GUESSED_COLUMNS = 0.98, 0.4
 # Where all features have no sure skill, the curve says next to nothing, so a guess has this share.
 BLIND_COLUMNS = 0.7
+# Echoes of the covariates stay only if all features beat the list without them at this confidence.
+ECHO_CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Standard:
     confidence: float = CONFIDENCE
     # The most columns that a guess may have.
     longest_guess: float = np.inf
+    # The size of the list without the columns that only echo the covariates, if there are any.
+    echo_free: int | None = None
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,15 @@ class Choice:
     # The places that the walk passed, beside the one that it started from.
     vouched: Sequence[int] = ()
     # Why it is the choice: `vouched` for, surely `better` than all features, a best `guess`, all that `limit`s
-    # allow, or the least bad where there is `no_skill`.
-    ground: Literal["vouched", "better", "guess", "limit", "no_skill"] = "vouched"
+    # allow, all but the `echoes`, or the least bad where there is `no_skill`.
+    ground: Literal["vouched", "better", "guess", "limit", "echoes", "no_skill"] = "vouched"
     # Whether the next rung seems good enough too, so that more rows might vouch for it.
     is_held_back: bool = False
 
 
 def choose(found: Comparison, sizes: Sequence[int], allowed: int, standard: Standard) -> Choice:
     """`sizes` fall from all features, and the places from `allowed` on are within any cap and budget."""
-    free = _choose_among(found, sizes, range(len(sizes)), standard)
+    free = _without_echoes(_choose_among(found, sizes, range(len(sizes)), standard), found, sizes, standard)
     if free.place >= allowed:
         return free
     if allowed in free.vouched:
@@ -54,6 +58,15 @@ def choose(found: Comparison, sizes: Sequence[int], allowed: int, standard: Stan
     capped = _choose_among(found, sizes, range(allowed, len(sizes)), standard)
     place = allowed if capped.ground == "guess" else capped.place
     return Choice(place, free.vouched, "limit")
+
+
+def _without_echoes(choice: Choice, found: Comparison, sizes: Sequence[int], standard: Standard) -> Choice:
+    if standard.echo_free not in sizes[choice.place + 1 :]:
+        return choice
+    place = sizes.index(standard.echo_free)
+    if found.surely_beats(0, place, ECHO_CONFIDENCE):
+        return choice
+    return Choice(place, choice.vouched, "echoes", is_held_back=True)
 
 
 def _choose_among(
