@@ -100,7 +100,7 @@ def with_censoring(seed: int, selector: str) -> dict[str, float]:
 
 
 def with_crossing_curves(seed: int, selector: str) -> dict[str, float]:
-    """800 rows of 20 columns. A surgery raises the early risk and lowers the later one, so that a log-rank test sees little."""
+    """800 rows of 20 columns. A surgery raises the early risk and lowers the later one."""
     rng, rows = np.random.default_rng(seed), 800
     X = pd.DataFrame(rng.normal(size=(rows, 19))).add_prefix("x").assign(surgery=rng.integers(2, size=rows))
     shape = np.where(X["surgery"], 0.7, 1.3)

@@ -1,5 +1,7 @@
 """Columns that every model gets, and folds of the user's own."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,9 @@ import statsmodels.api as sm
 from support import despite, small_frame
 
 import cbsel
+from cbsel.engine.design import Design
+from cbsel.engine.start import Start
+from cbsel.response.base import Response
 
 SMALL = {
     "catboost": {"iterations": 25},
@@ -115,3 +120,83 @@ def test_a_class_may_occur_only_in_the_last_fold_and_an_unscored_run_predicts_as
     run, rows = cbsel.run(frame, "y", evaluation="none", **keys), frame.drop(columns="y")
     expected = run.estimator().fit(rows, frame["y"]).predict(rows)
     assert run.predict(rows)["prediction"].to_numpy() == pytest.approx(expected)
+
+
+def many_batches(rows=600, seed=0):
+    """Thirty batches, whose numbers say nothing of their effects. Only `real` adds to them."""
+    rng = np.random.default_rng(seed)
+    batch, effect = rng.integers(30, size=rows), rng.normal(size=30)
+    frame = pd.DataFrame(effect[batch, None] + rng.normal(size=(rows, 3))).add_prefix("echo")
+    frame = frame.assign(
+        lab=(batch % 5).astype(str).astype(object) + "x", real=rng.normal(size=rows), batch=batch
+    )
+    return frame.assign(y=0.7 * frame["real"] + 1.5 * effect[batch] + rng.normal(size=rows)), effect[batch]
+
+
+SPELLINGS = {
+    "text": lambda batch: "b" + batch.astype(str),
+    "numbers": lambda batch: batch,
+    "dates": lambda batch: pd.Timestamp("2022-01-03") + pd.to_timedelta(batch, "W"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(("selector", "evaluation"), [("relevance", "none"), ("smallest", "auto")])
+def test_no_echo_of_a_batch_is_kept_however_that_is_written(spelling, selector, evaluation):
+    frame, _ = many_batches()
+    frame["batch"] = SPELLINGS[spelling](frame["batch"])
+    run = cbsel.run(
+        frame, "y", dataset={"covariates": "batch"}, selector=selector, evaluation=evaluation, **SMALL
+    )
+    assert run.selected_features == ["real"]
+
+
+def test_columns_that_follow_a_covariate_and_add_to_it_only_together_are_no_echoes():
+    rng = np.random.default_rng(0)
+    old, own = rng.normal(size=800), rng.choice([-1.0, 1.0], (800, 2))
+    frame = pd.DataFrame(own + old[:, None] / 3, columns=["a", "b"]).assign(old=old, c=rng.normal(size=800))
+    frame["y"] = old + own[:, 0] * own[:, 1] + frame["c"] + rng.normal(size=800) / 2
+    assert cbsel.run(frame, "y", dataset={"covariates": "old"}, **SMALL).selected_features == ["a", "b", "c"]
+
+
+OUTCOMES = {
+    "rmse": lambda score, rng: score + rng.normal(size=len(score)),
+    "mae": lambda score, rng: score + rng.normal(size=len(score)),
+    "log_rmse": lambda score, rng: np.exp(score + rng.normal(size=len(score))),
+    "poisson": lambda score, rng: rng.poisson(np.exp(score + 1)) + 0.0,
+    "gamma": lambda score, rng: rng.gamma(3, np.exp(score)),
+    "binary": lambda score, rng: 2 * score + rng.logistic(size=len(score)) > 0,
+    "multiclass": lambda score, rng: np.digitize(2 * score + rng.logistic(size=len(score)), [-1, 1]),
+}
+
+
+@pytest.mark.parametrize(
+    ("scorer", "kind"),
+    [
+        *product([{"iterations": 5}, {"name": "lightgbm", "num_iterations": 5}], OUTCOMES),
+        *product(["linear"], ["rmse", "poisson", "binary"]),
+    ],
+    ids=str,
+)
+def test_every_scorer_knows_the_effect_of_each_batch_number(tmp_path, scorer, kind):
+    """Five trees could not learn thirty batches by themselves."""
+    frame, effect = many_batches(rows=1500)
+    frame = frame[["batch", "real"]].assign(y=OUTCOMES[kind](effect, np.random.default_rng(1)))
+    keys = {"covariates": "batch"} | ({} if kind in ("binary", "multiclass") else {"objective": kind})
+    options = SMALL | {"scorer": scorer, "selector": {"name": "fixed", "features": "*"}, "evaluation": "cv"}
+    run = cbsel.run(frame, "y", dataset=keys, **options)
+    predicted = cbsel.load_run(run.save(tmp_path)).predict(frame)
+    assert predicted.equals(run.predict(frame))
+    score = predicted["probability_2" if kind == "multiclass" else "prediction"]
+    assert score.rank().corr(pd.Series(effect).rank()) > 0.9
+    if kind in ("rmse", "poisson", "gamma", "binary"):
+        assert score.mean() == pytest.approx(frame["y"].mean(), rel=0.05, abs=0.02)
+
+
+def test_the_batches_effects_are_those_of_a_mixed_model():
+    frame, _ = many_batches(rows=200)
+    frame = frame[frame.groupby("batch")["y"].transform("size") >= 3]
+    design = Design(frame[["batch"]].to_numpy(np.float32), categorical=[0])
+    mixed = sm.MixedLM(frame["y"], np.ones(len(frame)), frame["batch"]).fit()
+    scores = Start.learn(design, 1, Response(frame["y"].to_numpy())).scores(design)
+    assert scores[:, 0] == pytest.approx(mixed.fittedvalues, abs=0.01)

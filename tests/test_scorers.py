@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -16,6 +17,7 @@ from support import despite, small_frame
 
 import cbsel
 from cbsel.engine.learners import lightgbm as learner
+from cbsel.engine.learners.catboost.params import with_statistics
 
 SMALL = {"catboost": {"iterations": 20}, "compute": {"n_jobs": 1}, "verbose": False}
 ALL = {"selector": {"name": "fixed", "features": "*"}, "evaluation": "holdout", **SMALL}
@@ -197,3 +199,70 @@ def test_the_runs_estimator_learns_other_levels_under_their_own_names():
 def test_a_scorer_that_cannot_work_is_refused(scorer, cause):
     with pytest.raises(cbsel.InputError, match=cause):
         cbsel.run(X.assign(y=SCORE + X["b"] + RNG.normal(size=600)), "y", scorer=scorer, **ALL)
+
+
+def rare_class(labels=("good", "bad")):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=3000)
+    return pd.DataFrame({"a": a, "y": np.where(a + rng.logistic(size=3000) > 3, labels[1], labels[0])})
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        {"class_weights": {"good": 1, "bad": 20}},
+        {"auto_class_weights": "Balanced"},
+        {"name": "lightgbm", "scale_pos_weight": 20, "num_leaves": 4},
+        LogisticRegression(class_weight={"bad": 20}),
+    ],
+    ids=str,
+)
+def test_under_class_weights_a_probability_is_still_one(scorer):
+    frame = rare_class()
+    run = cbsel.run(frame[:2000], "y", dataset={"positive": "bad"}, scorer=scorer, **ALL)
+    predicted, truth = run.predict(frame[2000:])["prediction"], special.expit(frame["a"][2000:] - 3)
+    assert predicted.mean() == pytest.approx(truth.mean(), rel=0.2)
+    assert (predicted - truth).abs().mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive", "weights"),
+    [
+        ((1, 0), 0, {0: 10, 1: 1}),
+        (("good", "bad"), "bad", {"bad": 10}),
+        (("good", "bad"), "bad", {0: 1, 1: 10}),
+    ],
+)
+def test_an_estimators_class_weight_goes_to_the_label_that_it_names(labels, positive, weights):
+    frame = rare_class(labels)
+    run = cbsel.run(
+        frame, "y", dataset={"positive": positive}, scorer=LogisticRegression(class_weight=weights), **ALL
+    )
+    slope = np.polyfit(frame["a"], special.logit(run.predict(frame)["prediction"]), 1)[0]
+    expected = LogisticRegression(class_weight={True: 10}).fit(frame[["a"]], frame["y"] == positive)
+    assert slope == pytest.approx(expected.coef_[0, 0], rel=0.002)
+
+
+def test_a_straight_line_stays_one_and_a_wild_value_decides_nothing():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"area": rng.lognormal(size=2000)})
+    frame["y"] = 10 * frame["area"] + rng.normal(size=2000)
+    keys = {"dataset": {"trusted": "area"}, "scorer": "linear", **ALL}
+    new = pd.DataFrame({"area": [frame["area"].max(), 1.3 * frame["area"].max()]})
+    assert cbsel.run(frame, "y", **keys).predict(new)["prediction"].tolist() == pytest.approx(
+        10 * new["area"], rel=0.02
+    )
+    wild = frame.assign(area=frame["area"].mask(frame.index == 0, 1234567.8))
+    assert (cbsel.run(wild, "y", **keys).predict(frame)["prediction"] - frame["y"]).abs().median() < 1
+
+
+def test_a_gpu_is_asked_only_for_statistics_that_it_has():
+    """CatBoost checks its options without one."""
+    params = with_statistics(
+        {"task_type": "GPU", "simple_ctr": "auto", "combinations_ctr": "auto"}, most_levels=80
+    )
+    catboost._catboost._check_train_params(params)
+    with pytest.raises(catboost.CatBoostError, match="not implemented on GPU"):
+        catboost._catboost._check_train_params(
+            params | {"simple_ctr": ["Counter"], "combinations_ctr": ["Counter"]}
+        )

@@ -137,3 +137,82 @@ def test_what_cannot_be_survival_is_refused_before_any_fit(run, change, words, c
     trial().assign(**change).to_csv("data.csv", index=False)
     ran = run(*KEYS, *words, status=2)
     assert cause in ran.err and not (ran.result["fits"] or {"selector": {"run": 0}})["selector"]["run"]
+
+
+def exposed(ratio, is_censored, rows=2000):
+    rng = np.random.default_rng(round(ratio) + is_censored)
+    frame = pd.DataFrame({"smoker": rng.integers(2, size=rows), "age": rng.normal(size=rows)})
+    until_death = rng.weibull(1.5, rows) * (ratio ** frame["smoker"] * np.exp(frame["age"] / 2)) ** (-1 / 1.5)
+    until_lost = rng.exponential(size=rows) if is_censored else np.inf
+    return frame.assign(days=np.minimum(until_death, until_lost), died=until_death < until_lost)
+
+
+@pytest.mark.parametrize(("scorer", "within"), [("linear", 0.1), ("default", 0.2), ("lightgbm", 0.2)])
+@pytest.mark.parametrize(("ratio", "is_censored"), [(1.5, True), (10, True), (10, False)])
+def test_a_relative_risk_is_coxs(scorer, within, ratio, is_censored):
+    frame, fixed = exposed(ratio, is_censored), {"name": "fixed", "features": "*"}
+    run = cbsel.run(
+        frame, "days", dataset={"event": "died"}, selector=fixed, scorer=scorer, evaluation="cv", **SMALL
+    )
+    without, with_it = (run.predict(frame.assign(smoker=flag))["prediction"] for flag in (0, 1))
+    cox = PHReg(frame["days"], frame[["smoker", "age"]], status=frame["died"]).fit().params[0]
+    assert np.exp(np.log(with_it / without).mean()) == pytest.approx(np.exp(cox), rel=within)
+    assert 0.5 < np.exp(np.log(run.predict(frame)["prediction"]).mean()) < 2
+
+
+def test_coxs_model_agrees_with_statsmodels_under_ties_and_counts_a_weight_as_rows():
+    frame = trial()
+    X, time, event = (
+        frame[["dose", "bmi"]].to_numpy(),
+        frame["days"].to_numpy(),
+        frame["died"].to_numpy(float),
+    )
+    weight = 1 + np.arange(len(X)) % 3
+    rows = np.repeat(np.arange(len(X)), weight)
+    expected = PHReg(time[rows], X[rows], status=event[rows], ties="breslow").fit().params
+    assert FollowUp(time, event, weight=weight).as_learnt().cox(X, 0) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_curves_that_cross_are_seen(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"surgery": rng.integers(2, size=600), "censors": rng.normal(size=600)})
+    until_death = rng.exponential(size=600) ** np.where(frame["surgery"], 1 / 0.7, 1 / 1.3)
+    until_lost = rng.exponential(4, 600) * np.exp(frame["censors"])
+    frame = frame.assign(days=np.minimum(until_death, until_lost), died=until_death < until_lost)
+    run = cbsel.run(
+        frame, "days", dataset={"event": "died"}, selector="relevance", evaluation="none", **SMALL
+    )
+    assert run.selected_features == ["surgery"]
+    assert "early in the follow-up" in run.features.set_index("feature").at["surgery", "reason"]
+
+
+def test_rows_that_lack_a_time_because_they_were_censored_stop_the_run(run):
+    frame = trial()
+    frame.assign(days=frame["days"].where(frame["died"] == 1)).to_csv("data.csv", index=False)
+    assert "missing in 100% of the censored rows" in run(*KEYS, status=2).err
+    frame.assign(days=frame["days"].where(frame.index % 5 > 0)).to_csv("data.csv", index=False)
+    assert run(*KEYS, "selector=relevance").result["dataset"]["rows"] == 320
+
+
+@pytest.mark.parametrize("name", ["censored", "CNSR", "is_alive"])
+def test_an_event_whose_name_says_the_opposite_must_be_spelt_out(run, name):
+    frame = trial()
+    frame.assign(**{name: 1 - frame.pop("died")}).drop(columns="died", errors="ignore").to_csv(
+        "data.csv", index=False
+    )
+    keys = ("dataset.target=days", f"dataset.event={name}", "selector=relevance")
+    assert "dataset.positive=0" in run(*keys, status=2).err
+    reasons = run(*keys, "dataset.positive=0").csv("features.csv").set_index("feature")["reason"]
+    assert reasons["dose"].startswith("Rises with the risk")
+
+
+def test_a_duration_is_a_follow_up():
+    frame = trial()
+    lasting = frame.assign(days=pd.to_timedelta(frame["days"], "D"))
+    keys = {"dataset": {"event": "died"}, "selector": "relevance", "evaluation": "holdout", **SMALL}
+    first, second = (cbsel.run(own, "days", **keys) for own in (frame, lasting))
+    assert first.predict(frame).equals(second.predict(lasting))
+    later = trial(seed=1)
+    checked = second.check(later.assign(days=pd.to_timedelta(later["days"], "D")), verbose=False)
+    assert checked.result["evaluation"]["test"]["selected"] > 0.6

@@ -1,2 +1,2 @@
-# LightGBM scores each list, with its own defaults and early stopping. It needs the lightgbm extra.
+# LightGBM scores each list, with early stopping. It needs the lightgbm extra.
 name: lightgbm

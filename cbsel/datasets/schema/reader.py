@@ -27,6 +27,7 @@ from cbsel.datasets.schema.detection import has_unit_words, kind_of_words, with_
 EXACT_WHOLE = 2**53
 # 1 and 1.0 are one level, but 1,000 may be a thousand.
 _WHOLE_WITH_ZEROS = r"^(-?[0-9]+)[.,](?:00?|0000+)$"
+DAYS = "days"
 
 # Told the name of a column that cannot be read. If it returns, the column is left out.
 OnFault = Callable[[str, InputError], None]
@@ -34,6 +35,10 @@ OnFault = Callable[[str, InputError], None]
 
 def stop(name: str, fault: InputError) -> None:
     raise fault
+
+
+def _in_days(durations: pd.Series) -> Parsed:
+    return Parsed(durations / pd.Timedelta(days=1), "numeric", DAYS)
 
 
 class CellReader:
@@ -72,15 +77,11 @@ class CellReader:
         self.marks.warn_of_lists()
         return parsed
 
-    def _stored(self, name: str) -> pd.Series:
-        """A follow-up that is a duration counts in days."""
-        cells = self.raw.frame[name]
-        is_a_follow_up = self.options.event and name == self.options.target
-        return cells / pd.Timedelta(days=1) if is_a_follow_up and cells.dtype.kind == "m" else cells
-
     def _detected(self, name: str, as_levels: bool) -> Parsed | DistinctCells:
-        stored = self._stored(name)
+        stored = self.raw.frame[name]
         kind = kind_of(stored)
+        if stored.dtype.kind == "m" and self.options.event and name == self.options.target:
+            return _in_days(stored)
         if kind == "numeric":
             numbers = self._numbers(name, as_floats(stored))
             if as_levels or self._loses_digits(name, numbers):
@@ -130,7 +131,9 @@ class CellReader:
         return cells
 
     def _known_numbers(self, name: str, unit: str | None) -> Parsed | DistinctCells:
-        stored = self._stored(name)
+        stored = self.raw.frame[name]
+        if stored.dtype.kind == "m" and unit == DAYS:
+            return _in_days(stored)
         if kind_of(stored) == "numeric":
             return self._numbers(name, as_floats(stored))
         text = self._text(name, stored if self.raw.separator else stored.astype(object).map(_with_proven_dot))

@@ -14,7 +14,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from cbsel.core.dtypes import Array
+from cbsel.core.dtypes import Array, label_text
 from cbsel.core.errors import FitError, InputError
 from cbsel.engine.design import Design
 from cbsel.engine.fit import Fit
@@ -110,9 +110,6 @@ class EstimatorLearner:
             if key.endswith("random_state") and value is None
         ]
         estimator.set_params(**dict.fromkeys(unseeded, fit.seed % 2**31))
-        # It gets the classes in their own order, whichever of them is the positive one.
-        is_reversed = rows.table.y.reversed
-        labels = 1 - rows.labels() if is_reversed else rows.labels()
         estimator.set_params(**_weights_by_place(estimator, rows))
         prefix, last = _last_step(estimator)
         if rows.classes is not None and not hasattr(estimator, "predict_proba"):
@@ -124,16 +121,12 @@ class EstimatorLearner:
         weights = {f"{prefix}sample_weight": rows.weights()} if is_weighted else {}
         origins = {name: fit.table.columns[name].origin for name in fit.columns}
         fitted = Fitted(
-            estimator,
-            rows.objective,
-            origins,
-            self.levels,
-            len(rows.table),
-            rows.classes is not None,
-            is_reversed,
+            estimator, rows.objective, origins, self.levels, len(rows.table), rows.classes is not None
         )
         try:
-            return replace(fitted, estimator=estimator.fit(fitted.frame(rows.design), labels, **weights))
+            return replace(
+                fitted, estimator=estimator.fit(fitted.frame(rows.design), rows.labels(), **weights)
+            )
         # Each library has its own errors.
         except Exception as error:
             raise FitError(str(error).strip().partition("\n")[0].rstrip(".")) from None
@@ -152,7 +145,6 @@ class Fitted:
     levels: Mapping[str, Sequence[str]]
     rows: int
     gives_classes: bool
-    is_reversed: bool
 
     size = best_size = 1
 
@@ -176,7 +168,7 @@ class Fitted:
             raise FitError(str(error).strip().partition("\n")[0].rstrip(".")) from None
         if self.gives_classes:
             # A forest's probability of zero would cost an unbounded loss, which so few rows cannot justify.
-            predicted = np.maximum(predicted[:, ::-1] if self.is_reversed else predicted, 0.5 / self.rows)
+            predicted = np.maximum(predicted, 0.5 / self.rows)
             yield from (predicted / predicted.sum(axis=1, keepdims=True) for _ in sizes)
         else:
             yield from (self.objective.backward(predicted.ravel()) for _ in sizes)
@@ -192,15 +184,20 @@ class Fitted:
 
 
 def _weights_by_place(estimator: Any, rows: TrainingSet) -> dict[str, Any]:
-    """Its class weights name the user's labels, and it is given their places."""
-    if rows.classes is None or rows.table.y.derived:
+    """Class weights that name the user's labels, for an estimator that is given their places."""
+    target = rows.table.y
+    if rows.classes is None or target.derived:
         return {}
-    codes = rows.classes[::-1] if rows.table.y.reversed else rows.classes
     return {
-        key: dict(enumerate(np.take(weights_by_code(given, rows.table.y), codes).tolist()))
+        key: dict(enumerate(np.take(weights_by_code(given, target), rows.classes).tolist()))
         for key, given in estimator.get_params().items()
-        if key.endswith(_WEIGHTS) and isinstance(given, Mapping)
+        if key.endswith(_WEIGHTS) and isinstance(given, Mapping) and not _names_places(given, target)
     }
+
+
+def _names_places(weights: Mapping[Any, float], target: Response) -> bool:
+    are_labels = all(label_text(key) in target.classes for key in weights)
+    return not are_labels and set(weights) <= set(range(len(target.classes)))
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:

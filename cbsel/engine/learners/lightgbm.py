@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 DEFAULTS = {"num_iterations": 1000, "early_stopping_round": 30}
 # Its own value of each, and the rows that a unit of it takes. On fewer rows, that value would leave no split.
 _SIZED = {"min_data_in_leaf": (20, 20), "min_data_per_group": (100, 20), "cat_smooth": (10, 100)}
-FEWEST_ROWS = 3
+# Large trees overfit so soon that they are stopped before a strong risk is reached.
+_SIZED_FOR_SURVIVAL = {"num_leaves": (31, 500)}
+LEAST_SIZED = 3
 # LightGBM sends a new level wherever it sends a negative code. So being missing is the level 0, and the others follow.
 FIRST_CODE = 1
 # The same fit must give the same answer with any number of threads.
@@ -81,9 +83,9 @@ class LightGBMLearner:
         return {key: value for key, value in merged.items() if value is not None}
 
     def settled(self, params: Params, fit: "Fit") -> dict[str, Any]:
-        rows = len(fit.fold.train if fit.fold else fit.table)
-        sized = {name: min(own, max(FEWEST_ROWS, rows // unit)) for name, (own, unit) in _SIZED.items()}
-        return positional_params(self.merged(sized, params, fit.params), fit.table.target, fit.columns)
+        return positional_params(
+            self.merged(_sized_for(fit), params, fit.params), fit.table.target, fit.columns
+        )
 
     def variants(self, params: Params, rows: int) -> list[dict[str, Any]]:
         return []
@@ -206,6 +208,12 @@ class Trees:
 
     def without_rows(self) -> "Trees":
         return self
+
+
+def _sized_for(fit: "Fit") -> dict[str, int]:
+    rows = len(fit.fold.train if fit.fold else fit.table)
+    sized = _SIZED | (_SIZED_FOR_SURVIVAL if fit.table.y.task == "survival" else {})
+    return {name: min(own, max(LEAST_SIZED, rows // unit)) for name, (own, unit) in sized.items()}
 
 
 def _with_first_code(design: Design, first: int) -> Array:
