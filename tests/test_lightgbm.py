@@ -133,6 +133,6 @@ def test_a_new_level_is_not_taken_for_a_missing_one():
     rng = np.random.default_rng(0)
     job = pd.Series(rng.choice(list("ABCDEF"), 2000)).mask(rng.random(2000) < 0.15)
     frame = pd.DataFrame({"job": job, "y": rng.random(2000) < np.where(job.isna(), 0.7, 0.1)})
-    with pytest.warns(cbsel.CbselWarning, match="never saw"):
+    with pytest.warns(cbsel.CbselWarning, match="unseen level"):
         _, missing, new = scored(frame).predict(pd.DataFrame({"job": ["A", None, "Z"]}))["prediction"]
     assert missing > 0.6 and new < 0.2

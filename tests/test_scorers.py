@@ -249,9 +249,8 @@ def test_a_straight_line_stays_one_and_a_wild_value_decides_nothing():
     frame["y"] = 10 * frame["area"] + rng.normal(size=2000)
     keys = {"dataset": {"trusted": "area"}, "scorer": "linear", **ALL}
     new = pd.DataFrame({"area": [frame["area"].max(), 1.3 * frame["area"].max()]})
-    assert cbsel.run(frame, "y", **keys).predict(new)["prediction"].tolist() == pytest.approx(
-        10 * new["area"], rel=0.02
-    )
+    predicted = cbsel.run(frame, "y", **keys).predict(new)["prediction"]
+    assert predicted.tolist() == pytest.approx(10 * new["area"], rel=0.02)
     wild = frame.assign(area=frame["area"].mask(frame.index == 0, 1234567.8))
     assert (cbsel.run(wild, "y", **keys).predict(frame)["prediction"] - frame["y"]).abs().median() < 1
 

@@ -134,11 +134,15 @@ class LightGBMLearner:
         params = {**fit.params, **loss, **_FIXED, "num_threads": threads, "seed": fit.seed % 2**31}
 
         def labelled(table: Table, design: Design, reference: Any = None) -> Any:
+            weights = rows.weights(table)
+            if reference is not None and "scale_pos_weight" in params:
+                # LightGBM's metric ignores that weight, and would stop at the first tree.
+                weights = weights * np.where(rows.labels(table), params["scale_pos_weight"], 1)
             return lightgbm.Dataset(
                 _with_first_code(design, FIRST_CODE),
                 rows.labels(table),
                 reference,
-                rows.weights(table),
+                weights,
                 init_score=rows.class_scores(table),
                 categorical_feature=design.categorical,
             )
