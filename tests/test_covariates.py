@@ -200,3 +200,26 @@ def test_the_batches_effects_are_those_of_a_mixed_model():
     mixed = sm.MixedLM(frame["y"], np.ones(len(frame)), frame["batch"]).fit()
     scores = Start.learn(design, 1, Response(frame["y"].to_numpy())).scores(design)
     assert scores[:, 0] == pytest.approx(mixed.fittedvalues, abs=0.01)
+
+
+@pytest.mark.parametrize("cap", [None, 3])
+def test_a_column_that_acts_only_through_a_partner_keeps_its_rank(cap):
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame(rng.normal(size=(600, 6)), columns=["age", "own", "w", "n0", "n1", "n2"])
+    frame = frame.assign(dose=0.4 * frame["age"] + frame.pop("own"), arm=rng.choice([-1, 1], 600))
+    frame["y"] = frame["age"] + 2 * frame["dose"] * frame["arm"] + frame["w"] + rng.normal(size=600) / 2
+    selector = {"name": "smallest", "max_features": cap}
+    run = cbsel.run(frame, "y", dataset={"covariates": "age"}, selector=selector, **SMALL)
+    assert {"dose", "arm"} <= set(run.top(3)) and run.verdict.outcome in ("as_good", "better")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"catboost": {"monotone_constraints": {"batch": 1}}}, {"scorer": {"loss_function": "MultiClass"}}],
+    ids=str,
+)
+def test_batches_meet_the_users_own_settings(keys):
+    frame, _ = many_batches()
+    options = {group: own | keys.get(group, {}) if group in keys else own for group, own in SMALL.items()}
+    options |= {"dataset": {"covariates": "batch"}, "selector": "relevance", "evaluation": "holdout"}
+    assert cbsel.run(frame.assign(y=frame["y"] > 0), "y", **options).selected_features == ["real"]

@@ -300,3 +300,11 @@ def test_a_sas_file_declares_its_dates(tmp_path):
     pyreadstat.write_xport(days, tmp_path / "visits.xpt", variable_format=formats, file_format_version=5)
     derived = select(tmp_path / "visits.xpt").transform(tmp_path / "visits.xpt", derived=True)
     assert (derived["seen (weekday)"] == frame["seen"].dt.day_of_week + 1).all()
+
+
+def test_the_year_9999_is_no_date_in_new_rows_either():
+    frame = visits()
+    run = select(frame, "holdout")
+    is_open, booked = frame.index % 2 == 0, frame["booked"].dt.strftime("%Y-%m-%d")
+    written, emptied = (frame.assign(booked=booked.mask(is_open, cell)) for cell in ("9999-12-31", None))
+    assert run.predict(written).equals(run.predict(emptied))

@@ -172,7 +172,7 @@ class Hazards(Rates):
         log_risk = np.maximum(log_risk - log_risk.max(), LEAST_LOG_RISK)
         events, risk = weight * self.values, weight * np.exp(log_risk)
         expected = risk * np.cumsum(_hazard_steps(moment, events, risk))[moment]
-        return events @ (np.log(_at_risk(moment, risk))[moment] - log_risk), expected - events
+        return float(events @ (np.log(_at_risk(moment, risk))[moment] - log_risk)), expected - events
 
     @cached_property
     def _moment(self) -> Array:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support import select
 
 import cbsel
+from cbsel.datasets.dates.numeric import likely_kind
 from cbsel.datasets.dates.parsing import read_dates
 from cbsel.datasets.options import DatasetOptions
 
@@ -134,3 +135,33 @@ def test_days_without_a_clock_may_stand_among_times():
 def test_a_zone_whose_name_has_several_meanings_is_refused():
     with pytest.raises(cbsel.InputError, match="IST, which may be one of several zones"):
         read_dates(pd.Series(["2021-01-13 10:00 IST"]), "at", DatasetOptions())
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%H:%M %d/%m/%Y",
+        "%Y-%m-%d_%H:%M:%S",
+        "%Y%m%d-%H:%M:%S",
+        "%d.%m.%Y %H:%M Uhr",
+        "%B %d, %Y at %I:%M %p",
+        "%y-%m-%d %H:%M",
+    ],
+)
+def test_any_format_can_be_given(spelling):
+    at = without_zone(calls())["at"]
+    read = read_dates(at.dt.strftime(spelling), "at", DatasetOptions(time_format={"at": spelling}))
+    assert (read.values.dt.tz_localize(None) == at).all()
+
+
+def test_a_short_year_that_may_stand_first_is_a_doubt():
+    with pytest.raises(cbsel.InputError, match="%y/%m/%d"):
+        read_dates(calls()["at"].dt.strftime("%y-%m-%d"), "at", DatasetOptions())
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("issuedate", "excel"), ("votes_candidate", None), ("sales_to_date", None), ("SalesToDate", None)],
+)
+def test_a_name_says_date_only_if_it_means_one(name, kind):
+    assert likely_kind(name, np.arange(44_000.0, 45_000)) == kind

@@ -38,7 +38,15 @@ Reader = Callable[[str], datetime]
 def likely_formats(days: Sequence[str]) -> list[str]:
     # Nobody writes the month first with dots.
     is_dotted = all("." in day for day in days)
-    return [PLAIN, *_DAY_FIRST, *(() if is_dotted else _MONTH_FIRST), *_OTHERS]
+    # A two-digit year may stand first, and then takes fewer values than the day.
+    is_year_first = len({day[:2] for day in days}) < len({day[-2:] for day in days})
+    return [
+        PLAIN,
+        *_DAY_FIRST,
+        *(() if is_dotted else _MONTH_FIRST),
+        *(["%y/%m/%d"] if is_year_first and all("-" in day for day in days) else []),
+        *_OTHERS,
+    ]
 
 
 def read_days(days: Sequence[str], pattern: str) -> list[datetime] | None:
@@ -46,7 +54,7 @@ def read_days(days: Sequence[str], pattern: str) -> list[datetime] | None:
     for read in _readers(pattern):
         try:
             return list(map(read, days))
-        except (ValueError, OverflowError):
+        except (ValueError, OverflowError, re.error):
             continue
     return None
 
@@ -78,6 +86,7 @@ def _readers(pattern: str) -> Iterator[Reader]:
     else:
         of_the_day = _CLOCK_CODES.sub("", pattern)
         yield partial(_by_format, of_the_day)
+        yield partial(_by_format, pattern)
         yield lambda day: datetime.strptime("/".join(re.findall(r"\d+|[^\W\d]+", day)), of_the_day)
 
 

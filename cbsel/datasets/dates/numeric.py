@@ -12,6 +12,7 @@ DAY_SECONDS = 86_400
 # SAS counts days for a date and seconds for a timestamp. No date is this many days from its origin.
 MOST_SAS_DAYS = 3_000_000
 _DATE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:date|dt|dob|datetime|timestamp|ts)(?:[\W_]|$)|date$)|[a-z]Date")
+_NO_DATE_NAME = re.compile(r"(?i)(?:(?:^|[\W_])to[\W_]?|[a-z](?-i:To)|candi|man)date")
 # Seconds since 1970 are so unlike any amount that a weaker name will do.
 _TIME_NAME = re.compile(r"(?i)(?:^|[\W_])(?:time|at|on|epoch|created|updated)$|[a-z](?-i:At|Time)$")
 
@@ -46,7 +47,7 @@ def counted_dates(texts: pd.Series, kind: str) -> Array | None:
 
 def likely_kind(name: str, values: Array) -> str | None:
     """The format of a column of numbers whose name and range both say that it is a date."""
-    is_a_date, is_a_time = bool(_DATE_NAME.search(name)), bool(_TIME_NAME.search(name))
+    is_a_date, is_a_time = bool(_DATE_NAME.search(_NO_DATE_NAME.sub("", name))), bool(_TIME_NAME.search(name))
     if not (is_a_date or is_a_time) or len(known := values[np.isfinite(values) & (values != 0)]) < 2:
         return None
     low, high = np.quantile(known, [0.05, 0.95])

@@ -96,14 +96,14 @@ def _read(texts: pd.Series, name: str, told: list[str], first_year: int | None, 
     for kind in filter(COUNTS.__contains__, told):
         if (local := counted_dates(texts, kind)) is not None:
             return _Read(local, np.full(len(texts), 0 if COUNTS[kind].is_utc else np.nan), kind)
-    pieces = Pieces.of(texts)
+    patterns = [own for own in told if own not in COUNTS]
+    pieces = _pieces(texts, patterns)
     if pieces.unknown_zones:
         raise InputError(
             f"The times in {name!r} are in {pieces.unknown_zones[0]}, which may be one of several zones. Write its "
             "offset, such as +05:30."
         )
     codes, days = pd.factorize(pieces.days, sort=True)
-    patterns = [own for own in told if own not in COUNTS]
     pattern, read = _days(days.tolist(), name, patterns, np.argsort if only_order else np.asarray)
     if "%y" not in pattern or not read:
         first_year = None
@@ -121,6 +121,17 @@ def _read(texts: pd.Series, name: str, told: list[str], first_year: int | None, 
     _require_one_kind(name, texts[has_clock], offsets[has_clock])
     are_bare_days = len(texts) > 0 and np.isnan(pieces.seconds).all() and not has_clock.any()
     return _Read(local, offsets, pattern, first_year, bool(are_bare_days))
+
+
+def _pieces(texts: pd.Series, patterns: list[str]) -> Pieces:
+    """A format that was given may be of a spelling that cannot be taken apart."""
+    pieces = Pieces.of(texts)
+    days = pieces.days.unique().tolist()
+    if all(formats.read_days(days, own) is None for own in patterns) and any(
+        formats.read_days(texts.tolist(), own) is not None for own in patterns
+    ):
+        return Pieces.whole(texts)
+    return pieces
 
 
 def _days(

@@ -50,6 +50,11 @@ class Pieces:
     unknown_zones: list[str]
 
     @classmethod
+    def whole(cls, texts: pd.Series) -> "Pieces":
+        unknown = np.full(len(texts), np.nan)
+        return cls(texts, unknown, unknown, [])
+
+    @classmethod
     def of(cls, texts: pd.Series) -> "Pieces":
         usual = pc.replace_substring_regex(
             pa.array(texts, pa.string()), rf"(\d{{2}}){_DB2_CLOCK}", r"\1 \2:\3:\4"

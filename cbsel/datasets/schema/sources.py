@@ -40,8 +40,8 @@ class Calendar(Struct, frozen=True, tag_field="kind", tag="date"):
     places: tuple[str, ...] = ()
     # Of the hundred years that two digits stand for. The default is strptime's.
     first_year: int = 1969
-    # The years that mean no date.
-    open_years: tuple[int, ...] = ()
+    # Any other year means no date.
+    real_years: tuple[int, int] = (1, 9999)
 
     @classmethod
     def learn(cls, name: str, cells: pd.Series, options: DatasetOptions) -> tuple["Calendar", Parsed]:
@@ -54,19 +54,18 @@ class Calendar(Struct, frozen=True, tag_field="kind", tag="date"):
             warn(
                 "cells", f"In {where}, the year {unreal.max()} stands for no date, so they count as missing."
             )
-        open_years = tuple(sorted(unreal.unique().tolist()))
-        parsed = _without_years(parsed, open_years)
+        parsed = _within(parsed, REAL_YEARS)
         zones = () if parsed.zones is None else tuple(sorted(map(int, parsed.zones.dropna().unique())))
         first_year = parsed.first_year or int(np.nan_to_num(years.drop(unreal.index).median(), nan=2019)) - 50
         return cls(
-            parsed.date_format, zones, has_clock(parsed), places_of(parsed), first_year, open_years
+            parsed.date_format, zones, has_clock(parsed), places_of(parsed), first_year, REAL_YEARS
         ), parsed
 
     def read(self, name: str, cells: pd.Series, options: DatasetOptions) -> Parsed:
         parsed = read_dates(cells, name, options, Hints(self.date_format, self.first_year))
         if self.date_format == DURATION:
             return parsed
-        parsed = _without_years(parsed, self.open_years)
+        parsed = _within(parsed, self.real_years)
         if self.has_clock or has_clock(parsed):
             return on_the_clock(name, parsed, self.zones, self.places)
         # Plain days are the same in every zone.
@@ -119,10 +118,10 @@ def values_of_date(part: Part, rules: Mapping[str, Source], parsed: Mapping[str,
     return found.to_numpy(float, na_value=np.nan)
 
 
-def _without_years(parsed: Parsed, years: tuple[int, ...]) -> Parsed:
-    if not years:
+def _within(parsed: Parsed, years: tuple[int, int]) -> Parsed:
+    is_open = parsed.values.notna() & ~local_times(parsed).dt.year.between(*years)
+    if not is_open.any():
         return parsed
-    is_open = local_times(parsed).dt.year.isin(years)
     zones = None if parsed.zones is None else parsed.zones.mask(is_open)
     has_zones = zones is not None and zones.notna().any()
     return replace(parsed, values=parsed.values.mask(is_open), zones=zones if has_zones else None)

@@ -13,6 +13,8 @@ from cbsel.table.blocks import required, units_of
 from cbsel.table.table import Table
 
 FALSE_SHARE = 0.05
+# They are no echoes if all features beat the list without them at this confidence.
+ECHO_CONFIDENCE = 0.9
 
 
 def echoes_among(table: Table, left: Table, seed: int) -> set[str]:

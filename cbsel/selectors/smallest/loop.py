@@ -1,7 +1,7 @@
 """One loop over the folds: each ranks the columns, the scorer tries the ladder, and the walk chooses a rung."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import geometric_mean
 from typing import Any
@@ -16,7 +16,7 @@ from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
 from cbsel.selectors.residuals import beyond_covariates, unexplained_by_covariates
 from cbsel.selectors.rows import drawn_rows
 from cbsel.selectors.smallest.budget import bought_at, prices_for
-from cbsel.selectors.smallest.echoes import echoes_among
+from cbsel.selectors.smallest.echoes import ECHO_CONFIDENCE, echoes_among
 from cbsel.selectors.smallest.ladder import Bench, Ladder, Rung
 from cbsel.selectors.smallest.ranking import Ranking, sizes_for
 from cbsel.selectors.smallest.walk import Choice, Standard, choose
@@ -90,6 +90,7 @@ class Loop:
     cap: int | None
     budget: float | None
     max_rows: int | None
+    drops_echoes: bool = True
 
     def run(self, folds: Sequence[Fold], tries_one_fold: bool) -> Found:
         """Where the first fold is large, it alone is asked first."""
@@ -110,6 +111,8 @@ class Loop:
         full_trees, *lists = self.engine.side_by_side(works)
         bench = Bench(every, folds, *self.scorer.quickened(first, full_trees))
         rankings = _Rankings(final=lists[-1], in_folds=lists[: len(folds)])
+        if any(own.ranking.echoes for own in lists) and self._misses_its_echoes(bench, rankings):
+            return replace(self, drops_echoes=False)._on(folds, confidence)
         longest = max(FEWEST_RANKABLE, len(table) // 2)
         echo_free = rankings.final.affordable.size_without_echoes
         standard = Standard(
@@ -123,6 +126,12 @@ class Loop:
         choice = choose(ladder.found, ladder.sizes, allowed, standard)
         by_price = [rankings.rung(partial(_bought, place)) for place in range(len(rankings.final.by_price))]
         return Found(rankings.final, ladder, choice, allowed, standard, full_trees, by_price)
+
+    def _misses_its_echoes(self, bench: Bench, rankings: _Rankings) -> bool:
+        """A column that acts only together with another passes for an echo."""
+        every = rankings.rung(lambda lists: self.every_feature)
+        without = rankings.rung(lambda lists: lists.ranking.without_echoes)
+        return bench.ladder([every, without]).found.surely_beats(0, 1, ECHO_CONFIDENCE)
 
     def _sizes(self, table: Table, longest: int) -> set[int]:
         """The cap is always among them."""
@@ -148,7 +157,7 @@ class Loop:
         own = drawn_rows(own, self.max_rows, self.engine, "smallest rows")
         # A column that only echoes the covariates must not rank high. The scorer gets the columns as they are.
         left = unexplained_by_covariates(beyond_covariates(own, self.engine), self.engine)
-        echoes = echoes_among(own, left, self.engine.seed("echoes", label))
+        echoes = echoes_among(own, left, self.engine.seed("echoes", label)) if self.drops_echoes else set()
         ranking = Ranking(left, self.engine, label, echoes)
         if self.budget is None:
             ranking.descend()

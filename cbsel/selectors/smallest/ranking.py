@@ -124,8 +124,12 @@ class Ranking:
         self.order.sort(key=self.echoes.__contains__)
 
     @property
+    def without_echoes(self) -> tuple[str, ...]:
+        return tuple(name for name in self.table.features if name not in self.echoes)
+
+    @property
     def size_without_echoes(self) -> int | None:
-        others = [name for name in self.table.features if name not in self.echoes]
+        others = self.without_echoes
         return self.table.column_count(others) if 0 < len(others) < len(self.table.features) else None
 
     def _params(self, view: Table) -> dict[str, Any]:

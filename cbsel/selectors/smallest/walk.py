@@ -19,8 +19,6 @@ from cbsel.metrics.intervals import CONFIDENCE
 GUESSED_SKILL, GUESSED_COLUMNS = 0.98, 0.4
 # Where all features have no sure skill, the curve says next to nothing, so a guess has this share.
 BLIND_COLUMNS = 0.7
-# Echoes of the covariates stay only if all features beat the list without them at this confidence.
-ECHO_CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,9 @@ class Choice:
 
 def choose(found: Comparison, sizes: Sequence[int], allowed: int, standard: Standard) -> Choice:
     """`sizes` fall from all features, and the places from `allowed` on are within any cap and budget."""
-    free = _without_echoes(_choose_among(found, sizes, range(len(sizes)), standard), found, sizes, standard)
+    free = _choose_among(found, sizes, range(len(sizes)), standard)
+    if standard.echo_free in sizes[free.place + 1 :]:
+        free = Choice(sizes.index(standard.echo_free), free.vouched, "echoes", is_held_back=True)
     if free.place >= allowed:
         return free
     if allowed in free.vouched:
@@ -58,15 +58,6 @@ def choose(found: Comparison, sizes: Sequence[int], allowed: int, standard: Stan
     capped = _choose_among(found, sizes, range(allowed, len(sizes)), standard)
     place = allowed if capped.ground == "guess" else capped.place
     return Choice(place, free.vouched, "limit")
-
-
-def _without_echoes(choice: Choice, found: Comparison, sizes: Sequence[int], standard: Standard) -> Choice:
-    if standard.echo_free not in sizes[choice.place + 1 :]:
-        return choice
-    place = sizes.index(standard.echo_free)
-    if found.surely_beats(0, place, ECHO_CONFIDENCE):
-        return choice
-    return Choice(place, choice.vouched, "echoes", is_held_back=True)
 
 
 def _choose_among(

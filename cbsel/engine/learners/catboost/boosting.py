@@ -98,7 +98,9 @@ def _params(fit: Fit, rows: TrainingSet) -> dict[str, Any]:
     if "class_weights" in params and rows.classes is not None:
         params["class_weights"] = [params["class_weights"][code] for code in rows.classes]
     if "monotone_constraints" in params:
-        params["monotone_constraints"] = [params["monotone_constraints"][place] for place in rows.offered]
+        # A selector may have taken a numeric covariate for batches, which have no order.
+        directions = np.take(params["monotone_constraints"], rows.offered) * ~rows.design.is_categorical
+        params["monotone_constraints"] = directions.tolist()
         # A constraint would otherwise turn on shrinkage, which pulls every prediction towards a raw score of 0.
         params.setdefault("model_shrink_rate", 0)
     if rows.classes is None and rows.table.y.values.ndim == 1:

@@ -24,6 +24,15 @@ from cbsel.table.table import Table
 if TYPE_CHECKING:
     from cbsel.engine.fit import Fit
 
+# The first needs the labels as they are, and CatBoost has the others only without a baseline.
+_NEED_THEIR_OWN_START = (
+    "eval_metric",
+    "boost_from_average",
+    "model_shrink_rate",
+    "langevin",
+    "posterior_sampling",
+)
+
 
 @dataclass(frozen=True)
 class CatBoostLearner:
@@ -54,8 +63,9 @@ class CatBoostLearner:
         return any(name in params for name in CLASS_WEIGHT_PARAMS)
 
     def takes_a_start(self, fit: "Fit") -> bool:
-        # A user's eval_metric needs the labels as they are, and their boost_from_average is a start of its own.
-        is_spoken_for = "eval_metric" in fit.params or fit.params.get("boost_from_average")
+        is_spoken_for = any(map(fit.params.get, _NEED_THEIR_OWN_START)) or (
+            fit.table.y.is_classes and "loss_function" in fit.params
+        )
         return not (is_spoken_for or constrains_a_covariate(fit.params, fit.width))
 
     def check_columns(self, params: Params, table: Table, key: str) -> None:
