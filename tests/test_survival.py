@@ -1,5 +1,7 @@
 """Follow-up times that end in an event, or are censored."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,3 +218,9 @@ def test_a_duration_is_a_follow_up():
     later = trial(seed=1)
     checked = second.check(later.assign(days=pd.to_timedelta(later["days"], "D")), verbose=False)
     assert checked.result["evaluation"]["test"]["selected"] > 0.6
+
+
+def test_events_that_all_come_before_the_tested_rows_stop_the_run():
+    frame = trial().assign(died=1 * (np.arange(400) < 12), entered=np.arange(400))
+    with warnings.catch_warnings(action="ignore"), pytest.raises(cbsel.InputError, match="or no event"):
+        cbsel.run(frame, "days", dataset={"event": "died", "time": "entered"}, **SMALL)

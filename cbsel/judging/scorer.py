@@ -126,11 +126,8 @@ class Scorer:
         for start in range(0, len(answers), len(folds)):
             own = answers[start : start + len(folds)]
             by_fold = _scores_at_the_others_counts(own)
-            if first is None and np.isnan(by_fold).all():
-                raise InputError(
-                    f"No fold's rows define {self.metric.name}, as when each holds one class. Lower "
-                    "evaluation.folds, choose another evaluation.metric such as log_loss, or set evaluation=none."
-                )
+            if first is None:
+                self.require_a_score(by_fold)
             if first is None and np.isnan(by_fold).any():
                 warn(
                     "few_rows",
@@ -138,6 +135,13 @@ class Scorer:
                 )
             scores.append(CVScore(by_fold, round(np.mean([answer["trees"] for answer in own]))))
         return scores
+
+    def require_a_score(self, by_fold: Array) -> None:
+        if np.isnan(by_fold).all():
+            raise InputError(
+                f"No fold's rows define {self.metric.name}, as when each holds one class or no event. Lower "
+                "evaluation.folds, choose another evaluation.metric such as log_loss, or set evaluation=none."
+            )
 
     def _on_one_fold(self, table: Table, features: Iterable[str]) -> CVScore:
         """For a table so long that the last fold alone can choose the tree count. The score is at that count."""

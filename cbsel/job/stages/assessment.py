@@ -287,6 +287,7 @@ class _Assessor:
             tables["unseen_parts"] = (found if checks.has_vetoed else checks.cross_chosen or found).by_shard(
                 KEPT, ALL
             )
+        self.scorer.require_a_score(kept.by_fold)
         tables["cv_folds"] = _numbered(pd.DataFrame({"selected": kept.by_fold, "all": every.by_fold}))
         test, verdict = judge(found, selected, fold_lists, rows, self.options, checks)
         evaluation = Evaluation(
