@@ -130,6 +130,17 @@ def _testing(result: Result, config: Values) -> str:
     models = f"One {learner} with the kept features and one with all features"
     if not test:
         return f"{models} were cross-validated on the rows that selection saw, which flatters them."
+    # The rows that test each size then choose among them too.
+    chose_the_size = (
+        result.selector["name"] == "smallest"
+        and config["evaluation"]["method"] == "auto"
+        and not (result.tuning or result.check)
+    )
+    if evaluation.method == "nested" and chose_the_size:
+        return (
+            f"Each outer fold ranked the columns, and one {learner} for each size was scored on its other rows, "
+            f"{test.rows:,} in all. Those scores chose the size, and the final list was ranked on all rows."
+        )
     if evaluation.method == "nested":
         opening = "A holdout could not decide, so the" if config["evaluation"]["method"] == "auto" else "The"
         return (
@@ -144,6 +155,8 @@ def _testing(result: Result, config: Values) -> str:
     elif dataset.fold:
         how = f", the last of the folds in {dataset.fold!r}"
     unseen = "" if test.optimistic else " Those took no part in selecting, tuning or stopping."
+    if chose_the_size and not test.table and config["evaluation"].get("every_row") is not False:
+        unseen = " Those tested each size in turn, and took no part in ranking or stopping."
     return (
         f"{models} were trained on the {evaluation.selection_rows:,} rows that selection saw, and scored on "
         f"{rows}{how}.{unseen} The 95% intervals cover the luck of the scored rows and not of the "
