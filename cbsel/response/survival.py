@@ -161,7 +161,7 @@ class Hazards(Rates):
         def penalised(coefficients: Array) -> tuple[float, Array]:
             loss, gradient = self.partial_loss(matrix @ coefficients)
             ridge = penalty * coefficients
-            return loss + ridge @ coefficients / 2, matrix.T @ gradient + ridge
+            return float(loss + ridge @ coefficients / 2), matrix.T @ gradient + ridge
 
         first = np.zeros(matrix.shape[1]) if start is None else start
         return optimize.minimize(penalised, first, jac=True, method="L-BFGS-B").x
