@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from cbsel import CatBoostModel, InputError
 from cbsel.datasets.arguments import table_from_frame
+from cbsel.engine import training
 from cbsel.engine.learners.catboost.params import merge_params
 
 RNG = np.random.default_rng(0)
@@ -157,9 +158,22 @@ def test_named_class_losses_give_probabilities_and_the_default_is_the_same_model
         np.testing.assert_array_equal(named, default)
 
 
+@pytest.fixture
+def learnt_shares(monkeypatch):
+    """The mean probabilities of each model with class weights, before they are scaled back."""
+    shares, factors_for = [], training._class_factors
+
+    def noted(probabilities, target):
+        shares.append(probabilities.mean(axis=0))
+        return factors_for(probabilities, target)
+
+    monkeypatch.setattr(training, "_class_factors", noted)
+    return shares
+
+
 @pytest.mark.parametrize("weights", ["{0:1,1:20}", "[1,20]"])
 @pytest.mark.parametrize("positive", [0, 1])
-def test_class_weights_follow_the_users_labels(run_on, weights, positive):
+def test_class_weights_follow_the_users_labels(run_on, learnt_shares, weights, positive):
     words = (
         f"dataset.positive={positive}",
         f"scorer.class_weights={weights}",
@@ -167,7 +181,8 @@ def test_class_weights_follow_the_users_labels(run_on, weights, positive):
         "evaluation=none",
     )
     mean = run_on(np.arange(800) % 2, *words, "dataset.keep=[a]").csv("tables/oof.csv")["prediction"].mean()
-    assert mean == pytest.approx(20 / 21 if positive else 1 / 21, abs=0.04)
+    assert learnt_shares[-1][1] == pytest.approx(20 / 21 if positive else 1 / 21, abs=0.04)
+    assert mean == pytest.approx(0.5, abs=0.02)
 
 
 def test_monotone_constraints_go_by_name_for_whichever_columns_a_model_has():
@@ -249,13 +264,15 @@ def test_a_column_that_tracks_the_exposure_is_no_partner_of_an_underfitted_featu
     assert run("selector=relevance", *words).result["selected_features"] == ["a", "b"]
 
 
-def test_many_classes_start_from_their_weighted_frequencies():
+def test_many_classes_start_from_their_weighted_frequencies(learnt_shares):
     y, barely = np.repeat([0, 1, 2], [560, 160, 80]), {"iterations": 1, "learning_rate": 1e-6}
     for weights, shares in [
         ({"auto_class_weights": "None"}, [0.7, 0.2, 0.1]),
         ({"class_weights": {0: 0}}, [0, 2 / 3, 1 / 3]),
     ]:
-        assert model(barely | weights).fit(X, y).predict_proba(X)[0] == pytest.approx(shares, abs=1e-3)
+        predicted = model(barely | weights).fit(X, y).predict_proba(X)
+        assert learnt_shares[-1] == pytest.approx(shares, abs=1e-3)
+        assert predicted[0] == pytest.approx([0.7, 0.2, 0.1], abs=1e-3)
 
 
 def test_a_wild_tail_hides_no_feature_from_the_median(run_on):

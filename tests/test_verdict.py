@@ -86,12 +86,10 @@ def test_skill_kept_is_a_ratio_of_scikit_learns_shares_explained(binary):
     assert found.skill_kept(0, of=1).value == pytest.approx(own / whole)
 
 
-def test_under_class_weights_the_skill_is_that_of_the_weighted_loss():
+def test_under_class_weights_the_skill_is_still_that_of_the_plain_loss():
     table = problem(500, binary=True)
-    found, weight = compared(table, "roc_auc", scale_pos_weight=1.3), np.where(table.y.values, 1.3, 1)
-    own, whole = (
-        d2_log_loss_score(table.y.values, found.predictions[k], sample_weight=weight) for k in (0, 1)
-    )
+    found = compared(table, "roc_auc", scale_pos_weight=1.3)
+    own, whole = (d2_log_loss_score(table.y.values, found.predictions[k]) for k in (0, 1))
     assert found.skill_kept(0, of=1).value == pytest.approx(own / whole)
 
 
