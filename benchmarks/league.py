@@ -119,13 +119,13 @@ def _plain(
     X: pd.DataFrame, y: np.ndarray, fold_train: np.ndarray, levels: list[str], classes: int
 ) -> np.ndarray:
     model = (CatBoostClassifier if classes else CatBoostRegressor)(
-        early_stopping_rounds=150,
+        early_stopping_rounds=30,
         thread_count=1,
         verbose=False,
         allow_writing_files=False,
         cat_features=levels,
     )
-    # The stopping rows only choose the tree count. At its default rate, less patience stops on their noise.
+    # The stopping rows only choose the tree count.
     training, stopping = np.split(fold_train, [round(0.8 * len(fold_train))])
     stopping = stopping[np.isin(y[stopping], y[training])] if classes else stopping
     model.fit(X.iloc[training], y[training], eval_set=(X.iloc[stopping], y[stopping]))

@@ -82,7 +82,7 @@ def test_an_unsuitable_analysis_is_refused_before_any_fit(run, tmp_path):
 def test_calibration_of_many_classes_mends_a_biased_model():
     X, _ = small_xy(600)
     y = pd.qcut(X["strong"] + np.random.default_rng(0).normal(size=600), 3, labels=["low", "mid", "high"])
-    biased = QUICK["catboost_params"] | {"learning_rate": 0.001}
+    biased = QUICK["catboost_params"] | {"learning_rate": 1, "l2_leaf_reg": 0.01, "iterations": 60}
     found = analyze("calibration", X, y, catboost_params=biased, n_jobs=1)
     oof = analyze("oof", X, y, catboost_params=biased, n_jobs=1).tables["oof"]
     errors = [(oof[f"prediction_{label}"] - (y == label)) ** 2 for label in y.cat.categories]
