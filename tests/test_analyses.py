@@ -6,6 +6,7 @@ from support import small_frame, small_xy
 
 from cbsel import analyze
 from cbsel.analyses.calibration import Calibration
+from cbsel.engine import training
 
 QUICK = {"catboost_params": {"iterations": 40, "depth": 3, "learning_rate": 0.5, "early_stopping_rounds": 3}}
 
@@ -79,10 +80,12 @@ def test_an_unsuitable_analysis_is_refused_before_any_fit(run, tmp_path):
     assert not (tmp_path / "runs" / ".cache").exists()
 
 
-def test_calibration_of_many_classes_mends_a_biased_model():
+def test_calibration_of_many_classes_mends_a_biased_model(monkeypatch):
+    # The bias is that of class weights that are not scaled back.
+    monkeypatch.setattr(training, "_class_factors", lambda probabilities, target: None)
     X, _ = small_xy(600)
     y = pd.qcut(X["strong"] + np.random.default_rng(0).normal(size=600), 3, labels=["low", "mid", "high"])
-    biased = QUICK["catboost_params"] | {"learning_rate": 1, "l2_leaf_reg": 0.01, "iterations": 60}
+    biased = QUICK["catboost_params"] | {"class_weights": {"mid": 30}}
     found = analyze("calibration", X, y, catboost_params=biased, n_jobs=1)
     oof = analyze("oof", X, y, catboost_params=biased, n_jobs=1).tables["oof"]
     errors = [(oof[f"prediction_{label}"] - (y == label)) ** 2 for label in y.cat.categories]
