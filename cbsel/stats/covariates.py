@@ -79,9 +79,10 @@ def with_cleared_columns(table: Table) -> Table:
     """Each number that follows the covariates becomes the part of its normal scores that does not."""
     basis, columns = covariate_basis(table), {}
     for name in table.features:
-        if table.is_categorical(name) or not (
-            ratio := _surely_explained(scores := _scores(table, name), basis)
-        ):
+        if table.is_categorical(name):
+            continue
+        scores = _scores(table, name)
+        if not (ratio := _surely_explained(scores, basis)):
             continue
         # It keeps the part that chance would give it. Without that, tests would count rows that the terms have used.
         left = scores - basis @ (basis.T @ scores) * (1 - ratio**-0.5)
@@ -94,8 +95,7 @@ def _scores(table: Table, name: str) -> Array:
     """(rows, outputs), centred: a number's normal scores, or an indicator for each of a category's commonest levels."""
     values, present = table.values(name), table.present(name)
     if table.is_categorical(name):
-        levels, counts = np.unique(values, return_counts=True)
-        held = values[:, None] == levels[np.argsort(-counts, kind="stable")[:MOST_FOLLOWED_LEVELS]]
+        held = values[:, None] == _commonest(values, MOST_FOLLOWED_LEVELS)
         return held - held.mean(axis=0)
     scores = np.zeros(len(table))
     if present.any():
@@ -119,12 +119,14 @@ def _surely_explained(scores: Array, basis: Array) -> float | None:
 def _terms(table: Table, name: str) -> Iterator[Array]:
     values, present = table.values(name), table.present(name)
     if table.is_categorical(name):
-        levels, counts = np.unique(values, return_counts=True)
-        commonest = levels[np.argsort(-counts, kind="stable")][
-            : min(MOST_LEVELS, len(table) // ROWS_PER_LEVEL)
-        ]
+        commonest = _commonest(values, min(MOST_LEVELS, len(table) // ROWS_PER_LEVEL))
         yield from ((values == level).astype(float) for level in commonest)
     elif present.any():
         yield (~present).astype(float)
         yield np.where(present, values, values[present].mean())
         yield from rank_polynomials(np.where(present, values, np.nan), CURVE_ORDERS).T
+
+
+def _commonest(values: Array, most: int) -> Array:
+    levels, counts = np.unique(values, return_counts=True)
+    return levels[np.argsort(-counts, kind="stable")[:most]]
