@@ -8,7 +8,7 @@ from scipy import linalg
 
 from cbsel.core.dtypes import Array
 from cbsel.core.formulas import f_ratio, f_test
-from cbsel.core.ranks import means_by, normal_scores, rank_polynomials, rank_scores
+from cbsel.core.ranks import dense, means_by, normal_scores, rank_polynomials, rank_scores
 from cbsel.table.table import Column, Table
 
 CURVE_ORDERS = 3
@@ -35,7 +35,7 @@ def batches_among(table: Table) -> list[str]:
     """The numeric covariates whose values repeat, and between which the target differs by more than a curve."""
     most = min(MOST_LEVELS, len(table) // ROWS_PER_LEVEL)
     numeric = (name for name in table.covariates if not table.is_categorical(name))
-    codes = {name: own for name in numeric if CURVE_ORDERS < (own := _codes(table.values(name))).max() < most}
+    codes = {name: own for name in numeric if CURVE_ORDERS < (own := dense(table.values(name))).max() < most}
     if not codes:
         return []
     left = table.y.residuals().reshape(len(table), -1)
@@ -53,12 +53,10 @@ def with_batches_as_levels(table: Table) -> Table:
     """So that a batch's number or date does all that its name would."""
     if not (batches := batches_among(table)):
         return table
-    levels = {name: Column(_codes(table.columns[name].values), categorical=True) for name in batches}
+    levels = {
+        name: Column(dense(table.columns[name].values).astype(np.int32), categorical=True) for name in batches
+    }
     return replace(table, columns={**table.columns, **levels}, _column_digests={})
-
-
-def _codes(values: Array) -> Array:
-    return np.unique(values, return_inverse=True)[1].astype(np.int32)
 
 
 def cleared(table: Table, values: Array) -> Array:
