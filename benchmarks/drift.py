@@ -1,12 +1,13 @@
 """How often the drift table names a column where nothing has changed, and whether it finds planted changes.
 
-python benchmarks/drift.py DATA_FOLDER [--runs 100] [--only halves dependent planted iv]
+python benchmarks/drift.py DATA_FOLDER [--runs 100] [--only halves dependent steady planted iv]
 """
 
 import argparse
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,44 @@ def on_dependent_rows(folder: Path, runs: int) -> None:
         print(f"| {kind} | {runs} | {' | '.join(map(str, counts))} |", flush=True)
 
 
+def series(kind: str, rng: Rng, rows: int, slope_at_the_end: float) -> Table:
+    """`x` moves as `kind` says, and its slope is 1 until two thirds of the time have passed."""
+    time = np.arange(rows) // 2
+    along, noise = time / time.max(), rng.normal(size=(3, rows))
+    course = {
+        "trend": 8 * along,
+        "one season": 4 * np.sin(2 * np.pi * (along + rng.random())),
+        "three seasons": 4 * np.sin(2 * np.pi * (3 * along + rng.random())),
+        "walk": 6 * rng.normal(size=rows).cumsum() / np.sqrt(rows),
+    }[kind]
+    x = course + rng.choice([0.1, 1]) * noise[0]
+    # In half of the series the target also has a trend of its own.
+    y = (
+        np.where(along > 2 / 3, slope_at_the_end, 1) * x
+        + noise[1]
+        + rng.choice([0, 10]) * along
+        + 0.5 * noise[2]
+    )
+    return table_from_frame(pd.DataFrame({"x": x, "other": noise[1]}), y, time=time)
+
+
+def on_steady_effects(folder: Path, runs: int) -> None:
+    print(
+        "| Column | Runs | Steady: over time | Two tables | Reversed: over time | Two tables |",
+        "|---" * 6 + "|",
+        sep="\n",
+    )
+    for kind in ("trend", "one season", "three seasons", "walk"):
+        counts = np.zeros((2, 2), dtype=int)
+        for seed, (place, slope) in product(range(runs), enumerate([1, -1])):
+            table = series(kind, np.random.default_rng(seed), (400, 2000)[seed % 2], slope)
+            pair = [table.take(rows) for rows in np.split(np.arange(len(table)), [len(table) * 2 // 3])]
+            counts[place] += [
+                found["effect_changed"].any() for found in (drift_over_time(table), drift_between(*pair))
+            ]
+        print(f"| {kind} | {runs} | {' | '.join(map(str, counts.ravel()))} |", flush=True)
+
+
 def planted(later: pd.DataFrame, rng: Rng) -> pd.DataFrame:
     """The durations swap ends, which reverses their effect and leaves their distribution as it was."""
     order = np.argsort(later["duration"].to_numpy())
@@ -163,8 +202,8 @@ def on_shuffled_targets(folder: Path, runs: int) -> None:
 
 
 def main() -> None:
-    parts = {"halves": on_halves, "dependent": on_dependent_rows, "planted": on_planted_changes}
-    parts["iv"] = on_shuffled_targets
+    parts = {"halves": on_halves, "dependent": on_dependent_rows, "steady": on_steady_effects}
+    parts |= {"planted": on_planted_changes, "iv": on_shuffled_targets}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the public tables, at any depth")
     parser.add_argument("--runs", type=int, default=100)

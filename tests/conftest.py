@@ -1,3 +1,4 @@
+import gc
 import json
 import re
 import sys
@@ -17,6 +18,12 @@ from cbsel.cli.main import run_command
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 GET_MODE = Hydra.get_mode
+
+
+def pytest_collection_finish():
+    """The libraries and the tests are loaded for good, so the collector need not search them again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -24,6 +24,8 @@ class TargetShift:
     before: float
     after: float
     drifted: bool
+    # Whether there are now surely fewer events, of a kind that takes time to come in.
+    has_fewer_events: bool = False
 
 
 def target_shift(pair: Pair) -> TargetShift:
@@ -43,7 +45,9 @@ def target_shift(pair: Pair) -> TargetShift:
         p = shift_p_value(sides) * len(labels)
         # From 98% to 94% the rarer outcome has trebled.
         is_large = abs(after - before) >= LARGE_CHANGE * min(before, 1 - before)
-        shifts[TargetShift(target.classes[label], before, after, bool(is_large and p < ALPHA))] = p
+        drifted = bool(is_large and p < ALPHA)
+        has_fewer_events = drifted and (after < before if before <= 0.5 else after > before)
+        shifts[TargetShift(target.classes[label], before, after, drifted, has_fewer_events)] = p
     return min(shifts, key=lambda shift: (not shift.drifted, shifts[shift]))
 
 
@@ -57,7 +61,8 @@ def _shift_of_mean(pair: Pair) -> TargetShift:
         Binned(side, binning(side.table.y.rates), binning.size, side.table.y.rates)
         for side in (pair.earlier, pair.later)
     ]
-    return TargetShift(None, before, after, bool(is_large and shift_p_value(binned) < ALPHA))
+    drifted = bool(is_large and shift_p_value(binned) < ALPHA)
+    return TargetShift(None, before, after, drifted, drifted and earlier.is_a_rate and after < before)
 
 
 def _shift_of_hazard(pair: Pair) -> TargetShift:

@@ -29,6 +29,10 @@ class EvaluationOptions:
     split: Split = setting(
         "both", "With a group and a time, test on later rows of new groups, of any, or on new groups."
     )
+    gap: str | float | None = setting(
+        None,
+        "Rows this close before a test period train nothing: such as 90D, or a number in dataset.time's unit.",
+    )
     tolerance: float = setting(
         DEFAULT_TOLERANCE, "A loss under this share of the skill counts as no loss.", at_least=0
     )

@@ -17,7 +17,7 @@ from cbsel.engine.fit import Question
 from cbsel.engine.learners.catboost.params import STOPPING_SHARE, fewest_trees, in_fewer_steps
 from cbsel.engine.saving import from_answer
 from cbsel.metrics.metric import Metric
-from cbsel.table.splits import Fold, make_folds, make_holdout
+from cbsel.table.splits import Fold, folds_to_score, make_holdout
 from cbsel.table.table import Table
 
 # Raise this when the same folds would get other scores, so that no leaderboard ranks old runs with new.
@@ -102,7 +102,7 @@ class Scorer:
         return replace(self, engine=self.engine.in_stage(stage))
 
     def folds_of(self, table: Table) -> list[Fold]:
-        return make_folds(table, self.folds, self.engine.seed("scorer folds"))
+        return folds_to_score(table, self.folds, self.engine.seed("scorer folds"))
 
     def fingerprint(self, table: Table) -> str:
         """Equal for runs whose CV scores can be compared: same rows, folds, metric and model."""

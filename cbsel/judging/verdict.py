@@ -7,6 +7,7 @@ import msgspec
 
 from cbsel.core.wording import counted, number
 from cbsel.judging.comparison import ALL, CONSTANT, KEPT, Comparison, Estimate
+from cbsel.judging.level import gains_only_the_level
 from cbsel.judging.trial import Checks
 from cbsel.metrics.intervals import CONFIDENCE, FIRST_LOOK_CONFIDENCE
 from cbsel.records.evaluation import Conclusion
@@ -91,6 +92,13 @@ def verdict(
         said = said.followed_by(_lead_over_baseline(found, beats_constant))
         if not beats_constant and _leads_in_the_metric(found):
             said = msgspec.structs.replace(said, cause="ranks_only")
+    if found is not None and not found.shortage and gains_only_the_level(found, ALL):
+        beats_constant = False
+        text = (
+            "All features gain only by guessing the target's level, as any column that wanders over time can."
+        )
+        outcome = said.outcome if kept == total else "unclear"
+        said = Conclusion(outcome, f"{text} They show no skill for a list to keep.", cause="no_skill")
     if not kept:
         said = msgspec.structs.replace(said, text=f"No feature was selected. {said.text}")
     return msgspec.structs.replace(said, beats_constant=beats_constant)

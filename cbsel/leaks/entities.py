@@ -13,19 +13,21 @@ import pandas as pd
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.formulas import f_test
-from cbsel.core.ranks import means_by
+from cbsel.core.ranks import dense, means_by
 from cbsel.datasets.screening.exclusions import IDENTIFIER_NAME
 from cbsel.engine import Engine
-from cbsel.leaks.quick_skill import quick_skills
+from cbsel.leaks.quick_skill import MOST_FITTED_COLUMNS, MOST_FITTED_ROWS, quick_skills
+from cbsel.stats.association import MOST_ROWS
 from cbsel.stats.samples import Sample
+from cbsel.table.feature_map import TEXT
 from cbsel.table.table import Table
 
-FEWEST_ENTITIES = 20
+FEWEST_ENTITIES, FEWEST_TEXTS = 20, 50
 # A column is fine-grained if two rows agree in it this seldom.
 FINE = 0.08
 # The share of the rows that must repeat an entity, and of those that must agree in a column of its key.
 LEAST_REPEATS, CONSTANT = 0.2, 0.95
-MOST_ANCHORS, MOST_COLUMNS, MOST_ROWS, MOST_FITTED_ROWS = 4, 100, 20_000, 5000
+MOST_ANCHORS = 4
 # How far an entity's rows must agree in the target, from 0 for chance to 1. Rows that share several measurements
 # are surely one entity. Those that share labels may only be alike, and known entities return in later rows.
 AGREEMENT_OF_MEASURED, AGREEMENT_OF_LABELLED, AGREEMENT_OF_ONE_COLUMN = 0.15, 0.7, 0.99
@@ -67,11 +69,25 @@ def repeated_entities(table: Table, trusted: Collection[str], engine: Engine) ->
             and agreement - _agreement_nearby(rows, key) >= AGREEMENT_OF_MEASURED
         ):
             return _proven(table.without_copies(), key, engine)
+    for key in _texts_that_repeat(rows, trusted):
+        is_shared = _target_agreement(rows, labels_by(rows, key)) >= AGREEMENT_OF_MEASURED
+        if is_shared and (found := _proven(table.without_copies(), key, engine)):
+            return found
     for date, key in _days(rows).items():
         is_shared = date not in trusted and _has_luck_of_its_own(rows, key)
         if is_shared and (found := _proven(table.without_copies(), key, engine, date)):
             return found
     return None
+
+
+def _texts_that_repeat(table: Table, trusted: Collection[str]) -> Iterator[tuple[str, ...]]:
+    """As an address does. Stock phrases are fewer, and will come again."""
+    feature_map = table.feature_map
+    for source, name in {feature_map.owner_of(name): name for name in feature_map.of_kind(TEXT)}.items():
+        if source not in trusted and name in table.features:
+            sizes = np.bincount(labels_by(table, [name]))
+            if (sizes > 1).sum() >= FEWEST_TEXTS and len(sizes) <= (1 - LEAST_REPEATS) * len(table):
+                yield (name,)
 
 
 def _days(table: Table) -> dict[str, tuple[str, ...]]:
@@ -102,10 +118,19 @@ def labels_by(table: Table, key: Sequence[str]) -> Array:
     """Equal for the rows that agree in these columns. A row that has none of them is by itself."""
     labels = np.zeros(len(table), dtype=np.int64)
     for name in key:
-        codes = pd.factorize(table.values(name), use_na_sentinel=False)[0]
+        codes = pd.factorize(_identities(table, name), use_na_sentinel=False)[0]
         labels = pd.factorize(labels * (codes.max() + 1) + codes)[0]
     is_known = np.any([table.present(name) for name in key], axis=0)
     return pd.factorize(np.where(is_known, labels, -1 - np.arange(len(table))))[0]
+
+
+def _identities(table: Table, name: str) -> Array:
+    """Equal texts have different scores where those were learnt, in the first table, so there their codes count."""
+    text = table.feature_map.texts.get(table.feature_map.owner_of(name))
+    if text is None:
+        return table.values(name)
+    in_second_table = -1 - dense(table.values(name))
+    return np.where(table.rows < len(text.codes), text.codes.take(table.rows, mode="clip"), in_second_table)
 
 
 def _likely_keys(table: Table, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
@@ -116,7 +141,7 @@ def _likely_keys(table: Table, names: Sequence[str]) -> Iterator[tuple[str, ...]
         shares = np.bincount(own) / len(own)
         if FEWEST_ENTITIES <= len(shares) <= (1 - LEAST_REPEATS) * len(own) and shares @ shares <= FINE:
             codes[name], by_chance[name] = own, shares @ shares
-    fine = sorted(codes, key=by_chance.__getitem__)[:MOST_COLUMNS]
+    fine = sorted(codes, key=by_chance.__getitem__)[:MOST_FITTED_COLUMNS]
 
     def agreement(key: Sequence[str]) -> pd.Series:
         first, second = _neighbours(labels_by(table, key))
@@ -185,7 +210,7 @@ def _proven(table: Table, key: tuple[str, ...], engine: Engine, date: str | None
     labels = labels_by(table, key)
     drawn = np.random.default_rng(engine.seed("entities")).permutation(labels.max() + 1)[labels]
     rows = np.sort(np.argsort(drawn, kind="stable")[:MOST_FITTED_ROWS])
-    features = dict.fromkeys([*key, *table.features[:MOST_COLUMNS]])
+    features = dict.fromkeys([*key, *table.features[:MOST_FITTED_COLUMNS]])
     mixed = table.take(rows).with_features(features)
     try:
         known, new = (

@@ -1,36 +1,56 @@
-"""Leaks that hide behind one another: drop the strongest column and fit again, until the skill is ordinary."""
+"""Leaks that hide behind one another: drop the strongest columns and fit again, until the skill is ordinary."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
 
 from cbsel.engine import Engine
-from cbsel.leaks.quick_skill import quick_skills
+from cbsel.leaks.facet import Facet
+from cbsel.leaks.quick_skill import MOST_FITTED_COLUMNS, MOST_FITTED_ROWS, quick_skills
 from cbsel.leaks.sign import Sign
-from cbsel.table.table import Table
+from cbsel.stats.association import thinned
 
-MOST_PEELED = 15
-# Honest columns seldom give a yes-or-no outcome this much skill, which is an AUC of about 0.99.
+# No model is worth fitting to look for a first leak unless some column explains this much.
+WORTH_A_FIT = 0.3
+# Honest columns seldom give two classes this much skill, which is an AUC of about 0.99.
 TOO_GOOD = 0.8
-# Once the known leaks are gone, this much is still in doubt.
-TOO_GOOD_BEHIND_A_LEAK = 0.6
-# A column is a suspect if by itself it lifts an ordinary skill to a high one.
-ORDINARY, HIGH, LEAST_LIFT = 0.2, 0.35, 0.2
+# Peeling ends at an ordinary skill. If so many columns leave an easy problem, they were no leaks.
+ORDINARY, MOST_PEELED, EASY = 0.2, 20, 0.5
+# A suspect saves this share of the loss that the ordinary columns leave. Honest ones often explain nearly all of a
+# number or of many classes, and one may carry that. So there it takes a known leak, and two suspects that save more.
+LIFT, LIFT_FOR_OTHER_TARGETS = 0.15, 0.65
+FEWEST_ROWS = 100
 
 
-def hidden_signs(table: Table, engine: Engine, is_behind_a_leak: bool) -> list[Sign]:
-    (found,) = quick_skills([table], engine)
-    if found.skill < (TOO_GOOD_BEHIND_A_LEAK if is_behind_a_leak else TOO_GOOD):
+def hidden_signs(facet: Facet, among: Sequence[str], engine: Engine, is_behind_a_leak: bool) -> list[Sign]:
+    is_binary = facet.rows.y.task == "binary" and facet.is_whole
+    has_cause = is_behind_a_leak or (is_binary and any(facet.news(name) >= WORTH_A_FIT for name in among))
+    if not has_cause or len(facet.rows) < FEWEST_ROWS or len(among) < 2:
         return []
-    peeled: list[str] = []
-    while len(peeled) < MOST_PEELED and found.skill >= ORDINARY:
-        peeled.append(str(found.importance.idxmax()))
-        table = table.with_features(found.importance.index.drop(peeled[-1]))
-        (found,) = quick_skills([table], engine)
-    if found.skill >= ORDINARY and not is_behind_a_leak:
-        # So many columns carry the skill that the problem is just an easy one.
+    # A leak shows at any time, and forward folds would learn from few rows.
+    table = replace(thinned(facet.ranked, MOST_FITTED_ROWS), time=None)
+    rest, peeled = sorted(among, key=facet.news)[-MOST_FITTED_COLUMNS:], list[str]()
+    (found,) = quick_skills([table.with_features([*rest, *facet.known])], engine)
+    if found.skill < TOO_GOOD:
         return []
-    added = quick_skills([table.with_features([*table.features, name]) for name in peeled], engine)
-    floor = max(found.skill, 0)
+    while rest and len(peeled) < MOST_PEELED and found.skill >= ORDINARY:
+        importance = found.importance[rest].sort_values(ascending=False, kind="stable")
+        upper_half = 1 + int((importance.cumsum() < importance.sum() / 2).sum())
+        peeled, rest = [*peeled, *importance.index[:upper_half]], list(importance.index[upper_half:])
+        (found,) = quick_skills([table.with_features([*rest, *facet.known])], engine)
+    if found.skill >= EASY:
+        return []
+    # A date comes back whole.
+    columns = (
+        pd.Series(peeled).groupby([table.feature_map.all_sources_of(name)[0] for name in peeled]).agg(list)
+    )
+    added = quick_skills([table.with_features([*rest, *facet.known, *parts]) for parts in columns], engine)
+    floor, lift = max(found.skill, 0), LIFT if is_binary else LIFT_FOR_OTHER_TARGETS
     reason = "By itself it lifts the skill of the other columns from {:.0%} to {:.0%}."
-    return [
-        Sign(name, "hidden", each.skill, reason.format(floor, each.skill))
-        for name, each in zip(peeled, added, strict=True)
-        if each.skill >= max(HIGH, floor + LEAST_LIFT)
+    signs = [
+        Sign(parts[0], "hidden", each.skill, reason.format(floor, each.skill))
+        for parts, each in zip(columns, added, strict=True)
+        if each.skill - floor >= lift * (1 - floor)
     ]
+    return signs if is_binary or len(signs) > 1 else []

@@ -13,6 +13,7 @@ PARAMS = {"iterations": 60, "depth": 4, "learning_rate": 0.25, "l2_leaf_reg": 3,
 FOLDS = 3
 # From this many rows on, one fold is steady enough.
 ROWS_FOR_ONE_FOLD = 3000
+MOST_FITTED_ROWS, MOST_FITTED_COLUMNS = 5000, 200
 
 
 def quick_skills(

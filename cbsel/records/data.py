@@ -91,3 +91,5 @@ class Drift(Struct, frozen=True):
     target: bool
     target_shift: TargetChange | None
     score_psi: float | None
+    # Whether the target's rate falls away only in the latest rows.
+    may_be_unfinished: bool = False

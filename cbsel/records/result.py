@@ -101,6 +101,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
     splits: list[SplitSummary] = []
     row_counts: list[FileRows] = []
     model: ModelSummary | None = None
+    # The rows that the leak audit saw, if it ran.
+    audited_rows: int | None = None
     # The columns that may be leaks, strongest first.
     suspects: list[str] = []
     open_dates: list[OpenDate] = []

@@ -27,6 +27,8 @@ def next_step(result: Result) -> str:
 def _for_doubts(result: Result) -> str:
     """These come before any comparison with all features."""
     evaluation = result.evaluation
+    if result.drift and result.drift.may_be_unfinished and not open_suspects(result):
+        return _for_unfinished(result)
     if result.outcome == "decayed":
         return "Do not rely on this model. Check the source of any drifted column, then select again on recent rows."
     if suspects := open_suspects(result):
@@ -64,9 +66,24 @@ def _after_verdict(result: Result) -> str:
 
 def _for_suspects(suspects: list[str], result: Result) -> str:
     again = "Select again with" if result.check else "Set"
-    return (
+    advice = (
         f"Ask of each suspect whether it is known at prediction time. {again} dataset.suspects=drop to go on without "
         f"them, or {list_override('dataset.trusted', suspects)} with those that are."
+    )
+    if covariates := [name for name in suspects if name in result.dataset.covariates]:
+        advice += f" Covariates stay, so move {listing(covariates)} from dataset.covariates to dataset.drop."
+    return advice
+
+
+def _for_unfinished(result: Result) -> str:
+    remedy = (
+        "check again later"
+        if result.check
+        else "leave those rows out, and set evaluation.gap to the time that they take"
+    )
+    return (
+        "The rate falls away only in the latest rows, as it does where outcomes are unfinished. Find out whether they "
+        f"are all in before you train on those rows or trust a score from them. If they are not, {remedy}."
     )
 
 

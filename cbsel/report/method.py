@@ -57,7 +57,21 @@ def metric(evaluation: Evaluation, dataset: DatasetSummary, config: Values) -> s
 
 
 def paragraph(result: Result, config: Values) -> str:
-    return " ".join(filter(None, [_selection(result), _testing(result, config), _roles(result.dataset)]))
+    return " ".join(
+        filter(None, [_selection(result), _testing(result, config), _roles(result.dataset), _gap(config)])
+    )
+
+
+def audit(result: Result) -> str:
+    """Silence would read as a clean bill."""
+    if result.audited_rows is None:
+        return ""
+    found = counted(len(result.suspects), "suspect") if result.suspects else "no suspect"
+    return (
+        f"The leak audit looked at {result.audited_rows:,} rows and named {found}. It cannot know when a value became "
+        "known, so a leak that looks like an ordinary strong column passes. Ask of each kept column whether you have "
+        "it at prediction time."
+    )
 
 
 def constraints(result: Result, config: Values) -> str:
@@ -166,3 +180,8 @@ def _testing(result: Result, config: Values) -> str:
 
 def _roles(dataset: DatasetSummary) -> str:
     return " ".join(role.sentence.format(name) for role, name in dataset.roles.items())
+
+
+def _gap(config: Values) -> str:
+    gap = config["evaluation"].get("gap")
+    return "" if gap is None else f"Rows within {gap} before a test period trained nothing for it."

@@ -27,9 +27,7 @@ class Rates(Response):
         """A column can give away the target or its rate. One that only follows the exposure gives away neither."""
         if self.size is None:
             return super().facets()
-        return [
-            Response(values, baseline=self.exposure, derived=True) for values in (self.values, self.rates)
-        ]
+        return [Response(values, derived=True) for values in (self.values, self.rates)]
 
     @property
     def mass(self) -> Array:

@@ -28,7 +28,7 @@ def screened(table: Table, excludes: bool = True, folds: int = 5) -> tuple[Table
     table = with_repeated_rows(table.with_features(usable) if excludes else table, "auto")
     view = table.with_features(usable)
     screen(view, view, folds)
-    signs = audit(view, (), lambda name: (), engine=None) if view.target else []
+    signs = audit(view) if view.target else []
     for sign in signs:
         evidence = f"{sign.feature!r} may be a leak. {sign.reason}"
         warn(

@@ -50,7 +50,8 @@ class Words:
     # (rows of the file, slots that occur): 1 where a text holds a word.
     held: sparse.csr_array
     slots: Array
-    is_missing: Array
+    # For each row of the file: a code that equal texts share, or -1 for none.
+    codes: Array
     _learnt: dict[str, tuple[Array, Weights]] = field(default_factory=dict)
 
     @classmethod
@@ -65,12 +66,12 @@ class Words:
         # A missing cell's code, -1, takes the empty text at the end.
         held = hashing.transform([*(unicodedata.normalize("NFC", text) for text in distinct.tolist()), ""])
         slots = np.flatnonzero(np.bincount(held.indices))
-        return cls(sparse.csr_array(held[:, slots][codes]), slots, codes < 0)
+        return cls(sparse.csr_array(held[:, slots][codes]), slots, codes)
 
     def scores(self, weights: Weights) -> Array:
         by_slot = np.zeros(SLOTS)
         by_slot[list(weights.slots)] = weights.values
-        return np.where(self.is_missing, np.nan, self.held @ by_slot[self.slots] + weights.intercept)
+        return np.where(self.codes < 0, np.nan, self.held @ by_slot[self.slots] + weights.intercept)
 
     def scores_from(self, training: Table, output: int) -> Array:
         """For every row of the file."""
@@ -110,7 +111,7 @@ class Words:
         used = np.flatnonzero(values)
         weights = Weights(tuple(self.slots[used].tolist()), tuple(values[used].tolist()), intercept)
         scores = self.scores(weights)
-        scores[training.rows] = np.where(self.is_missing[training.rows], np.nan, unseen)
+        scores[training.rows] = np.where(self.codes[training.rows] < 0, np.nan, unseen)
         return scores, weights
 
 

@@ -33,6 +33,10 @@ class Part:
 class Text(Protocol):
     """The words of a column."""
 
+    @property
+    def codes(self) -> Array:
+        """For every row of the file: a code that equal texts share."""
+
     def scores_from(self, training: "Table", output: int) -> Array:
         """For every row of the file, learnt from these rows. Theirs come from models that did not see them."""
 
@@ -53,6 +57,10 @@ class FeatureMap:
         """The user's own columns behind these features."""
         behind = (self._judged_sources(name) if name in self.parts else [name] for name in features)
         return list(dict.fromkeys(source for sources in behind for source in sources))
+
+    def all_sources_of(self, feature: str) -> tuple[str, ...]:
+        """With any that is a covariate."""
+        return self.parts[feature].sources if feature in self.parts else (feature,)
 
     def _judged_sources(self, part: str) -> list[str]:
         return [source for source in self.parts[part].sources if source not in self.covariates]

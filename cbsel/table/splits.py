@@ -1,5 +1,6 @@
 """Folds, holdouts and subsamples that never part a group and never train on the future."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,6 +66,25 @@ def make_holdout(table: Table, fraction: float, seed: int, *, stratify: bool = T
         shared = np.bincount(table.target.values)[table.target.values] > 1
         tested = tested & shared if (tested & shared).any() else tested
     return _checked(~tested, tested)
+
+
+def behind_the_gap(table: Table, folds: Iterable[Fold]) -> list[Fold]:
+    """Without the training rows that lie within the table's gap, or any fold that has too few others."""
+    if table.settled is None or table.time is None:
+        return list(folds)
+    trimmed = []
+    for fold in folds:
+        settled = table.settled[min(table.time[fold.test].min(), len(table.settled) - 1)]
+        train = fold.train[table.time[fold.train] < settled]
+        if 2 * len(train) >= min(len(fold.train), len(fold.test)):
+            trimmed.append(Fold(train, fold.test))
+    return trimmed
+
+
+def folds_to_score(table: Table, count: int, seed: int) -> list[Fold]:
+    """They keep any gap, unless these rows span too little for it, as those of an early fold may."""
+    folds = make_folds(table, count, seed)
+    return behind_the_gap(table, folds) or folds
 
 
 def subsample(table: Table, fraction: float, rng: np.random.Generator) -> Array:

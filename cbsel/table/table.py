@@ -88,6 +88,8 @@ class Table(RoleValues):
     resampled: bool = field(default=False, repr=False)
     copies: Array | None = field(default=None, repr=False)
     split: Split = "both"
+    # Under a gap, for each time and lastly for a second table: how many of the first times may train for it.
+    settled: Array | None = field(default=None, repr=False)
     # Features that stay or go together, by the block's name; and the price of a block or of a feature in none.
     blocks: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)

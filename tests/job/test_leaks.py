@@ -140,3 +140,35 @@ def test_the_profile_sees_only_the_selections_rows(quick):
         == run.result["evaluation"]["selection_rows"]
         == 400
     )
+
+
+@despite("may be a leak")
+def test_a_covariate_that_gives_the_class_is_a_suspect_and_the_score_is_given_without_it(quick):
+    frame, rng = loans(600)
+    frame = frame.assign(fee=frame["y"] * rng.gamma(2, 50, 600))
+    run = quick(frame, selector="iv", dataset={"covariates": ["n0", "fee"], "suspects": "drop"})
+    assert (run.result["suspects"], run.verdict.outcome) == (["fee"], "suspect")
+    assert (
+        run.result["evaluation"]["without_suspects"] < 0.8
+        and "from dataset.covariates" in run.verdict.next_step
+    )
+
+
+@pytest.mark.parametrize("has_later_rows", [False, True])
+@despite("repeat 160 entities")
+def test_customers_whom_only_a_text_names_are_kept_together(quick, has_later_rows):
+    rng = np.random.default_rng(0)
+    addresses = np.array([" ".join(f"w{word}" for word in rng.integers(0, 400, 4)) for _ in range(160)])
+    customer = np.repeat(np.arange(160), 6)
+    frame = pd.DataFrame({"a": rng.normal(size=960), "address": addresses[customer]})
+    frame["y"] = frame["a"] + 2 * rng.normal(size=160)[customer] + rng.normal(size=960)
+    dataset = {"text": ["address"]} | ({"test_path": frame[::6]} if has_later_rows else {})
+    run = quick(frame.drop(frame.index[::6]), selector="relevance", dataset=dataset)
+    assert run.selected_features == ["a"]
+    assert run.result["splits"][0]["groups"] == (160 if has_later_rows else 128)
+
+
+def test_the_report_says_that_the_audit_ran_and_what_it_cannot_see(quick):
+    page = quick(loans(500)[0])._repr_html_()
+    assert "looked at 400 rows and named no suspect" in page and "ordinary strong column passes" in page
+    assert "leak audit" not in quick(loans(500)[0], None, selector="vif", evaluation="none")._repr_html_()

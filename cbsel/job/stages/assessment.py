@@ -213,6 +213,8 @@ class _Assessor:
         """The holdout becomes the first of the outer folds, and the final list is selected on all rows."""
         table = self.rows.table
         further = folds_beside(self.rows, self.scorer, self.options)
+        if not further:
+            raise InputError("The gap leaves no earlier fold.")
         # The holdout's tree counts serve every fold, which halves the fits.
         trees = [kept.trees if on_holdout.features else every.trees, every.trees]
 

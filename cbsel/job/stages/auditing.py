@@ -40,11 +40,13 @@ def with_entities_as_groups(inputs: Inputs, config: RunConfig, spared: Collectio
         return inputs
     labels = labels_by(table, found.key)
     entities = int(labels.max()) + 1
-    _warn_of_entities(found, entities)
+    _warn_of_entities(found, entities, table.feature_map.sources_of(found.key))
     if second:
         # A second table's columns hold the cells of both, so that one entity gets one label.
         cells = np.arange(len(second.table.columns[found.key[0]].values))
-        labels_of_cells = labels_by(replace(second.table, rows=cells), found.key)
+        labels_of_cells = labels_by(
+            replace(second.table, rows=cells, feature_map=table.feature_map), found.key
+        )
         labels = labels_of_cells[table.rows]
         second = replace(second, table=_grouped(second.table, labels_of_cells))
     names = [name for name in found.key if name not in spared and _names_the_entities(table, name, entities)]
@@ -55,19 +57,21 @@ def with_entities_as_groups(inputs: Inputs, config: RunConfig, spared: Collectio
     return _without(grouped, reasons)
 
 
-def _warn_of_entities(found: Entities, count: int) -> None:
+def _warn_of_entities(found: Entities, count: int, columns: list[str]) -> None:
     if found.date:
         seen = f"Rows that share a date in {found.date!r} are alike in the target."
         unit, remedy = "a date", f"If the model is meant for later dates, set dataset.time={found.date}."
     else:
-        seen = f"The rows repeat {count:,} entities, which agree in {listing(found.key)} and mostly in the target."
+        seen = (
+            f"The rows repeat {count:,} entities, which agree in {listing(columns)} and mostly in the target."
+        )
         unit, remedy = "an entity", "Name their column in dataset.group."
     warn(
         "repeated_entities",
         f"{seen} A small model has a skill of {found.skill_on_known:.0%} on known ones and "
         f"{max(found.skill_on_new, 0):.0%} on new ones, so no split parts {unit}, and the scores are for new ones.",
         f"{remedy} If the model is meant for known ones, set dataset.repeated_rows=apart.",
-        features=[found.date] if found.date else found.key,
+        features=columns,
     )
 
 
@@ -76,7 +80,8 @@ def audited(inputs: Inputs, config: RunConfig, spared: Collection[str]) -> Input
     dataset, seen = inputs.dataset, inputs.rows.seen
     if seen.target is None:
         return inputs
-    signs = audit(seen, dataset.options.trusted, dataset.schema.levels, _audit_engine(config))
+    options, spared = dataset.options, {*spared, *seen.covariates}
+    signs = audit(seen, options.trusted, dataset.schema.levels, _audit_engine(config), options.time)
     signs = [
         replace(sign, kind="alone") if sign.kind == "giveaway" and sign.feature in spared else sign
         for sign in signs

@@ -44,6 +44,7 @@ def drift_of(
         target=bool(shift and shift.drifted),
         target_shift=TargetChange(shift.label, shift.before, shift.after) if shift else None,
         score_psi=score_psi,
+        may_be_unfinished=bool(shift and shift.has_fewer_events and not _fell_from_the_start(table, second)),
     )
     if drifted["drift"]:
         tables["drift_by_bin"] = _by_bin(dataset, second, tables["drift"], kept)
@@ -58,6 +59,15 @@ def _of_target(table: Table, second: SecondTable | None) -> TargetShift | None:
         return None
     pair = Pair.of(table, second.table) if second else _parted_at(table, _time_after(table, 1 - LATEST_SHARE))
     return target_shift(pair)
+
+
+def _fell_from_the_start(table: Table, second: SecondTable | None) -> bool:
+    if table.time is None or not table.has_dates:
+        return False
+    early = (
+        table if second else table.take(np.flatnonzero(table.time < _time_after(table, 1 - 2 * LATEST_SHARE)))
+    )
+    return early.has_dates and target_shift(_parted_at(early, _time_after(early, 0.5))).has_fewer_events
 
 
 def _by_bin(

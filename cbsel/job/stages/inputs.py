@@ -17,6 +17,7 @@ from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.second_table import SecondTable
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.job import Job
+from cbsel.job.stages.gap import with_gap
 from cbsel.judging.partition import Partition, Unseen, partition_rows
 from cbsel.leaks.sign import Sign
 from cbsel.records.data import DatasetSummary, SecondSummary
@@ -92,8 +93,9 @@ def with_second_table(inputs: Inputs, second: SecondTable, config: RunConfig, st
 
 
 def split(inputs: Inputs, config: RunConfig) -> Inputs:
-    rows = partition_rows(inputs.dataset.table, config.scorer_seed, config.evaluation, inputs.unseen)
-    return replace(inputs, rows=rows)
+    dataset = with_gap(inputs.dataset, inputs.second, config.evaluation.gap)
+    rows = partition_rows(dataset.table, config.scorer_seed, config.evaluation, inputs.unseen)
+    return replace(inputs, dataset=dataset, rows=rows)
 
 
 def summary_of(dataset: Dataset, name: str) -> DatasetSummary:

@@ -11,9 +11,9 @@ from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.dates.timeline import Timeline
 from cbsel.datasets.rows import RowCounts
 from cbsel.datasets.second_table import SecondTable
+from cbsel.judging.partition import Partition
 from cbsel.records.data import FileRows, SplitSummary
 from cbsel.stats.profile import profile, target_by_bin
-from cbsel.table.splits import Fold
 from cbsel.table.table import Table
 
 MOST_BINNED_FEATURES = 100
@@ -30,15 +30,14 @@ def column_tables(dataset: Dataset, seen: Table, kept: Sequence[str]) -> dict[st
     return tables
 
 
-def splits(dataset: Dataset, second: SecondTable | None, holdout: Fold | None) -> list[SplitSummary]:
-    """The rows that selection saw, then any that it did not. `holdout` is one within the first table."""
-    table, timeline = dataset.table, dataset.timeline
-    named = [("selection", table.take(holdout.train) if holdout else table, timeline)]
-    if holdout:
-        named.append(("holdout", table.take(holdout.test), timeline))
+def splits(dataset: Dataset, second: SecondTable | None, rows: Partition) -> list[SplitSummary]:
+    """The rows that selection saw, then any that it did not."""
+    named = [("selection", rows.seen, dataset.timeline)]
+    if rows.holdout and not rows.second:
+        named.append(("holdout", rows.table.take(rows.holdout.test), dataset.timeline))
     if second:
         named.append(("second", second.table, second.timeline))
-    return [SplitSummary(name, **_counts(rows, timeline)) for name, rows, timeline in named]
+    return [SplitSummary(name, **_counts(own, timeline)) for name, own, timeline in named]
 
 
 def row_counts(name: str, dataset: Dataset, second: SecondTable | None) -> list[FileRows]:

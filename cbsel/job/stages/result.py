@@ -19,6 +19,7 @@ from cbsel.job.stages.drift import drift_of
 from cbsel.job.stages.inputs import Inputs
 from cbsel.job.stages.profile import column_tables, row_counts, splits
 from cbsel.job.stages.source_columns import by_source, derived_table, model_inputs, with_withheld
+from cbsel.leaks.facet import has_rows_to_audit
 from cbsel.records.data import Costs
 from cbsel.records.result import Result
 from cbsel.selectors.parameters import SHARED_PARAMETERS
@@ -74,9 +75,10 @@ def gather(
         selector={"name": config.values["selector"]["name"], **settings},
         method=selection.description or Description(),
         evaluation=assessment.evaluation,
-        splits=splits(dataset, inputs.second, None if rows.second else rows.holdout),
+        splits=splits(dataset, inputs.second, rows),
         row_counts=row_counts(inputs.summary.name, dataset, inputs.second),
         model=analysed.summary,
+        audited_rows=len(inputs.rows.seen) if has_rows_to_audit(inputs.rows.seen) else None,
         suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
         open_dates=list(assessment.open_dates),
         drift=drift,

@@ -1,6 +1,7 @@
 """The stage that says what the score would be without the suspected leaks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -19,13 +20,15 @@ def with_suspects(
     if not suspects:
         return evaluation
     rows = assessment.rows
-    honest = rows.seen.without_columns(suspects).features
-    (in_cv,) = scorer.cross_validate(rows.seen, [honest])
+    covariates = tuple(name for name in rows.seen.covariates if name not in suspects)
+    seen, table = (replace(own, covariates=covariates) for own in (rows.seen, rows.table))
+    honest = seen.without_columns(suspects).features
+    (in_cv,) = scorer.cross_validate(seen, [honest])
     without_them = in_cv.mean
     with_them: float | None = evaluation.cv.all
     if evaluation.test:
         folds = [rows.holdout] if rows.holdout else rows.outer_folds
-        without_them = compare_sets(rows.table, [honest], folds, scorer, [in_cv.trees]).score(0).value
+        without_them = compare_sets(table, [honest], folds, scorer, [in_cv.trees]).score(0).value
         with_them = evaluation.test.all
     them = "it" if len(suspects) == 1 else "them"
     text = (

@@ -15,6 +15,7 @@ from cbsel.selectors.relevance.search import Search
 from cbsel.selectors.residuals import RESIDUAL_FOLDS
 from cbsel.selectors.rows import drawn_rows, max_rows_setting
 from cbsel.stats.corrections import Correction, adjust
+from cbsel.stats.explained import Explained
 from cbsel.table.selection import REJECTED, SELECTED, TENTATIVE, Description, Plot, SelectionResult
 from cbsel.table.table import Table
 
@@ -108,6 +109,15 @@ class RelevanceTest(SharedParameters, Selector):
         )
         columns["adjusted_p"] = columns["adjusted_p"].fillna(self._adjusted(search))
         columns["reason"] = [self._reason(row, bool(table.covariates)) for row in columns.itertuples()]
+        rejected = [] if self.conditional else list(columns.index[columns["status"] == REJECTED])
+        for name, share in _too_slow_to_test(rows, rejected).items():
+            columns.loc[name, ["status", "reason"]] = (
+                TENTATIVE,
+                (
+                    f"It explains {share:.0%} of the target, but both move so slowly that these dates cannot tell that "
+                    "from coincidence."
+                ),
+            )
         shown = columns[["status", "reason", "evidence", "adjusted_p", "p_value", "round", "partner"]]
         return SelectionResult.from_columns(table, shown, config={"rounds": search.round}, plots=[PLOT])
 
@@ -152,3 +162,11 @@ class RelevanceTest(SharedParameters, Selector):
         if row.partner:
             return f"Matters only together with {row.partner} {p}."
         return f"{row.shape}{CIRCUMSTANCES.get(row.look, '')} {p}."
+
+
+def _too_slow_to_test(table: Table, rejected: list[str]) -> dict[str, float]:
+    """As an index of one season is. Each explains most of the target in stretches of time that taught nothing."""
+    if not table.has_dates or table.covariates:
+        return {}
+    explained = Explained(table)
+    return {name: share for name in rejected if (share := explained.by(name)) >= 0.5}

@@ -22,7 +22,7 @@ from cbsel.selectors.smallest.ranking import refitted_sizes
 from cbsel.selectors.smallest.trades import cheapened
 from cbsel.table.blocks import block_names, check_cap, cost_of, required, units_of, within_budget
 from cbsel.table.selection import Description, SelectionResult
-from cbsel.table.splits import Fold, make_folds
+from cbsel.table.splits import Fold, folds_to_score
 from cbsel.table.table import Table
 
 # As many as a run has beside a holdout.
@@ -113,7 +113,7 @@ class SmallestSet(SharedParameters, Selector):
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         judge = engine.judge or _default_judge(engine)
         judge.check_params(table)
-        folds = make_folds(table, self.cv_folds, engine.seed("smallest folds"))
+        folds = folds_to_score(table, self.cv_folds, engine.seed("smallest folds"))
         scorer = Scorer(judge, Metric(table.y.default_metric), TREE_COUNT_FOLDS, spares_folds=True)
         # Of forward folds, the last has the most rows to learn from.
         folds = folds[::-1]

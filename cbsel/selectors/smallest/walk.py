@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from cbsel.judging.comparison import CONSTANT, Comparison
+from cbsel.judging.level import gains_only_the_level
 from cbsel.metrics.intervals import CONFIDENCE
 
 # A best guess seems to keep this share of the skill, and has at least this share of the columns.
@@ -67,6 +68,8 @@ def _choose_among(
     top, *shorter = places
     if not shorter:
         return Choice(top)
+    if not found.shortage and gains_only_the_level(found, top):
+        return Choice(places[-1], ground="no_skill", is_held_back=True)
     if found.shortage or found.skill_kept(top, of=top, confidence=standard.confidence) is None:
         return _without_a_share(found, sizes, places, standard)
 
