@@ -17,10 +17,12 @@ from cbsel.core.plain import plain
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.screening.hazards import screen
+from cbsel.drift.outcomes import EarlierTarget
 from cbsel.engine import Engine
 from cbsel.engine.workers import LocalWorkers
 from cbsel.job.stages.inputs import summary_of
 from cbsel.records.result import Result
+from cbsel.stats.samples import Sample
 
 ROOT = Path(__file__).resolve().parents[1]
 CBSEL = [sys.executable, "-m", "cbsel"]
@@ -130,3 +132,7 @@ def parts(run, status=None):
     """The names of the derived features."""
     derived = run.tables["derived"]
     return set(derived.loc[(derived["status"] == status) | (status is None), "column"])
+
+
+def target_shift(earlier, later):
+    return EarlierTarget.of(Sample.of(earlier)).shift_to(Sample.of(later))

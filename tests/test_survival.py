@@ -7,11 +7,9 @@ import pandas as pd
 import pytest
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import survdiff
-from support import despite
+from support import despite, target_shift
 
 import cbsel
-from cbsel.drift.features import Pair
-from cbsel.drift.outcomes import target_shift
 from cbsel.response.survival import FollowUp, cumulative_hazard
 from cbsel.table.table import Table
 
@@ -66,14 +64,14 @@ def test_a_shorter_follow_up_is_no_drift_but_a_higher_hazard_is():
     first, later = (trial(1500, seed) for seed in (0, 1))
     time, event = later["days"].to_numpy(), later["died"].to_numpy()
     earlier = table_of(first["days"].to_numpy(), first["died"].to_numpy())
-    assert not target_shift(Pair.of(earlier, table_of(np.minimum(time, 60), event * (time <= 60)))).drifted
+    assert not target_shift(earlier, table_of(np.minimum(time, 60), event * (time <= 60))).drifted
     assert (
         survdiff(
             np.append(first["days"], time / 2), np.append(first["died"], event), np.arange(3000) // 1500
         )[1]
         < 0.01
     )
-    assert target_shift(Pair.of(earlier, table_of(time / 2, event))).drifted
+    assert target_shift(earlier, table_of(time / 2, event)).drifted
 
 
 @pytest.mark.parametrize("selector", ["relevance", "boruta", {"name": "rfe", "n_features_to_select": 2}])

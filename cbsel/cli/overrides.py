@@ -35,7 +35,8 @@ _LIST_KEYS = {
     "selector.fixed.features",
 }
 _ALSO_MAPPINGS = MAPPINGS.keys() & {*_LIST_KEYS, *_TEXT_KEYS}
-_LABEL_KEYS = {f"dataset.{key}" for key in LABEL_KEYS}
+# Each takes a text, or a list in brackets.
+_LABEL_KEYS = {*(f"dataset.{key}" for key in LABEL_KEYS), "selector.current", "selector.smallest.current"}
 _PATH_KEYS = ("dataset.path", "dataset.test_path")
 _FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 # These may name a column that is really called null.

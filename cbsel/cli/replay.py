@@ -14,6 +14,7 @@ from cbsel.core.wording import counted, listing
 from cbsel.job.job import CheckJob, Job
 from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
+from cbsel.records.contents import Contents
 from cbsel.records.differences import changed_data, changed_results, changed_versions
 from cbsel.records.folder import SavedRun, find_runs, new_run_name, open_run
 from cbsel.records.settings import config_to_repeat
@@ -58,7 +59,8 @@ def _replay_sweep(
 
 
 def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job:
-    check, config = saved.result.check, config_to_repeat(saved.config, options.data)
+    check = saved.result.check
+    config = config_to_repeat(saved.config, options.data, needs_table=not check)
     terminal.show_findings(saved.migration_notes)
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     second = options.test_data or config["dataset"]["test_path"]
@@ -73,7 +75,7 @@ def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job
     # A sweep's leaderboard tells its jobs apart by their commands.
     command = ["replay", str(options.run), *(saved.result.provenance.command if sweep else ())]
     if check:
-        return CheckJob(config, command=command, sweep=sweep, check=check, schema=saved.schema())
+        return CheckJob(config, command=command, sweep=sweep, run=Contents.of(saved), check=check)
     return Job(config, command=command, sweep=sweep)
 
 

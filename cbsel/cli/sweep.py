@@ -16,12 +16,12 @@ from cbsel.cli.output import Ending
 from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
 from cbsel.core.wording import listing
-from cbsel.job.config.parsing import input_paths
 from cbsel.job.tracking import Tracked, is_tracked, track
 from cbsel.records.claim import Claim, claim
 from cbsel.records.folder import CONFIG, SavedRun, run_folders
 from cbsel.records.migrations import migrated_sweep
 from cbsel.records.ownership import SWEEP_CONFIG, saved_run
+from cbsel.records.project import paths_in
 from cbsel.records.result import Result
 from cbsel.report.sweeps.sweep import Sweep, sweep_result, write_sweep
 from cbsel.selectors.registry import registry
@@ -141,10 +141,10 @@ def _warn_of_crossed_targets(results: Sequence[Result]) -> None:
 def _inputs(config: DictConfig) -> list[Path]:
     """The sweep's own config holds only the values that all its jobs share."""
     dataset = config.get("dataset")
-    paths = input_paths({"dataset": OmegaConf.to_container(dataset)}) if OmegaConf.is_dict(dataset) else []
+    paths = paths_in({"dataset": OmegaConf.to_container(dataset)}) if OmegaConf.is_dict(dataset) else []
     for dotted, value in _swept(config):
         group, _, key = dotted.partition(".")
-        paths += input_paths({group: {key: value}})
+        paths += paths_in({group: {key: value}})
     return paths
 
 

@@ -21,7 +21,7 @@ from cbsel.records.result import Result
 from cbsel.report import column_sections, summary
 from cbsel.report.names import FIGURE_NAMES
 from cbsel.report.sweeps.sweep import Sweep, overall_view
-from cbsel.table.selection import SELECTED, STATUSES
+from cbsel.table.selection import STATUSES
 
 MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
 MOST_JOBS = 20
@@ -76,7 +76,9 @@ def show_first(rows: Sequence[Sequence[object]], most: int, where: str, header: 
 def show_run(run: Run, folder: Path) -> None:
     result = run._result
     features = summary.in_reading_order(run.features, summary.strength_column(run.features, result.plots))
-    for status in [SELECTED] if result.check else STATUSES:
+    if result.check:
+        say(summary.headline(result), "bold")
+    for status in () if result.check else STATUSES:
         rows = features.loc[features["status"] == status, ["feature", "reason"]]
         if len(rows):
             say()
@@ -85,7 +87,12 @@ def show_run(run: Run, folder: Path) -> None:
     say()
     for sentence in summary.row_accounts(result):
         say(sentence)
-    say(summary.headline(result), "bold")
+    if not result.check:
+        say(summary.headline(result), "bold")
+    if result.changes:
+        say(summary.changes_text(result.changes), "bold")
+    if changes := column_sections.change_rows(result, run.tables):
+        show_table(changes)
     if cost := summary.cost_text(result):
         say(cost)
     if result.tuning:

@@ -25,20 +25,22 @@ from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
 from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
-from cbsel.job.check import config_to_check, failures_of
-from cbsel.job.config.parsing import input_paths
+from cbsel.job.check import config_to_check, failures_of, on_terms
 from cbsel.job.config.presets import presets
 from cbsel.job.job import CheckJob
 from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
 from cbsel.prediction.apply import Reduction
 from cbsel.prediction.predict import Predictions
+from cbsel.records.contents import Contents
 from cbsel.records.differences import membership
 from cbsel.records.folder import SavedRun, new_run_name, open_run
 from cbsel.records.model import read_model
 from cbsel.records.ownership import run_files
+from cbsel.records.project import paths_in
+from cbsel.records.result import MAX_PSI
 from cbsel.records.settings import config_to_repeat
-from cbsel.report.sweeps.sweep import load_sweep, sweep_result, write_sweep
+from cbsel.report.sweeps.sweep import changes_between, load_sweep, sweep_result, write_sweep
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import config_default, registry
 
@@ -51,12 +53,6 @@ def parser() -> argparse.ArgumentParser:
 
     def verb(name: str, action: object) -> argparse.ArgumentParser:
         added = verbs.add_parser(name, description=action.__doc__, allow_abbrev=False)
-        # `main` has taken these off already, so they stand here for the help alone.
-        added.add_argument(JSON, action="store_true", help="print the outcome as JSON, and nothing else")
-        added.add_argument(QUIET, action="store_true", help="print errors only")
-        added.add_argument(
-            "--config-dir", "-cd", type=_path, help="your own configs, for `list`; the other verbs accept it"
-        )
         added.set_defaults(action=action)
         return added
 
@@ -83,13 +79,25 @@ def parser() -> argparse.ArgumentParser:
         "table", type=_path, help="a later table with the selected columns; the target is optional"
     )
     check.add_argument(
-        "-o", "--output", type=_path, help="the folder to write (default: a new one under runs/)"
-    )
-    check.add_argument("--data", type=_path, help="where the run's own table is now, if it has moved")
-    check.add_argument(
         "--strict",
         action="store_true",
-        help="exit with 1 if the model has decayed, or a kept feature or the target has drifted",
+        help="exit with 1 if the model has decayed, or a kept feature, the target or the scores have drifted",
+    )
+    check.add_argument(
+        "--max-psi",
+        type=float,
+        default=MAX_PSI,
+        metavar="PSI",
+        help="a sure shift of the scores fails from this on (default: %(default)s)",
+    )
+    check.add_argument(
+        "--ignore", action="append", default=[], metavar="COLUMN", help="report its drift, but do not fail"
+    )
+    check.add_argument(
+        "-o", "--output", type=_path, help="the folder to write (default: a new one under runs/)"
+    )
+    check.add_argument(
+        "--data", type=_path, help="where the run's own table is now, to compare with all features"
     )
     _add_file_flags(check)
 
@@ -119,6 +127,13 @@ def parser() -> argparse.ArgumentParser:
     cache.add_argument(
         "--max-gb", type=float, help="delete the least recently used fits down to this; 0 for all"
     )
+    for each in verbs.choices.values():
+        # `main` has taken these off already, so they stand here for the help alone.
+        each.add_argument(JSON, action="store_true", help="print the outcome as JSON, and nothing else")
+        each.add_argument(QUIET, action="store_true", help="print errors only")
+        each.add_argument(
+            "--config-dir", "-cd", type=_path, help="your own configs, for `list`; the other verbs accept it"
+        )
     return root
 
 
@@ -183,7 +198,7 @@ def _write_rows(
     saved = open_run(options.run)
     saved.result.require_complete()
     inputs = [
-        *input_paths(saved.config),
+        *paths_in(saved.config),
         *run_files(saved.folder),
         *filter(None, [vars(options).get("data")]),
     ]
@@ -201,19 +216,19 @@ def _write_rows(
 
 
 def _check(options: argparse.Namespace) -> Ending:
-    """Try a run's list, frozen, on a later table: its drift and, if it has the target, the verdict."""
+    """Try a run's saved model on a later table: its drift and, if it has the target, whether it still works."""
     saved, folder = open_run(options.run), options.output or Path("runs", new_run_name())
-    frozen = saved.result.frozen_list()
+    check = on_terms(saved.result, options.max_psi, options.ignore)
     if folder.resolve() == saved.folder.resolve():
         raise InputError(f"{folder} holds the run that is being checked. Give -o another folder.")
-    config = config_to_repeat(saved.config, options.data)
+    config = config_to_repeat(saved.config, options.data, needs_table=False)
     values = config_to_check(config, saved.result.dataset.target, options.table, _file_keys(options))
     command = ["check", str(options.run), str(options.table)]
     with Progress() as show:
-        job = CheckJob(values, command=command, check=frozen, schema=saved.schema(), key_prefix=AS_FLAG)
+        job = CheckJob(values, command=command, run=Contents.of(saved), check=check, key_prefix=AS_FLAG)
         run = perform_into(folder, job, Reporter(show))
     terminal.show_run(run, folder)
-    if options.strict and (causes := failures_of(run._result)):
+    if options.strict and (causes := failures_of(run._result, check)):
         print(f"The check failed: {'; '.join(causes)}.", file=error_stream())
         return Ending(run.result, FAILED)
     return Ending.of(run.result)
@@ -233,6 +248,8 @@ def _compare(options: argparse.Namespace) -> Ending:
             membership([job["job"] for job in finished], [job["selected_features"] for job in finished]),
             where,
         )
+    if changes := changes_between(sweep):
+        terminal.say(changes, "bold")
     return Ending(result)
 
 

@@ -42,3 +42,10 @@ def safe_url(text: str) -> SafeUrl:
 def without_passwords(text: str) -> str:
     """For text that may end in a URL, such as a word of a command."""
     return re.sub(r"[\w+]+://.*", lambda url: safe_url(url[0]).text, text, flags=re.DOTALL)
+
+
+def first_cause(error: BaseException) -> str:
+    """One line of the error that set off the others, whose texts mostly repeat the address."""
+    while (earlier := error.__cause__ or error.__context__) and str(earlier):
+        error = earlier
+    return without_passwords(str(error).strip().partition("\n")[0]).rstrip(".") + "."

@@ -32,7 +32,7 @@ from cbsel.datasets.rows import (
 )
 from cbsel.datasets.schema.levels import Levels
 from cbsel.datasets.screening.exclusions import CONSTANT, EMPTY
-from cbsel.datasets.screening.overlap import shared_groups, shared_rows
+from cbsel.datasets.screening.overlap import RowDigests, row_digests, shared_groups, shared_rows
 from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
 from cbsel.datasets.sheet import Sheet
 from cbsel.table.copies import with_repeated_rows
@@ -64,8 +64,17 @@ class SecondTable:
         return digest([self.table.column_digest(name) for name in self.table.features])
 
 
-def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | None = None) -> SecondTable:
-    """A feature that it lacks, or that cannot be read, is left out unless it is `needed`. None needs them all."""
+def read_second_table(
+    first: Dataset,
+    rows: NewRows,
+    needed: Collection[str] | None = None,
+    known: Sequence[RowDigests] | None = None,
+) -> SecondTable:
+    """A feature that it lacks, or that cannot be read, is left out unless it is `needed`. None needs them all.
+
+    `known` stands for the first table's rows, which need not be at hand.
+    """
+    known = known or row_digests(first.table, first.schema, needed or ())
     with collecting() as findings, rows.named_in_messages():
         options = rows.options(first.options)
         raw = rows.open(options, expected=[*filter(None, [options.target]), *first.schema.columns])
@@ -84,12 +93,14 @@ def read_second_table(first: Dataset, rows: NewRows, needed: Collection[str] | N
         table = _below_first(read.table, sheet, first, rows_above)
         refuse_sentinel_in_target(table, first.options)
         _warn_of_revived_columns(sheet.raw, first)
-        table, shared = _without_shared_rows(with_repeated_rows(table, first.options.repeated_rows), first)
+        table, shared = _without_shared_rows(
+            with_repeated_rows(table, first.options.repeated_rows), first, known
+        )
         if read.labels is not None and is_missing(read.labels).any():
             with unheard():
                 every_row = _below_first(_every_row(read.table, sheet, first), sheet, first, rows_above)
                 every_row = with_repeated_rows(every_row, first.options.repeated_rows)
-                table = replace(table, every_row=_without_shared_rows(every_row, first)[0])
+                table = replace(table, every_row=_without_shared_rows(every_row, first, known)[0])
     return SecondTable(
         name=rows.name,
         table=table,
@@ -224,9 +235,9 @@ def _as_labels(sheet: Sheet, role: Role, levels: Levels) -> pd.Series:
     return levels.read(name, sheet.stored(name), codes_in(name, sheet.options.na_values)).values
 
 
-def _without_shared_rows(table: Table, first: Dataset) -> tuple[Table, int]:
+def _without_shared_rows(table: Table, first: Dataset, known: Sequence[RowDigests]) -> tuple[Table, int]:
     """And their count. If nothing else is left, they stay for the drift, but lose their target."""
-    is_shared = shared_rows(first.table, table)
+    is_shared = shared_rows(known, table, first.schema)
     count = int(is_shared.sum())
     if len(table) - count < FEWEST_ROWS:
         warn(

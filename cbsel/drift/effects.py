@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from cbsel.core.dtypes import Array
-from cbsel.drift.shifts import FEWEST_DEGREES, Binned
+from cbsel.drift.shifts import FEWEST_DEGREES
 from cbsel.stats.samples import Sample, is_beyond_chance
 
 # A slope is off by at least this many standard errors from zero before there is an effect to lose.
@@ -14,6 +14,8 @@ EFFECT_Z = 2
 FEWEST_ROWS = 20
 # Of each side. Shorter ones would leave nothing of a season.
 STRETCHES = 4
+# Later rows must span this share of the effect, in standard deviations, or they show only the edges of a few bins.
+LEAST_SPAN = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,49 +27,62 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class _Slope:
+class Slope:
     value: float
     variance: float
     degrees: float
+    # The standard deviation of what it is a slope on.
+    span: float
 
 
-class EffectTest:
-    """Compares the target's slope on the earlier bins' means: out of fold in the earlier rows, and in the later.
+@dataclass(frozen=True)
+class Scale:
+    """One for the target that a new base rate or unit leaves alone: that of log odds, or of standard deviations."""
 
-    Only values that both sides have count, and only within stretches of time, so that no trend passes for an effect.
+    outputs: Array
+    # (outputs, 1), in the earlier rows.
+    unit: Array
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Scale":
+        outputs = sample.commonest_outputs()
+        return cls(outputs, _unit(sample, sample.residual[outputs]))
+
+    def applied_to(self, sample: Sample) -> Array:
+        residual = sample.residual[self.outputs]
+        unit = _unit(sample, residual)
+        # A number may vary more for other reasons, and an effect of the same size is then no smaller.
+        return residual / (unit if sample.table.y.is_classes else np.minimum(unit, self.unit))
+
+
+@dataclass(frozen=True)
+class LearntEffect:
+    """The target's mean in each bin, and its slope on those out of fold. Later rows are asked for the same slope.
+
+    Slopes are taken within stretches of time, so that no trend passes for an effect.
     """
 
-    def __init__(self, earlier: Sample, later: Sample) -> None:
-        outputs = earlier.commonest_outputs()
-        then, now = earlier.residual[outputs], later.residual[outputs]
-        scale_then, scale_now = _scale(earlier, then), _scale(later, now)
-        if not earlier.table.y.is_classes:
-            # A target may vary more for other reasons, and an effect of the same size is then no smaller.
-            scale_now = np.minimum(scale_then, scale_now)
-        self._earlier, self._later = then / scale_then, now / scale_now
+    # (outputs, bins)
+    means: Array
+    slope: Slope
 
-    def __call__(self, earlier: Binned, later: Binned) -> Effect:
-        means, held_out = earlier.sample.bin_effects(earlier.bins, earlier.size, self._earlier)
-        then = _slope(earlier.sample, held_out, self._earlier, _shared(earlier, later))
+    @classmethod
+    def of(cls, sample: Sample, bins: Array, size: int, target: Array) -> "LearntEffect | None":
+        """None unless there surely is one."""
+        means, held_out = sample.bin_effects(bins, size, target)
+        slope = _slope(sample, held_out, target, np.ones(len(bins), dtype=bool))
         # Each earlier row both teaches and scores, which doubles the variance.
-        if then is None or then.value < EFFECT_Z * np.sqrt(2 * then.variance):
-            return Effect()
-        now = _slope(later.sample, means[:, later.bins], self._later, _shared(later, earlier))
-        if now is None:
+        return cls(means, slope) if slope and slope.value >= EFFECT_Z * np.sqrt(2 * slope.variance) else None
+
+    def left_in(self, later: Sample, bins: Array, target: Array, is_shared: Array) -> Effect:
+        """`is_shared` marks the rows whose values the earlier rows had too."""
+        then, now = self.slope, _slope(later, self.means[:, bins], target, is_shared)
+        if now is None or now.span < LEAST_SPAN * then.span:
             return Effect()
         variance = 2 * then.variance + now.variance
         degrees = variance**2 / ((2 * then.variance) ** 2 / then.degrees + now.variance**2 / now.degrees)
         p_value = special.stdtr(degrees, (now.value - then.value) / np.sqrt(variance))
         return Effect(now.value / then.value, float(p_value))
-
-
-def _shared(side: Binned, other: Binned) -> Array:
-    """Which rows hold a level, or a number in a range, that the other side has too."""
-    is_shared = other.shares[side.bins] > 0
-    if side.numbers is None or other.numbers is None:
-        return is_shared
-    lowest, highest = np.fmin.reduce(other.numbers), np.fmax.reduce(other.numbers)
-    return is_shared & ~((side.numbers < lowest) | (side.numbers > highest))
 
 
 def _within_stretches(sample: Sample, values: Array, weight: Array) -> Array:
@@ -77,14 +92,13 @@ def _within_stretches(sample: Sample, values: Array, weight: Array) -> Array:
     return values - np.array([np.bincount(stretch, weight * output) / mass for output in values])[:, stretch]
 
 
-def _scale(sample: Sample, residual: Array) -> Array:
-    """One that a new base rate or unit leaves alone: that of log odds, or of standard deviations."""
+def _unit(sample: Sample, residual: Array) -> Array:
     residual = _within_stretches(sample, residual, sample.weight)
     variance = np.average(residual**2, axis=1, weights=sample.weight)[:, None]
     return np.where(variance > 1e-24, variance if sample.table.y.is_classes else np.sqrt(variance), np.inf)
 
 
-def _slope(sample: Sample, predicted: Array, actual: Array, counts: Array) -> _Slope | None:
+def _slope(sample: Sample, predicted: Array, actual: Array, counts: Array) -> Slope | None:
     """Over the rows that `counts` marks."""
     weight, rows = sample.weight * counts, np.count_nonzero(counts)
     centred, actual = (_within_stretches(sample, values, weight) * counts for values in (predicted, actual))
@@ -102,4 +116,4 @@ def _slope(sample: Sample, predicted: Array, actual: Array, counts: Array) -> _S
         between = sums @ sums * (free + 1) / max(free, 1)
         if free >= FEWEST_DEGREES and is_beyond_chance(between / variance, free):
             variance, degrees = between, free
-    return _Slope(value, float(variance), degrees)
+    return Slope(value, float(variance), float(degrees), float(np.sqrt(spread / weight.sum())))

@@ -1,102 +1,78 @@
 """The drift table: which columns have shifted or lost their effect, in a second table or over time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cbsel.core.dtypes import Array
 from cbsel.core.ranks import stretches
-from cbsel.drift.effects import Effect, EffectTest
-from cbsel.drift.shifts import Binned, shift_p_value, with_lone_levels_unseen
-from cbsel.stats.bins import (
-    ABOVE,
-    BELOW,
-    MISSING,
-    UNSEEN,
-    Binning,
-    bins_of,
-    divergence,
-    in_drawing_order,
-    totals,
-)
+from cbsel.drift.earlier import Earlier, EarlierColumn, target_means
+from cbsel.drift.effects import Effect, Scale
+from cbsel.drift.shifts import Counts, shift_p_value
+from cbsel.stats.bins import ABOVE, BELOW, MISSING, UNSEEN, bins_of, in_drawing_order, totals
 from cbsel.stats.corrections import adjust
 from cbsel.stats.samples import Sample
-from cbsel.table.feature_map import CYCLES, TEXT
-from cbsel.table.table import Column, Table
+from cbsel.table.feature_map import CYCLES
+from cbsel.table.table import Table
 
 ALPHA, LARGE_PSI = 0.05, 0.1
 # An effect has changed if surely some of it is lost, and under this share seems to be left.
 LEAST_EFFECT_LEFT = 0.5
 PERIODS = 12
-# In standard deviations from the mean: the ranges in which a text's score is cut into three bins.
-COARSE_CUTS = ((-1.1, -0.4), (0.4, 1.1))
 # Within one table, effects are compared before and after about these shares of the rows.
 EFFECT_CUTS = (0.25, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    earlier: Sample
-    later: Sample
+class _Later:
+    sample: Sample
+    # On the earlier rows' scale, if both have one.
+    target: Array | None
 
     @classmethod
-    def of(cls, earlier: Table, later: Table) -> "Pair":
-        return cls(Sample.of(earlier), Sample.of(later))
+    def of(cls, table: Table, scale: Scale | None) -> "_Later":
+        sample = Sample.of(table)
+        return cls(sample, scale.applied_to(sample) if scale and table.target else None)
 
-    def binning(self, feature: str) -> Binning:
-        first, second = self.earlier.table, self.later.table
-        return bins_of(
-            first.values(feature), first.is_categorical(feature), first.weight, second.values(feature)
-        )
-
-    def binned(self, feature: str, binning: Binning | None = None) -> tuple[Binned, Binned]:
-        binning = binning or self.binning(feature)
-
-        def of(sample: Sample) -> Binned:
-            values = sample.table.values(feature)
-            numbers = None if sample.table.is_categorical(feature) else values
-            return Binned(sample, binning(values), binning.size, numbers)
-
-        return of(self.earlier), of(self.later)
-
-    def shift(self, feature: str, binned: tuple[Binned, Binned]) -> dict[str, float]:
-        (first, second), table = binned, self.earlier.table
-        before, after = first.shares, second.shares
-        if table.is_categorical(feature):
-            first = with_lone_levels_unseen(first, table.values(feature).astype(np.int64))
+    def shift(self, feature: str, earlier: EarlierColumn) -> dict[str, float]:
+        bins = earlier.binning(self.sample.table.values(feature))
+        counts = Counts.of(self.sample, bins, earlier.binning.size, earlier.expected.is_scale)
         return {
-            "psi": divergence(first.shares, after, (len(first.bins), len(second.bins))),
-            "p": shift_p_value((first, second)),
-            "missing_change": after[MISSING] - before[MISSING],
-            "unseen": after[[UNSEEN, BELOW, ABOVE]].sum(),
+            "psi": earlier.expected.psi(counts),
+            "p": shift_p_value([earlier.expected, counts]),
+            "missing_change": counts.shares[MISSING] - earlier.shares[MISSING],
+            "unseen": counts.shares[[UNSEEN, BELOW, ABOVE]].sum(),
         }
 
-    def effect(self, binned: tuple[Binned, Binned]) -> Effect:
-        return self._effect_test(*binned) if self._effect_test else Effect()
-
-    @cached_property
-    def _effect_test(self) -> EffectTest | None:
-        labelled = self.earlier.table.target and self.later.table.target
-        return EffectTest(self.earlier, self.later) if labelled else None
+    def effect(self, feature: str, earlier: EarlierColumn) -> Effect:
+        if earlier.effect is None or self.target is None:
+            return Effect()
+        bins = earlier.binning(self.sample.table.values(feature))
+        return earlier.effect.left_in(self.sample, bins, self.target, is_shared=earlier.shares[bins] > 0)
 
 
 def drift_between(
     first: Table, second: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI
 ) -> pd.DataFrame:
-    """A row for each feature of `first`. The tables' level codes must agree. A shift counts unlabelled rows too."""
-    first, second = _with_coarse_texts(first, second)
-    labelled = Pair.of(first, second)
-    whole = labelled if second.every_row is None else Pair(labelled.earlier, Sample.of(second.every_row))
-    rows = []
-    for name in first.in_file_order(first.features):
-        binning = whole.binning(name)
-        binned = whole.binned(name, binning)
-        effect = labelled.effect(binned if whole is labelled else labelled.binned(name, binning))
-        rows.append({"feature": name, **whole.shift(name, binned), **_weakest([effect])})
-    return _judged(pd.DataFrame(rows), first, alpha, large_psi)
+    """The tables' level codes must agree."""
+    return drift_from(Earlier.of(first), second, alpha, large_psi)
+
+
+def drift_from(
+    earlier: Earlier, second: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI
+) -> pd.DataFrame:
+    """A row for each earlier feature that the second table has. A shift counts unlabelled rows too."""
+    labelled = _Later.of(second, earlier.scale)
+    whole = labelled if second.every_row is None else _Later.of(second.every_row, None)
+    rows = [
+        {"feature": name, **whole.shift(name, column), **_weakest([labelled.effect(name, column)])}
+        for name, column in earlier.columns.items()
+        if name in second.columns
+    ]
+    return _judged(pd.DataFrame(rows), second, alpha, large_psi)
 
 
 def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE_PSI) -> pd.DataFrame:
@@ -106,36 +82,41 @@ def drift_over_time(table: Table, alpha: float = ALPHA, large_psi: float = LARGE
     assert time is not None
     period = stretches(time, PERIODS)
     cuts = [period < start for start in range(1, period.max() + 1)]
-    pairs = [Pair(*(Sample(whole.table.take(np.flatnonzero(side))) for side in (cut, ~cut))) for cut in cuts]
     shares = np.array([cut.mean() for cut in cuts])
-    for_effects = [pairs[place] for place in sorted({np.abs(shares - s).argmin() for s in EFFECT_CUTS})]
-    rows = []
-    for name in table.in_file_order(table.features):
-        place = _sharpest_cut(whole, name, period)
-        shift = pairs[place].shift(name, pairs[place].binned(name))
-        shift["p"] = min(1.0, shift["p"] * len(cuts))
-        effect = _weakest([pair.effect(pair.binned(name)) for pair in for_effects])
-        rows.append({"feature": name, **shift, **effect, "since": time[~cuts[place]].min()})
-    return _judged(pd.DataFrame(rows), table, alpha, large_psi)
-
-
-def shares_by_bin(pair: Pair, feature: str, level_names: Sequence[str]) -> pd.DataFrame:
-    """Before and after: each bin's share of the rows and, where both sides have a target of one number, its mean."""
-    binning = pair.binning(feature)
-    columns = {}
-    for when, side in zip(("before", "after"), pair.binned(feature, binning), strict=True):
-        columns[f"share_{when}"] = side.shares
-        table = side.sample.table
-        if table.target and table.y.task != "multiclass":
-            target = table.y.as_learnt()
-            sums = totals(side.bins, side.size, target.mass * target.rates)
-            sizes = totals(side.bins, side.size, target.mass)
-            columns[f"target_{when}"] = sums / np.where(sizes > 0, sizes, np.nan)
-    places = in_drawing_order(np.flatnonzero(columns["share_before"] + columns["share_after"]))
-    labels = [binning.label(place, level_names) for place in places]
-    return pd.DataFrame(
-        {"feature": feature, "bin": labels} | {name: values[places] for name, values in columns.items()}
+    for_effects = {np.abs(shares - share).argmin() for share in EFFECT_CUTS}
+    sharpest = {name: _sharpest_cut(whole, name, period) for name in table.in_file_order(table.features)}
+    shifts, effects = {}, {name: list[Effect]() for name in sharpest}
+    for place, cut in enumerate(cuts):
+        names = [name for name in sharpest if place in for_effects or sharpest[name] == place]
+        earlier = Earlier.of(whole.table.take(np.flatnonzero(cut)).with_features(names))
+        later = _Later.of(whole.table.take(np.flatnonzero(~cut)), earlier.scale)
+        for name, column in earlier.columns.items():
+            if place in for_effects:
+                effects[name].append(later.effect(name, column))
+            if place == sharpest[name]:
+                shifts[name] = later.shift(name, column)
+    found = pd.DataFrame(
+        {"feature": name, **shifts[name], **_weakest(effects[name]), "since": time[~cuts[place]].min()}
+        for name, place in sharpest.items()
     )
+    return _judged(found.assign(p=np.minimum(1, found["p"] * len(cuts))), table, alpha, large_psi)
+
+
+def shares_by_bin(earlier: Earlier, later: Table, feature: str, level_names: Sequence[str]) -> pd.DataFrame:
+    """Before and after: each bin's share of the rows and, where a side has a target of one number, its mean."""
+    column, sample = earlier.columns[feature], Sample.of(later)
+    bins, size = column.binning(sample.table.values(feature)), column.binning.size
+    after = totals(bins, size, sample.weight) / len(bins)
+    figures = {
+        "share_before": column.shares,
+        "target_before": column.target_means,
+        "share_after": after,
+        "target_after": target_means(sample.table, bins, size),
+    }
+    places = in_drawing_order(np.flatnonzero(column.shares + after))
+    labels = [column.binning.label(place, level_names) for place in places]
+    by_bin = {name: values[places] for name, values in figures.items() if values is not None}
+    return pd.DataFrame({"feature": feature, "bin": labels} | by_bin)
 
 
 def findings(row: Any) -> str:
@@ -152,32 +133,6 @@ def findings(row: Any) -> str:
         change = "has reversed" if row.effect_left <= -0.25 else f"is down to {max(0, row.effect_left):.0%}"
         found.append(f"Its effect {change}.")
     return " ".join(found)
-
-
-def _with_coarse_texts(first: Table, second: Table) -> tuple[Table, Table]:
-    """The first table's scores are from the folds' models, which differ a little from that of later rows."""
-    texts = [name for name in first.features if name in first.feature_map.of_kind(TEXT)]
-    if not texts:
-        return first, second
-    columns = dict(second.columns)
-    for name in texts:
-        own = first.values(name)[first.present(name)]
-        steps = (columns[name].values - own.mean()) / (own.std() or 1)
-        cuts = [_emptiest_place(steps, *ends) for ends in COARSE_CUTS]
-        columns[name] = Column(np.where(np.isnan(steps), np.nan, np.digitize(steps, cuts) - 1.0), False)
-
-    def coarse(table: Table) -> Table:
-        every_row = table.every_row and coarse(table.every_row)
-        return replace(table, columns=columns, every_row=every_row, _column_digests={})
-
-    return coarse(first), coarse(second)
-
-
-def _emptiest_place(values: np.ndarray, low: float, high: float) -> float:
-    """Stock phrases score in clusters, which a cut must not part."""
-    marks = np.unique([low, high, *values[(low < values) & (values < high)]])
-    widest = np.argmax(np.diff(marks))
-    return float(marks[widest : widest + 2].mean())
 
 
 def _sharpest_cut(whole: Sample, feature: str, period: np.ndarray) -> int:

@@ -17,11 +17,10 @@ from cbsel.job.config.presets import preset, presets
 from cbsel.job.context import Context
 from cbsel.job.job import Job
 from cbsel.job.observers import observing
-from cbsel.job.run import Run, perform
+from cbsel.job.run import Run, files_of, perform
 from cbsel.job.tracking import Tracked, is_tracked, track
 from cbsel.judging.scorer_config import settings_of_estimator
-from cbsel.records.folder import FEATURES, REPORT, RESULT, csv_text, new_run_name, result_text
-from cbsel.report.run_page import run_page
+from cbsel.records.folder import new_run_name
 from cbsel.selectors.base import Selector
 
 Group = str | Mapping[str, Any] | None
@@ -138,9 +137,7 @@ def run(
     with observing(verbose) as observer:
         found = perform(job, Context(observer))
     if is_tracked(found.config):
-        page = run_page(found._result, found.features, found.tables, found.config)
-        files = {REPORT: page, RESULT: result_text(found._result), FEATURES: csv_text(found.features)}
-        track(Tracked.of_run(new_run_name(), found._result, found.config, files))
+        track(Tracked.of_run(new_run_name(), found._result, found.config, dict(files_of(found))))
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cbsel.datasets.new_rows import IN_CONFIG
-from cbsel.datasets.schema.schema import Schema
+from cbsel.records.contents import Contents
 from cbsel.records.result import Check, Provenance
 from cbsel.selectors.base import Selector
 
@@ -35,6 +35,6 @@ class Job:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckJob(Job):
-    # The frozen list, and the schema of the run that made it.
+    # The run that is checked, and its list with the terms of the gate.
+    run: Contents
     check: Check
-    schema: Schema

@@ -24,14 +24,16 @@ from cbsel.job.job import Job
 from cbsel.job.stages.analysis import analyse
 from cbsel.job.stages.assessment import Assessment, assess
 from cbsel.job.stages.auditing import audited, with_entities_as_groups
-from cbsel.job.stages.decay import with_decay
+from cbsel.job.stages.current import current_of, with_rows_seen_before, without_new_rows
+from cbsel.job.stages.decay import with_decay, with_unseen_skill
 from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table, split, with_second_table
 from cbsel.job.stages.open_dates import with_open_dates, with_trends_withheld
 from cbsel.job.stages.resources import Resources, readied, resources_for
-from cbsel.job.stages.result import Contents, gather
+from cbsel.job.stages.result import gather
 from cbsel.job.stages.suspects import with_suspects
 from cbsel.job.stages.weak_scorer import with_weak_scorer
 from cbsel.judging.partition import has_small_holdout
+from cbsel.records.contents import Contents
 from cbsel.table.selection import SelectionResult
 
 
@@ -59,7 +61,9 @@ def prepared(job: Job, config: RunConfig) -> Inputs:
         inputs = as_inputs(first_dataset(opened), job, config)
         refuse_sentinel_in_target(inputs.dataset.table, opened.options)
         refuse_dates_as_amounts(inputs.dataset)
-        inputs = _with_any_second_table(inputs, later, config)
+        inputs = with_rows_seen_before(
+            _with_any_second_table(inputs, later, config), current_of(config.selector)
+        )
         return split(with_entities_as_groups(inputs, config, spared), config)
 
     inputs = read_and_split(opened)
@@ -87,11 +91,13 @@ def _selected_and_judged(inputs: Inputs, resources: Resources, config: RunConfig
     assessment = with_open_dates(assessment, inputs.trends, scorer)
     if scorer is None:
         return assessment
+    if inputs.has_no_new_rows:
+        assessment = assessment.qualified_by([without_new_rows])
     if not config.scorer.is_default:
         assessment = assessment.qualified_by([partial(with_weak_scorer, resources.engine)])
     # A leak may explain a decay, and so comes last.
-    return assessment.qualified_by(
-        [partial(with_decay, scorer), partial(with_suspects, inputs.suspects, scorer)]
+    return with_unseen_skill(assessment, scorer).qualified_by(
+        [with_decay, partial(with_suspects, inputs.suspects, scorer)]
     )
 
 

@@ -8,7 +8,7 @@ import msgspec
 from cbsel.core.errors import InputError
 from cbsel.core.findings import collecting
 from cbsel.engine.engine import FitCounts
-from cbsel.job.config.parsing import RunConfig, input_paths
+from cbsel.job.config.parsing import RunConfig
 from cbsel.job.context import Context
 from cbsel.job.job import Job
 from cbsel.job.observers import Reporter
@@ -16,6 +16,7 @@ from cbsel.job.run import Run, perform, write_run
 from cbsel.records.claim import claim
 from cbsel.records.data import DatasetSummary
 from cbsel.records.folder import CONFIG, RESULT, STUDY, config_text, result_text
+from cbsel.records.project import paths_in
 from cbsel.records.result import Attempt
 
 
@@ -29,7 +30,7 @@ def perform_into(folder: Path, job: Job, reporter: Reporter) -> Run:
         unfinished = msgspec.structs.replace(unfinished, dataset=dataset, fits=counts.fits)
 
     with (
-        claim(folder, input_paths(job.values), reporter.note) as claimed,
+        claim(folder, paths_in(job.values), reporter.note) as claimed,
         collecting(reporter.finding) as findings,
     ):
         try:

@@ -1,8 +1,8 @@
 """What a job returns, and its way to and from a run folder."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -14,13 +14,10 @@ import pandas as pd
 from cbsel.core.errors import InputError
 from cbsel.core.findings import collecting, warn
 from cbsel.core.plain import plain
-from cbsel.core.saved_model import SavedModel
 from cbsel.datasets.frames import as_pandas
 from cbsel.datasets.names import as_list
 from cbsel.datasets.new_rows import IN_PYTHON
-from cbsel.datasets.schema.schema import Schema
-from cbsel.job.check import check_stages, config_to_check
-from cbsel.job.config.parsing import input_paths
+from cbsel.job.check import check_stages, config_to_check, on_terms
 from cbsel.job.context import Context
 from cbsel.job.job import CheckJob, Job
 from cbsel.job.observers import observing
@@ -29,8 +26,11 @@ from cbsel.prediction.apply import Reduction
 from cbsel.prediction.predict import Predictions
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
-from cbsel.records.model import model_files, read_model
-from cbsel.records.result import Result
+from cbsel.records.contents import Contents
+from cbsel.records.model import model_files
+from cbsel.records.project import paths_in
+from cbsel.records.reference import reference_text
+from cbsel.records.result import MAX_PSI, Result
 from cbsel.records.settings import config_to_repeat
 from cbsel.report import summary
 from cbsel.report.advice import next_step
@@ -123,12 +123,7 @@ class Run:
     'Not on the given list.'
     """
 
-    _result: Result
-    config: dict[str, Any]
-    features: pd.DataFrame
-    tables: dict[str, pd.DataFrame]
-    _schema: Schema
-    _model: SavedModel | None = None
+    _contents: Contents
     # The text of study.log.
     _study: str = ""
     # The table, if it was a frame, for `check` and `predict` to train on.
@@ -139,6 +134,25 @@ class Run:
     def __getstate__(self) -> dict[str, Any]:
         """A pickled run, like a saved one, holds none of its table's rows."""
         return self.__dict__ | {"_frame": None}
+
+    @property
+    def _result(self) -> Result:
+        return self._contents.result
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Every setting, as config.yaml holds them."""
+        return self._contents.config
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """What features.csv holds: a row for each column, with its status and its reason."""
+        return self._contents.features
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The detail tables, by name."""
+        return self._contents.tables
 
     @cached_property
     def result(self) -> dict[str, Any]:
@@ -242,7 +256,7 @@ class Run:
         ['age', 'branch', 'debt_to_income']
         """
         reduction = Reduction.of_run(
-            self._result, self.config, self._schema, as_list(ids), tentative, derived
+            self._result, self.config, self._contents.schema, as_list(ids), tentative, derived
         )
         return reduction.of(data, dataset or {})
 
@@ -301,8 +315,8 @@ class Run:
         predictions = Predictions.of_run(
             self._result,
             self.config,
-            self._schema,
-            self._model,
+            self._contents.schema,
+            self._contents.model,
             as_list(ids),
             tentative,
             table,
@@ -311,20 +325,30 @@ class Run:
         return predictions.of(new, dataset or {})
 
     def check(
-        self, later: Any, *, data: Any = None, dataset: Mapping[str, Any] | None = None, verbose: bool = True
+        self,
+        later: Any,
+        *,
+        max_psi: float = MAX_PSI,
+        ignore: Sequence[str] = (),
+        data: Any = None,
+        dataset: Mapping[str, Any] | None = None,
+        verbose: bool = True,
     ) -> "Run":
-        """Test the run's list on a later table, as `cbsel check` does. It selects nothing.
+        """Test the run's model on a later table, as `cbsel check` does. It is the model that `predict` uses.
 
-        It reports the drift between the two tables. If the later one has the target, it also gives a verdict, which
-        says whether the model still works. The models train on all of this run's table.
+        It reports the drift in the features and in the scores. If the later table has the target, it also says whether
+        the model still works. With the run's own table at hand and unchanged, it compares the list with all features.
 
         Parameters
         ----------
         later : pandas or Polars frame, or path
             The later rows. They need the selected columns, and any covariates.
+        max_psi : float, default 0.25
+            The check fails if the scores have surely shifted, with a population stability index of at least this.
+        ignore : list of str, optional
+            Columns whose drift is reported, and does not fail the check.
         data : pandas or Polars frame, or path, optional
-            The run's own table. Give it if the file has moved, or if it was a frame and the run has been loaded or
-            unpickled.
+            The run's own table, if it has moved. Only a run without a model, or of an earlier release, needs it.
         dataset : dict, optional
             How to read a later file, as in `{"separator": ";"}`.
         verbose : bool, default True
@@ -357,15 +381,15 @@ class Run:
         path, frame = _path_or_frame(data)
         later_path, later_frame = _path_or_frame(later)
         frame = self._frame if data is None else frame
-        config = config_to_repeat(self.config, path, frame is not None)
+        config = config_to_repeat(self.config, path, frame is not None, needs_table=False)
         values = config_to_check(config, self._result.dataset.target, later_path, dataset or {})
         job = CheckJob(
             values,
             frame,
             later_frame,
             estimator=self._estimator,
-            check=self._result.frozen_list(),
-            schema=self._schema,
+            run=self._contents,
+            check=on_terms(self._result, max_psi, as_list(ignore)),
             key_prefix=IN_PYTHON,
         )
         with observing(verbose) as observer:
@@ -398,7 +422,9 @@ class Run:
         """
         from cbsel.prediction.run_model import model_for
 
-        return model_for(self._result, self.config, self._schema, self._result.inputs(), self._estimator)
+        return model_for(
+            self._result, self.config, self._contents.schema, self._result.inputs(), self._estimator
+        )
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the run folder that the command line writes, with report.html, result.json and the tables.
@@ -433,7 +459,7 @@ class Run:
         True
         """
         path = Path(folder).expanduser()
-        with claim(path, input_paths(self.config), print) as claimed:
+        with claim(path, paths_in(self.config), print) as claimed:
             write_run(self, claimed)
         if self._estimator is not None:
             warn("estimator", "Your estimator is not saved in the run folder, so the folder cannot predict.")
@@ -454,17 +480,7 @@ def perform(job: Job, context: Context) -> Run:
     result = msgspec.structs.replace(found.result, provenance=provenance).with_findings(findings)
     # A study that went to a file is already there.
     study = records.study_text(context.journal) if isinstance(context.journal, list) else ""
-    return Run(
-        result.as_stored(),
-        found.config,
-        found.features,
-        found.tables,
-        found.schema,
-        found.model,
-        study,
-        job.frame,
-        job.estimator,
-    )
+    return Run(replace(found, result=result.as_stored()), study, job.frame, job.estimator)
 
 
 def _path_or_frame(data: Any) -> tuple[Path | None, pd.DataFrame | None]:
@@ -502,28 +518,27 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
     True
     """
     saved = records.open_run(Path(folder).expanduser())
-    return Run(
-        saved.result,
-        saved.config,
-        saved.features(),
-        saved.tables(),
-        saved.schema(),
-        read_model(saved),
-        saved.study(),
-    )
+    return Run(Contents.of(saved), saved.study())
+
+
+def files_of(run: Run) -> Iterator[tuple[str, str | bytes]]:
+    """In this order, a folder is known as cbsel's at every step, and is whole once it has a result."""
+    contents = run._contents
+    yield records.CONFIG, records.config_text(run.config)
+    if run._study:
+        yield records.STUDY, run._study
+    yield records.SCHEMA, records.schema_text(contents.schema)
+    if contents.reference:
+        yield records.REFERENCE, reference_text(contents.reference)
+    yield from model_files(contents.model).items()
+    yield records.FEATURES, records.csv_text(run.features)
+    for name, table in run.tables.items():
+        yield records.table_name(name), records.csv_text(table)
+    yield records.REPORT, run_page(run._result, run.features, run.tables, run.config)
+    yield records.RESULT, records.result_text(run._result)
 
 
 def write_run(run: Run, claimed: Claim) -> None:
-    """In this order, a folder is known as cbsel's at every step, and is whole once it has a result."""
-    if records.CONFIG not in claimed.written:
-        claimed.write(records.CONFIG, records.config_text(run.config))
-    if run._study:
-        claimed.write(records.STUDY, run._study)
-    claimed.write(records.SCHEMA, records.schema_text(run._schema))
-    for name, content in model_files(run._model).items():
-        claimed.write(name, content)
-    claimed.write(records.FEATURES, records.csv_text(run.features))
-    for name, table in run.tables.items():
-        claimed.write(records.table_name(name), records.csv_text(table))
-    claimed.write(records.REPORT, run_page(run._result, run.features, run.tables, run.config))
-    claimed.write(records.RESULT, records.result_text(run._result))
+    for name, content in files_of(run):
+        if name not in claimed.written:
+            claimed.write(name, content)

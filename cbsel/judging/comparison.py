@@ -28,6 +28,7 @@ from cbsel.metrics.intervals import (
     t_quantile,
     widest_ratio_interval,
 )
+from cbsel.response.base import Response
 from cbsel.table.splits import Fold, shards_of
 from cbsel.table.table import Table
 
@@ -110,11 +111,10 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
         predictions.append([*predicted.by_set, baseline])
         constant = train.y.constant_for(test.y)
         guesses = [constant, *predicted.by_set, baseline if table.covariates else constant]
-        losses = np.column_stack([test.y.row_losses(guess) for guess in guesses])
         # A class that training never saw costs every model the same huge loss.
-        weight = (test.y.weights * test.y.is_known_to(train.y))[:, None]
-        saved.append(weight * (losses[:, [0]] - losses[:, 1:]))
-        constant_loss.append((weight * losses)[:, 0])
+        losses = _losses(test.y, guesses) * test.y.is_known_to(train.y)[:, None]
+        saved.append(losses[:, [0]] - losses[:, 1:])
+        constant_loss.append(losses[:, 0])
     rows = np.concatenate([predicted.fold.test for predicted in folds])
     # With no seed, so that a row is in the same shard in every run on this table.
     shard_of_row = shards_of(table, SHARDS, seed=0)[rows]
@@ -129,6 +129,21 @@ def compare(table: Table, folds: Sequence[Predicted], scorer: Scorer) -> "Compar
         np.concatenate(constant_loss),
         scorer,
     )
+
+
+def compare_given(
+    tested: Table, by_set: Sequence[Array], constant: Array, baseline: Array, scorer: Scorer
+) -> "Comparison":
+    """Of predictions for all these rows, by models whose training rows need not be at hand."""
+    losses = _losses(tested.y.under(scorer.engine.params), [constant, *by_set, baseline])
+    one_fold, shard_of_row = np.zeros(len(tested), dtype=int), shards_of(tested, SHARDS, seed=0)
+    saved = losses[:, [0]] - losses[:, 1:]
+    return Comparison(tested, one_fold, shard_of_row, [*by_set, baseline], saved, losses[:, 0], scorer)
+
+
+def _losses(y: Response, guesses: Sequence[Array]) -> Array:
+    """(rows, guesses), with the rows' weights."""
+    return y.weights[:, None] * np.column_stack([y.row_losses(guess) for guess in guesses])
 
 
 _BY_ROW = ("fold_of_row", "shard_of_row", "over_constant", "constant_loss")
@@ -190,8 +205,9 @@ class Comparison:
         shard = self._partitions[partition]
         return np.bincount(shard, by_row)[np.bincount(shard) > 0]
 
-    def surely_beats(self, model: int, other: int, confidence: float = CONFIDENCE) -> bool:
-        lead = self.saved[:, model] - self.saved[:, other]
+    def surely_beats(self, model: int, other: int, confidence: float = CONFIDENCE, by: float = 0.0) -> bool:
+        """`by` is a share of its own skill."""
+        lead = (1 - by) * self.saved[:, model] - self.saved[:, other]
         for name in self._partitions:
             sums = self._sums(name, lead)
             if len(sums) < 2:

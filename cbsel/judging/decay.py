@@ -1,12 +1,12 @@
 """Whether a model still works on a second table: its skill there, beside an honest estimate from the first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cbsel.judging.comparison import KEPT, Comparison, Estimate, compare_sets
+from cbsel.core.dtypes import Array
+from cbsel.judging.comparison import ALL, KEPT, Comparison, Estimate, compare_sets
 from cbsel.judging.scorer import Scorer
 from cbsel.table.table import Table
 
@@ -23,13 +23,11 @@ class Decay:
     @property
     def decayed(self) -> bool:
         is_large = self.later.value <= (1 - LARGE_LOSS) * self.earlier.value
-        return bool(self.earlier.low > 0 and is_large and self._excess(1, worst=False) < 0)
+        had_some_to_lose = self.earlier.low > 0 or self.later.high < 0
+        return bool(had_some_to_lose and is_large and self._excess(1, worst=False) < 0)
 
     def text(self, table: str) -> str:
-        figures = (
-            f"its loss is {self.later.value:z.1%} below a constant's on {table}, and was {self.earlier.value:z.1%} "
-            "below in the first table."
-        )
+        figures = f"{_beside_a_constant(self.later, table)} In the first table it was {_side(self.earlier)}."
         if self.decayed:
             return f"The model has decayed: {figures}"
         if self.earlier.low <= 0:
@@ -47,25 +45,44 @@ class Decay:
         return gap + float(np.hypot(later.high - later.value, share * (earlier.value - earlier.low)))
 
 
-def decay_of(
-    later: Comparison, first: Table, sets: Sequence[Sequence[str]], trees: Sequence[int], scorer: Scorer
-) -> Decay | None:
-    """`sets` are the kept features and all features. None if either table is too small to tell.
+def without_an_earlier_skill(later: Estimate, table: str) -> str:
+    return f"The first table was too small to tell whether the model has decayed: {_beside_a_constant(later, table)}"
+
+
+def _beside_a_constant(skill: Estimate, table: str) -> str:
+    if skill.value < 0:
+        return f"on {table} it does worse than a constant, with a loss that is {-skill.value:.1%} higher."
+    return f"its loss is {_side(skill)} a constant's on {table}."
+
+
+def _side(skill: Estimate) -> str:
+    return f"{abs(skill.value):.1%} {'above' if skill.value < 0 else 'below'}"
+
+
+@dataclass(frozen=True)
+class UnseenSkill:
+    """Of a list's models, on rows of their own table that they did not see."""
+
+    # None if those are too few.
+    skill: Estimate | None
+    rows: Table
+    rates: Array
+
+    @classmethod
+    def of(cls, found: Comparison) -> "UnseenSkill":
+        rates = found.tested.y.rates_in(found.predictions[KEPT])
+        return cls(None if found.shortage else found.skill(KEPT), found.tested, rates)
+
+
+def cross_validated_skill(
+    first: Table, kept: Sequence[str], trees: Sequence[int], scorer: Scorer
+) -> UnseenSkill:
+    """`trees` are the counts for the kept features and for all.
 
     The kept ones were chosen on these rows, so their CV flatters them. That of all features does not, and the
     lower of the two counts.
     """
-    now = None if later.shortage else later.skill(KEPT)
-    if now is None or not sets[KEPT]:
-        return None
-    folds = scorer.folds_of(first)
-
-    def out_of_fold(features: Sequence[str], count: int) -> Estimate | None:
-        found = compare_sets(first, [features], folds, scorer, [count])
-        return None if found.shortage else found.skill(0)
-
-    estimates = scorer.engine.side_by_side(
-        [partial(out_of_fold, *each) for each in zip(sets, trees, strict=True)]
-    )
-    then = min(filter(None, estimates), key=lambda estimate: estimate.value, default=None)
-    return Decay(then, now) if then else None
+    found = compare_sets(first, [kept, first.features], scorer.folds_of(first), scorer, trees)
+    own = UnseenSkill.of(found)
+    lower = min(filter(None, [own.skill, found.skill(ALL)]), key=lambda skill: skill.value, default=None)
+    return replace(own, skill=own.skill and lower)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from cbsel.core.dtypes import Array
 from cbsel.core.findings import warn
 from cbsel.core.formulas import jaccard_index
 from cbsel.judging.comparison import ALL, CONSTANT, FEWEST_DATES, KEPT, Comparison, Estimate
 from cbsel.judging.options import EvaluationOptions
-from cbsel.judging.partition import Partition
+from cbsel.judging.partition import Partition, Unseen
 from cbsel.judging.trial import Checks
 from cbsel.judging.verdict import verdict
 from cbsel.records.evaluation import Conclusion, UnseenScores
@@ -40,7 +41,7 @@ def judge(
     if found is None:
         return None, said
     test = _figures(found, checks.share(found))
-    if rows.holdout and (cause := missing_outcomes(seen, found.tested)):
+    if rows.holdout and (cause := missing_outcomes(seen.y.constant, found.tested)):
         said = Conclusion("unclear", f"No verdict: {cause}", said.beats_constant, "no_outcomes")
     else:
         _warn_of_few_rows(found, rows)
@@ -59,13 +60,33 @@ def judge(
     return test, said
 
 
-def missing_outcomes(seen: Table, tested: Table) -> str:
-    """A sentence, if the later rows hold one class where the earlier ones make that all but impossible."""
+def judge_alone(found: Comparison, constant: Array, second: Unseen) -> tuple[UnseenScores, Conclusion]:
+    """Of a saved model, where no other can be trained. `constant` is that of its own rows."""
+    figures = _figures(found, None)
+    has_a_constant = not found.tested.covariates
+    test = msgspec.structs.replace(
+        figures,
+        all=None,
+        constant=figures.constant if has_a_constant else None,
+        intervals={name: figures.intervals[name] for name in ["selected", *["constant"] * has_a_constant]},
+        difference=None,
+        interval=(None, None),
+        table=second.name,
+        optimistic=bool(second.caveat),
+    )
+    if cause := missing_outcomes(constant, found.tested):
+        return test, Conclusion("unclear", f"No verdict: {cause}", cause="no_outcomes")
+    text = "Without the run's own table as it was, the list is not compared with all features."
+    return test, Conclusion("not_tested", text, found.surely_beats(KEPT, CONSTANT)).followed_by(second.caveat)
+
+
+def missing_outcomes(constant: Array, tested: Table) -> str:
+    """A sentence, if the later rows hold one class where the earlier rows' shares make that all but impossible."""
     labels = tested.without_copies().y
     if not labels.is_classes or len(np.unique(labels.values)) > 1:
         return ""
     only = labels.values[0]
-    usual_share = float(np.mean(seen.y.values == only))
+    usual_share = float(constant[only])
     independent = len(labels.values) if tested.group is None else len(np.unique(tested.group))
     if usual_share**independent > ONE_CLASS_P:
         return ""

@@ -10,7 +10,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer import Scorer
-from cbsel.table.splits import Fold, behind_the_gap, make_folds, make_holdout, own_folds, time_to_follow
+from cbsel.table.splits import Fold, fair_folds, make_folds, make_holdout, own_folds, time_to_follow
 from cbsel.table.table import Table
 
 MOST_FURTHER_FOLDS = 9
@@ -49,24 +49,26 @@ def partition_rows(
         return Partition(table, table)
     if second:
         both = table.followed_by(second.table)
-        (holdout,) = _with_gap(both, [Fold(np.arange(len(table)), np.arange(len(table), len(both)))])
+        (holdout,) = _fair(both, [Fold(np.arange(len(table)), np.arange(len(table), len(both)))])
         return Partition(both, table.take(holdout.train).learnt_on(), holdout, second=second)
     if options.method in ("auto", "holdout"):
         holdout = make_holdout(table, options.holdout_fraction, derive_seed(seed, "holdout"))
         _warn_of_unused_rows(table, holdout)
-        (holdout,) = _with_gap(table, [holdout])
+        (holdout,) = _fair(table, [holdout])
         return Partition(table, table.take(holdout.train).learnt_on(), holdout)
     if options.method == "nested":
         folds = make_folds(table, options.fold_count, derive_seed(seed, "outer folds"))
-        return Partition(table, table, outer_folds=_with_gap(table, folds))
+        return Partition(table, table, outer_folds=_fair(table, folds))
     if table.settled is not None:
-        _with_gap(table, make_folds(table, options.fold_count, seed))
+        _fair(table, make_folds(table, options.fold_count, seed))
     return Partition(table, table)
 
 
-def _with_gap(table: Table, folds: Sequence[Fold]) -> list[Fold]:
-    if trimmed := behind_the_gap(table, folds):
+def _fair(table: Table, folds: Sequence[Fold]) -> list[Fold]:
+    if trimmed := fair_folds(table, folds):
         return trimmed
+    if table.settled is None:
+        raise InputError("The rows to test on all helped to choose selector.current. Add later rows.")
     raise InputError("evaluation.gap leaves too few rows to train on. Shorten it, or add earlier rows.")
 
 
@@ -90,14 +92,15 @@ def folds_beside(rows: Partition, scorer: Scorer, options: EvaluationOptions) ->
     count = int(np.clip(round(1 / options.holdout_fraction) - 1, 2, MOST_FURTHER_FOLDS))
     seed = scorer.engine.seed("outer folds")
     if own_folds(rows.table) is not None:
-        return [fold for fold in make_folds(rows.table, count, seed) if fold.test[0] not in held_out]
+        folds = fair_folds(rows.table, make_folds(rows.table, count, seed))
+        return [fold for fold in folds if fold.test[0] not in held_out]
     if time_to_follow(rows.table) is not None:
         # The earliest rows can only be trained on, and the holdout's, which come last, only tested on.
-        earlier = behind_the_gap(rows.seen, make_folds(rows.seen, max(1, count - 1), seed))
+        earlier = fair_folds(rows.seen, make_folds(rows.seen, max(1, count - 1), seed))
         return [Fold(seen[fold.train], seen[fold.test]) for fold in earlier]
     return [
         Fold(np.sort(np.append(seen[fold.train], held_out)), seen[fold.test])
-        for fold in make_folds(rows.seen, count, seed)
+        for fold in fair_folds(rows.seen, make_folds(rows.seen, count, seed))
     ]
 
 

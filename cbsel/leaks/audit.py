@@ -115,7 +115,7 @@ def _measures(facet: Facet, names: Sequence[str]) -> Iterator[Sign]:
         strong = {name: share for name, share in zip(names, shares, strict=True) if share >= MOST_OF_IT}
         for name in (found := second_measures(facet.rows, list(strong))):
             others = listing([other for other in found if other != name])
-            reason = f"It explains {strong[name]:.0%} and shares no error with {others}, as if each measured the target."
+            reason = f"It explains {strong[name]:.0%} and shares no error with {others}, like a measure of the target."
             yield Sign(name, "hidden", strong[name], reason)
 
 

@@ -124,6 +124,14 @@ def labels_by(table: Table, key: Sequence[str]) -> Array:
     return pd.factorize(np.where(is_known, labels, -1 - np.arange(len(table))))[0]
 
 
+def key_of(table: Table, columns: Collection[str]) -> list[str]:
+    """The features in which a run's entities agreed, from their columns. Empty unless the table has them all."""
+    feature_map = table.feature_map
+    finer = set(feature_map.of_dates()) - set(feature_map.of_kind(*PARTS_OF_A_DAY))
+    key = [name for name in table.columns if name not in finer and feature_map.owner_of(name) in columns]
+    return key if set(feature_map.sources_of(key)) == set(columns) else []
+
+
 def _identities(table: Table, name: str) -> Array:
     """Equal texts have different scores where those were learnt, in the first table, so there their codes count."""
     text = table.feature_map.texts.get(table.feature_map.owner_of(name))

@@ -14,6 +14,7 @@ from cbsel.core.findings import unheard
 from cbsel.core.saved_model import SavedModel
 from cbsel.core.wording import listing
 from cbsel.datasets import export
+from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.files.writing import write_table
 from cbsel.datasets.loading import dataset_like
@@ -132,10 +133,6 @@ def _trained(
     estimator: Any,
 ) -> tuple[Model, Schema]:
     """The model that the run's estimator would learn from the run's table."""
-    # Imported here, since scikit-learn is slow to load.
-    from cbsel.prediction.run_model import model_for
-
-    model = model_for(result, config, schema, features, estimator)
     frame, path = (table, None) if isinstance(table, pd.DataFrame) else (None, table)
     try:
         keys = config_to_repeat(config, path, frame is not None)["dataset"]
@@ -147,4 +144,14 @@ def _trained(
     with unheard():
         dataset = dataset_like(schema, open_table(options, frame))
     dataset.require_as_selected_on(features, result.dataset.digest)
-    return model.trained_on(dataset.table.with_features(features), dataset.schema), dataset.schema
+    return trained_model(result, config, dataset, features, estimator), dataset.schema
+
+
+def trained_model(
+    result: Result, config: Values, dataset: Dataset, features: Sequence[str], estimator: Any
+) -> Model:
+    # Imported here, since scikit-learn is slow to load.
+    from cbsel.prediction.run_model import model_for
+
+    model = model_for(result, config, dataset.schema, features, estimator)
+    return model.trained_on(dataset.table.with_features(features), dataset.schema)

@@ -91,5 +91,7 @@ class Drift(Struct, frozen=True):
     target: bool
     target_shift: TargetChange | None
     score_psi: float | None
+    # Whether that shift is sure, however small it is.
+    scores_shifted: bool = False
     # Whether the target's rate falls away only in the latest rows.
     may_be_unfinished: bool = False

@@ -16,12 +16,15 @@ class Conclusion(Struct, frozen=True):
     text: str
     # Whether either model surely beats the constant.
     beats_constant: bool | None = None
-    # For `unclear`: rows, events, groups, dates, near_the_bar, best_guess, no_skill, ranks_only, no_outcomes
-    # or unsteady_lists.
+    # For `unclear`: rows, events, groups, dates, near_the_bar, best_guess, no_skill, ranks_only, no_outcomes,
+    # no_new_rows or unsteady_lists.
     cause: str | None = None
 
     def followed_by(self, sentence: str) -> "Conclusion":
         return msgspec.structs.replace(self, text=f"{self.text} {sentence}".strip())
+
+    def preceded_by(self, sentence: str) -> "Conclusion":
+        return msgspec.structs.replace(self, text=f"{sentence} {self.text}")
 
     def overruled(self, outcome: str, text: str) -> "Conclusion":
         """That a list is as good as all features is no comfort beside a doubt, so only another doubt is still said."""

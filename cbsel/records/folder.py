@@ -25,6 +25,7 @@ from cbsel.records.result import Attempt, Result
 RESULT = "result.json"
 CONFIG = "config.yaml"
 SCHEMA = "schema.json"
+REFERENCE = "reference.json"
 FEATURES = "features.csv"
 REPORT = "report.html"
 STUDY = "study.log"

@@ -40,7 +40,7 @@ _ONLY_BORUTAS = (
     *("max_iter", "alpha", "correction_method", "importance_type", "patience"),
     *("drop_rejected", "rough_fix", "sample_fraction", *_REMOVED_KEYS["boruta"]),
 )
-_ONLY_SMALLESTS = ("max_features", "tolerance", "cv_folds", "max_cost")
+_ONLY_SMALLESTS = ("max_features", "tolerance", "cv_folds", "max_cost", "current")
 
 
 @dataclass
@@ -139,11 +139,16 @@ def migrated_schema(stored: Json | None, config: Json, digest: str) -> Schema:
 
 
 def migrated_study(stored: Json) -> Json:
-    """What a study keeps of its settings. Boruta and RFE once had another default `task_type`, which no run used."""
+    """What a study keeps of its settings.
+
+    Boruta and RFE once had another default `task_type`, which no run used, and `smallest` had no `current`.
+    """
     study = copy.deepcopy(stored)
     for settings in _mapping(study["settings"].get("selector")).values():
         if settings.get("task_type") == "classification":
             settings["task_type"] = "auto"
+        if {"max_cost", "cv_folds", "tolerance"} <= settings.keys():
+            settings.setdefault("current", None)
     return study
 
 

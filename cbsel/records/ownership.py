@@ -19,6 +19,7 @@ from cbsel.records.folder import (
     METHODS_CSV,
     MODEL_FILES,
     MODEL_RECIPE,
+    REFERENCE,
     REPORT,
     RESULT,
     SCHEMA,
@@ -41,6 +42,7 @@ _PAGE = rb"<!doctype html>.{0,500}<title>cbsel"
 _OPENINGS = {
     CONFIG: rb"dataset:\s+name: .*\nscorer:.*\ncompute:",
     SCHEMA: rb'\{\s+"features": \{.*"(?:kind|na_values)": ',
+    REFERENCE: rb'\{"skill":.{0,100},"scores":',
     FEATURES: rb"feature,status,reason,kind",
     REPORT: _PAGE,
     STUDY: rb'\{"op_code"|\Z',
@@ -75,7 +77,7 @@ def run_files(folder: Path) -> list[Path]:
     saved = saved_run(folder)
     if saved is None and not looks_ours(folder / CONFIG):
         return []
-    files = [folder / name for name in (REPORT, FEATURES, SCHEMA, STUDY_LOCK, STUDY, CONFIG)]
+    files = [folder / name for name in (REPORT, FEATURES, REFERENCE, SCHEMA, STUDY_LOCK, STUDY, CONFIG)]
     files = [path for path in files if looks_ours(path)]
     if looks_ours(folder / MODEL_RECIPE, MODEL_RECIPE):
         files = [
@@ -93,7 +95,9 @@ def run_files(folder: Path) -> list[Path]:
 def run_names(folder: Path) -> list[Path]:
     """Where a run may write. Plugins name their own tables, so any CSV file among those counts."""
     tables = folder / TABLES
-    names = [folder / name for name in (RESULT, CONFIG, SCHEMA, FEATURES, REPORT, STUDY, STUDY_LOCK)]
+    names = [
+        folder / name for name in (RESULT, CONFIG, SCHEMA, REFERENCE, FEATURES, REPORT, STUDY, STUDY_LOCK)
+    ]
     model = (folder / MODEL_RECIPE).parent
     names += [model] if model.is_file() else [folder / name for name in (MODEL_RECIPE, *MODEL_FILES.values())]
     return [*names, *(sorted(tables.glob("*.csv")) if tables.is_dir() else [tables])]

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-_PATH_KEYS = ("path", "test_path")
+# By group and key.
+_PATHS = (("dataset", "path"), ("dataset", "test_path"), ("selector", "current"))
 
 
 def with_relative_paths(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -12,6 +13,11 @@ def with_relative_paths(config: Mapping[str, Any]) -> dict[str, Any]:
     project = Path.cwd()
     inside = {key: path for key, path in _paths(config).items() if path.is_relative_to(project)}
     return _with(config, {key: path.relative_to(project).as_posix() for key, path in inside.items()})
+
+
+def paths_in(config: Mapping[str, Any]) -> list[Path]:
+    """What a config reads. It need not be a valid one."""
+    return [path.expanduser() for path in _paths(config).values()]
 
 
 def with_found_paths(config: Mapping[str, Any], folder: Path, ran_in: str | None) -> dict[str, Any]:
@@ -28,11 +34,14 @@ def with_found_paths(config: Mapping[str, Any], folder: Path, ran_in: str | None
     return _with(config, found)
 
 
-def _paths(config: Mapping[str, Any]) -> dict[str, Path]:
-    dataset = config.get("dataset")
-    given = dataset if isinstance(dataset, Mapping) else {}
-    return {key: Path(given[key]) for key in _PATH_KEYS if isinstance(given.get(key), str)}
+def _paths(config: Mapping[str, Any]) -> dict[tuple[str, str], Path]:
+    groups = {name: group for name, group in config.items() if isinstance(group, Mapping)}
+    given = {(group, key): groups.get(group, {}).get(key) for group, key in _PATHS}
+    return {place: Path(path) for place, path in given.items() if isinstance(path, str)}
 
 
-def _with(config: Mapping[str, Any], paths: Mapping[str, str]) -> dict[str, Any]:
-    return {**config, "dataset": {**config["dataset"], **paths}} if paths else dict(config)
+def _with(config: Mapping[str, Any], paths: Mapping[tuple[str, str], str]) -> dict[str, Any]:
+    changed = dict(config)
+    for (group, key), path in paths.items():
+        changed[group] = {**changed[group], key: path}
+    return changed

@@ -19,6 +19,8 @@ from cbsel.records.migrations import FORMAT_VERSION
 from cbsel.records.provenance import commit_of, versions
 from cbsel.table.selection import Description, Plot
 
+MAX_PSI = 0.25
+
 
 class Provenance(Struct, frozen=True):
     # Empty for a run from Python.
@@ -75,11 +77,21 @@ class Check(Struct, frozen=True):
     # Of the table that the list was selected on, and of a second one that steered it.
     digest: str
     steering_digest: str | None = None
-    # Those of the run's model, so that the check tests that very model.
+    # Those of the run's model.
     trees: int | None = None
     variant: dict[str, Any] = {}
     # Once the check is made: why it fails, if it does.
     failures: list[str] | None = None
+    # Its terms: the PSI from which a sure shift of the scores fails it, and the columns whose drift does not.
+    max_psi: float | None = None
+    ignored: list[str] = []
+
+
+class Changes(Struct, frozen=True):
+    """To the list that was in use."""
+
+    added: list[str]
+    removed: list[str]
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -108,6 +120,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     open_dates: list[OpenDate] = []
     drift: Drift | None = None
     check: Check | None = None
+    changes: Changes | None = None
     tuning: Tuning | None = None
     # Each one's `text`, and its own figures.
     analyses: dict[str, dict[str, Any]] = {}

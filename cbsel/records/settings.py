@@ -43,7 +43,9 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: bool = False) -> dict[str, Any]:
+def config_to_repeat(
+    saved: Mapping[str, Any], data: Path | None, has_frame: bool = False, needs_table: bool = True
+) -> dict[str, Any]:
     """A saved config, for this machine. `data` is where its table is now, if that has moved."""
     config = copy.deepcopy(dict(saved))
     config["tune"] |= {"storage": None, "study_name": None}
@@ -53,6 +55,8 @@ def config_to_repeat(saved: Mapping[str, Any], data: Path | None, has_frame: boo
     if data or has_frame:
         name = "file" if dataset["name"] in BUILT_IN_TABLES else dataset["name"]
         dataset |= {"name": name, "path": data and str(data)}
+    elif not needs_table:
+        pass
     elif dataset["path"] and not Path(dataset["path"]).exists():
         raise InputError(f"The run's table, {dataset['path']}, does not exist. Name it {remedy}.")
     elif not dataset["path"] and dataset["name"] not in BUILT_IN_TABLES:

@@ -12,6 +12,7 @@ _BY_CAUSE = {
     "ranks_only": "Use the kept features to rank rows. For predicted values that can be trusted too, add rows or try "
     "scorer=linear.",
     "weak_scorer": "Loosen the scorer's settings, or use scorer=default.",
+    "no_new_rows": "For a verdict, add rows that the current run did not see.",
     "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
     "unsteady_lists": "Add rows: with a fold's rows fewer, the selector finds other columns. Until then, trust "
     "the columns with a high outer_fold_frequency.",
@@ -46,7 +47,9 @@ def _after_verdict(result: Result) -> str:
         return "Read the drift now, and check again once the later rows have their target."
     if not result.dataset.target:
         return "To score the kept features, name a dataset.target."
-    if checked and result.outcome == "not_tested":
+    if checked and evaluation and evaluation.test and result.outcome == "not_tested":
+        if evaluation.test.all is None:
+            return "To compare the list with all features too, name the run's own table with --data."
         return "To compare the list with all features too, add the dropped columns to the later table."
     if not evaluation or not evaluation.test:
         return "For a verdict, use evaluation=auto."
@@ -92,12 +95,17 @@ def _for_drift(result: Result) -> str:
     if not drift:
         return ""
     # What drifted inside the run's own table is old news to a check.
-    if kept := drift.kept or (not result.check and drift.kept_over_time):
+    ignored = result.check.ignored if result.check else ()
+    if kept := [name for name in drift.kept if name not in ignored] or (
+        not result.check and drift.kept_over_time
+    ):
         return (
             f"Before you rely on the list, find out why {listing(kept)} drifted, and drop what will not hold."
         )
-    if drift.target:
+    if drift.target and result.dataset.target not in ignored:
         return "The target has drifted, so train again on recent rows before you rely on the predictions."
+    if result.check and result.check.failures:
+        return "The scores have shifted, so find out what has changed in the rows before you rely on any cut-off."
     return ""
 
 

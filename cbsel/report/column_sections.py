@@ -123,6 +123,10 @@ def leak_rows(result: Result, tables: Tables) -> list[list[str]]:
     return [[name, leaks[name]] for name in open_suspects(result)]
 
 
+def change_rows(result: Result, tables: Tables) -> list[list[str]]:
+    return tables["changes"][["feature", "reason"]].to_numpy().tolist() if result.changes else []
+
+
 def protected_rows(tables: Tables) -> list[dict[str, str]]:
     if "protected_stand_ins" not in tables:
         return []

@@ -108,7 +108,7 @@ def split_table(result: Result) -> list[list[str]]:
     """A header, then a row for each split. Empty for a run that recorded none."""
     dataset = result.dataset
     names = {
-        "selection": "Training" if result.check else "Selection",
+        "selection": "Selection",
         "holdout": "Holdout",
         "second": f"Second table, {dataset.second and dataset.second.name}",
     }
@@ -126,8 +126,17 @@ def row_table(result: Result) -> list[list[str]]:
 
 def _selection(result: Result) -> str:
     if check := result.check:
-        return f"The list comes from an earlier run of the selector {check.selector}, and nothing was selected anew."
+        text = f"The list comes from an earlier run of the selector {check.selector}, and nothing was selected anew."
+        if check.max_psi is not None:
+            text += f" A sure shift of the scores fails the check from a PSI of {check.max_psi:g}."
+        return text + (
+            f" Drift in {listing(check.ignored, MOST_NAMED)} does not fail it." if check.ignored else ""
+        )
     text = f"The features were chosen by {result.method.of(result.selector['name'])}."
+    if result.changes:
+        text += (
+            " It started from the list in use, and changed that only where a fresh list was surely better."
+        )
     if result.tuning:
         text += (
             f" Its settings were the best of {counted(result.tuning.trials, 'trial')} by cross-validation."
@@ -142,13 +151,18 @@ def _testing(result: Result, config: Values) -> str:
     test = evaluation.test
     learner = _LEARNERS[config["scorer"].get("name", "catboost")]
     models = f"One {learner} with the kept features and one with all features"
+    if test and result.check:
+        beside = (
+            " So was one with all features, trained on the run's own table." if test.all is not None else ""
+        )
+        return f"The run's own {learner} was scored on the {test.rows:,} rows of {test.table}.{beside}"
     if not test:
         return f"{models} were cross-validated on the rows that selection saw, which flatters them."
     # The rows that test each size then choose among them too.
     chose_the_size = (
         result.selector["name"] == "smallest"
         and config["evaluation"]["method"] == "auto"
-        and not (result.tuning or result.check)
+        and not (result.tuning or result.check or result.changes)
     )
     if evaluation.method == "nested" and chose_the_size:
         return (
@@ -156,7 +170,11 @@ def _testing(result: Result, config: Values) -> str:
             f"{test.rows:,} in all. Those scores chose the size, and the final list was ranked on all rows."
         )
     if evaluation.method == "nested":
-        opening = "A holdout could not decide, so the" if config["evaluation"]["method"] == "auto" else "The"
+        opening = (
+            "A holdout could not decide, so the"
+            if config["evaluation"]["method"] == "auto" and not result.changes
+            else "The"
+        )
         return (
             f"{opening} whole selection was repeated inside each outer fold, and the final list was selected on all "
             f"rows. {models} were scored on each fold's other rows, {test.rows:,} in all."

@@ -45,6 +45,7 @@ def _content(result: Result, features: pd.DataFrame, tables: Tables, config: Val
         "drift": column_sections.drift_sections(result, features, tables),
         "drift_plots": column_sections.drift_plots(tables),
         "leaks": column_sections.leak_rows(result, tables),
+        "changes": column_sections.change_rows(result, tables),
         "protected": column_sections.protected_rows(tables),
         "small_plots": column_sections.small_plots(tables),
         **selection_view(features, tables, result.plots),

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cbsel.core.wording import counted, number
+from cbsel.core.wording import counted, listing, number
 from cbsel.records.data import DatasetSummary
 from cbsel.records.evaluation import Evaluation, Tuning
-from cbsel.records.result import Result
+from cbsel.records.result import Changes, Result
 from cbsel.report.names import STATUS_WORDS
 from cbsel.report.response import baseline_name, change_text, roles_in_brief
 from cbsel.table.selection import REJECTED, STATUSES, TENTATIVE, Plot
 
 # The statistic under which a selector gives a model's importances, and that for a test's strength.
 IMPORTANCE, EVIDENCE, RANK = "importance", "evidence", "rank"
+MOST_CHANGES = 30
 
 
 def describe_dataset(dataset: DatasetSummary) -> str:
@@ -64,6 +65,14 @@ def headline(result: Result) -> str:
     if excluded := len(result.excluded_features):
         text += f" {counted(excluded, 'other column')} {'was' if excluded == 1 else 'were'} excluded first."
     return text
+
+
+def changes_text(changes: Changes | None, of: str = "The current list") -> str:
+    if changes is None:
+        return ""
+    sides = {"gains": changes.added, "loses": changes.removed}
+    said = [f"{verb} {listing(names, MOST_CHANGES)}" for verb, names in sides.items() if names]
+    return f"{of} {' and '.join(said) or 'stays as it is'}."
 
 
 def open_suspects(result: Result) -> list[str]:

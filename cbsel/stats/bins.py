@@ -1,7 +1,7 @@
 """A column's bins, fixed on one sample and applied to any other. IV, PSI, direction and the plots share them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -75,6 +75,13 @@ class Ranges:
         codes = bin_of[len(last) :][is_code[is_own]]
         return cls(distinct[is_own], edges, bin_of, low[order], high[order], codes)
 
+    def rounded(self) -> "Ranges":
+        """To be saved: the ends of a bin of several values are no longer those of any row."""
+        is_wide = (self.low < self.high) & np.isfinite(self.high - self.low)
+        step = 10 ** np.floor(np.log10(np.where(is_wide, self.high - self.low, 1)) - 1)
+        low, high = np.floor(self.low / step) * step, np.ceil(self.high / step) * step
+        return replace(self, low=np.where(is_wide, low, self.low), high=np.where(is_wide, high, self.high))
+
     @property
     def size(self) -> int:
         return FIRST + len(self.low)
@@ -111,18 +118,13 @@ class LevelBins:
     bin_of: Array
 
     @classmethod
-    def of(cls, codes: Array, others: Array | None = None) -> "LevelBins":
-        """`others` help to say which levels are common, as the luckiest of one sample are rarer in any other."""
+    def of(cls, codes: Array, for_other_rows: bool = False) -> "LevelBins":
+        """The luckiest of many thin levels are rarer in other rows, which must not pass for a shift."""
         counts = np.bincount(codes[codes != MISSING_LEVEL])
         seen = np.flatnonzero(counts)
-        if others is not None:
-            counts = (
-                counts + np.bincount(others[others != MISSING_LEVEL], minlength=len(counts))[: len(counts)]
-            )
         ranked = seen[np.argsort(-counts[seen], kind="stable")]
-        common = ranked[
-            : np.clip(np.count_nonzero(counts[ranked] >= FEWEST_ROWS), COMMONEST_LEVELS, MOST_LEVELS)
-        ]
+        fewest = 0 if for_other_rows and len(seen) > COMMONEST_LEVELS else COMMONEST_LEVELS
+        common = ranked[: np.clip(np.count_nonzero(counts >= FEWEST_ROWS), fewest, MOST_LEVELS)]
         bin_of = np.full(len(counts) + 1, UNSEEN)
         bin_of[seen] = RARE
         bin_of[common] = FIRST + np.arange(len(common))
@@ -142,10 +144,8 @@ class LevelBins:
 Binning = Ranges | LevelBins
 
 
-def bins_of(
-    values: Array, categorical: bool, weight: Array | None = None, others: Array | None = None
-) -> Binning:
-    return LevelBins.of(values, others) if categorical else Ranges.of(values, weight)
+def bins_of(values: Array, categorical: bool, weight: Array | None = None) -> Binning:
+    return LevelBins.of(values) if categorical else Ranges.of(values, weight)
 
 
 def in_drawing_order(places: Array) -> list[int]:

@@ -68,23 +68,25 @@ def make_holdout(table: Table, fraction: float, seed: int, *, stratify: bool = T
     return _checked(~tested, tested)
 
 
-def behind_the_gap(table: Table, folds: Iterable[Fold]) -> list[Fold]:
-    """Without the training rows that lie within the table's gap, or any fold that has too few others."""
-    if table.settled is None or table.time is None:
-        return list(folds)
-    trimmed = []
+def fair_folds(table: Table, folds: Iterable[Fold]) -> list[Fold]:
+    """No row within the table's gap trains, and none that was seen before tests. A fold with too few others goes."""
+    fair = []
     for fold in folds:
-        settled = table.settled[min(table.time[fold.test].min(), len(table.settled) - 1)]
-        train = fold.train[table.time[fold.train] < settled]
-        if 2 * len(train) >= min(len(fold.train), len(fold.test)):
-            trimmed.append(Fold(train, fold.test))
-    return trimmed
+        train, test = fold.train, fold.test
+        if table.was_seen is not None:
+            test = test[~table.was_seen[table.rows[test]]]
+        if table.settled is not None and table.time is not None and len(test):
+            settled = table.settled[min(table.time[test].min(), len(table.settled) - 1)]
+            train = train[table.time[train] < settled]
+        if len(test) and 2 * len(train) >= min(len(fold.train), len(test)):
+            fair.append(Fold(train, test))
+    return fair
 
 
 def folds_to_score(table: Table, count: int, seed: int) -> list[Fold]:
-    """They keep any gap, unless these rows span too little for it, as those of an early fold may."""
+    """They are fair, unless these rows are too few for that, as those of an early fold may be."""
     folds = make_folds(table, count, seed)
-    return behind_the_gap(table, folds) or folds
+    return fair_folds(table, folds) or folds
 
 
 def subsample(table: Table, fraction: float, rng: np.random.Generator) -> Array:

@@ -90,6 +90,8 @@ class Table(RoleValues):
     split: Split = "both"
     # Under a gap, for each time and lastly for a second table: how many of the first times may train for it.
     settled: Array | None = field(default=None, repr=False)
+    # For each row of the file, whether it helped to choose a list that is in use.
+    was_seen: Array | None = field(default=None, repr=False)
     # Features that stay or go together, by the block's name; and the price of a block or of a feature in none.
     blocks: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     costs: Mapping[str, float] = field(default_factory=dict, repr=False)
@@ -107,7 +109,7 @@ class Table(RoleValues):
 
     def __getstate__(self) -> dict[str, Any]:
         """What no fit reads does not travel to workers."""
-        return self.__dict__ | {"second": None, "every_row": None, "file_rows": None}
+        return self.__dict__ | {"second": None, "every_row": None, "file_rows": None, "was_seen": None}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -223,6 +225,7 @@ class Table(RoleValues):
             rows=np.append(self.rows, second.rows),
             target=self.y.followed_by(second.y),
             copies=copies,
+            was_seen=None,
             second=None,
             _column_digests={},
             **roles,

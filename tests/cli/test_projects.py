@@ -5,13 +5,14 @@ import json
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
-from support import QUICK, small_frame
+from support import QUICK, SMALL_MODELS, small_frame
 
 import cbsel
 
@@ -119,3 +120,33 @@ def test_mlflow_gets_a_sweep_as_the_parent_of_its_jobs(project, monkeypatch, tmp
     assert jobs[0].data.params["dataset.target"] == "y"
     assert "report.html" in [file.path for file in client.list_artifacts(jobs[0].info.run_id)]
     assert "leaderboard.html" in [file.path for file in client.list_artifacts(parent.info.run_id)]
+    download = client.download_artifacts(jobs[0].info.run_id, "", str(tmp_path / "download"))
+    assert cbsel.load_run(download).result == cbsel.load_run(ran.folder / "0").result
+
+
+def test_mlflow_gets_only_the_runs_own_files_under_the_active_runs_experiment(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    import mlflow
+
+    Path("out").mkdir()
+    Path("out/notes.txt").write_text("mine", "utf-8")
+    experiment = mlflow.create_experiment("risk")
+    with mlflow.start_run(experiment_id=experiment):
+        run("selector=iv", "tracking=mlflow", "hydra.run.dir=out")
+        cbsel.run("data.csv", "y", selector="iv", evaluation="holdout", tracking="mlflow", **SMALL_MODELS)
+    _, *children = mlflow.MlflowClient().search_runs([experiment], order_by=["start_time"])
+    assert len(children) == 2
+    for child in children:
+        download = Path(mlflow.artifacts.download_artifacts(run_id=child.info.run_id))
+        assert (
+            not (download / "notes.txt").exists() and len(cbsel.load_run(download).predict("data.csv")) == 240
+        )
+
+
+def test_a_dead_mlflow_server_costs_a_warning_with_its_cause(run, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}")
+        ran = run("selector=iv", "evaluation=none", "tracking=mlflow")
+    assert "Connection refused" in ran.err and "hunter2" not in ran.err

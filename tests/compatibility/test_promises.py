@@ -262,6 +262,14 @@ def test_a_model_with_roles_dates_and_text_predicts_what_it_did(cli, name):
         assert pd.read_csv("scores.csv")["prediction"].tolist() == pytest.approx(stored, rel=1e-9)
 
 
+@pytest.mark.parametrize("name", ["survival", "exposure"])
+def test_such_a_run_is_checked_beside_its_table_unless_that_has_changed(cli, name):
+    unpack(FORMAT_2)
+    assert cli("check", name, "new_patients.csv").result["drift"]["score_psi"] is not None
+    pd.read_csv("patients.csv")[1:].to_csv("patients.csv", index=False)
+    assert "That table has changed" in cli("check", name, "new_patients.csv").err
+
+
 def test_a_sweep_gives_the_answer_that_it_stored(cli):
     unpack(FORMAT_2)
     stored, methods = pd.read_csv("sweep/methods.csv"), cbsel.load_sweep("sweep").methods

@@ -1,14 +1,16 @@
 """`check --strict` as a gate."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from support import despite
+from sklearn.metrics import roc_auc_score
+from support import despite, target_shift
 
 import cbsel
 from cbsel.datasets.arguments import table_from_frame
-from cbsel.drift.features import Pair
-from cbsel.drift.outcomes import target_shift
 
 KEYWORDS = {
     "selector": "iv",
@@ -100,7 +102,7 @@ def test_columns_that_come_to_life_are_named():
 def test_a_mean_has_drifted_if_the_change_is_sure_and_a_fifth_of_a_standard_deviation(shift, rows, drifted):
     y = np.random.default_rng(0).normal(size=2 * rows) + np.repeat([0, shift], rows)
     table = table_from_frame(pd.DataFrame({"x": y}), y)
-    found = target_shift(Pair.of(*map(table.take, np.split(np.arange(2 * rows), 2))))
+    found = target_shift(*map(table.take, np.split(np.arange(2 * rows), 2)))
     assert (found.drifted, found.after) == (drifted, pytest.approx(y[rows:].mean()))
 
 
@@ -115,3 +117,64 @@ def test_rows_with_hardly_an_outcome_yet_are_checked_for_drift(cli, dev):
 def test_predict_names_a_column_that_has_been_emptied(dev):
     with pytest.warns(cbsel.CbselWarning, match="no value at all in 'a'"):
         cbsel.load_run(dev).predict(month(1, rows=50).assign(a=np.nan))
+
+
+@pytest.mark.parametrize("scorer", ["default", "lightgbm", "linear"])
+def test_the_gate_judges_the_saved_model_whatever_became_of_its_table(cli, scorer):
+    month(0).to_csv("dev.csv", index=False)
+    run = cbsel.run("dev.csv", "y", evaluation="holdout", **KEYWORDS | {"scorer": scorer})
+    later = month(1, effect=-1)
+    later.to_csv("later.csv", index=False)
+    month(2, effect=-1).to_csv("dev.csv", index=False)
+    run.save("run")
+    for _ in range(2):
+        ran = cli("check", "run", "later.csv", "--strict")
+        score = roc_auc_score(later["y"], run.predict(later)["prediction"])
+        assert ran.status == 1 and ran.result["evaluation"]["test"]["selected"] == pytest.approx(score)
+        assert (
+            ran.out.startswith("The check failed: the model has decayed")
+            and "worse than a constant" in ran.out
+        )
+        Path("dev.csv").unlink(missing_ok=True)
+    assert cli("replay", ran.folder, "--strict").status == 0
+
+
+def test_a_run_without_a_summary_of_its_rows_needs_its_table_unchanged(cli, dev):
+    shutil.copytree(dev, "older")
+    Path("older/reference.json").unlink()
+    month(1).to_csv("later.csv", index=False)
+    checks = [cli("check", folder, "later.csv", "--strict") for folder in ("older", dev)]
+    assert checks[0].status == 0 and checks[0].result["drift"] == checks[1].result["drift"]
+    refused = cli("check", "older", "later.csv", "--data", "later.csv")
+    assert refused.status == 2 and "That table has changed" in refused.err
+
+
+def test_the_terms_of_the_gate_are_the_teams_own_and_are_recorded(cli):
+    def many(seed, shift):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(shift, size=(3000, 10))).add_prefix("x")
+        return frame.assign(y=frame.sum(axis=1) + 3 * rng.normal(size=3000))
+
+    keys = KEYWORDS | {"selector": {"name": "fixed", "features": "*"}, "scorer": "linear"}
+    cbsel.run(many(0, 0), "y", evaluation="holdout", **keys).save("run")
+    many(1, 0.2).drop(columns="y").to_csv("all.csv", index=False)
+    many(1, 0).assign(x0=lambda rows: rows["x0"] + 0.6).drop(columns="y").to_csv("one.csv", index=False)
+    ran = cli("check", "run", "all.csv", "--strict")
+    assert (ran.status, ran.result["drift"]["kept"]) == (1, []) and "the scores have shifted" in ran.out
+    assert ran.result["drift"]["score_psi"] == pytest.approx(0.2**2 * 10, abs=0.08)
+    assert cli("check", "run", "all.csv", "--strict", "--max-psi", "0.6").status == 0
+    assert cli("check", "run", "one.csv", "--strict").status == 1
+    ran = cli("check", "run", "one.csv", "--strict", "--ignore", "x0", "--max-psi", "0.2")
+    assert (ran.status, ran.result["drift"]["kept"]) == (0, ["x0"])
+    assert (ran.result["check"]["ignored"], ran.result["check"]["max_psi"]) == (["x0"], 0.2)
+    assert "no column 'x00' to ignore" in cli("check", "run", "one.csv", "--ignore", "x00").err
+
+
+def test_the_folder_knows_its_rows_and_holds_none_of_their_values(cli):
+    frame = month(0, rows=500).assign(a=lambda rows: rows["a"] + np.random.default_rng(0).random(500) / 1e3)
+    text = (cbsel.run(frame, "y", evaluation="holdout", **KEYWORDS).save("run") / "reference.json").read_text(
+        "utf-8"
+    )
+    assert not any(f"{value:.9f}"[:-1] in text for value in frame["a"])
+    pd.concat([frame, month(1, rows=300)]).to_csv("later.csv", index=False)
+    assert cli("check", "run", "later.csv").result["evaluation"]["test"]["rows"] == 300

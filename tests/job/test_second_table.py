@@ -109,12 +109,15 @@ def test_roles_and_kept_dates_reach_the_second_table(quick):
 
 
 @despite("own table has changed")
-def test_a_stored_run_needs_its_frame_again(first, later):
+def test_a_stored_run_needs_its_frame_only_to_compare_with_all_features(first, later):
+    with_table = first.check(later, verbose=False).result["evaluation"]["test"]
     for stored in (cbsel.load_run(first.save("first")), pickle.loads(pickle.dumps(first))):
-        with pytest.raises(InputError, match="data="):
-            stored.check(later)
+        test = stored.check(later, verbose=False).result["evaluation"]["test"]
+        assert (test["selected"], test["all"]) == (with_table["selected"], None)
+    assert stored.check(later, data=small_frame(), verbose=False).result["evaluation"]["test"] == with_table
     checked = stored.check(later, data=small_frame(250), verbose=False)
     assert warned(checked, "own table has changed") and json.dumps(checked.result)
+    assert checked.result["evaluation"]["test"] == test
 
 
 def test_protected_columns_are_no_features_and_their_stand_ins_are_named(quick):

@@ -78,7 +78,7 @@ def test_a_rate_that_falls_away_only_at_the_end_may_be_unfinished(share_in, is_n
 
 
 def season(cycles, slope_at_the_end=1, trend=0, rows=1200):
-    rng, along = np.random.default_rng(0), np.arange(rows) // 4 / (rows // 4)
+    rng, along = np.random.default_rng(1), np.arange(rows) // 4 / (rows // 4)
     index = 100 + 50 * np.cos(2 * np.pi * cycles * along)
     y = (
         np.where(along > 0.7, slope_at_the_end, 1) * (index - 100)

@@ -98,6 +98,8 @@ def parse_config(
     check_keys(values["correction"], ["method"], "correction.")
     if selector is None:
         values["selector"] = _complete_selector(values["selector"])
+        if isinstance(current := values["selector"].get("current"), str):
+            values["selector"]["current"] = str(Path(current).expanduser().absolute())
         selector = registry().build(values["selector"], values["seed"])
     _warn_of_unused(selector, groups["tune"])
     _set_correction(selector, values["correction"].get("method"), groups["tune"])
@@ -125,13 +127,6 @@ def parse_config(
         values["seed"],
         values,
     )
-
-
-def input_paths(values: Mapping[str, Any]) -> list[Path]:
-    """The tables that a config reads. It need not be a valid one."""
-    dataset = values.get("dataset")
-    given = dataset.items() if isinstance(dataset, Mapping) else ()
-    return [Path(str(path)).expanduser() for key, path in given if str(key).endswith("path") and path]
 
 
 def _complete_selector(settings: Mapping[str, Any]) -> dict[str, Any]:

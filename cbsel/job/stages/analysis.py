@@ -12,7 +12,6 @@ from cbsel.core.findings import warn
 from cbsel.core.saved_model import SavedModel
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.stages.assessment import Assessment
-from cbsel.job.stages.drift import drift_of_scores
 from cbsel.job.stages.inputs import Inputs
 from cbsel.job.stages.resources import Resources
 from cbsel.records.result import ModelSummary
@@ -24,19 +23,15 @@ class Analysed:
     protected: dict[str, pd.DataFrame] = field(default_factory=dict)
     model: SavedModel | None = None
     summary: ModelSummary | None = None
-    score_psi: float | None = None
     # Whether time ran out, here or earlier.
     partial: bool = False
 
 
-def analyse(
-    config: RunConfig, inputs: Inputs, resources: Resources, assessment: Assessment, trees: int | None = None
-) -> Analysed:
-    """`trees` is the model's size, if that is known without a verdict."""
+def analyse(config: RunConfig, inputs: Inputs, resources: Resources, assessment: Assessment) -> Analysed:
     analysed = Analysed(partial=assessment.partial)
     try:
         if not analysed.partial:
-            _fill(analysed, config, inputs, resources, assessment, trees)
+            _fill(analysed, config, inputs, resources, assessment)
     except OutOfTime:
         analysed.partial = True
     if analysed.partial:
@@ -50,7 +45,6 @@ def _fill(
     inputs: Inputs,
     resources: Resources,
     assessment: Assessment,
-    trees: int | None,
 ) -> None:
     """Step by step, so that what ended in time stays."""
     dataset, rows, scorer = inputs.dataset, assessment.rows, resources.scorer
@@ -63,7 +57,6 @@ def _fill(
         if effects := effects_in(analysed.model, kept):
             analysed.results["effects"] = effects
     if scorer:
-        analysed.score_psi = drift_of_scores(assessment, inputs, scorer, trees)
         subject = Subject(rows.table.with_features(selected), scorer, rows.holdout, _file_rows(inputs))
         for analysis in config.analyses:
             analysed.results[analysis.name] = analysis.run(subject)

@@ -14,6 +14,7 @@ from cbsel.core.errors import InputError, OutOfTime, in_time
 from cbsel.core.findings import unheard
 from cbsel.engine import Engine
 from cbsel.judging.comparison import ALL, KEPT, Comparison, Predicted, compare
+from cbsel.judging.decay import UnseenSkill
 from cbsel.judging.judgement import MODELS, judge, missing_outcomes
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.partition import Partition, folds_beside, has_small_holdout
@@ -42,6 +43,7 @@ class Assessment:
     # The tree counts of the models with the selected features and with all.
     trees: Sequence[int] = ()
     comparison: Comparison | None = None
+    unseen_skill: UnseenSkill | None = None
     # Time ran out after the selection.
     unscored: bool = False
     open_dates: Sequence[OpenDate] = ()
@@ -82,15 +84,11 @@ def assess(
     scorer: Scorer | None,
     options: EvaluationOptions,
     in_folds: Selector | None = None,
-    trees: int | None = None,
 ) -> Assessment:
-    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored.
-
-    `trees` fixes the size of the model with the selected features.
-    """
+    """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
     if scorer is None or options.method == "none":
         return Assessment(selector.run(rows.seen, engine), rows)
-    assessor = _Assessor(selector, in_folds or selector, rows, engine, scorer, options, trees)
+    assessor = _Assessor(selector, in_folds or selector, rows, engine, scorer, options)
     if isinstance(selector, SmallestSet) and judges_itself(selector, rows, options):
         return assessor.by_its_own_loop(selector)
     return assessor.assess()
@@ -110,7 +108,6 @@ class _Assessor:
     engine: Engine
     scorer: Scorer
     options: EvaluationOptions
-    trees: int | None
 
     def assess(self) -> Assessment:
         """The model of all features and any outer folds do not wait for the selection, so all go side by side."""
@@ -121,7 +118,7 @@ class _Assessor:
         def selected_and_tested() -> tuple[SelectionResult, _Tested | None]:
             selection = first or self.selector.run(rows.seen, self.engine)
             return selection, None if selection.partial else in_time(
-                self._tested, selection.selected_features, self.trees
+                self._tested, selection.selected_features
             )
 
         works: list[Callable[[], Any]] = [
@@ -152,7 +149,7 @@ class _Assessor:
         """On the folds that any other selector would be tested on, the holdout first."""
         rows, table, scorer = self.rows, self.rows.table, self.scorer
         assert rows.holdout is not None
-        if missing_outcomes(rows.seen, table.take(rows.holdout.test)):
+        if missing_outcomes(rows.seen.y.constant, table.take(rows.holdout.test)):
             return self.assess()
         folds = [rows.holdout]
         # With two dates there are no others.
@@ -194,7 +191,7 @@ class _Assessor:
         if self.options.method != "auto" or rows.second or self.options.every_row is False:
             return False
         found = compare(rows.table, [on_holdout.predicted], self.scorer)
-        if missing_outcomes(rows.seen, found.tested):
+        if missing_outcomes(rows.seen.y.constant, found.tested):
             return False
         if self.options.every_row:
             return True
@@ -232,10 +229,9 @@ class _Assessor:
         rows = Partition(table, table, outer_folds=[on_holdout.predicted.fold, *further])
         return self._concluded(selection, score, every, rows, [on_holdout, *outer])
 
-    def _tested(self, features: Sequence[str], trees: int | None = None) -> _Tested:
+    def _tested(self, features: Sequence[str]) -> _Tested:
         rows = self.rows
         score = self.scorer.score(rows.seen, features)
-        score = replace(score, trees=trees or score.trees)
         jobs = [(rows.table.with_features(features), rows.holdout)] if rows.holdout else []
         return _Tested(score, self.scorer.predict(jobs, [score.trees] * len(jobs)))
 

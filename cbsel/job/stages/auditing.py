@@ -53,7 +53,13 @@ def with_entities_as_groups(inputs: Inputs, config: RunConfig, spared: Collectio
     reasons = dict.fromkeys(names, "Identifier: it names the repeated entities.")
     table = replace(table, group=labels)
     unseen = replace(inputs.unseen, table=second.table) if inputs.unseen and second else None
-    grouped = Inputs(replace(dataset, table=table), inputs.summary, Partition(table, table), second, unseen)
+    grouped = replace(
+        inputs,
+        dataset=replace(dataset, table=table),
+        rows=Partition(table, table),
+        second=second,
+        unseen=unseen,
+    )
     return _without(grouped, reasons)
 
 

@@ -35,6 +35,8 @@ class Inputs:
     signs: Sequence[Sign] = ()
     # For each date that predicts the target and may be the rows' own clock: the parts that are withheld.
     trends: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Whether nearly all the rows helped to choose the list that is in use.
+    has_no_new_rows: bool = False
 
     @property
     def suspects(self) -> list[str]:
@@ -67,29 +69,36 @@ def as_inputs(dataset: Dataset, job: Job, config: RunConfig) -> Inputs:
 def with_second_table(inputs: Inputs, second: SecondTable, config: RunConfig, steered: bool) -> Inputs:
     """`steered` says that the list was, or will be, chosen with that table in view."""
     first, table = inputs.dataset, second.table
-    summary = SecondSummary(
-        name=second.name,
-        rows=len(table),
-        shared_rows=second.shared_rows,
-        shared_groups=second.shared_groups,
-        digest=digest(table.digest, table.features),
-        feature_digest=second.feature_digest,
-        steered=steered,
-    )
     shared = replace(first.table.with_features(table.features), second=table if steered else None)
     lacking = dict.fromkeys(second.lacking, f"Not usable in {second.name}.")
-    unseen = None
-    if table.target:
-        unseen = Unseen(second.name, table, _caveat(second, steered), len(second.lacking))
-        if (method := config.evaluation.method) in ("nested", "cv"):
-            warn(SETTING, f"evaluation={method} has no effect, as the verdict comes from the second table.")
+    unseen = unseen_in(second, steered)
+    if unseen and (method := config.evaluation.method) in ("nested", "cv"):
+        warn(SETTING, f"evaluation={method} has no effect, as the verdict comes from the second table.")
     return Inputs(
         replace(first, table=shared, excluded=first.excluded | lacking),
-        msgspec.structs.replace(inputs.summary, second=summary),
+        msgspec.structs.replace(inputs.summary, second=second_summary(second, steered)),
         Partition(shared, shared),
         second,
         unseen,
     )
+
+
+def second_summary(second: SecondTable, steered: bool) -> SecondSummary:
+    return SecondSummary(
+        name=second.name,
+        rows=len(second.table),
+        shared_rows=second.shared_rows,
+        shared_groups=second.shared_groups,
+        digest=digest(second.table.digest, second.table.features),
+        feature_digest=second.feature_digest,
+        steered=steered,
+    )
+
+
+def unseen_in(second: SecondTable, steered: bool) -> Unseen | None:
+    if second.table.target is None:
+        return None
+    return Unseen(second.name, second.table, _caveat(second, steered), len(second.lacking))
 
 
 def split(inputs: Inputs, config: RunConfig) -> Inputs:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.dates.timeline import Timeline
-from cbsel.datasets.rows import RowCounts
 from cbsel.datasets.second_table import SecondTable
 from cbsel.judging.partition import Partition
 from cbsel.records.data import FileRows, SplitSummary
@@ -37,22 +36,19 @@ def splits(dataset: Dataset, second: SecondTable | None, rows: Partition) -> lis
         named.append(("holdout", rows.table.take(rows.holdout.test), dataset.timeline))
     if second:
         named.append(("second", second.table, second.timeline))
-    return [SplitSummary(name, **_counts(own, timeline)) for name, own, timeline in named]
+    return [split_summary(*each) for each in named]
 
 
 def row_counts(name: str, dataset: Dataset, second: SecondTable | None) -> list[FileRows]:
     files = [(name, dataset.row_counts)]
     if second and second.shares_file:
         files = [(name, dataset.row_counts + second.row_counts)]
-    elif dataset.later:
-        # A check tests on another table, and has no use for the rows that its run tested on.
-        files = [(name, dataset.row_counts + RowCounts(0, len(dataset.later.frame), 0, 0))]
     if second and not second.shares_file:
         files.append((second.name, second.row_counts))
     return [FileRows(name, counts.total, **asdict(counts)) for name, counts in files]
 
 
-def _counts(table: Table, timeline: Timeline | None) -> dict[str, Any]:
+def split_summary(name: str, table: Table, timeline: Timeline | None) -> SplitSummary:
     counts: dict[str, Any] = {"rows": len(table)}
     if table.target:
         counts |= table.target.tally()
@@ -60,4 +56,4 @@ def _counts(table: Table, timeline: Timeline | None) -> dict[str, Any]:
         counts["groups"] = len(np.unique(table.group))
     if table.time is not None and timeline is not None:
         counts["period"] = [timeline.text(rank) for rank in (table.time.min(), table.time.max())]
-    return counts
+    return SplitSummary(name, **counts)

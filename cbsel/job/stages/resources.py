@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 from cbsel.core.errors import in_time
 from cbsel.core.findings import warn
 from cbsel.core.settings import check_settings
+from cbsel.datasets.schema.schema import Schema
 from cbsel.datasets.screening.hazards import screen
 from cbsel.engine import Engine
+from cbsel.engine.cache import Cache
 from cbsel.engine.compute import workers_and_cache
+from cbsel.engine.workers import Workers
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.context import Context, Journal
 from cbsel.job.stages.inputs import Inputs
@@ -43,23 +46,9 @@ def resources_for(config: RunConfig, inputs: Inputs, context: Context) -> Iterat
         deadline = time.monotonic() - context.timings["reading"] + FITTING_SHARE * config.compute.max_seconds
 
     with workers_and_cache(config.compute) as (workers, cache):
-        engine = Engine(
-            workers,
-            cache,
-            config.catboost,
-            config.seed,
-            progress=context.observer.progress,
-            deadline=deadline,
-        )
-        judge = replace(
-            engine,
-            params=config.scorer.params,
-            root_seed=config.scorer_seed,
-            role="scorer",
-            learner=config.scorer.learner(inputs.dataset.schema),
-        )
-        engine = replace(engine, judge=judge, tolerance=config.evaluation.tolerance)
-        found = Resources(engine, _scorer(config, inputs, judge), config.selector, config.selector)
+        engine = engines_for(config, inputs.dataset.schema, workers, cache, context, deadline)
+        assert engine.judge is not None
+        found = Resources(engine, _scorer(config, inputs, engine.judge), config.selector, config.selector)
         for member in config.selector.walk():
             check_settings(member)
             member.check(table)
@@ -69,6 +58,25 @@ def resources_for(config: RunConfig, inputs: Inputs, context: Context) -> Iterat
         screen(table, inputs.rows.seen, config.evaluation.fold_count)
         context.before_fitting(config, inputs.summary, engine.counts)
         yield found
+
+
+def engines_for(
+    config: RunConfig,
+    schema: Schema,
+    workers: Workers,
+    cache: Cache,
+    context: Context,
+    deadline: float | None = None,
+) -> Engine:
+    """The selector's, whose `judge` is the scorer's."""
+    engine = Engine(
+        workers, cache, config.catboost, config.seed, progress=context.observer.progress, deadline=deadline
+    )
+    learner = config.scorer.learner(schema)
+    judge = replace(
+        engine, params=config.scorer.params, root_seed=config.scorer_seed, role="scorer", learner=learner
+    )
+    return replace(engine, judge=judge, tolerance=config.evaluation.tolerance)
 
 
 def readied(resources: Resources, config: RunConfig, inputs: Inputs, context: Context) -> Resources:

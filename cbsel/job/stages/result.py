@@ -1,43 +1,33 @@
 """The stage that gathers what the others found into all that a `Run` holds."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict
 
 import msgspec
 import pandas as pd
 
-from cbsel.core.saved_model import SavedModel
 from cbsel.datasets.dataset import Dataset
-from cbsel.datasets.schema.schema import Schema
 from cbsel.engine.engine import FitCounts
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.job import Job
 from cbsel.job.stages.analysis import Analysed
 from cbsel.job.stages.assessment import Assessment
+from cbsel.job.stages.current import changes_table, current_of
 from cbsel.job.stages.drift import drift_of
 from cbsel.job.stages.inputs import Inputs
 from cbsel.job.stages.profile import column_tables, row_counts, splits
+from cbsel.job.stages.reference import reference_of
+from cbsel.job.stages.saved_model import model_of
 from cbsel.job.stages.source_columns import by_source, derived_table, model_inputs, with_withheld
 from cbsel.leaks.facet import has_rows_to_audit
+from cbsel.records.contents import Contents
 from cbsel.records.data import Costs
-from cbsel.records.result import Result
+from cbsel.records.result import Changes, Result
 from cbsel.selectors.parameters import SHARED_PARAMETERS
 from cbsel.selectors.stand_ins import with_stand_ins
 from cbsel.table.blocks import cost_of
 from cbsel.table.selection import EXCLUDED, REJECTED, SELECTED, STATUSES, TENTATIVE, Description
 from cbsel.table.table import Table
-
-
-@dataclass(frozen=True)
-class Contents:
-    result: Result
-    # With every default spelt out.
-    config: dict[str, Any]
-    schema: Schema
-    features: pd.DataFrame
-    tables: dict[str, pd.DataFrame]
-    model: SavedModel | None
 
 
 def gather(
@@ -47,10 +37,15 @@ def gather(
     metrics = with_withheld(with_stand_ins(selection, dataset.table), inputs, assessment.open_dates)
     features = _features(dataset, by_source(metrics, dataset.table, assessment.open_dates))
     tables = column_tables(dataset, rows.seen, selection.selected_features)
-    drift, drift_tables = drift_of(dataset, inputs.second, selection.selected_features, analysed.score_psi)
-    tables |= drift_tables
+    kept = selection.selected_features
+    model = model_of(analysed.model, dataset, kept, config) if analysed.model else None
+    reference = reference_of(dataset, kept, model, assessment.unseen_skill)
+    drifted = drift_of(dataset, inputs.second, kept, reference, model)
+    tables |= drifted.tables if drifted else {}
     if for_model := model_inputs(selection, metrics, dataset.table):
         tables["derived"] = derived_table(metrics, dataset.table)
+    if (current := current_of(config.selector)) and not analysed.partial:
+        tables["changes"] = changes_table(current, selection, dataset)
     if inputs.signs:
         tables["leaks"] = pd.DataFrame(map(asdict, inputs.signs)).rename(columns={"kind": "sign"})
     tables |= selection.tables | assessment.tables | analysed.protected
@@ -81,7 +76,8 @@ def gather(
         audited_rows=len(inputs.rows.seen) if has_rows_to_audit(inputs.rows.seen) else None,
         suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],
         open_dates=list(assessment.open_dates),
-        drift=drift,
+        drift=drifted.summary if drifted else None,
+        changes=_changes(tables["changes"]) if current and not analysed.partial else None,
         tuning=selection.config.get("tuning"),
         analyses={name: {"text": found.text, **found.summary} for name, found in analysed.results.items()},
         tables=list(tables),
@@ -89,7 +85,7 @@ def gather(
         fits=counts.fits,
         provenance=job.provenance(),
     )
-    return Contents(result, config.values, dataset.schema, features, tables, analysed.model)
+    return Contents(result, config.values, dataset.schema, features, tables, analysed.model, reference)
 
 
 def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
@@ -106,6 +102,12 @@ def _features(dataset: Dataset, metrics: pd.DataFrame) -> pd.DataFrame:
     )
     frame.insert(2, "kind", list(dataset.kinds.values()))
     return frame.reset_index()
+
+
+def _changes(frame: pd.DataFrame) -> Changes:
+    return Changes(
+        *(frame.loc[frame["change"] == change, "feature"].tolist() for change in ("added", "removed"))
+    )
 
 
 def _cost(table: Table, selected: Sequence[str]) -> Costs | None:

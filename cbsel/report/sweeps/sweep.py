@@ -22,7 +22,9 @@ from cbsel.records.folder import (
 )
 from cbsel.records.migrations import FORMAT_VERSION
 from cbsel.records.ownership import POOLED_CSV, looks_ours, refuse_strangers
+from cbsel.records.result import Changes
 from cbsel.report.rendering import render
+from cbsel.report.summary import changes_text
 from cbsel.report.sweeps import page
 from cbsel.report.sweeps.answer import answer, lead_for, notes
 from cbsel.report.sweeps.frames import jobs_frame, pooled_frame
@@ -102,6 +104,19 @@ class Sweep:
         """Which method to adopt and why, in a few sentences."""
         return answer(self._standings, len(self._tables), lead_for(self._tables))
 
+    @cached_property
+    def _changes(self) -> Changes | None:
+        """From the first to the second, if there are just two runs and they have one target."""
+        results = [job.result for job in self._jobs]
+        if len(results) != 2 or len({result.dataset and result.dataset.target for result in results}) > 1:
+            return None
+        if any(result.status != "complete" for result in results):
+            return None
+        first, second = (result.selected_features for result in results)
+        return Changes(
+            [name for name in second if name not in first], [name for name in first if name not in second]
+        )
+
     def __repr__(self) -> str:
         return f"<Sweep: {self.answer}>"
 
@@ -159,6 +174,13 @@ def overall_view(sweep: Sweep) -> dict[str, Any]:
     return view | {"notes": notes(sweep._standings, sweep._tables)}
 
 
+def changes_between(sweep: Sweep) -> str:
+    if sweep._changes is None:
+        return ""
+    first, second = (job.name for job in sweep._jobs)
+    return changes_text(sweep._changes, of=f"From {first} to {second}, the list")
+
+
 def sweep_result(sweep: Sweep) -> dict[str, Any]:
     """What sweep.json holds. Its status is that of the job that fared worst."""
     jobs = [
@@ -183,6 +205,7 @@ def sweep_result(sweep: Sweep) -> dict[str, Any]:
             "jobs": jobs,
             "methods": methods,
             "answer": sweep.answer,
+            "changes": sweep._changes,
         }
     )
 
@@ -207,6 +230,7 @@ def _page(sweep: Sweep, frame: str, links: dict[str, str]) -> str:
         "leaderboard.html",
         frame=frame,
         overall=overall_view(sweep),
+        changes=changes_between(sweep),
         tables=[page.table_view(table, colours) for table in sweep._tables[: page.MOST_TABLES]],
         table_count=len(sweep._tables),
         jobs=jobs[_SHOWN_OF_JOBS].sort_index(),

@@ -11,6 +11,7 @@ import pandas as pd
 from cbsel.core.wording import counted, listing, number
 from cbsel.judging.trial import InFold, Trial
 from cbsel.selectors.smallest.loop import Found
+from cbsel.selectors.smallest.revision import Revision
 from cbsel.selectors.smallest.trades import Bargain
 from cbsel.table.blocks import cost_of, places_of, required, units_of, within_budget
 from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
@@ -33,6 +34,8 @@ class Account:
     # The reason for each of those.
     left_out: Mapping[str, str]
     budget: float | None
+    # What became of the list in use, if there is one. It is then the bargain.
+    revision: Revision | None = None
 
     def result(self, description: Description) -> SelectionResult:
         curve, remedy = self._curve(), self._remedy()
@@ -49,7 +52,7 @@ class Account:
         found, kept = self.found, self.bargain.rung
         bench = found.ladder.bench
         traded = bench.ladder([found.ladder.rungs[0], kept]).beside_all([1] * len(bench.folds))
-        cross_chosen = traded if self.bargain.trades else found.ladder.beside_all(found.cross_chosen())
+        cross_chosen = found.ladder.beside_all(found.cross_chosen()) if self._is_the_walks else traded
         folds = list(map(InFold, kept.by_fold, traded))
         return Trial(
             folds,
@@ -57,8 +60,12 @@ class Account:
             bench.scorer,
             bench.trees,
             found.full_trees,
-            is_a_guess=found.choice.ground == "guess",
+            is_a_guess=found.choice.ground == "guess" and self.revision is None,
         )
+
+    @property
+    def _is_the_walks(self) -> bool:
+        return not self.bargain.trades and self.revision is None
 
     @property
     def _kept(self) -> int:
@@ -82,6 +89,8 @@ class Account:
             "smallest_size": pd.Series(smallest, dtype="Int64"),
             "fold_frequency": np.mean(by_fold, axis=0),
         }
+        if self.revision:
+            columns["gain"] = pd.Series(self.revision.gains, dtype=float)
         return pd.DataFrame(columns, index=features)
 
     def _ranks(self) -> dict[str, int]:
@@ -95,6 +104,12 @@ class Account:
         return places_of(table, order)
 
     def _reason(self, is_kept: bool, rank: int) -> str:
+        if self.revision:
+            return (
+                "On the current list."
+                if is_kept
+                else f"Ranked {rank:,}, and not surely worth a change to the list."
+            )
         if is_kept:
             return f"Ranked {rank:,}."
         why = {
@@ -124,13 +139,16 @@ class Account:
             price = f"{unit} costs {number(table.costs[unit])}, and the set is as good {instead}."
             reasons |= dict.fromkeys(units_of(table)[unit], price)
             reasons |= dict.fromkeys(added, f"Kept in place of {unit}, which costs more and is no better.")
+        if self.revision:
+            kept = self.revision.rung.features
+            reasons = {name: why for name, why in reasons.items() if name not in kept} | self.revision.reasons
         reasons |= dict.fromkeys(required(table), "In a block with a column that is kept on request.")
         return reasons | dict.fromkeys(table.keep, "Kept on request.")
 
     def _curve(self) -> pd.DataFrame:
         """By size, or under a budget by price. The list as it is kept, after any trades, has a row."""
         ladder, choice, kept = self.found.ladder, self.found.choice, self.bargain.rung
-        if not self.found.by_price and not self.bargain.trades:
+        if not self.found.by_price and self._is_the_walks:
             return ladder.curve(choice.place, [0, *choice.vouched])
         measure = partial(cost_of, self.table) if self.found.by_price else self.table.column_count
         every, *others = ladder.rungs
@@ -144,14 +162,25 @@ class Account:
         passed = [
             every,
             *(ladder.rungs[place] for place in choice.vouched),
-            *[kept] * (choice.ground == "vouched"),
+            *[kept] * self._is_vouched_for(),
         ]
         vouched = [place for place, rung in enumerate(rungs) if rung in passed]
         return ladder.bench.ladder(rungs).curve(rungs.index(kept), vouched)
 
+    def _is_vouched_for(self) -> bool:
+        if self.revision is None:
+            return self.found.choice.ground == "vouched"
+        ladder = self.found.ladder
+        found = ladder.bench.ladder([ladder.rungs[0], self.revision.rung]).found
+        share = None if found.shortage else found.skill_kept(1, of=0)
+        return share is not None and share.low >= self.found.standard.bar
+
     def _summary(self) -> str:
         """How the size was chosen."""
         choice, kept = self.found.choice, counted(self._kept, "column")
+        if self.revision:
+            fresh = counted(self.found.ladder.sizes[choice.place], "column")
+            return f"A fresh list would have {fresh}. The current one changes only where that surely pays, to {kept}."
         bar = f"{100 * self.found.standard.bar:.3g}% of the skill"
         if choice.ground == "vouched" and choice.vouched:
             shortest = counted(self.found.ladder.sizes[choice.vouched[-1]], "column")

@@ -57,6 +57,7 @@ class _Rankings:
 class Found:
     # Of the rows that chose the final list.
     lists: Lists
+    in_folds: Sequence[Lists]
     ladder: Ladder
     choice: Choice
     # The first place that is within any cap and budget.
@@ -122,10 +123,12 @@ class Loop:
         sizes = self._sizes(rankings.final.affordable.table, longest) | ({echo_free} if echo_free else set())
         coarse = bench.ladder(self._rungs(rankings, sizes))
         ladder = bench.ladder(self._rungs(rankings, sizes | _half_a_step_further(coarse, standard)))
-        allowed = next(place for place, own in enumerate(ladder.rungs) if self._allows(own.features))
+        allowed = next(place for place, own in enumerate(ladder.rungs) if self.allows(own.features))
         choice = choose(ladder.found, ladder.sizes, allowed, standard)
         by_price = [rankings.rung(partial(_bought, place)) for place in range(len(rankings.final.by_price))]
-        return Found(rankings.final, ladder, choice, allowed, standard, full_trees, by_price)
+        return Found(
+            rankings.final, rankings.in_folds, ladder, choice, allowed, standard, full_trees, by_price
+        )
 
     def _misses_its_echoes(self, bench: Bench, rankings: _Rankings) -> bool:
         """A column that acts only together with another passes for an echo."""
@@ -148,7 +151,7 @@ class Loop:
                 rungs.append(shorter)
         return rungs
 
-    def _allows(self, features: Sequence[str]) -> bool:
+    def allows(self, features: Sequence[str]) -> bool:
         is_short_enough = self.table.column_count(features) <= (self.cap or np.inf)
         return is_short_enough and within_budget(cost_of(self.table, features), self.budget)
 

@@ -17,9 +17,11 @@ from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting
 from cbsel.selectors.smallest.account import Account
 from cbsel.selectors.smallest.budget import prices_for
+from cbsel.selectors.smallest.current import Current
 from cbsel.selectors.smallest.loop import Loop
 from cbsel.selectors.smallest.ranking import refitted_sizes
-from cbsel.selectors.smallest.trades import cheapened
+from cbsel.selectors.smallest.revision import Reviser
+from cbsel.selectors.smallest.trades import Bargain, cheapened
 from cbsel.table.blocks import block_names, check_cap, cost_of, required, units_of, within_budget
 from cbsel.table.selection import Description, SelectionResult
 from cbsel.table.splits import Fold, folds_to_score
@@ -38,7 +40,8 @@ class SmallestSet(SharedParameters, Selector):
     features [1]_. Of those sizes it takes the smallest that seems to lose at most `tolerance`, give or take a
     standard error. If none is vouched for, the list is a best guess, and `result_.config["summary"]` says so.
 
-    Use it for a short list that predicts as well as all columns. A dropped column may still be relevant.
+    Use it for a short list that predicts as well as all columns. A dropped column may still be relevant. With
+    `current`, that list stays unless a fresh one is surely better by `tolerance`, and then changes as little as it can.
 
     Attributes
     ----------
@@ -49,6 +52,7 @@ class SmallestSet(SharedParameters, Selector):
         - `importance`: its percentage of the importance, in the last model that ranked it.
         - `smallest_size`: the size of the shortest list tried that has it.
         - `fold_frequency`: the share of the folds whose list of the chosen size has it.
+        - `gain`: with `current`, the share of the skill that was gained when it joined or left.
     curve_ : DataFrame
         A row for each size: `n_features`, the `skill_kept` from `skill_low` to `skill_high`, and whether it is
         `vouched` for and `chosen`.
@@ -80,6 +84,9 @@ class SmallestSet(SharedParameters, Selector):
     max_rows: int | None = max_rows_setting()
     max_cost: float | None = setting(
         None, "The most that the kept columns may cost, by dataset.costs.", at_least=0
+    )
+    current: str | list[str] | None = setting(
+        None, "The list in use, as a run's folder or as columns. It changes only where that surely pays."
     )
 
     def describe_method(self) -> Description:
@@ -156,7 +163,10 @@ class SmallestSet(SharedParameters, Selector):
         )
         found = loop.run(folds, tries_one_fold)
         bargain = cheapened(found.ladder, found.choice.place, found.standard, self.max_features)
-        return Account(table, found, bargain, copies | oversized, self.max_cost)
+        if self.current is None:
+            return Account(table, found, bargain, copies | oversized, self.max_cost)
+        revision = Reviser(loop, found, bargain.rung).revised(Current.of(self.current).features_in(table))
+        return Account(table, found, Bargain(revision.rung), copies | oversized, self.max_cost, revision)
 
     def _oversized_blocks(self, table: Table) -> dict[str, str]:
         """A reason for each of their columns. They can never be kept, so the others are ranked without them."""

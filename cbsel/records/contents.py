@@ -1,0 +1,30 @@
+"""All that a run holds, in memory or in its folder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from cbsel.core.saved_model import SavedModel
+from cbsel.datasets.schema.schema import Schema
+from cbsel.records.folder import SavedRun
+from cbsel.records.model import read_model
+from cbsel.records.reference import Reference, read_reference
+from cbsel.records.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    result: Result
+    # With every default spelt out.
+    config: dict[str, Any]
+    schema: Schema
+    features: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    model: SavedModel | None
+    reference: Reference | None
+
+    @classmethod
+    def of(cls, saved: SavedRun) -> "Contents":
+        parts = saved.schema(), saved.features(), saved.tables(), read_model(saved), read_reference(saved)
+        return cls(saved.result, saved.config, *parts)
