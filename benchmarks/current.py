@@ -44,9 +44,11 @@ def on_two_draws(entry: Entry, cut: int) -> dict[str, Any]:
         frame[2 * WORKING_ROWS :],
     )
     both, y = frame[: 2 * WORKING_ROWS], frame[entry.target]
-    outcome = y if entry.task == "regression" else y == y.mode()[0]
-    # It explains 30% of the target, or of whether that is the commonest class.
-    planted = outcome / outcome.std() + 1.5 * np.random.default_rng(cut).normal(size=len(y))
+    noise, is_commonest = np.random.default_rng(cut).normal(size=len(y)), y == y.mode()[0]
+    # A number that is nearly explained leaves nothing to a new column, so there it moves the target too.
+    planted = {"planted": pd.Series(noise), entry.target: y + 0.5 * y.std() * noise}
+    if entry.task != "regression":
+        planted = {"planted": is_commonest / is_commonest.std() + 1.5 * noise}
     with tempfile.TemporaryDirectory() as folder:
 
         def run(table: pd.DataFrame, **selector: Any) -> cbsel.Run:
@@ -67,7 +69,7 @@ def on_two_draws(entry: Entry, cut: int) -> dict[str, Any]:
         }
         without_best = lacking.save(f"{folder}/lacking")
         for name, table in (("", second), (", both draws", both)):
-            changes = run(table.assign(planted=planted), current=saved).result["changes"]
+            changes = run(table.assign(**planted), current=saved).result["changes"]
             found[f"planted{name}"] = (
                 "planted" in changes["added"] and len(changes["added"] + changes["removed"]) <= 2
             )

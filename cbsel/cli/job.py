@@ -22,6 +22,7 @@ from cbsel.cli.process import forgiving_output
 from cbsel.cli.selector_settings import for_this_job
 from cbsel.core.errors import FitError, InputError, explain
 from cbsel.core.findings import collecting
+from cbsel.core.passwords import withhold
 from cbsel.core.progress import Progress
 from cbsel.engine.workers import usable_cores
 from cbsel.job.dry_run import forecast
@@ -78,7 +79,7 @@ def _perform(config: DictConfig, hydra: Any, launch: Launch) -> Ending:
         if url := withheld_url(OmegaConf.select(config, "tune.storage")):
             values["tune"]["storage"] = OmegaConf.create({"url": escaped(url)}).url
     finally:
-        forget_storage(config)
+        forget_passwords(config)
     unused: list[str] = []
     if isinstance(values.get("selector"), dict):
         values["selector"], unused = for_this_job(values["selector"], hydra.mode == RunMode.MULTIRUN)
@@ -114,11 +115,16 @@ def _perform(config: DictConfig, hydra: Any, launch: Launch) -> Ending:
     return Ending.of(run.result)
 
 
-def forget_storage(config: DictConfig) -> None:
+def forget_passwords(config: DictConfig) -> None:
     """Hydra and its launchers save the configs that they hand out, and a file may have put a password there."""
     if OmegaConf.is_dict(config.get("tune")):
         with flag_override(config, ["readonly", "struct"], False):
             config.tune.storage = None
+    tables: Any = OmegaConf.to_container(config.dataset) if OmegaConf.is_dict(config.get("dataset")) else {}
+    for key in ("path", "test_path"):
+        if isinstance(url := tables.get(key), str) and (shown := withhold(url)) != url:
+            with flag_override(config, "readonly", False):
+                config.dataset[key] = shown
 
 
 def _sweep_job(job: Job, folder: Path, number: int, unused: list[str]) -> None:

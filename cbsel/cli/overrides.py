@@ -208,6 +208,11 @@ class _Command:
         """Not if the value is itself a comma, as a separator may be, or a file with one in its name."""
         if not self.is_sweep or not value.strip(", \t"):
             return False
+        if key.endswith(".query"):
+            return all(
+                re.search(r"(?i)^\W*(select|with)\s.*\sfrom\s|\.sql$", own)
+                for own in values.comma_separated(value)
+            )
         return not (key in _PATH_KEYS and Path(value).expanduser().exists())
 
 
@@ -221,7 +226,7 @@ def _mapping(key: str, text: str) -> str:
     mapping = values.mapping(key, text)
     # Hydra would merge a plain mapping into a saved config's list or text, and fail.
     if all(map(_PLAIN_KEY.fullmatch, mapping)) and key not in _ALSO_MAPPINGS:
-        return "{" + ",".join(f"{name}:{_literal(value)}" for name, value in mapping.items()) + "}"
+        return _literal(mapping)
     encoded = quote(json.dumps(mapping), safe="").replace("~", "%7E")
     return f"${{{_RESOLVER}:{encoded}}}"
 
@@ -246,8 +251,10 @@ def _texts(choices: list[str]) -> str:
     return ",".join(_literal(values.unquoted(choice)) for choice in choices)
 
 
-def _literal(value: list[str] | float | str) -> str:
+def _literal(value: dict[str, str] | list[str] | float | str) -> str:
     """The value in Hydra's grammar."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{name}:{_literal(own)}" for name, own in value.items()) + "}"
     if isinstance(value, list):
         return f"[{','.join(map(_literal, value))}]"
     return _quoted(escaped(value)) if isinstance(value, str) else repr(value)

@@ -7,6 +7,7 @@ from typing import Any
 from cbsel.cli import terminal
 from cbsel.cli.output import Ending
 from cbsel.cli.vocabulary import DONE, FAILED
+from cbsel.core.addresses import is_gone
 from cbsel.core.errors import InputError
 from cbsel.core.plain import plain
 from cbsel.core.progress import Progress
@@ -65,8 +66,9 @@ def _job(saved: SavedRun, options: argparse.Namespace, sweep: str | None) -> Job
     config["compute"] = {"cache_dir": None if options.no_cache else config["compute"]["cache_dir"]}
     second = options.test_data or config["dataset"]["test_path"]
     is_cut_from_first = config["dataset"].get("test_from") is not None and not check
+    second = second or ((config["dataset"]["test"] or {}).get("query") and config["dataset"]["path"])
     if saved.result.dataset.second and not is_cut_from_first:
-        if not (second and Path(second).exists()):
+        if not second or is_gone(second):
             state = f", {second}, does not exist" if second else " was a frame"
             raise InputError(f"The run's second table{state}. Name its file with --test-data FILE.")
         config["dataset"]["test_path"] = str(second)

@@ -11,7 +11,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
 
 from cbsel.cli import terminal
-from cbsel.cli.job import Launch, UnrecordedFailure, forget_storage
+from cbsel.cli.job import Launch, UnrecordedFailure, forget_passwords
 from cbsel.cli.output import Ending
 from cbsel.cli.vocabulary import FAILED
 from cbsel.core.errors import InputError
@@ -82,7 +82,7 @@ class SweepWatch:
             self._claimed.make_room()
         # Hydra is about to save the config, and each job has its own.
         self._held.callback((folder / SWEEP_CONFIG).unlink, missing_ok=True)
-        forget_storage(config)
+        forget_passwords(config)
         self._launch.targets.extend(str(value) for key, value in _swept(config) if key == "dataset.target")
         _migrate_swept_keys(config)
 

@@ -18,6 +18,7 @@ MAPPINGS = {
     "dataset.blocks": "{bureau:[score_*,n_loans]}",
     COSTS: "{bureau:2.5,income:0.1}",
     "dataset.rows": "{term:[36 months],grade:[A,B]}",
+    "dataset.test.rows": "{year:{from:2026}}",
     NA_VALUES: "{age:[-7,-8]}",
     "dataset.test.na_values": "{age:[-7,-8]}",
     TIME_FORMAT: "{issued:excel,born:%d/%m/%Y}",
@@ -49,7 +50,12 @@ def mapping(key: str, text: str) -> dict[str, Any]:
         name, value = unquoted(":".join(entry[:start])), ":".join(entry[start:])
         if name in found:
             raise InputError(f"{key} names {name!r} twice. Give it once.")
-        found[name] = unquoted(value) if has_formats else _price(value) if key == COSTS else _members(value)
+        if key.endswith("rows") and value.startswith("{"):
+            found[name] = _range(key, value)
+        else:
+            found[name] = (
+                unquoted(value) if has_formats else _price(value) if key == COSTS else _members(value)
+            )
     return found
 
 
@@ -76,6 +82,14 @@ def unquoted(text: str) -> str:
 
 def _inside(text: str, brackets: str) -> str:
     return text[1:-1] if text[:1] + text[-1:] == brackets else text
+
+
+def _range(key: str, text: str) -> dict[str, str]:
+    """An end may be a time, with colons of its own."""
+    ends = [end.partition(":") for end in split_outside_brackets(_inside(text, "{}"), ",")]
+    if not all(side.strip() in ("from", "to") and value for side, _, value in ends):
+        raise InputError(f"Cannot read the range {text} in {key}. Write it as {{from:2023,to:2025}}.")
+    return {side.strip(): unquoted(value.strip()) for side, _, value in ends}
 
 
 def _members(text: str) -> list[str]:

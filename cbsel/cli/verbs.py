@@ -16,6 +16,7 @@ from cbsel.cli.output import JSON, QUIET, Ending, as_asked, error_stream
 from cbsel.cli.replay import replay
 from cbsel.cli.values import NA_VALUES, TIME_FORMAT, list_items, mapping
 from cbsel.cli.vocabulary import FAILED
+from cbsel.core.addresses import local_paths
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import collecting
@@ -60,7 +61,9 @@ def parser() -> argparse.ArgumentParser:
     apply.add_argument("--derived", action="store_true", help="also write the kept parts of dates")
     for each in (predict, apply):
         each.add_argument("run", type=_path, help="a run folder")
-        each.add_argument("file", type=_path, help="a table with the selected columns")
+        each.add_argument(
+            "file", help="a table with the selected columns: a file, a folder, a pattern or a URL"
+        )
         each.add_argument(
             "-o", "--output", type=_path, required=True, help=".csv, .tsv, .csv.gz, .parquet or .xlsx"
         )
@@ -69,15 +72,11 @@ def parser() -> argparse.ArgumentParser:
         )
         each.add_argument("--tentative", action="store_true", help="use the undecided features too")
         _add_file_flags(each)
-    predict.add_argument(
-        "--data", type=_path, help="where the run's own table is now, if the run saved no model"
-    )
+    predict.add_argument("--data", help="where the run's own table is now, if the run saved no model")
 
     check = verb("check", _check)
     check.add_argument("run", type=_path, help="a run folder")
-    check.add_argument(
-        "table", type=_path, help="a later table with the selected columns; the target is optional"
-    )
+    check.add_argument("table", help="a later table with the selected columns; the target is optional")
     check.add_argument(
         "--strict",
         action="store_true",
@@ -96,15 +95,13 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument(
         "-o", "--output", type=_path, help="the folder to write (default: a new one under runs/)"
     )
-    check.add_argument(
-        "--data", type=_path, help="where the run's own table is now, to compare with all features"
-    )
+    check.add_argument("--data", help="where the run's own table is now, to compare with all features")
     _add_file_flags(check)
 
     replaying = verb("replay", replay)
     replaying.add_argument("run", type=_path, metavar="RUN_OR_SWEEP")
-    replaying.add_argument("--data", type=_path, help="where the table is now, if it has moved")
-    replaying.add_argument("--test-data", type=_path, help="where the second table is now, if it has moved")
+    replaying.add_argument("--data", help="where the table is now, if it has moved")
+    replaying.add_argument("--test-data", help="where the second table is now, if it has moved")
     replaying.add_argument("--no-cache", action="store_true", help="fit everything again")
     replaying.add_argument(
         "--strict", action="store_true", help="exit with 1 if the data or the result differs"
@@ -162,6 +159,8 @@ def _file_keys(options: argparse.Namespace) -> dict[str, Any]:
             for text in options.na_values
         ]
         keys["na_values"] = by_column(*layers)
+    if "rows" in keys:
+        keys["rows"] = mapping("dataset.rows", keys["rows"])
     if keys.get("time_format", "").startswith("{"):
         keys["time_format"] = mapping(TIME_FORMAT, keys["time_format"])
     return keys
@@ -200,16 +199,18 @@ def _write_rows(
     inputs = [
         *paths_in(saved.config),
         *run_files(saved.folder),
-        *filter(None, [vars(options).get("data")]),
+        *(local_paths(options.data) if vars(options).get("data") else ()),
     ]
     refuse_inputs([options.output], inputs, "Give -o another name.")
     replaces = options.output.exists()
     with Progress() as show, collecting(Reporter(show).finding) as findings:
-        frame = writer_for(saved).write(NewRows(options.file, _file_keys(options), AS_FLAG), options.output)
-    size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+        rows, columns = writer_for(saved).write(
+            NewRows(options.file, _file_keys(options), AS_FLAG), options.output
+        )
+    size = f"{counted(rows, 'row')} and {counted(len(columns), 'column')}"
     ending = ", replacing the file that was there" if replaces else ""
     terminal.say(f"Wrote {size} to {options.output}{ending}.")
-    written = {"status": "complete", "output": options.output, "rows": len(frame), "columns": list(frame)}
+    written = {"status": "complete", "output": options.output, "rows": rows, "columns": columns}
     return Ending(
         written | {"warnings": [found.text for found in findings], "findings": list(map(asdict, findings))}
     )

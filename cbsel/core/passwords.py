@@ -1,11 +1,27 @@
-"""Database URLs in a form that is safe to print and to store."""
+"""URLs in a form that is safe to print and to store.
 
+A table's whole URL is held in the environment, where the jobs of a sweep find it too.
+"""
+
+import json
+import os
 import re
 from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from cbsel.core.addresses import is_database, scheme_of
+from cbsel.core.errors import InputError
 
 HIDDEN = "***"
 # Drivers take a password under many names, so only options known to hold none are shown.
-_HARMLESS_OPTIONS = {"host", "port", "user", "driver", "sslmode", "charset", "timeout", "connect_timeout"}
+_HARMLESS_OPTIONS = {
+    *("host", "port", "user", "driver", "sslmode", "charset", "timeout", "connect_timeout"),
+    *("warehouse", "role", "schema", "mode", "uri", "region", "scheme", "endpoint_override"),
+}
+WITHHELD = "CBSEL_STORAGE_URLS"
+_URL = re.compile(r"[\w+]+://.*", re.DOTALL)
+# Of an object store. A secret may hold any sign.
+_KEYS = re.compile(r"(?<=://)[^/:@]*:.*@")
 
 
 class SafeUrl(NamedTuple):
@@ -15,6 +31,8 @@ class SafeUrl(NamedTuple):
 
 
 def safe_url(text: str) -> SafeUrl:
+    if scheme_of(text) and not is_database(text):
+        return _safe_store_url(text)
     # Imported here, since it is slow to load and few commands hold a URL.
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
@@ -39,13 +57,61 @@ def safe_url(text: str) -> SafeUrl:
     return SafeUrl(f"{address}?{'&'.join(shown)}" if shown else address, secrets)
 
 
+def _safe_store_url(text: str) -> SafeUrl:
+    keys = _KEYS.search(text)
+    address, _, query = _KEYS.sub(f"{HIDDEN}@", text).partition("?")
+    options = parse_qsl(query, keep_blank_values=True)
+    secrets = [
+        *(keys[0][:-1].split(":", 1) if keys else ()),
+        *(value for key, value in options if key not in _HARMLESS_OPTIONS),
+    ]
+    shown = "&".join(f"{key}={value if key in _HARMLESS_OPTIONS else HIDDEN}" for key, value in options)
+    return SafeUrl(f"{address}?{shown}" if shown else address, secrets) if secrets else SafeUrl(text, [])
+
+
 def without_passwords(text: str) -> str:
     """For text that may end in a URL, such as a word of a command."""
-    return re.sub(r"[\w+]+://.*", lambda url: safe_url(url[0]).text, text, flags=re.DOTALL)
+    return _URL.sub(lambda url: safe_url(url[0]).text, text)
+
+
+def withheld_urls() -> dict[str, str]:
+    """By the form that is shown."""
+    return json.loads(os.environ.get(WITHHELD, "{}"))
+
+
+def withhold(text: str) -> str:
+    """As `without_passwords`, but `whole_url` can undo it in this process and its children."""
+
+    def shown(url: re.Match[str]) -> str:
+        if HIDDEN in url[0] and safe_url(url[0]).text == url[0]:
+            return url[0]
+        if (safe := safe_url(url[0]).text) != url[0]:
+            os.environ[WITHHELD] = json.dumps(withheld_urls() | {safe: url[0]})
+        return safe
+
+    return _URL.sub(shown, text)
+
+
+def whole_url(shown: str) -> str:
+    """A saved URL has lost its password, so its driver takes one from the environment, such as PGPASSWORD."""
+    if not scheme_of(shown) or HIDDEN not in shown:
+        return shown
+    if shown in withheld_urls():
+        return withheld_urls()[shown]
+    bare = shown.replace(f":{HIDDEN}@", "@").replace(f"://{HIDDEN}@", "://").replace(f"password={HIDDEN}", "")
+    if HIDDEN in bare:
+        raise InputError(
+            f"Parts of {shown} were left out when it was saved. Give the whole URL, as with --data."
+        )
+    return bare.rstrip("?&")
 
 
 def first_cause(error: BaseException) -> str:
     """One line of the error that set off the others, whose texts mostly repeat the address."""
     while (earlier := error.__cause__ or error.__context__) and str(earlier):
         error = earlier
-    return without_passwords(str(error).strip().partition("\n")[0]).rstrip(".") + "."
+    line = without_passwords(str(error).strip().partition("\n")[0]) or type(error).__name__
+    for url in withheld_urls().values():
+        for secret in filter(None, safe_url(url).secrets or ()):
+            line = line.replace(secret, HIDDEN)
+    return line.rstrip(".") + "."

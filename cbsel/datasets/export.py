@@ -10,21 +10,11 @@ import pyarrow as pa
 from cbsel.core.dtypes import kind_of
 from cbsel.core.findings import unheard
 from cbsel.datasets.files.reading import RawTable
-from cbsel.datasets.files.writing import format_to_write, write_table
+from cbsel.datasets.files.writing import format_to_write
 from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.numbers import Readings
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.schema import Schema
-
-
-def write_columns(
-    raw: RawTable, path: Path, schema: Schema, options: DatasetOptions, added: pd.DataFrame
-) -> None:
-    write_table(
-        cells_for(path, raw, schema, options).join(added),
-        path,
-        separator=";" if raw.separator == ";" else ",",
-    )
 
 
 def cells_for(path: Path, raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFrame:

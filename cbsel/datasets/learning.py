@@ -21,6 +21,8 @@ from cbsel.datasets.schema.target import TargetRule, learn_target
 from cbsel.datasets.sheet import Sheet
 from cbsel.table.table import Table
 
+MOST_DATES = 200
+
 
 @dataclass(frozen=True)
 class Learnt:
@@ -81,6 +83,11 @@ def _possible_sources(sheet: Sheet) -> list[str]:
     barred = in_roles | {*options.drop, *options.protected}
     dates = [name for name in parsed if parsed[name].kind == "date" and options.dates == "parts"]
     wanted = {*dates, *options.text} - barred
+    if (count := len(wanted.intersection(dates))) > MOST_DATES:
+        raise InputError(
+            f"The table has {count:,} columns of dates, and the limit is {MOST_DATES}. Drop some, or set "
+            "dataset.dates=exclude."
+        )
     return [name for name in parsed if name in wanted]
 
 

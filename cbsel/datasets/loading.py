@@ -33,10 +33,10 @@ def load_dataset(
 @refusing_when_memory_ends()
 def first_dataset(opened: Opened) -> Dataset:
     options = opened.options
-    require_known_values(opened.raw.frame, options.rows or {})
+    require_known_values(opened.raw, options.rows or {})
     if options.target and joins_labels(options):
         require_known_labels(opened.raw.frame[options.target], options)
-    whole = detected(filtered(opened.raw, options.rows), options)
+    whole = detected(filtered(opened.raw, options), options)
     labelling = Labelling.learn(whole.parsed, options)
     sheet, later = _cut_in_two(whole)
     return _dataset(opened, learn_schema(sheet, labelling), later)
@@ -46,7 +46,7 @@ def first_dataset(opened: Opened) -> Dataset:
 def dataset_like(schema: Schema, opened: Opened) -> Dataset:
     """To train on a run's table again, or on another like it."""
     options = opened.options
-    whole = typed_by(schema, filtered(opened.raw, options.rows), options)
+    whole = typed_by(schema, filtered(opened.raw, options), options)
     labelling = Labelling.of(schema, whole.parsed, options)
     sheet, later = _cut_in_two(whole)
     return _dataset(opened, relearn_schema(schema, sheet, labelling), later)
@@ -58,7 +58,9 @@ def _cut_in_two(sheet: Sheet) -> tuple[Sheet, RawTable | None]:
     if options.test_from is None:
         return sheet, None
     is_later = from_the_cut_on(sheet.parsed[options.time] if options.time else None, options)
-    later = replace(sheet.raw, frame=sheet.raw.frame.loc[sheet.row_numbers[is_later]])
+    later = replace(
+        sheet.raw, frame=sheet.raw.frame.loc[sheet.row_numbers[is_later]], filtered=0, not_sampled=0
+    )
     return sheet.take(np.flatnonzero(~is_later)), later
 
 
@@ -84,7 +86,7 @@ def _dataset(opened: Opened, learnt: Learnt, later: RawTable | None) -> Dataset:
         options=options,
         kinds=kinds,
         excluded=learnt.excluded,
-        row_counts=RowCounts.of(table, own_rows, filtered_out, rows.labels),
+        row_counts=RowCounts.of(table, own_rows, filtered_out, rows.labels, opened.raw),
         labels={
             role: Levels.learn(cells.iloc[table.rows])[0]
             for role, cells in sheet.in_roles().items()

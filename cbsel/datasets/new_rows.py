@@ -9,13 +9,16 @@ from typing import Any
 
 import pandas as pd
 
+from cbsel.core.addresses import title_of
 from cbsel.core.errors import InputError
 from cbsel.core.findings import Finding, current_listener, listening, warn
-from cbsel.core.memory import refusing_when_memory_ends
 from cbsel.core.settings import check_keys, from_mapping
-from cbsel.datasets.files.reading import RawTable, read_file, read_frame
+from cbsel.datasets.files.reading import RawTable, read_frame
+from cbsel.datasets.filters import no_row_left, passing, require_columns
 from cbsel.datasets.missing_codes import by_column
 from cbsel.datasets.options import FILE_KEYS, DatasetOptions
+from cbsel.datasets.stores.batches import Batches
+from cbsel.datasets.stores.holding import dropped_by, held
 
 # What comes before one of `FILE_KEYS` where the user gives it: in a config, to a method of a `Run`, or to a verb.
 IN_CONFIG, IN_PYTHON, AS_FLAG = "dataset.test.", "dataset.", "--"
@@ -26,8 +29,8 @@ _FILE_KEY = re.compile(rf"dataset\.({'|'.join(FILE_KEYS)})\b")
 
 @dataclass(frozen=True)
 class NewRows:
-    # A `RawTable` is a part of the first table's own file.
-    source: Path | pd.DataFrame | RawTable
+    # A text is an address, as in `dataset.path`. A `RawTable` is a part of the first table's own file.
+    source: str | pd.DataFrame | RawTable
     # Those of `FILE_KEYS` that the user gave for this table.
     keys: Mapping[str, Any]
     key_prefix: str = IN_CONFIG
@@ -38,12 +41,12 @@ class NewRows:
 
     @property
     def name(self) -> str:
-        return self.source.name if isinstance(self.source, Path) else self.title
+        return title_of(self.source) if isinstance(self.source, str) else self.title
 
     def options(self, first: DatasetOptions) -> DatasetOptions:
         """What can be detected is detected afresh, and the rest carries over from the first table."""
         check_keys(self.keys, FILE_KEYS, self.key_prefix)
-        carried = DatasetOptions(**{key: getattr(first, key) for key in _CARRIED})
+        carried = DatasetOptions(**{key: getattr(first, key) for key in _CARRIED}, max_rows=None)
         if first.separator == "whitespace" or self._is_the_file_of(first):
             carried.separator = first.separator
         if first.header_row == 0 or self._is_the_file_of(first):
@@ -53,18 +56,46 @@ class NewRows:
         options = from_mapping(DatasetOptions, asdict(carried) | dict(self.keys), "dataset.")
         return replace(options, na_values=by_column(first.na_values, options.na_values))
 
+    def options_for_cases(self, first: DatasetOptions) -> DatasetOptions:
+        """For rows to test on, which are chosen and sampled as the first table's were. But they are of a later time."""
+        options = self.options(first)
+        shared = {
+            name: own
+            for name, own in (first.rows or {}).items()
+            if not (name == first.time and isinstance(own, Mapping))
+        }
+        roles: dict[str, Any] = {role.name: name for role, name in first.role_columns().items()}
+        rows = {**shared, **(options.rows or {})} or None
+        return replace(options, rows=rows, max_rows=first.max_rows, drop=first.drop, **roles)
+
     def open(self, options: DatasetOptions, expected: Collection[str]) -> RawTable:
         if not self._opened:
             self._opened.append(self._read(options, expected))
         return self._opened[0]
 
-    @refusing_when_memory_ends()
     def _read(self, options: DatasetOptions, expected: Collection[str]) -> RawTable:
         if isinstance(self.source, RawTable):
             return self.source
         if isinstance(self.source, pd.DataFrame):
-            return read_frame(self.source, options, expected)
-        raw = read_file(self.source, options, expected)
+            return held([read_frame(self.source, options, expected)], options, spares_rare_classes=False)
+        batches = Batches(self.source, options, list(expected), dropped_by(options))
+        return self._with_its_encoding_named(held(batches, options, spares_rare_classes=False), options)
+
+    def batches(self, options: DatasetOptions, wanted: Collection[str]) -> Iterator[RawTable]:
+        """Every row that this table's own `rows` leaves, in its order."""
+        assert isinstance(self.source, str)
+        rows, is_empty = options.rows or {}, True
+        for raw in Batches(self.source, options, list(wanted), lambda name: name not in {*wanted, *rows}):
+            require_columns(raw.frame, rows)
+            if rows:
+                raw = replace(raw, frame=raw.frame[passing(raw.frame, rows, options)])
+            if len(raw.frame) or not rows:
+                is_empty = False
+                yield self._with_its_encoding_named(raw, options)
+        if is_empty:
+            raise no_row_left(rows)
+
+    def _with_its_encoding_named(self, raw: RawTable, options: DatasetOptions) -> RawTable:
         is_carried = "encoding" not in self.keys and not options.encoding.lower().startswith(
             ("utf-8", "utf8")
         )
@@ -99,9 +130,9 @@ class NewRows:
         return _FILE_KEY.sub(lambda key: flag_for(key[1]), text)
 
     def _is_the_file_of(self, first: DatasetOptions) -> bool:
-        if first.path is None or not isinstance(self.source, Path):
+        if first.path is None or not isinstance(self.source, str):
             return isinstance(self.source, RawTable)
-        return Path(first.path).resolve() == self.source.resolve()
+        return Path(first.path).resolve() == Path(self.source).expanduser().resolve()
 
 
 def flag_for(key: str) -> str:

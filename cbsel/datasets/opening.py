@@ -1,7 +1,6 @@
 """A table as it was stored, without the rows that hold no case, and with the `dataset` keys checked against it."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -11,11 +10,13 @@ from cbsel.core.wording import counted
 from cbsel.datasets import demo
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.notes import without_empty_rows, without_notes
-from cbsel.datasets.files.reading import RawTable, read_file, read_frame
+from cbsel.datasets.files.reading import RawTable, read_frame
 from cbsel.datasets.keys import with_checked_roles
 from cbsel.datasets.names import clean_name
 from cbsel.datasets.options import BUILT_IN_TABLES, DatasetOptions
 from cbsel.datasets.rows import FEWEST_ROWS
+from cbsel.datasets.stores.batches import Batches
+from cbsel.datasets.stores.holding import dropped_by, held, in_a_set_order
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def open_table(
     subheadings: tuple[str, ...] = ()
     if not isinstance(frame, RawTable):
         raw, subheadings = without_notes(without_empty_rows(raw), options.na_values)
+        raw = in_a_set_order(raw)
     options = with_checked_roles(options, raw.frame, needs_target)
     rows = len(raw.frame)
     if rows < (1 if options.count else FEWEST_ROWS):
@@ -53,13 +55,13 @@ def _open(options: DatasetOptions, frame: pd.DataFrame | RawTable | None) -> tup
     if frame is not None:
         if options.path is not None or options.name in BUILT_IN_TABLES:
             raise InputError("Both a frame and a dataset.path or built-in dataset are given. Remove one.")
-        return read_frame(frame, options, expected), options
+        return held([read_frame(frame, options, expected)], options), options
     if options.name not in BUILT_IN_TABLES:
         if options.path is None:
             raise InputError(
                 "No table is given. Set dataset.path=FILE and dataset.target=COLUMN, or dataset=demo."
             )
-        return read_file(Path(options.path).expanduser(), options, expected), options
+        return held(Batches(options.path, options, expected, dropped_by(options)), options), options
     if options.path is not None:
         raise InputError(
             f"dataset={options.name} is built in and takes no dataset.path. Remove one of the two."
@@ -73,4 +75,5 @@ def _open(options: DatasetOptions, frame: pd.DataFrame | RawTable | None) -> tup
         features, target = getattr(datasets, f"load_{options.name}")(return_X_y=True, as_frame=True)
     whole = features.join(target)
     raw = RawTable(layout.with_names(whole, list(whole)))
-    return raw, replace(options, target=options.target or target.name)
+    options = replace(options, target=options.target or target.name)
+    return held([raw], options), options

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
+from cbsel.core.addresses import title_of
 from cbsel.core.errors import InputError
 from cbsel.core.roles import COUNT, EVENT, EXPOSURE, FOLD, GROUP, ROLE_KEYS, ROLES, TIME, WEIGHT, Role
 from cbsel.core.settings import check_keys, setting
+from cbsel.core.wording import listing
 from cbsel.response.choice import ObjectiveName
 from cbsel.table.copies import RepeatedRows
 
 COLUMN_LIST_KEYS = ("categorical", "numeric", "drop", "keep", "protected", "trusted", "covariates", "text")
 TEXT_KEYS = (
     "path",
+    "query",
     "test_path",
     "test_from",
     *ROLE_KEYS,
@@ -25,8 +27,10 @@ TEXT_KEYS = (
 )
 # One label, or a list of them.
 LABEL_KEYS = ("positive", "negative")
-# These say how one file was saved, so a table of new rows may have its own.
+# These say how one table was saved, or which of its rows to read, so a table of new rows may have its own.
 FILE_KEYS = (
+    "query",
+    "rows",
     "encoding",
     "separator",
     "escape",
@@ -39,6 +43,7 @@ FILE_KEYS = (
     "time_format",
 )
 
+FEWEST_SAMPLED = 100
 BUILT_IN_TABLES = ("demo", "breast_cancer", "diabetes")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
@@ -46,7 +51,15 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "p
 @dataclass
 class DatasetOptions:
     name: str = setting("file", "A built-in table, or what to call your own in reports.")
-    path: str | None = setting(None, "A CSV, TSV, Parquet, Excel, Feather, Stata, SAS or JSON file.")
+    path: str | None = setting(
+        None,
+        "A file, a folder of Parquet files, a Delta table, a pattern with a star, or the URL of a store or a database.",
+    )
+    query: str | None = setting(None, "For a database: SQL, or the path of a .sql file.")
+    max_rows: int | Literal["auto"] | None = setting(
+        "auto",
+        "The most rows to hold; more are sampled while reading. Null is all, and auto follows the width.",
+    )
     test_path: str | None = setting(None, "A second table, which gives the verdict and the drift.")
     test_from: str | None = setting(
         None, "A date or number in dataset.time. The rows from there on are the second table."
@@ -55,7 +68,8 @@ class DatasetOptions:
         None, f"Keys that hold for the second table alone: {', '.join(FILE_KEYS)}."
     )
     rows: Mapping[str, Any] | None = setting(
-        None, "Use only the rows with these values, as in {term:[36 months],grade:[A,B]}."
+        None,
+        "Use only the rows with these values or in these ranges, as in {grade:[A,B],year:{from:2023,to:2025}}.",
     )
     target: str | None = setting(None, "The column to predict.")
     task: Literal["auto", "binary", "multiclass", "regression", "survival"] = setting(
@@ -141,7 +155,13 @@ class DatasetOptions:
             elif labels is not None:
                 setattr(self, key, _cells(labels, key)[0])
         if isinstance(self.rows, Mapping):
-            self.rows = _cells_by_column(self.rows, "rows")
+            self.rows = {
+                _text(name, "rows"): _condition(own, f"rows.{name}") for name, own in self.rows.items()
+            }
+        if isinstance(self.max_rows, int) and self.max_rows < FEWEST_SAMPLED:
+            raise InputError(
+                f"dataset.max_rows must be at least {FEWEST_SAMPLED}, auto or null; got {self.max_rows}."
+            )
         if isinstance(self.na_values, Mapping):
             self.na_values = _cells_by_column(self.na_values, "na_values")
         else:
@@ -159,7 +179,7 @@ class DatasetOptions:
 
     @property
     def title(self) -> str:
-        return Path(self.path).name if self.path and self.name == "file" else self.name
+        return title_of(self.path) if self.path and self.name == "file" else self.name
 
     @property
     def key_of_objective(self) -> str:
@@ -185,6 +205,23 @@ def _cells(values: object, key: str) -> list[str]:
     if not _items(values):
         raise InputError(f"dataset.{key} lists no value. Give it some, or remove it.")
     return [str(item) if isinstance(item, bool) else _text(item, key) for item in _items(values)]
+
+
+def _condition(given: object, key: str) -> list[str] | dict[str, str]:
+    if not isinstance(given, Mapping):
+        return _cells(given, key)
+    check_keys(given, ["from", "to"], f"dataset.{key}.")
+    if not (ends := {side: _text(end, key) for side, end in given.items() if end is not None}):
+        raise InputError(f"dataset.{key} is a range without ends. Give it from, to or both.")
+    return ends
+
+
+def condition_text(name: str, wanted: Sequence[str] | Mapping[str, str]) -> str:
+    """Of one column in `dataset.rows`."""
+    if not isinstance(wanted, Mapping):
+        return f"{name!r} is one of {listing(wanted, 20)}"
+    words = {"from": "at least", "to": "at most"}
+    return f"{name!r} is " + " and ".join(f"{words[side]} {end}" for side, end in wanted.items())
 
 
 def _cells_by_column(given: Mapping[str, Any], key: str) -> dict[str, list[str]]:

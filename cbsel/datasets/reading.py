@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from cbsel.core.dtypes import Array
-from cbsel.core.roles import TIME
+from cbsel.core.roles import TIME, WEIGHT
 from cbsel.datasets.dates.parsing import Hints, read_dates
 from cbsel.datasets.dates.timeline import Timeline, times_in_order
 from cbsel.datasets.parsed import Parsed
@@ -44,6 +44,8 @@ def read_cases(sheet: Sheet, schema: Schema) -> Rows:
     if TIME in cells:
         cells[TIME], timeline = _times(sheet, rows, schema.time_format)
     roles = role_values({role: own for role, own in cells.items() if rule or not role.needs_target})
+    if sheet.raw.weights is not None:
+        roles[WEIGHT] = roles.get(WEIGHT, 1) * sheet.raw.weights.loc[sheet.row_numbers[rows]].to_numpy()
     target = rule.response(rule.encode(labels.take(rows)), roles) if rule and labels else None
     table = replace(table_of_rows(rows, target, roles), file_rows=sheet.row_numbers.to_numpy())
     return Rows(table, timeline, labels and labels.values)

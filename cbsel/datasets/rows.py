@@ -12,6 +12,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.roles import COUNT, EXPOSURE, TABLE_ROLES, Role
 from cbsel.core.wording import counted
+from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions
 from cbsel.response.base import Response
 from cbsel.table.table import Table
@@ -32,12 +33,22 @@ class RowCounts:
     unlabelled: int
     # Notes, totals, copies, empty rows, and those with no weight, exposure or count.
     dropped: int
+    not_sampled: int = 0
 
     @classmethod
-    def of(cls, table: Table, total: int, filtered: int, labels: pd.Series | None) -> "RowCounts":
+    def of(
+        cls, table: Table, total: int, filtered: int, labels: pd.Series | None, raw: RawTable
+    ) -> "RowCounts":
+        """`total` and `filtered` are of the rows that were held, and `raw` counts those that never were."""
         used = np.count_nonzero(np.bincount(table.rows))
         unlabelled = 0 if labels is None else int(is_missing(labels).sum())
-        return cls(int(used), filtered, unlabelled, int(total - used - filtered - unlabelled))
+        return cls(
+            int(used),
+            filtered + raw.filtered,
+            unlabelled,
+            int(total - used - filtered - unlabelled),
+            raw.not_sampled,
+        )
 
     @property
     def total(self) -> int:

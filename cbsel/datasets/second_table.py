@@ -31,7 +31,6 @@ from cbsel.datasets.rows import (
     is_missing,
 )
 from cbsel.datasets.schema.levels import Levels
-from cbsel.datasets.screening.exclusions import CONSTANT, EMPTY
 from cbsel.datasets.screening.overlap import RowDigests, row_digests, shared_groups, shared_rows
 from cbsel.datasets.screening.sentinels import refuse_sentinel_in_target
 from cbsel.datasets.sheet import Sheet
@@ -76,14 +75,14 @@ def read_second_table(
     """
     known = known or row_digests(first.table, first.schema, needed or ())
     with collecting() as findings, rows.named_in_messages():
-        options = rows.options(first.options)
+        options = rows.options_for_cases(first.options)
         raw = rows.open(options, expected=[*filter(None, [options.target]), *first.schema.columns])
         shares_file = raw is first.later
         file_rows = len(raw.frame)
         if not shares_file:
             raw, _ = without_notes(without_empty_rows(raw), options.na_values)
         faults = _Faults(first, needed)
-        sheet = _sheet(filtered(raw, first.options.rows), first, options, faults)
+        sheet = _sheet(filtered(raw, options), first, options, faults)
         schema = first.schema if _is_labelled(sheet, first) else replace(first.schema, target=None)
         sheet = replace(sheet, roles=_roles_at_hand(first.options, raw, is_labelled=bool(schema.target)))
         read = read_rows(sheet, schema, first.options.key_of_objective, faults.leave_out)
@@ -104,7 +103,7 @@ def read_second_table(
     return SecondTable(
         name=rows.name,
         table=table,
-        row_counts=RowCounts.of(table, file_rows, len(raw.frame) - len(sheet.raw.frame), read.labels),
+        row_counts=RowCounts.of(table, file_rows, len(raw.frame) - len(sheet.raw.frame), read.labels, raw),
         shares_file=shares_file,
         timeline=read.timeline,
         lacking=[name for name in schema.columns if name not in table.feature_map.sources_of(table.columns)],
@@ -251,10 +250,14 @@ def _without_shared_rows(table: Table, first: Dataset, known: Sequence[RowDigest
 
 
 def _warn_of_revived_columns(raw: RawTable, first: Dataset) -> None:
-    constant = [
-        name for name, why in first.excluded.items() if why in (CONSTANT, EMPTY) and name in raw.frame
+    values_then = {
+        name: int(why.startswith("Constant"))
+        for name, why in first.excluded.items()
+        if why.startswith(("Constant", "Empty"))
+    }
+    revived = [
+        name for name, count in values_then.items() if name in raw.frame and raw.frame[name].nunique() > count
     ]
-    revived = [name for name in constant if raw.frame[name].nunique() > (first.excluded[name] == CONSTANT)]
     if revived:
         evidence = f"Constant or empty in the first table, but not here: {listing(revived, MOST_NAMED)}."
         warn(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -156,12 +155,11 @@ def on_terms(run: Result, max_psi: float, ignored: Sequence[str]) -> Check:
 
 
 def config_to_check(
-    config: Mapping[str, Any], target: str | None, later: Path | None, keys: Mapping[str, Any]
+    config: Mapping[str, Any], target: str | None, later: str | None, keys: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The same reading and scoring, with nothing that selects. `keys` hold for the later table alone."""
     return dict(config) | {
-        "dataset": config["dataset"]
-        | {"target": target, "test_path": later and str(later), "test": dict(keys) or None},
+        "dataset": config["dataset"] | {"target": target, "test_path": later, "test": dict(keys) or None},
         "selector": {"name": NoSelection.name},
         "correction": {"method": None},
         "tune": {},

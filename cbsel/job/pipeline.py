@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
@@ -32,6 +33,7 @@ from cbsel.job.stages.resources import Resources, readied, resources_for
 from cbsel.job.stages.result import gather
 from cbsel.job.stages.suspects import with_suspects
 from cbsel.job.stages.weak_scorer import with_weak_scorer
+from cbsel.job.stages.working_rows import wants_more_rows
 from cbsel.judging.partition import has_small_holdout
 from cbsel.records.contents import Contents
 from cbsel.table.selection import SelectionResult
@@ -43,9 +45,13 @@ def run_stages(job: Job, context: Context) -> Contents:
     with context.timed("reading"):
         inputs = prepared(job, config)
     with resources_for(config, inputs, context) as resources, context.timed("fitting"):
-        resources = readied(resources, config, inputs, context)
-        assessment = _selected_and_judged(inputs, resources, config)
-        analysed = analyse(config, inputs, resources, assessment)
+        for look in count(1):
+            ready = readied(resources, config, inputs, context)
+            assessment = _selected_and_judged(inputs, ready, config)
+            if not (inputs.working_rows and wants_more_rows(assessment.evaluation, config)):
+                break
+            inputs = split(inputs, config, look)
+        analysed = analyse(config, inputs, ready, assessment)
     with context.timed("profiling"):
         return gather(job, config, inputs, assessment, analysed, resources.engine.counts)
 
@@ -53,6 +59,8 @@ def run_stages(job: Job, context: Context) -> Contents:
 def prepared(job: Job, config: RunConfig) -> Inputs:
     """The stages before the first fit of the selector. Each file is read once."""
     opened = _without_other_targets(first_table(job, config), job, config)
+    # The saved config has the number, so that a replay holds the same rows.
+    config.values["dataset"]["max_rows"] = opened.raw.most_rows
     later, spared = later_table(job, opened.options), _spared(job, opened.options)
     if later and opened.options.test_from is not None:
         raise InputError("dataset.test_from and dataset.test_path each give a second table. Remove one.")

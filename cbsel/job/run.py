@@ -13,6 +13,7 @@ import pandas as pd
 
 from cbsel.core.errors import InputError
 from cbsel.core.findings import collecting, warn
+from cbsel.core.passwords import withhold
 from cbsel.core.plain import plain
 from cbsel.datasets.frames import as_pandas
 from cbsel.datasets.names import as_list
@@ -483,9 +484,9 @@ def perform(job: Job, context: Context) -> Run:
     return Run(replace(found, result=result.as_stored()), study, job.frame, job.estimator)
 
 
-def _path_or_frame(data: Any) -> tuple[Path | None, pd.DataFrame | None]:
+def _path_or_frame(data: Any) -> tuple[str | None, pd.DataFrame | None]:
     if isinstance(data, str | os.PathLike):
-        return Path(data).expanduser(), None
+        return withhold(os.fspath(data)), None
     return None, None if data is None else as_pandas(data)
 
 

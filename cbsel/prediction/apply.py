@@ -2,28 +2,35 @@
 
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from cbsel.core.addresses import local_paths
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import unheard, warn
+from cbsel.core.passwords import withhold
 from cbsel.core.wording import listing, suggestion
 from cbsel.datasets import export
 from cbsel.datasets.files.notes import without_notes
-from cbsel.datasets.files.reading import RawTable, read_file, with_usual_types
-from cbsel.datasets.files.writing import format_to_write
+from cbsel.datasets.files.reading import RawTable, with_usual_types
+from cbsel.datasets.files.writing import format_to_write, write_batches
 from cbsel.datasets.frames import as_pandas, labels_of, names_as_read, take_columns, with_columns
 from cbsel.datasets.new_rows import IN_PYTHON, NewRows
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.schema.schema import Schema
+from cbsel.datasets.stores.batches import Batches, joined
+from cbsel.prediction.batch_findings import BatchFindings
 from cbsel.records.result import Result
 from cbsel.table.table import Table
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,41 +68,62 @@ class Reduction:
         needed = [name for name in schema.columns if name not in features]
         return cls(features, schema, first, ids, result.judged, needed, derived)
 
-    def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
-        """Returns the cells that were written."""
+    def write(self, rows: NewRows, output: Path) -> tuple[int, list[str]]:
+        """Returns the count of the rows that were written, and the columns."""
         self.refuse_to_overwrite(output, rows, writes=[*self.features, *self.ids])
-        raw, options = self.opened(rows)
-        parts = self._parts(rows, raw, options)
-        if not raw.frame.shape[1]:
-            raise InputError(
-                "The run selected no feature, so there is nothing to write. Name a column with --id."
-            )
-        export.write_columns(raw, output, self.schema, options, parts)
-        return raw.frame.join(parts)
+
+        def cells(raw: RawTable, options: DatasetOptions) -> tuple[pd.DataFrame, str | None]:
+            parts = self._parts(raw, options)
+            if not raw.frame.shape[1]:
+                raise InputError(
+                    "The run selected no feature, so there is nothing to write. Name a column with --id."
+                )
+            return export.cells_for(output, raw, self.schema, options).join(parts), raw.separator
+
+        batches = self.by_batch(rows, cells)
+        first, separator = next(batches)
+        frames = chain([first], (frame for frame, _ in batches))
+        return write_batches(frames, output, separator=";" if separator == ";" else ",")
 
     def of(self, data: Any, keys: Mapping[str, Any]) -> Any:
         """A path gives what `write` would give a typed format, and a frame gives a frame of its own kind."""
         rows = new_rows(data, keys)
-        if isinstance(rows.source, Path):
-            raw, options = self.opened(rows)
-            parts = self._parts(rows, raw, options)
+
+        def typed(raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
             return (
                 export.typed(raw, self.schema, options)
                 .reindex(raw.frame.index)
-                .join(parts)
-                .reset_index(drop=True)
+                .join(self._parts(raw, options))
             )
-        reduced, raw, options = self.taken_from(data, rows)
-        return with_columns(reduced, self._parts(rows, raw, options))
 
-    def opened(self, rows: NewRows) -> tuple[RawTable, DatasetOptions]:
-        """The wanted columns of a file, with every row that may be a case."""
+        if isinstance(rows.source, str):
+            return joined(list(self.by_batch(rows, typed))).reset_index(drop=True)
+        reduced, raw, options = self.taken_from(data, rows)
+        with rows.named_in_messages():
+            return with_columns(reduced, self._parts(raw, options))
+
+    def by_batch(
+        self, rows: NewRows, work: Callable[[RawTable, DatasetOptions], T], stops_at: str | None = None
+    ) -> Iterator[T]:
+        """`work` gets the wanted columns of each batch, with every row that may be a case. Findings come in the end."""
+        findings = BatchFindings()
         with rows.named_in_messages():
             options = rows.options(self.first)
-            raw = rows.open(options, expected=[*self.features, *self.needed, *self._carried])
-            raw, _ = without_notes(raw, options.na_values, self.schema.subheadings)
             remedy = "Add them, or check dataset.header_row, dataset.separator and dataset.transpose."
-            return replace(raw, frame=raw.frame.iloc[:, self._places(list(raw.frame), remedy)]), options
+            batches = rows.batches(options, wanted=[*self.features, *self.needed, *self._carried])
+        while True:
+            with rows.named_in_messages():
+                with findings.of_a_batch() as note_rows:
+                    if (raw := next(batches, None)) is not None:
+                        note_rows(raw.frame.index)
+                        raw, _ = without_notes(raw, options.na_values, self.schema.subheadings)
+                        done = work(
+                            replace(raw, frame=raw.frame.iloc[:, self._places(list(raw.frame), remedy)]),
+                            options,
+                        )
+                if raw is None:
+                    return findings.report(stops_at)
+            yield done
 
     def taken_from(self, data: Any, rows: NewRows) -> tuple[Any, RawTable, DatasetOptions]:
         """The wanted columns of a frame: as a frame of its own kind, and for the schema to read."""
@@ -115,8 +143,8 @@ class Reduction:
         return reduced, RawTable(cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), from_python=True), options
 
     def refuse_to_overwrite(self, output: Path, rows: NewRows, writes: Sequence[str]) -> None:
-        assert isinstance(rows.source, Path)
-        refuse_inputs([output], [rows.source], "Give -o another name.")
+        assert isinstance(rows.source, str)
+        refuse_inputs([output], local_paths(rows.source), "Give -o another name.")
         format_to_write(output)
         if output.exists() and not output.stat().st_mode & stat.S_IWUSR:
             raise InputError(f"{output} is read-only. Give -o another name.")
@@ -138,9 +166,10 @@ class Reduction:
         if writes_all and file.name not in names:
             # An earlier output has the same columns, so only the name tells the two apart.
             return False
+        options = replace(self.first, query=None, rows=None)
         try:
             with unheard():
-                return set(self.judged) <= set(read_file(file, self.first, self.judged).frame)
+                return set(self.judged) <= set(next(iter(Batches(str(file), options, self.judged))).frame)
         except InputError:
             return False
 
@@ -160,18 +189,17 @@ class Reduction:
         wanted = {*self.features, *self.needed, *self._carried}
         return [place for place, name in enumerate(names) if name in wanted]
 
-    def _parts(self, rows: NewRows, raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
+    def _parts(self, raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
         """Those that were asked for. The score of a text is none of them: on the run's own rows it would leak."""
         wanted = self.schema.feature_map.of_dates() if self.derived else []
         if not len(raw.frame):
             return pd.DataFrame(columns=wanted, dtype=float)
-        with rows.named_in_messages():
-            parsed = self.schema.read(raw, self.schema.columns, options)
-            table = self.schema.encode(parsed, Table({}, (), np.arange(len(raw.frame))))
+        parsed = self.schema.read(raw, self.schema.columns, options)
+        table = self.schema.encode(parsed, Table({}, (), np.arange(len(raw.frame))))
         return pd.DataFrame({name: table.values(name) for name in wanted}, index=raw.frame.index)
 
 
 def new_rows(data: Any, keys: Mapping[str, Any]) -> NewRows:
     """For a path or a frame from Python. A frame stays with its caller, who takes only some of its columns."""
-    source = Path(data).expanduser() if isinstance(data, str | os.PathLike) else pd.DataFrame()
+    source = withhold(os.fspath(data)) if isinstance(data, str | os.PathLike) else pd.DataFrame()
     return NewRows(source, keys, IN_PYTHON)

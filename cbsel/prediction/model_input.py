@@ -24,7 +24,8 @@ FEWEST_TO_MISS = 20
 
 
 def predictions_for(model: Model, raw: RawTable, schema: Schema, exposure: str | None) -> Array:
-    return _predicted(model, *_read(raw, schema, exposure, None), exposure)
+    with stopping_at(NO_SHARED_LEVEL):
+        return _predicted(model, *_read(raw, schema, exposure, None), exposure)
 
 
 def checked_predictions_for(
@@ -66,8 +67,7 @@ def _read(
 ) -> tuple[Table, dict[str, Parsed]]:
     names = dict.fromkeys([*schema.columns, *filter(None, [exposure])])
     parsed = schema.read(raw, names, options)
-    with stopping_at(NO_SHARED_LEVEL):
-        return schema.encode(parsed, Table({}, (), np.arange(len(raw.frame)))), parsed
+    return schema.encode(parsed, Table({}, (), np.arange(len(raw.frame)))), parsed
 
 
 def _exposures(cells: pd.Series) -> Array:

@@ -1,7 +1,8 @@
 """A run's model on new rows. `cbsel predict` and `Run.predict` share it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,21 @@ import pandas as pd
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
-from cbsel.core.findings import unheard
+from cbsel.core.findings import stopping_at, unheard
 from cbsel.core.saved_model import SavedModel
 from cbsel.core.wording import listing
 from cbsel.datasets import export
 from cbsel.datasets.dataset import Dataset
 from cbsel.datasets.files.reading import RawTable
-from cbsel.datasets.files.writing import write_table
+from cbsel.datasets.files.writing import write_batches
 from cbsel.datasets.loading import dataset_like
 from cbsel.datasets.new_rows import NewRows
 from cbsel.datasets.opening import open_table
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.schema.levels import NO_SHARED_LEVEL
 from cbsel.datasets.schema.schema import Schema
 from cbsel.datasets.schema.target import TargetRule
+from cbsel.datasets.stores.batches import joined
 from cbsel.engine.saving import restored
 from cbsel.engine.training import Model
 from cbsel.engine.workers import share_of_cores
@@ -53,7 +56,7 @@ class Predictions:
         saved: SavedModel | None,
         ids: Sequence[str],
         tentative: bool,
-        table: Path | pd.DataFrame | None,
+        table: str | pd.DataFrame | None,
         estimator: Any = None,
     ) -> "Predictions":
         """`table` is the run's own, if it has moved or is a frame. Only a model that was not saved needs it."""
@@ -73,23 +76,27 @@ class Predictions:
         reduction = replace(reduction, schema=schema.only(inputs), needed=needed)
         return cls(reduction, model, schema.target, exposure)
 
-    def write(self, rows: NewRows, output: Path) -> pd.DataFrame:
+    def write(self, rows: NewRows, output: Path) -> tuple[int, list[str]]:
+        """Returns the count of the rows that were written, and the columns."""
         self.reduction.refuse_to_overwrite(output, rows, writes=self.reduction.ids)
-        raw, options = self.reduction.opened(rows)
-        ids = export.cells_for(output, self._ids_of(raw), Schema({}), options)
-        frame = self._beside(ids, rows, raw, options)
-        write_table(frame, output)
-        return frame
+        return write_batches(self._by_batch(rows, partial(export.cells_for, output)), output)
+
+    def _by_batch(
+        self, rows: NewRows, ids_from: Callable[[RawTable, Schema, DatasetOptions], pd.DataFrame]
+    ) -> Iterator[pd.DataFrame]:
+        def scored(raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
+            return self._beside(ids_from(self._ids_of(raw), Schema({}), options), raw, options)
+
+        return self.reduction.by_batch(rows, scored, stops_at=NO_SHARED_LEVEL)
 
     def of(self, data: Any, keys: Values) -> pd.DataFrame:
         """With the index of a pandas frame."""
         rows = new_rows(data, keys)
-        if isinstance(rows.source, Path):
-            raw, options = self.reduction.opened(rows)
-            ids = export.typed(self._ids_of(raw), Schema({}), options)
-            return self._beside(ids, rows, raw, options).reset_index(drop=True)
+        if isinstance(rows.source, str):
+            return joined(list(self._by_batch(rows, export.typed))).reset_index(drop=True)
         reduced, raw, options = self.reduction.taken_from(data, rows)
-        frame = self._beside(self._ids_of(raw).frame, rows, raw, options)
+        with rows.named_in_messages(), stopping_at(NO_SHARED_LEVEL):
+            frame = self._beside(self._ids_of(raw).frame, raw, options)
         return frame.set_axis(
             reduced.index if isinstance(reduced, pd.DataFrame) else pd.RangeIndex(len(frame))
         )
@@ -97,15 +104,12 @@ class Predictions:
     def _ids_of(self, raw: RawTable) -> RawTable:
         return replace(raw, frame=raw.frame[list(self.reduction.ids)])
 
-    def _beside(
-        self, ids: pd.DataFrame, rows: NewRows, raw: RawTable, options: DatasetOptions
-    ) -> pd.DataFrame:
+    def _beside(self, ids: pd.DataFrame, raw: RawTable, options: DatasetOptions) -> pd.DataFrame:
         predicted = np.empty((0, *np.shape(self.model.constant)))
         if len(raw.frame):
-            with rows.named_in_messages():
-                predicted = checked_predictions_for(
-                    self.model, raw, self.reduction.schema, self.exposure, options
-                )
+            predicted = checked_predictions_for(
+                self.model, raw, self.reduction.schema, self.exposure, options
+            )
         columns = pd.DataFrame(_columns(predicted, self.target), index=raw.frame.index)
         if taken := [name for name in ids if name in columns]:
             raise InputError(f"The id {listing(taken)} has the name of a column of predictions. Rename it.")
@@ -129,7 +133,7 @@ def _trained(
     config: Values,
     schema: Schema,
     features: Sequence[str],
-    table: Path | pd.DataFrame | None,
+    table: str | pd.DataFrame | None,
     estimator: Any,
 ) -> tuple[Model, Schema]:
     """The model that the run's estimator would learn from the run's table."""

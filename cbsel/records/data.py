@@ -75,6 +75,7 @@ class FileRows(Struct, frozen=True):
     filtered: int
     unlabelled: int
     dropped: int
+    not_sampled: int = 0
 
 
 class TargetChange(Struct, frozen=True):

@@ -18,7 +18,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import Finding
 from cbsel.core.plain import plain
 from cbsel.datasets.schema.schema import Schema
-from cbsel.records.migrations import FORMAT_VERSION, Stored, migrated_run, migrated_schema
+from cbsel.records.migrations import FORMAT_VERSION, Stored, as_it_was_read, migrated_run, migrated_schema
 from cbsel.records.project import with_found_paths, with_relative_paths
 from cbsel.records.result import Attempt, Result
 
@@ -73,7 +73,7 @@ class SavedRun:
         config = copy.deepcopy(self._migrated.config) if self._migrated else _read_config(self.folder)
         if config is None:
             raise damaged(self.folder / CONFIG)
-        return with_found_paths(config, self.folder, self.attempt.provenance.directory)
+        return with_found_paths(as_it_was_read(config), self.folder, self.attempt.provenance.directory)
 
     @property
     def migration_notes(self) -> list[Finding]:

@@ -116,6 +116,12 @@ def migrated_config(config: Mapping[str, Any], typed: Collection[str] = ()) -> S
     return stored
 
 
+def as_it_was_read(config: Json) -> Json:
+    """A saved config without `dataset.max_rows` is of a run that held all its rows."""
+    _add(_mapping(config.get("dataset")), max_rows=None)
+    return config
+
+
 def migrated_sweep(keys: Collection[str], in_use: Collection[str]) -> tuple[list[str], list[Finding]]:
     """The dotted keys that an experiment file sweeps, without those that are gone.
 

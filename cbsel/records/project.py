@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cbsel.core.addresses import is_gone, local_paths, scheme_of
+
 # By group and key.
 _PATHS = (("dataset", "path"), ("dataset", "test_path"), ("selector", "current"))
 
@@ -17,7 +19,7 @@ def with_relative_paths(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def paths_in(config: Mapping[str, Any]) -> list[Path]:
     """What a config reads. It need not be a valid one."""
-    return [path.expanduser() for path in _paths(config).values()]
+    return [path for address in _given(config).values() for path in local_paths(address)]
 
 
 def with_found_paths(config: Mapping[str, Any], folder: Path, ran_in: str | None) -> dict[str, Any]:
@@ -30,14 +32,18 @@ def with_found_paths(config: Mapping[str, Any], folder: Path, ran_in: str | None
     for key, path in _paths(config).items():
         if not path.is_absolute():
             places = [project / path for project in projects]
-            found[key] = str(next((place for place in places if place.exists()), places[-1]))
+            found[key] = str(next((place for place in places if not is_gone(str(place))), places[-1]))
     return _with(config, found)
 
 
-def _paths(config: Mapping[str, Any]) -> dict[tuple[str, str], Path]:
+def _given(config: Mapping[str, Any]) -> dict[tuple[str, str], str]:
     groups = {name: group for name, group in config.items() if isinstance(group, Mapping)}
     given = {(group, key): groups.get(group, {}).get(key) for group, key in _PATHS}
-    return {place: Path(path) for place, path in given.items() if isinstance(path, str)}
+    return {place: address for place, address in given.items() if isinstance(address, str)}
+
+
+def _paths(config: Mapping[str, Any]) -> dict[tuple[str, str], Path]:
+    return {place: Path(path) for place, path in _given(config).items() if not scheme_of(path)}
 
 
 def _with(config: Mapping[str, Any], paths: Mapping[tuple[str, str], str]) -> dict[str, Any]:

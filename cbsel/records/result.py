@@ -112,6 +112,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
     evaluation: Evaluation | None = None
     splits: list[SplitSummary] = []
     row_counts: list[FileRows] = []
+    # The rows that the selection and the verdict worked on, where those were not all.
+    working_rows: int | None = None
     model: ModelSummary | None = None
     # The rows that the leak audit saw, if it ran.
     audited_rows: int | None = None

@@ -3,9 +3,9 @@
 import copy
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
+from cbsel.core.addresses import is_gone
 from cbsel.core.errors import InputError
 from cbsel.datasets.options import BUILT_IN_TABLES
 
@@ -44,7 +44,7 @@ def _text(value: Any) -> str:
 
 
 def config_to_repeat(
-    saved: Mapping[str, Any], data: Path | None, has_frame: bool = False, needs_table: bool = True
+    saved: Mapping[str, Any], data: str | None, has_frame: bool = False, needs_table: bool = True
 ) -> dict[str, Any]:
     """A saved config, for this machine. `data` is where its table is now, if that has moved."""
     config = copy.deepcopy(dict(saved))
@@ -54,10 +54,10 @@ def config_to_repeat(
     dataset, remedy = config["dataset"], "with --data FILE or, in Python, data="
     if data or has_frame:
         name = "file" if dataset["name"] in BUILT_IN_TABLES else dataset["name"]
-        dataset |= {"name": name, "path": data and str(data)}
+        dataset |= {"name": name, "path": data}
     elif not needs_table:
         pass
-    elif dataset["path"] and not Path(dataset["path"]).exists():
+    elif dataset["path"] and is_gone(dataset["path"]):
         raise InputError(f"The run's table, {dataset['path']}, does not exist. Name it {remedy}.")
     elif not dataset["path"] and dataset["name"] not in BUILT_IN_TABLES:
         raise InputError(f"The run's table was a frame. Save it to a file, and name that {remedy}.")

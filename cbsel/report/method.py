@@ -5,6 +5,7 @@ from typing import Any
 
 from cbsel.core.wording import counted, listing, number
 from cbsel.datasets.names import as_list
+from cbsel.datasets.options import condition_text
 from cbsel.records.data import DatasetSummary
 from cbsel.records.evaluation import Evaluation
 from cbsel.records.result import Result
@@ -87,9 +88,7 @@ def constraints(result: Result, config: Values) -> str:
     if estimator := config["scorer"].get("python_object"):
         sentences.append(f"The scorer was {estimator}, which is not saved in the run folder.")
     if keys.get("rows"):
-        conditions = [
-            f"{name!r} is one of {listing(values, MOST_NAMED)}" for name, values in keys["rows"].items()
-        ]
+        conditions = [condition_text(name, wanted) for name, wanted in keys["rows"].items()]
         sentences.append(f"Only rows are used where {' and '.join(conditions)}.")
     sentences.append(unjudged_text(result.dataset))
     if keys.get("negative"):
@@ -120,8 +119,28 @@ def split_table(result: Result) -> list[list[str]]:
 def row_table(result: Result) -> list[list[str]]:
     """A header, then what became of each file's rows. Empty for a run that recorded none."""
     keys = ["rows", "used", "filtered", "unlabelled", "dropped"]
+    keys += ["not_sampled"] * any(file.not_sampled for file in result.row_counts)
     rows = [[file.name, *(f"{getattr(file, key):,}" for key in keys)] for file in result.row_counts]
-    return [["file", *keys], *rows] if rows else []
+    return [["file", *(key.replace("_", " ") for key in keys)], *rows] if rows else []
+
+
+def sampling(result: Result, config: Values) -> str:
+    dataset, sentences = result.dataset, []
+    if result.row_counts and result.row_counts[0].not_sampled:
+        how = (
+            f"whole groups of {dataset.group!r}"
+            if dataset.group
+            else "rows, with any rare class spared and weighted back"
+        )
+        sentences.append(
+            f"The table is longer than dataset.max_rows={config['dataset']['max_rows']}, so it was sampled as it was "
+            f"read: {how}. The scores and the predictions speak for all of it."
+        )
+    if result.working_rows:
+        sentences.append(
+            f"The selection and the verdict needed {result.working_rows:,} of the {dataset.rows:,} rows that were held."
+        )
+    return " ".join(sentences)
 
 
 def _selection(result: Result) -> str:

@@ -39,8 +39,8 @@ def row_accounts(result: Result) -> list[str]:
     for file in result.row_counts:
         if file.used < file.rows:
             fates = [
-                f"{count:,} {fate}"
-                for fate in ("used", "filtered", "unlabelled", "dropped")
+                f"{count:,} {fate.replace('_', ' ')}"
+                for fate in ("used", "filtered", "unlabelled", "dropped", "not_sampled")
                 if (count := getattr(file, fate))
             ]
             sentences.append(f"Of the {file.rows:,} rows of {file.name}: {', '.join(fates)}.")

@@ -11,9 +11,11 @@ from cbsel.selectors.residuals import unexplained_by_covariates
 from cbsel.table.splits import subsample, subsample_for_rare_classes
 from cbsel.table.table import Table
 
+MAX_ROWS = 100_000
+
 
 def max_rows_setting() -> Any:
-    return setting(100_000, "Each fit draws at most this many rows; null for all.", at_least=10)
+    return setting(MAX_ROWS, "Each fit draws at most this many rows; null for all.", at_least=10)
 
 
 def sparing_rare_classes(table: Table, max_rows: int | None, engine: Engine) -> Table:

@@ -105,7 +105,17 @@ class Ranges:
         if place < FIRST:
             return _NAMES[place]
         low, high = (number(float(ends[place - FIRST]), 3) for ends in (self.low, self.high))
-        return low if low == high else f"{low} to {high}"
+        inside = self.values[
+            (self.low[place - FIRST] < self.values) & (self.values < self.high[place - FIRST])
+        ]
+        if low == high or not len(inside):
+            return low if low == high else f"{low} to {high}"
+        # Those have bins of their own.
+        return (
+            f"{low} to {high}, not {number(float(inside[0]), 3)}"
+            if len(inside) == 1
+            else f"others, {low} to {high}"
+        )
 
 
 @dataclass(frozen=True)

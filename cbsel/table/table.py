@@ -347,6 +347,8 @@ def _joined(role: Role, first: Array, second: Table) -> Array:
     later = getattr(second, role.name)
     if role.kind == "order":
         return _numbered_on(first, np.zeros(len(second), dtype=np.int64) if later is None else later)
+    if later is None and role.kind == "amount":
+        return np.append(first, np.ones(len(second)))
     if later is None:
         return _numbered_on(first, second._originals())
     return np.append(first, later)

@@ -53,7 +53,7 @@ def test_each_format_gives_the_same_table(load, tmp_path, name):
         ("t.dta", "cannot be read as Stata"),
         ("t.feather", "cannot be read as Feather"),
         ("t.jsonl", "cannot be read as JSON Lines"),
-        ("t.parquet", "cannot be read as Parquet"),
+        ("t.parquet", "cannot be read: .*not a parquet file"),
         ("t.xlsx", "cannot be read as a workbook"),
     ],
 )
@@ -73,19 +73,16 @@ def test_a_stata_label_among_amounts_stops_as_a_word_among_numbers_does(load, tm
     assert list(table.target.classes) == ["no", "yes"]
 
 
-def test_a_partitioned_folder_is_read_once_its_name_says_so(load, tmp_path):
+def test_a_partitioned_folder_is_read_under_any_name(load, tmp_path):
     FRAME.to_parquet(tmp_path / "t", partition_cols=["kind"])
-    with pytest.raises(InputError, match=r"end its name in \.parquet"):
-        load(None, "t")
-    (tmp_path / "t").rename(tmp_path / "t.parquet")
-    table = load(None, "t.parquet").table
+    table = load(None, "t").table
     assert (len(table), table.features) == (30, load(CLEAN).table.features)
 
 
 def test_a_folder_of_different_tables_is_refused(load, tmp_path):
     in_parts(FRAME, tmp_path / "t.parquet")
     FRAME[["y"]].to_parquet(tmp_path / "t.parquet" / "other.parquet")
-    with pytest.raises(InputError, match="different columns"):
+    with pytest.raises(InputError, match="different tables"):
         load(None, "t.parquet")
 
 
@@ -149,10 +146,10 @@ def test_memory_is_judged_by_cells_too(load, monkeypatch):
         load(flags)
 
 
-def test_a_packed_file_is_refused_from_its_start_by_what_it_unpacks_to(load, monkeypatch):
+def test_a_packed_file_that_cannot_stream_is_refused_from_its_start_by_what_it_unpacks_to(load, monkeypatch):
     monkeypatch.setattr("cbsel.core.memory.free_bytes", lambda: 10**9)
     with pytest.raises(InputError, match=r"needs about \d\d\.\d GB"):
-        load(gzip.compress(b"0,1\n" * 10**6) * 5000, "t.csv.gz")
+        load(gzip.compress(b"0,1\n" * 10**6) * 5000, "t.csv.gz", transpose=True)
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="There is no limit on address space here.")

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from cbsel.core.memory import bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import counted, listing
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.header import find_header, header_place, holds_any
-from cbsel.datasets.files.text import as_utf8
+from cbsel.datasets.files.text import utf8_blocks
 from cbsel.datasets.options import DatasetOptions
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -29,17 +30,20 @@ _DIGITS = re.compile(r" *-?[\d.,]+ *")
 _EMPTY = pa.scalar("")
 _CHUNK = 1 << 21
 _ONE_BLOCK = 1 << 26
+BLOCK_BYTES = 1 << 25
 # The top of the file is judged from this much text, or from its first rows if those are longer.
 _TOP_CHARACTERS = 1 << 20
 
 
 def read_delimited(
     path: Path, options: DatasetOptions, expected: Collection[str]
-) -> tuple[pd.DataFrame, str]:
-    """The cells as text without padding, empty ones missing; and the separator."""
-    content, separator = as_utf8(path, options.encoding), options.separator
+) -> Iterator[tuple[pd.DataFrame, str]]:
+    """For each block of the file: the cells as text without padding, empty ones missing; and the separator."""
+    blocks = utf8_blocks(path, options.encoding, None if options.transpose else BLOCK_BYTES, options.escape)
+    separator = options.separator
     if separator == "whitespace":
-        content, separator = _single_spaced(content), " "
+        blocks, separator = map(_single_spaced, blocks), " "
+    content = next(blocks)
     top = _top_lines(content)
     skipped = (options.header_row or 1) - 1
     if not "".join(top[skipped:]).strip():
@@ -55,15 +59,36 @@ def read_delimited(
     header, start = (rows[place], skipped + ends[place]) if place >= 0 else ([], 0)
     width = max(map(len, rows)) if options.short_rows else _body_width(header, rows[place + 1 :])
     layout.check_width(width)
-    check_fits_in_memory(path.name, bytes_to_read(len(content), content.count(b"\n"), width), len(content))
-    read = _read_short_rows if options.short_rows else _read_body
-    body = read(content, start, separator, options.escape, width, path.name)
-    del content
+    read, file = _read_short_rows if options.short_rows else _read_body, _File(path.name)
+    for number, block in enumerate(chain([content], blocks)):
+        lines = block.count(b"\n")
+        check_fits_in_memory(path.name, bytes_to_read(len(block), lines, width), len(block))
+        body = read(block, 0 if number else start, separator, options.escape, width, file)
+        yield _named(body, header if place >= 0 else None, path.name, start, options, expected), separator
+        file = _File(path.name, file.lines_above + lines)
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    # Those of its earlier blocks.
+    lines_above: int = 0
+
+
+def _named(
+    body: pd.DataFrame,
+    given: list[str] | None,
+    file: str,
+    line: int,
+    options: DatasetOptions,
+    expected: Collection[str],
+) -> pd.DataFrame:
+    header, width = given or [], body.shape[1]
     if header and width > len(header) and body.iloc[:, len(header) :].notna().any(axis=None):
         labels = body.iloc[:, 0]
         if width > len(header) + 1 or not labels.is_unique or labels.str.contains(r"^-?\d*[.,]\d+$").any():
             raise InputError(
-                f"{path.name} has {counted(len(header), 'name')} on line {start} but {width} cells in its rows. "
+                f"{file} has {counted(len(header), 'name')} on line {line} but {width} cells in its rows. "
                 "Name every column, or set dataset.header_row or dataset.separator, such as whitespace."
             )
         warn(
@@ -72,9 +97,9 @@ def read_delimited(
             "label.",
         )
         header, body = (["", *header], body) if options.transpose else (header, body.iloc[:, 1:])
-    names = (header + [""] * width)[: body.shape[1]] if place >= 0 else None
+    names = (header + [""] * width)[: body.shape[1]] if given is not None else None
     frame = layout.table_below(names, body, options, expected)
-    return frame.astype(pd.ArrowDtype(pa.string())) if options.transpose else frame, separator
+    return frame.astype(pd.ArrowDtype(pa.string())) if options.transpose else frame
 
 
 def _single_spaced(content: bytearray) -> bytearray:
@@ -136,7 +161,7 @@ def _body_width(header: list[str], rows: list[list[str]]) -> int:
 
 
 def _read_short_rows(
-    content: bytearray, skip: int, separator: str, escape: str | None, width: int, file: str
+    content: bytearray, skip: int, separator: str, escape: str | None, width: int, file: _File
 ) -> pd.DataFrame:
     """Arrow can only skip or refuse a short line, and pandas fills it up."""
     body = io.BytesIO(content[_after_lines(content, skip) :])
@@ -146,7 +171,7 @@ def _read_short_rows(
         )
     except pd.errors.ParserError as error:
         raise InputError(
-            f"{file} cannot be parsed below its header ({str(error).strip()}). Mend that line."
+            f"{file.name} cannot be parsed below its header ({str(error).strip()}). Mend that line."
         ) from None
     return _as_frame(
         pa.Table.from_pandas(cells).cast(pa.schema((str(place), pa.string()) for place in cells)).columns
@@ -161,7 +186,7 @@ def _after_lines(content: bytearray, count: int) -> int:
 
 
 def _read_body(
-    content: bytearray, skip: int, separator: str, escape: str | None, width: int, file: str
+    content: bytearray, skip: int, separator: str, escape: str | None, width: int, file: _File
 ) -> pd.DataFrame:
     notes: list[str] = []
     ragged: list[Any] = []
@@ -194,7 +219,9 @@ def _read_body(
         )
     except pa.ArrowInvalid as error:
         if not ragged:
-            raise InputError(f"{file} cannot be parsed ({error}). Check its quotes and separator.") from None
+            raise InputError(
+                f"{file.name} cannot be parsed ({error}). Check its quotes and separator."
+            ) from None
         raise _ragged(ragged[0], width, separator, _place(content, ragged[0].text, file)) from None
     _refuse_open_quote(table, separator, content, file)
     if notes:
@@ -240,7 +267,7 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 
 
-def _refuse_open_quote(table: pa.Table, separator: str, content: bytearray, file: str) -> None:
+def _refuse_open_quote(table: pa.Table, separator: str, content: bytearray, file: _File) -> None:
     """A quote left open in the last column swallows whole rows without changing any row's width."""
     width, last, position = table.num_columns, table.column(table.num_columns - 1), 0
     for row in np.flatnonzero(pc.match_substring(last, "\n")) if width > 1 else ():
@@ -260,7 +287,7 @@ def _refuse_open_quote(table: pa.Table, separator: str, content: bytearray, file
             )
 
 
-def _place(content: bytearray, text: str, file: str) -> str:
+def _place(content: bytearray, text: str, file: _File) -> str:
     found = content.find(b"\n" + text.encode() + b"\n") + 1 or content.find(text.encode())
-    line = content.count(b"\n", 0, max(found, 0)) + 1
-    return f"Line {line:,} of {file} ({text.splitlines()[0][:40]!r})"
+    line = content.count(b"\n", 0, max(found, 0)) + 1 + file.lines_above
+    return f"Line {line:,} of {file.name} ({text.splitlines()[0][:40]!r})"

@@ -1,19 +1,21 @@
-"""Opens a table of any supported format, with its cells as they were stored."""
+"""Opens a file of any supported format but Parquet, with its cells as they were stored."""
 
 import codecs
 import json
 import re
 import struct
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import dataset, parquet
+from pyarrow import feather
 
+from cbsel.core.addresses import scheme_of
 from cbsel.core.errors import InputError
-from cbsel.core.memory import bytes_to_read, check_fits_in_memory, refusing_when_memory_ends
+from cbsel.core.memory import bytes_to_read, check_fits_in_memory
 from cbsel.core.wording import suggestion
 from cbsel.datasets.files import layout
 from cbsel.datasets.files.delimited import read_delimited
@@ -24,7 +26,6 @@ from cbsel.datasets.options import DatasetOptions, literal_hint
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = {
-    "Parquet": PARQUET_SUFFIXES,
     "Excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "Feather": (".feather", ".arrow"),
     "Stata": (".dta",),
@@ -37,7 +38,8 @@ _SUFFIXES = {
     "pickle": (".pkl", ".pickle"),
     "HDF5": (".h5", ".hdf5", ".h5ad"),
     "NumPy": (".npy", ".npz"),
-    "SQLite": (".sqlite", ".db"),
+    "SQLite": (".sqlite", ".sqlite3", ".db"),
+    "DuckDB": (".duckdb", ".ddb"),
     "archive": (".tar", ".tgz", ".7z", ".rar"),
     **{name: (f".{name.lower()}",) for name in ("ARFF", "ORC", "Avro", "XML", "HTML", "PDF")},
 }
@@ -52,21 +54,47 @@ class RawTable:
     separator: str | None = None
     # A caller's frame, whose text is read as that of a comma-separated file is.
     from_python: bool = False
+    # The most rows that it could hold, and how many were left out as it was read.
+    most_rows: int | None = None
+    filtered: int = 0
+    not_sampled: int = 0
+    # By row, where a sample spared a rare class.
+    weights: pd.Series | None = None
+    # For the columns of `dataset.rows`: some of the values that all the rows had.
+    noted: dict[str, list[pd.Series]] = field(default_factory=dict)
 
 
-@refusing_when_memory_ends()
-def read_file(path: Path, options: DatasetOptions, expected: Collection[str]) -> RawTable:
-    """`expected` names help to tell the header from a title."""
-    name = _format_of(path)
-    if name is None:
-        return RawTable(*read_delimited(path, options, expected))
+def file_batches(path: Path, options: DatasetOptions, expected: Collection[str]) -> Iterator[RawTable]:
+    """Only delimited text comes in several. `expected` names help to tell the header from a title."""
+    if name := _format_of(path):
+        yield _read_whole(path, name, options, expected)
+    else:
+        yield from (RawTable(*batch) for batch in read_delimited(path, options, expected))
+
+
+def is_parquet(path: str) -> bool:
+    """By custom, .parquet.gzip is plain Parquet, compressed inside."""
+    file = Path(path.lower())
+    return (Path(file.stem) if file.suffix in PACKED_SUFFIXES else file).suffix in PARQUET_SUFFIXES
+
+
+def no_such_file(address: str) -> InputError:
+    path = Path(address)
+    if scheme_of(address) or "*" in address or path.is_dir():
+        return InputError(f"There is no table at {address}. Check the path.")
+    siblings = [other.name for other in path.parent.glob("*")]
+    hint = literal_hint(address) or suggestion(path.name, siblings, "Check the path.")
+    return InputError(f"{path} does not exist. {hint}")
+
+
+def _read_whole(path: Path, name: str, options: DatasetOptions, expected: Collection[str]) -> RawTable:
     if name == "Excel":
         return RawTable(read_workbook(path, options, expected))
     try:
         frame = _read_typed(path, name, options.encoding)
     except (InputError, MemoryError):
         raise
-    except (pa.ArrowException, OSError, ValueError, TypeError, struct.error) as error:
+    except (pa.ArrowException, OSError, ValueError, TypeError, RecursionError, struct.error) as error:
         raise InputError(
             f"{path.name} cannot be read as {name} ({error}). Check that it is whole and unpacked, or save it as CSV."
         ) from None
@@ -88,20 +116,9 @@ def read_frame(frame: pd.DataFrame, options: DatasetOptions, expected: Collectio
 
 def _format_of(path: Path) -> str | None:
     """None for delimited text."""
-    if path.is_dir():
-        if path.suffix.lower() in PARQUET_SUFFIXES or any(path.glob("part*.parquet")):
-            return "Parquet"
-        raise InputError(
-            f"{path} is a folder. Name a file in it, or end its name in .parquet if it is one table."
-        )
-    if not path.is_file():
-        siblings = [other.name for other in path.parent.glob("*")]
-        hint = literal_hint(str(path)) or suggestion(path.name, siblings, "Check the path.")
-        raise InputError(f"{path} does not exist. {hint}")
     if path.suffix.lower() not in PACKED_SUFFIXES:
         return _FORMATS.get(path.suffix.lower())
     name = _FORMATS.get(Path(path.stem).suffix.lower())
-    # By custom, .parquet.gzip is plain Parquet, compressed inside.
     if name in ("Excel", "Feather", "Stata", "SAS"):
         raise InputError(f"{path.name} is a packed {name} file. Unpack it first.")
     return name
@@ -112,7 +129,7 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
         content = as_utf8(path, encoding)
         check_fits_in_memory(path.name, 4 * bytes_to_read(len(content)), len(content))
         if name == "JSON":
-            return pd.DataFrame(json.loads(content), dtype=object)
+            return _from_json(json.loads(content))
         return pd.DataFrame([json.loads(line) for line in content.splitlines() if line.strip()], dtype=object)
     if name in ("Stata", "SAS"):
         size = path.stat().st_size
@@ -123,19 +140,29 @@ def _read_typed(path: Path, name: str, encoding: str) -> pd.DataFrame:
         frame = pd.read_stata(path)
         # One label, such as 99 for refused, makes pandas call a whole column of amounts a category.
         return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-    if name not in ("Parquet", "Feather"):
+    if name in ("SQLite", "DuckDB"):
+        raise InputError(
+            f"{path.name} is a {name} database. Set dataset.path={name.lower()}:///{path.name} and a dataset.query."
+        )
+    if name != "Feather":
         raise InputError(
             f"cbsel does not read {name} files. Save the table in {path.name} as CSV or Parquet."
         )
-    parts = dataset.dataset(path, format=name.lower(), partitioning="hive" if path.is_dir() else None)
-    if len({frozenset(part.physical_schema.names) for part in parts.get_fragments()}) > 1:
-        raise InputError(f"The files in {path} have different columns. Name one of them.")
-    layout.check_width(len(parts.schema))
-    check_fits_in_memory(path.name, bytes_to_read(0, 2 * parts.count_rows(), len(parts.schema)))
-    # A dataset cannot read a file that repeats a name.
-    table = parquet.ParquetFile(path).read() if name == "Parquet" and path.is_file() else parts.to_table()
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    return from_arrow(table)
+    table = feather.read_table(path, memory_map=False)
+    layout.check_width(table.num_columns)
+    return from_arrow(
+        table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    )
+
+
+def _from_json(held: Any) -> pd.DataFrame:
+    """Records or columns, or the layouts that pandas calls split and table."""
+    keys = held.keys() if isinstance(held, dict) else set()
+    if keys - {"index"} == {"columns", "data"}:
+        return pd.DataFrame(held["data"], columns=held["columns"], dtype=object)
+    if keys == {"schema", "data"}:
+        return pd.DataFrame(held["data"], dtype=object).drop(columns="index", errors="ignore")
+    return pd.DataFrame(held, dtype=object)
 
 
 def _read_sas(path: Path, encoding: str) -> pd.DataFrame:

@@ -19,7 +19,9 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
     used = column.values if len(table) == len(column.values) else column.values[table.rows]
     if is_constant(used):
         empty = used[0] == MISSING_LEVEL if column.categorical else np.isnan(used[0])
-        return EMPTY if empty else CONSTANT
+        if is_constant(column.values):
+            return EMPTY if empty else CONSTANT
+        return f"{'Empty' if empty else 'Constant'} in the rows that {'have a target' if table.target else 'are used'}."
     values = column.values
     if len(values) < FEWEST_IDENTIFIER_ROWS:
         return None

@@ -3,17 +3,18 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from cbsel.analyses import ANALYSES, build_analysis
 from cbsel.analyses.base import Analysis
 from cbsel.analyses.calibration import Calibration
+from cbsel.core.addresses import absolute
 from cbsel.core.errors import InputError
 from cbsel.core.findings import SETTING, warn
-from cbsel.core.passwords import safe_url
+from cbsel.core.passwords import safe_url, withhold
 from cbsel.core.settings import OBJECT, Setting, check_keys, from_mapping, settings_of
 from cbsel.datasets.options import DatasetOptions
+from cbsel.datasets.stores.databases import sql_of
 from cbsel.engine.compute import ComputeOptions
 from cbsel.engine.engine import DEFAULT_SEED
 from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
@@ -86,7 +87,12 @@ def parse_config(
     }
     for key in ("path", "test_path"):
         if path := getattr(groups["dataset"], key):
-            setattr(groups["dataset"], key, str(Path(path).expanduser().absolute()))
+            setattr(groups["dataset"], key, absolute(withhold(path)))
+    # The saved config holds the queries themselves, as their files may change.
+    dataset = groups["dataset"]
+    dataset.query = dataset.query and sql_of(dataset.query)
+    if dataset.test and dataset.test.get("query"):
+        dataset.test = {**dataset.test, "query": sql_of(dataset.test["query"])}
     values |= {name: dataclasses.asdict(options) for name, options in groups.items()}
     if groups["tune"].storage:
         values["tune"]["storage"] = safe_url(groups["tune"].storage).text
@@ -99,7 +105,7 @@ def parse_config(
     if selector is None:
         values["selector"] = _complete_selector(values["selector"])
         if isinstance(current := values["selector"].get("current"), str):
-            values["selector"]["current"] = str(Path(current).expanduser().absolute())
+            values["selector"]["current"] = absolute(current)
         selector = registry().build(values["selector"], values["seed"])
     _warn_of_unused(selector, groups["tune"])
     _set_correction(selector, values["correction"].get("method"), groups["tune"])

@@ -14,9 +14,10 @@ from cbsel.drift.earlier import Earlier
 from cbsel.drift.features import drift_from, drift_over_time, shares_by_bin
 from cbsel.drift.outcomes import EarlierTarget, ScoreShift, TargetShift, score_shift
 from cbsel.engine.training import Model
-from cbsel.job.stages.reference import scored
+from cbsel.job.stages.reference import MOST_ROWS, scored
 from cbsel.records.data import Drift, TargetChange
 from cbsel.records.reference import Reference
+from cbsel.stats.association import thinned
 from cbsel.stats.samples import Sample
 from cbsel.table.table import Table
 
@@ -78,7 +79,7 @@ def beside(found: Drifted, kept_over_time: list[str], over_time: pd.DataFrame) -
 def _over_time(dataset: Dataset, kept: Sequence[str]) -> Drifted:
     table, timeline = dataset.table, dataset.timeline
     assert timeline is not None
-    frame, bins = drift_over_time(table.with_features(table.inputs)), []
+    frame, bins = drift_over_time(thinned(table.with_features(table.inputs), MOST_ROWS)), []
     for row in _to_plot(frame, table, kept).itertuples():
         before, after = _parted_at(table, row.since if row.shifted else _time_after(table, 0.5))
         earlier = Earlier.of(before.with_features([row.feature]))

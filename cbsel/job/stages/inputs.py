@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -18,6 +17,7 @@ from cbsel.datasets.second_table import SecondTable
 from cbsel.job.config.parsing import RunConfig
 from cbsel.job.job import Job
 from cbsel.job.stages.gap import with_gap
+from cbsel.job.stages.working_rows import working_rows
 from cbsel.judging.partition import Partition, Unseen, partition_rows
 from cbsel.leaks.sign import Sign
 from cbsel.records.data import DatasetSummary, SecondSummary
@@ -37,6 +37,8 @@ class Inputs:
     trends: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Whether nearly all the rows helped to choose the list that is in use.
     has_no_new_rows: bool = False
+    # The count of those that are partitioned, unless they are all.
+    working_rows: int | None = None
 
     @property
     def suspects(self) -> list[str]:
@@ -53,10 +55,11 @@ def first_table(job: Job, config: RunConfig) -> Opened:
 
 def later_table(job: Job, options: DatasetOptions) -> NewRows | None:
     """One that is given by itself, and not cut from the first."""
-    if job.later is None and options.test_path is None:
-        return None
-    source = Path(str(options.test_path)) if job.later is None else job.later
-    return NewRows(source, options.test or {}, job.key_prefix)
+    keys = options.test or {}
+    # A second query needs no second database.
+    address = options.test_path or (options.path if keys.get("query") else None)
+    source = address if job.later is None else job.later
+    return None if source is None else NewRows(source, keys, job.key_prefix)
 
 
 def as_inputs(dataset: Dataset, job: Job, config: RunConfig) -> Inputs:
@@ -101,10 +104,13 @@ def unseen_in(second: SecondTable, steered: bool) -> Unseen | None:
     return Unseen(second.name, second.table, _caveat(second, steered), len(second.lacking))
 
 
-def split(inputs: Inputs, config: RunConfig) -> Inputs:
+def split(inputs: Inputs, config: RunConfig, look: int = 0) -> Inputs:
     dataset = with_gap(inputs.dataset, inputs.second, config.evaluation.gap)
-    rows = partition_rows(dataset.table, config.scorer_seed, config.evaluation, inputs.unseen)
-    return replace(inputs, dataset=dataset, rows=rows)
+    table = working_rows(dataset.table, config, look)
+    rows = partition_rows(table, config.scorer_seed, config.evaluation, inputs.unseen)
+    return replace(
+        inputs, dataset=dataset, rows=rows, working_rows=len(table) if table is not dataset.table else None
+    )
 
 
 def summary_of(dataset: Dataset, name: str) -> DatasetSummary:

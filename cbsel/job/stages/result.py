@@ -72,6 +72,7 @@ def gather(
         evaluation=assessment.evaluation,
         splits=splits(dataset, inputs.second, rows),
         row_counts=row_counts(inputs.summary.name, dataset, inputs.second),
+        working_rows=inputs.working_rows,
         model=analysed.summary,
         audited_rows=len(inputs.rows.seen) if has_rows_to_audit(inputs.rows.seen) else None,
         suspects=[sign.feature for sign in inputs.signs if sign.kind != "giveaway"],

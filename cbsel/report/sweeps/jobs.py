@@ -23,7 +23,7 @@ from cbsel.report.sweeps.estimates import Figure
 SEEDS = ("seed", "evaluation.seed")
 # These change no result.
 _IDLE = ("compute", "hydra", "tracking", "tune.storage", "tune.study_name", "evaluation.every_row")
-_PLACES = ("dataset", "dataset.path", "dataset.test_path")
+_PLACES = ("dataset", "dataset.path", "dataset.test_path", "dataset.query", "dataset.max_rows")
 
 
 @dataclass(eq=False)

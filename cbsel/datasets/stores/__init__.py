@@ -1,0 +1,1 @@
+"""Tables where they live: files, folders, object stores and databases, read in batches."""
