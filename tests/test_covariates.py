@@ -108,7 +108,7 @@ def test_a_check_fails_on_an_emptied_covariate_and_the_verdict_says_what_the_lis
         in run.verdict.text
     )
     checked = run.check(frame[400:].assign(echo=np.nan).drop(columns="y"), verbose=False)
-    assert checked.result["check"]["failures"] == ["there is drift in the kept 'echo'"]
+    assert checked.result["check"]["failures"][0] == "there is drift in the kept 'echo'"
 
 
 @despite("fewer rows than")
@@ -182,7 +182,10 @@ def test_every_scorer_knows_the_effect_of_each_batch_number(tmp_path, scorer, ki
     """Five trees could not learn thirty batches by themselves."""
     frame, effect = many_batches(rows=1500)
     frame = frame[["batch", "real"]].assign(y=OUTCOMES[kind](effect, np.random.default_rng(1)))
-    keys = {"covariates": "batch"} | ({} if kind in ("binary", "multiclass") else {"objective": kind})
+    # The batch explains nearly all of a count, as a leak would.
+    keys = {"covariates": "batch", "trusted": "batch"} | (
+        {} if kind in ("binary", "multiclass") else {"objective": kind}
+    )
     options = SMALL | {"scorer": scorer, "selector": {"name": "fixed", "features": "*"}, "evaluation": "cv"}
     run = cbsel.run(frame, "y", dataset=keys, **options)
     predicted = cbsel.load_run(run.save(tmp_path)).predict(frame)

@@ -70,7 +70,12 @@ def repeated_entities(table: Table, trusted: Collection[str], engine: Engine) ->
         ):
             return _proven(table.without_copies(), key, engine)
     for key in _texts_that_repeat(rows, trusted):
-        is_shared = _target_agreement(rows, labels_by(rows, key)) >= AGREEMENT_OF_MEASURED
+        labels = labels_by(rows, key)
+        # The rows of a stock phrase agree too, but no more than those of other texts with like words.
+        of_new_texts = replace(rows, group=labels).learnt_on()
+        is_shared = (
+            _target_agreement(rows, labels) - _agreement_nearby(of_new_texts, key) >= AGREEMENT_OF_MEASURED
+        )
         if is_shared and (found := _proven(table.without_copies(), key, engine)):
             return found
     for date, key in _days(rows).items():

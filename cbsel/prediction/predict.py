@@ -137,6 +137,8 @@ def _trained(
     estimator: Any,
 ) -> tuple[Model, Schema]:
     """The model that the run's estimator would learn from the run's table."""
+    # A scorer that is gone is the graver lack, so it is named first.
+    ScorerConfig.parse(config["scorer"], estimator)
     frame, path = (table, None) if isinstance(table, pd.DataFrame) else (None, table)
     try:
         keys = config_to_repeat(config, path, frame is not None)["dataset"]

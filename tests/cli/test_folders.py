@@ -104,7 +104,7 @@ def test_an_earlier_run_is_moved_aside_whole_and_the_command_says_where(run, cli
     (aside,) = OUT.glob("earlier-runs/*")
     assert files(aside) == finished and str(aside) in said
     assert {path.name for path in files() if "earlier-runs" not in path.parts} == {
-        *("config.yaml", "schema.json", "features.csv", "report.html", "result.json"),
+        *("config.yaml", "schema.json", "reference.json", "features.csv", "report.html", "result.json"),
         *("initial_vif.csv", "elimination_history.csv", "profile.csv", "target_by_bin.csv", "notes.txt"),
     }
     assert cli("compare", aside, OUT).status == 0
@@ -152,7 +152,7 @@ def test_a_folder_in_use_is_refused(run, held, words):
 
 def test_a_run_that_is_killed_while_saving_is_ours_to_resume(run, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        stop_at_write(patch, 4, Killed)
+        stop_at_write(patch, 5, Killed)
         run(*RUN)
     assert len(list(OUT.glob("tables/*.csv"))) == 1 and not (OUT / "result.json").exists()
     run(*RUN)

@@ -82,7 +82,7 @@ def test_editing_a_cell_invalidates_only_the_fits_that_read_it(run):
     assert first["selected_features"] == second["selected_features"] == ["strong", "twin", "kind"]
     assert first["dataset"]["digest"] != second["dataset"]["digest"]
     assert second["fits"]["selector"]["run"] > 0
-    assert second["fits"]["scorer"] == {"run": 5, "cached": 6}
+    assert second["fits"]["scorer"] == {"run": 10, "cached": 11}
 
 
 def test_workers_cache_hash_seed_locale_and_column_order_change_nothing(run):

@@ -51,6 +51,7 @@ def test_a_raw_export_gives_what_the_prepared_tables_give(quick):
         "filtered": 480 - len(ready),
         "unlabelled": unlabelled,
         "dropped": 0,
+        "not_sampled": 0,
     }
     assert run.result["row_counts"] == [{"name": "raw.csv", "rows": 480, **counts}]
     assert "unlabelled" in run._repr_html_() and len(run.predict(loans())) == 480
