@@ -108,12 +108,13 @@ def rare(_: argparse.Namespace) -> None:
     """10,000,000 rows with about 0.1% positives: a sample of a tenth, beside the whole table."""
     design = {"columns": 12, "intercept": -9.75}
     write_lake(10_000_000, **design)
-    labels = pd.read_parquet("lake", columns=["y"])["y"]
-    new = generate(2_000_000, 1000, **design)
-    for name, rows in {"tenth": "1000000", "auto": "auto", "whole": "null"}.items():
-        _, run = select("lake", name, f"dataset.max_rows={rows}")
-        mean = run.predict(new)["prediction"].mean()
-        print(f"{name}: mean prediction {mean:.4%}, true rate {labels.mean():.4%}", flush=True)
+    for name, rows in {"tenth": "1000000", "whole": "null"}.items():
+        select(
+            "lake", f"relevance-{name}", f"dataset.max_rows={rows}", "selector=relevance", "evaluation=none"
+        )
+    _, run = select("lake", "default", "dataset.max_rows=1000000")
+    mean = run.predict(generate(2_000_000, 1000, **design))["prediction"].mean()
+    print(f"mean prediction {mean:.4%}, true rate {pd.read_parquet('lake', columns=['y'])['y'].mean():.4%}")
 
 
 if __name__ == "__main__":

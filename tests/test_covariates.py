@@ -183,9 +183,8 @@ def test_every_scorer_knows_the_effect_of_each_batch_number(tmp_path, scorer, ki
     frame, effect = many_batches(rows=1500)
     frame = frame[["batch", "real"]].assign(y=OUTCOMES[kind](effect, np.random.default_rng(1)))
     # The batch explains nearly all of a count, as a leak would.
-    keys = {"covariates": "batch", "trusted": "batch"} | (
-        {} if kind in ("binary", "multiclass") else {"objective": kind}
-    )
+    keys = {"covariates": "batch", "trusted": "batch"}
+    keys |= {} if kind in ("binary", "multiclass") else {"objective": kind}
     options = SMALL | {"scorer": scorer, "selector": {"name": "fixed", "features": "*"}, "evaluation": "cv"}
     run = cbsel.run(frame, "y", dataset=keys, **options)
     predicted = cbsel.load_run(run.save(tmp_path)).predict(frame)

@@ -146,8 +146,8 @@ def blank(index: pd.Index) -> pd.Series:
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """One below the other. A column that some lack is empty there, and categories stay categories."""
-    if len(frames) == 1:
-        return frames[0]
+    if all(frame.dtypes.equals(frames[0].dtypes) for frame in frames):
+        return pd.concat(frames) if len(frames) > 1 else frames[0]
     names = list(dict.fromkeys(name for frame in frames for name in frame))
     narrowest = min((frame.columns for frame in frames), key=len)
     if len(narrowest) <= len(names) / 2:
