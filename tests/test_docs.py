@@ -108,7 +108,7 @@ def test_docstring_examples_run(tmp_path, monkeypatch):
 
 def test_everything_public_has_a_docstring():
     found = documented()
-    assert {"Selector.fit", "SelectorContract.run", "Sweep.jobs", "CatBoostModel.predict_proba"} <= set(found)
+    assert {"Selector.fit", "Method.run", "Sweep.jobs", "CatBoostModel.predict_proba"} <= set(found)
     assert [name for name, item in found.items() if not help_text(item)] == []
 
 

@@ -23,7 +23,7 @@ from cbsel.judging.verdict import settles_at_first_look, verdict
 from cbsel.metrics.intervals import ratio_interval
 from cbsel.metrics.metric import Metric
 from cbsel.records.migrations import migrated_config
-from cbsel.selectors.fixed import FixedList
+from cbsel.selectors.transformers import FixedList
 from cbsel.table.splits import Fold, make_holdout
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 
+import numpy as np
 from scipy import special
 
 from cbsel.core.dtypes import Array
@@ -28,3 +29,17 @@ def f_test(explained: float, terms: int, left: float, free: int) -> float:
     if min(terms, free) < 1:
         return 1.0
     return float(special.fdtrc(terms, free, f_ratio(explained, terms, left, free)))
+
+
+def falling_fit(values: Array) -> Array:
+    """The nearest sequence that never rises, by the min-max formula of isotonic regression. It suits a short one."""
+    places = range(len(values))
+    return np.array(
+        [
+            min(
+                max(values[first : last + 1].mean() for last in places[place:])
+                for first in places[: place + 1]
+            )
+            for place in places
+        ]
+    )

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse, special
+import scipy
+from scipy import sparse, special
 
 from cbsel.core.dtypes import Array
 from cbsel.engine.design import Design
@@ -144,7 +145,7 @@ def _fitted(blocks: Sequence[Any], labels: Array, weight: Array, objective: Obje
         unit = mass.mean()
         mass, working = mass / unit, score + step
         information = (matrix.T @ matrix.multiply(mass[:, None])).toarray()
-        covariance = linalg.inv(information + np.diag(penalties[block]))
+        covariance = scipy.linalg.inv(information + np.diag(penalties[block]))
         change = covariance @ (matrix.T @ (mass * working)) - coefficients
         longest = np.abs(matrix @ change).max() if isinstance(objective, LogLoss | Tweedie) else 0
         coefficients = coefficients + change / max(1, longest / LONGEST_STEP)

@@ -21,7 +21,7 @@ from cbsel.job.run import Run, files_of, perform
 from cbsel.job.tracking import Tracked, is_tracked, track
 from cbsel.judging.scorer_config import settings_of_estimator
 from cbsel.records.folder import new_run_name
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 
 Group = str | Mapping[str, Any] | None
 
@@ -30,7 +30,7 @@ def run(
     data: Any = None,
     target: str | None = None,
     *,
-    selector: Group | Selector = None,
+    selector: Group | Method = None,
     dataset: Group = None,
     correction: Group = None,
     catboost: Group = None,
@@ -146,7 +146,7 @@ def _job(
 ) -> Job:
     usual = defaults()
     usual["compute"]["cache_dir"] = None
-    shared = shared_settings(selector) if isinstance(selector, Selector) else {}
+    shared = shared_settings(selector) if isinstance(selector, Method) else {}
     estimator = groups["scorer"] if hasattr(groups["scorer"], "fit") else None
     groups = groups if estimator is None else {**groups, "scorer": None}
     values = {name: _group(name, given, usual[name], shared.get(name, {})) for name, given in groups.items()}
@@ -192,8 +192,8 @@ def _table_keys(dataset: Mapping[str, Any], path: Any, target: Any) -> dict[str,
     return given
 
 
-def _selector(given: Any) -> tuple[dict[str, Any], Selector | None]:
-    if not isinstance(given, Selector):
+def _selector(given: Any) -> tuple[dict[str, Any], Method | None]:
+    if not isinstance(given, Method):
         return {"name": "smallest"} | _keys("selector", given), None
     if settings := described(given):
         return settings, None

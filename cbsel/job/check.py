@@ -26,14 +26,14 @@ from cbsel.metrics.metric import metric_for
 from cbsel.records.contents import Contents
 from cbsel.records.data import FileRows
 from cbsel.records.result import Check, Result
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.table.selection import EXCLUDED, STATUSES, Description
 
 # What the run says of its columns holds for a check too.
 CARRIED_TABLES = ("profile", "target_by_bin", "derived", "leaks", "protected", "protected_stand_ins")
 
 
-class NoSelection(Selector):
+class NoSelection(Method):
     """Stands in a check's config where a selector would."""
 
     name: ClassVar[str] = "check"

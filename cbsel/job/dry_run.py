@@ -20,7 +20,7 @@ from cbsel.judging.partition import Partition
 from cbsel.judging.scorer_config import DEFAULT
 from cbsel.response.base import Response
 from cbsel.selectors.smallest.ranking import sizes_for
-from cbsel.selectors.smallest.selector import SmallestSet
+from cbsel.selectors.smallest.selector import SmallestMethod
 from cbsel.table.splits import make_holdout, subsample
 from cbsel.table.table import Table
 
@@ -98,7 +98,7 @@ def _counts(config: RunConfig, resources: Resources, rows: Partition) -> tuple[i
     verdict = 1 + 2 * (cv_fits + (rows.holdout is not None) + 2 * len(rows.outer_folds))
     if config.evaluation.method == "none":
         verdict = 0
-    if isinstance(config.selector, SmallestSet):
+    if isinstance(config.selector, SmallestMethod):
         # The scorer tries each size in each fold.
         verdict += selections * len(sizes_for(rows.seen)) * (config.selector.cv_folds + 1)
     analyses = 2 * (folds + 1) if config.analyses else 0

@@ -9,7 +9,7 @@ import pandas as pd
 from cbsel.datasets.new_rows import IN_CONFIG
 from cbsel.records.contents import Contents
 from cbsel.records.result import Check, Provenance
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Job:
     # and `scorer`.
     frame: pd.DataFrame | None = None
     later: pd.DataFrame | None = None
-    selector: Selector | None = None
+    selector: Method | None = None
     estimator: Any = None
     command: Sequence[str] = ()
     sweep: str | None = None

@@ -13,7 +13,6 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from cbsel.core.dtypes import Array
 from cbsel.core.ranks import stretches
@@ -25,6 +24,7 @@ from cbsel.metrics.intervals import (
     CONFIDENCE,
     WIDENING_OVER_FOLDS,
     jackknife_margin,
+    standard_error,
     t_quantile,
     widest_ratio_interval,
 )
@@ -212,7 +212,7 @@ class Comparison:
             sums = self._sums(name, lead)
             if len(sums) < 2:
                 return False
-            margin = self._widening * t_quantile(len(sums), confidence) * stats.sem(sums)
+            margin = self._widening * t_quantile(len(sums), confidence) * standard_error(sums)
             if not sums.mean() > margin:
                 return False
         return True

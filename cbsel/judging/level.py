@@ -5,11 +5,10 @@ Any column that wanders tells the time, and so the target's latest level. That b
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from cbsel.core.dtypes import Array
 from cbsel.judging.comparison import FEWEST_DATES, Comparison
-from cbsel.metrics.intervals import CONFIDENCE, t_quantile
+from cbsel.metrics.intervals import CONFIDENCE, standard_error, t_quantile
 
 
 def gains_only_the_level(found: Comparison, model: int) -> bool:
@@ -25,7 +24,7 @@ def gains_only_the_level(found: Comparison, model: int) -> bool:
     predicted = tested.y.rates_in(found.predictions[model]).reshape(len(tested), -1)[:, -left.shape[1] :]
     left_within, predicted_within = (_within([stretch, found.fold_of_row], own) for own in (left, predicted))
     products = np.bincount(stretch, tested.y.weights * (left_within * predicted_within).sum(axis=1))
-    follows = products.mean() > t_quantile(len(products), CONFIDENCE) * stats.sem(products)
+    follows = products.mean() > t_quantile(len(products), CONFIDENCE) * standard_error(products)
     return not follows and 2 * np.sum(left_within**2) < np.sum(left**2)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from cbsel.core.dtypes import Array
 from cbsel.table.splits import Fold
@@ -18,7 +18,7 @@ WIDENING_OVER_FOLDS = 2**0.5
 
 def t_quantile(units: int, confidence: float = CONFIDENCE) -> float:
     """The standard errors on each side of a mean over this many independent units."""
-    return float(stats.t.ppf((1 + confidence) / 2, units - 1))
+    return float(special.stdtrit(units - 1, (1 + confidence) / 2))
 
 
 def jackknife_margin(without_each: Array) -> Array:
@@ -75,3 +75,8 @@ def fold_margin(values: Array, folds: Sequence[Fold]) -> Array:
     overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     variance = values.var(axis=0, ddof=1) * (1 / len(values) + overlap)
     return t_quantile(len(values)) * np.sqrt(variance)
+
+
+def standard_error(values: Array) -> float:
+    """Of their mean."""
+    return float(np.std(values, ddof=1) / np.sqrt(len(values)))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
@@ -164,7 +164,7 @@ class Hazards(Rates):
             return float(loss + ridge @ coefficients / 2), matrix.T @ gradient + ridge
 
         first = np.zeros(matrix.shape[1]) if start is None else start
-        return optimize.minimize(penalised, first, jac=True, method="L-BFGS-B").x
+        return scipy.optimize.minimize(penalised, first, jac=True, method="L-BFGS-B").x
 
     def partial_loss(self, log_risk: Array) -> tuple[float, Array]:
         """Minus the log partial likelihood, with Breslow's rule for ties, and its gradient for each row."""

@@ -1,8 +1,8 @@
-"""`Selector`: the contract with scikit-learn's face on top. pandas, Polars and NumPy in, frames out."""
+"""`Selector`: a `Method` with scikit-learn's face on top. pandas, Polars and NumPy in, frames out."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError
 from cbsel.core.findings import warn
 from cbsel.core.progress import Progress
-from cbsel.core.settings import check_settings, settings_of
+from cbsel.core.settings import check_settings
 from cbsel.core.wording import listing
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.frames import as_frame, column_names, has_names, take_columns
@@ -24,8 +24,7 @@ from cbsel.engine import Engine
 from cbsel.engine.cache import Cache
 from cbsel.engine.workers import LocalWorkers
 from cbsel.response.choice import implied_task
-from cbsel.selectors.contract import SelectorContract
-from cbsel.selectors.parameters import SharedParameters
+from cbsel.selectors.contract import Method
 from cbsel.selectors.screening import screened
 from cbsel.table.selection import SELECTED, TENTATIVE, SelectionResult
 from cbsel.table.table import Table
@@ -35,7 +34,7 @@ class NotFitted(NotFittedError, RuntimeError):
     """scikit-learn expects the first base, and scripts written for catboost-utility the second."""
 
 
-class Selector(SelectorContract, BaseEstimator):
+class Selector(Method, BaseEstimator):
     """The base class of all selectors. Subclass it to write your own.
 
     Make the subclass a dataclass, declare its parameters with `setting`, and write `select`. The other methods have
@@ -69,10 +68,6 @@ class Selector(SelectorContract, BaseEstimator):
     _result_attributes: ClassVar[tuple[str, ...]] = ()
     # The labels of the fitted frame's columns, or None for an array.
     _labels: list[Any] | None
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, shared_parameter: str) -> Any: ...
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -347,8 +342,3 @@ class Selector(SelectorContract, BaseEstimator):
         tags.target_tags.required = self.needs_target()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
-
-
-# A plugin need not take the shared parameters. It then has their defaults, and follows the run's seed.
-for _name, _declared in settings_of(SharedParameters).items():
-    setattr(Selector, _name, None if _name == "random_state" else _declared.default)

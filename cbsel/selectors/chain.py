@@ -9,14 +9,14 @@ import pandas as pd
 from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.table.selection import SELECTED, TENTATIVE, Description, SelectionResult
 from cbsel.table.table import Table
 
 
 @selector_class()
-class Chain(SharedParameters, Selector):
+class ChainMethod(SharedParameters, Method):
     """Runs selectors in turn and records which step dropped what.
 
     Each step sees only what the step before it selected. A tentative feature goes no further. Use it to put a cheap
@@ -52,10 +52,10 @@ class Chain(SharedParameters, Selector):
 
     name: ClassVar[str] = "chain"
 
-    steps: Sequence[Selector] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
+    steps: Sequence[Method] = setting((), "The selectors to run, in order.", selectors=("boruta", "vif"))
 
-    def members(self) -> Sequence[Selector]:
-        if not self.steps or not all(isinstance(step, Selector) for step in self.steps):
+    def members(self) -> Sequence[Method]:
+        if not self.steps or not all(isinstance(step, Method) for step in self.steps):
             raise InputError(f"steps must be a list of one or more selectors; got {self.steps!r}.")
         return self.steps
 
@@ -115,7 +115,7 @@ class Chain(SharedParameters, Selector):
         return SelectionResult.from_columns(table, columns, tables=tables, plots=plots)
 
 
-class BorutaThenVIF(Chain):
+class BorutaThenVIF(ChainMethod):
     """Finds the relevant features with Boruta, then drops the redundant ones with VIF.
 
     This is the `Chain` behind `selector="boruta_vif"`, where the config fills in the two steps. Use it for a list

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cbsel.core.dtypes import is_constant
 from cbsel.core.errors import OutOfTime
@@ -10,6 +10,7 @@ from cbsel.core.settings import check_settings, settings_of
 from cbsel.engine import Engine
 from cbsel.engine.engine import DEFAULT_SEED, seed_from
 from cbsel.engine.fit_queue import is_side_by_side
+from cbsel.selectors.parameters import SharedParameters
 from cbsel.selectors.residuals import beyond_covariates
 from cbsel.table.blocks import units_of
 from cbsel.table.feature_map import TEXT
@@ -19,7 +20,7 @@ from cbsel.table.table import Table
 MUTE_TEXT = "Its words do not surely predict the target."
 
 
-class SelectorContract:
+class Method:
     # Its name in a config. The registry names plugins after their entry points.
     name: ClassVar[str] = ""
     # Whether it makes use of a target that it does not need.
@@ -28,6 +29,10 @@ class SelectorContract:
     judges_columns: ClassVar[bool] = True
     # Whether `select` gets its numbers cleared of any covariates. One that holds selectors leaves that to them.
     clears_covariates: ClassVar[bool] = True
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, shared_parameter: str) -> Any: ...
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         """Give each of `table.features` a status and a reason. This is the method that a subclass writes.
@@ -282,6 +287,11 @@ class SelectorContract:
             The result for `table`.
         """
         return self.run(table, engine)
+
+
+# A plugin need not take the shared parameters. It then has their defaults, and follows the run's seed.
+for _name, _declared in settings_of(SharedParameters).items():
+    setattr(Method, _name, None if _name == "random_state" else _declared.default)
 
 
 def _seed(random_state: Any) -> int | None:

@@ -9,14 +9,14 @@ from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 from cbsel.drift.features import ALPHA, LARGE_PSI, drift_between, drift_over_time, findings
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
 from cbsel.table.table import Table
 
 
 @selector_class()
-class DriftScreen(SharedParameters, Selector):
+class DriftMethod(SharedParameters, Method):
     """Drops the features that do not hold over time, or in a second table.
 
     A feature is dropped if its values have surely shifted, with a population stability index (PSI) of at least

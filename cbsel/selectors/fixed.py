@@ -10,14 +10,14 @@ from cbsel.core.settings import setting
 from cbsel.core.wording import suggestion
 from cbsel.datasets.names import columns_like
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.table.selection import REJECTED, SELECTED, Description, SelectionResult
 from cbsel.table.table import Table
 
 
 @selector_class()
-class FixedList(SharedParameters, Selector):
+class FixedMethod(SharedParameters, Method):
     """Keeps the features that you list, so that the list gets a verdict and a report.
 
     Use it with `cbsel.run` to judge a list that a person or another method made. The verdict is honest only if the
@@ -27,7 +27,7 @@ class FixedList(SharedParameters, Selector):
     Examples
     --------
     >>> from cbsel import demo_data
-    >>> from cbsel.selectors.fixed import FixedList
+    >>> from cbsel.selectors.transformers import FixedList
     >>> X, y = demo_data(rows=100)
     >>> FixedList(["*ly_income", "age"], verbose=False).fit(X, y).get_feature_names_out()
     ['age', 'monthly_income']

@@ -9,7 +9,7 @@ import pandas as pd
 from cbsel.core.errors import InputError
 from cbsel.core.settings import setting
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.stats.profile import profile
 from cbsel.table.blocks import check_cap, required, units_of
@@ -19,7 +19,7 @@ from cbsel.table.table import Table
 
 
 @selector_class()
-class InformationValue(SharedParameters, Selector):
+class InformationValueMethod(SharedParameters, Method):
     """Keeps the features whose information value reaches a cut. For two classes.
 
     The information value (IV) says how well one column alone parts the classes. Each column is cut into bins. Each

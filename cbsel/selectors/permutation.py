@@ -9,7 +9,7 @@ from cbsel.core.settings import setting
 from cbsel.engine import Engine, Fit
 from cbsel.metrics.intervals import fold_margin
 from cbsel.metrics.metric import loss_for, metric_for
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.residuals import unexplained_by_covariates
 from cbsel.selectors.rows import drawn_rows, max_rows_setting
@@ -19,7 +19,7 @@ from cbsel.table.table import Table
 
 
 @selector_class()
-class PermutationImportance(SharedParameters, Selector):
+class PermutationMethod(SharedParameters, Method):
     """Keeps the features whose shuffling surely costs score on held-out rows.
 
     It fits CatBoost once for each fold, and shuffles one feature at a time in the fold's held-out rows. A feature is

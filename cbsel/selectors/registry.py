@@ -11,8 +11,8 @@ from typing import Any
 from cbsel.core.errors import InputError
 from cbsel.core.settings import Setting, check_keys, check_settings, settings_of
 from cbsel.core.wording import suggestion
-from cbsel.selectors.base import Selector
 from cbsel.selectors.built_in import BUILT_IN
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import own_settings
 
 ENTRY_POINT_GROUP = "cbsel.selectors"
@@ -20,11 +20,11 @@ ENTRY_POINT_GROUP = "cbsel.selectors"
 
 @dataclass(frozen=True)
 class Registry:
-    selectors: dict[str, type[Selector]]
+    selectors: dict[str, type[Method]]
     # Why a plugin cannot be used, by its name.
     problems: dict[str, str]
 
-    def get(self, name: object) -> type[Selector]:
+    def get(self, name: object) -> type[Method]:
         if isinstance(name, str) and name in self.selectors:
             return self.selectors[name]
         unknown = f"{name!r} is not a selector. {suggestion(name, self.selectors)}"
@@ -66,10 +66,10 @@ class Registry:
                 f"with selector={owners[0]}."
             )
 
-    def build(self, config: Mapping[str, Any], seed: int) -> Selector:
+    def build(self, config: Mapping[str, Any], seed: int) -> Method:
         """The selector that a complete config describes."""
 
-        def make(name: str, values: Mapping[str, Any], prefix: str) -> Selector:
+        def make(name: str, values: Mapping[str, Any], prefix: str) -> Method:
             kind, arguments = self.get(name), {}
             for key, declared in self._configurable(name).items():
                 arguments[key] = value = values[key]
@@ -114,7 +114,7 @@ def config_default(declared: Setting) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def built_in_selectors() -> list[type[Selector]]:
+def built_in_selectors() -> list[type[Method]]:
     return [pkgutil.resolve_name(place) for place in BUILT_IN.values()]
 
 
@@ -144,7 +144,10 @@ def registry() -> Registry:
     return Registry(selectors, problems)
 
 
-def _load(point: EntryPoint) -> type[Selector]:
+def _load(point: EntryPoint) -> type[Method]:
+    # Imported here, since scikit-learn is slow to load.
+    from cbsel.selectors.base import Selector
+
     kind = point.load()
     if not (inspect.isclass(kind) and issubclass(kind, Selector)):
         raise TypeError("it must be a subclass of cbsel.Selector")
@@ -155,12 +158,12 @@ def _load(point: EntryPoint) -> type[Selector]:
     return type(kind.__name__, (kind,), {"name": point.name, "__doc__": kind.__doc__, "__reduce__": _pickled})
 
 
-def _pickled(plugin: Selector) -> tuple[Any, ...]:
+def _pickled(plugin: Method) -> tuple[Any, ...]:
     """No module holds that subclass, so pickle finds it again by its name in the registry."""
     return _blank_plugin, (plugin.name,), plugin.__getstate__()
 
 
-def _blank_plugin(name: str) -> Selector:
+def _blank_plugin(name: str) -> Method:
     return object.__new__(registry().get(name))
 
 

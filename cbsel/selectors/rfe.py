@@ -7,14 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
 from cbsel.core.settings import setting
 from cbsel.core.wording import counted
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import ImportanceType
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting, row_share, rows_for_trees
 from cbsel.table.blocks import places_of, required, units_of
@@ -40,7 +39,7 @@ PLOT = Plot(
     "catboost_params",
     "random_state",
 )
-class CatBoostRFE(SharedParameters, Selector):
+class RFEMethod(SharedParameters, Method):
     """Keeps a given number of features, by dropping the least important again and again.
 
     This is recursive feature elimination. It fits CatBoost, drops the `step` least important features, and fits again
@@ -79,7 +78,6 @@ class CatBoostRFE(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "rfe"
-    _result_attributes: ClassVar[tuple[str, ...]] = ("importance_history",)
 
     n_features_to_select: int | float | None = setting(None, "A count or a fraction; null is half.", above=0)
     step: int | float = setting(
@@ -168,11 +166,6 @@ class CatBoostRFE(SharedParameters, Selector):
         step = max(1, int(self.step * len(ranked))) if isinstance(self.step, float) else self.step
         fitting = sum(columns <= goal for columns in table.feature_map.running_counts(ranked))
         return ranked[: max(1, fitting, len(ranked) - step)]
-
-    def _ranking(self) -> Array:
-        """Excluded columns come last."""
-        ranking = self.result_.metrics.get("ranking", pd.Series(np.nan, self.result_.metrics.index))
-        return ranking.fillna(ranking.fillna(1).max() + 1).to_numpy(int)
 
 
 def _ranked(units: list[list[str]], importance: dict[str, float], table: Table, goal: int) -> list[list[str]]:

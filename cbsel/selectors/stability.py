@@ -12,8 +12,8 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.settings import setting
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
-from cbsel.selectors.boruta.selector import BorutaCatBoost
+from cbsel.selectors.boruta.selector import BorutaMethod
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.stats.association import near_duplicate_clusters
 from cbsel.table.selection import REJECTED, SELECTED, Description, Plot, SelectionResult
@@ -28,7 +28,7 @@ BOUND_ASSUMPTIONS = (
 
 
 @selector_class()
-class StabilitySelection(SharedParameters, Selector):
+class StabilityMethod(SharedParameters, Method):
     """Runs a selector on many subsamples and keeps the features that it picks often.
 
     Near duplicates may take turns, so that none of them is picked often enough. They count as one cluster, and the
@@ -68,16 +68,16 @@ class StabilitySelection(SharedParameters, Selector):
 
     name: ClassVar[str] = "stability"
 
-    base: Selector | None = setting(None, "The selector to repeat.", selectors="boruta")
+    base: Method | None = setting(None, "The selector to repeat.", selectors="boruta")
     n_subsamples: int = setting(20, "How many times to run it.", at_least=2)
     sample_fraction: float = setting(0.5, "The share of the rows in each subsample.", above=0, below=1)
     threshold: float = setting(0.6, "Keep what is picked in at least this share of them.", above=0, at_most=1)
     cluster_similarity: float = setting(0.9, "Features this alike count as one cluster.", above=0, at_most=1)
 
-    def members(self) -> Sequence[Selector]:
-        if not isinstance(self.base, Selector | None):
+    def members(self) -> Sequence[Method]:
+        if not isinstance(self.base, Method | None):
             raise InputError(f"base must be a cbsel selector; got {self.base!r}.")
-        return [BorutaCatBoost() if self.base is None else self.base]
+        return [BorutaMethod() if self.base is None else self.base]
 
     def needs_target(self) -> bool:
         return self.members()[0].needs_target()

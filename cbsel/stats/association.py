@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse, special
 
 from cbsel.core.dtypes import Array
 from cbsel.table.table import Table
@@ -41,7 +40,7 @@ def near_duplicate_clusters(table: Table, features: Sequence[str], similarity: f
     if categorical := [name for name in features if table.is_categorical(name)]:
         one_way = similarities(table, categorical, categorical)
         alike.loc[categorical, categorical] = np.minimum(one_way, one_way.T)
-    _, cluster = connected_components(alike.to_numpy() >= similarity - 1e-5, directed=False)
+    _, cluster = sparse.csgraph.connected_components(alike.to_numpy() >= similarity - 1e-5, directed=False)
     groups = [alike.index[cluster == label].tolist() for label in np.unique(cluster)]
     return [group for group in groups if len(group) > 1]
 
@@ -58,7 +57,7 @@ def closest(
     if not features or not among:
         return {}
     rows, among, found = len(thinned(table, MOST_PAIRED_ROWS)), sorted(among), {}
-    least = max(least, np.tanh(stats.norm.isf(CHANCE_MATCH / 2 / len(among)) / np.sqrt(max(1, rows - 3))))
+    least = max(least, np.tanh(-special.ndtri(CHANCE_MATCH / 2 / len(among)) / np.sqrt(max(1, rows - 3))))
     for start in range(0, len(features), COLUMNS_PER_BATCH):
         batch = features[start : start + COLUMNS_PER_BATCH]
         for name, row in zip(batch, similarities(table, batch, among).round(5), strict=True):

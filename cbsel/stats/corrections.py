@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from cbsel.core.dtypes import Array
 
@@ -29,7 +28,12 @@ def adjust(p_values: ArrayLike, method: str) -> Array:
         # The added 1 keeps the estimated share of true nulls above zero in a small family.
         null_share = min(1.0, (1 + np.sum(p > STOREY_LAMBDA)) / (len(p) * (1 - STOREY_LAMBDA)))
         return null_share * adjust(p, "bh")
-    return stats.false_discovery_control(p, method=method)
+    # Benjamini and Hochberg's step up. Under any dependence, Benjamini and Yekutieli multiply by a harmonic sum.
+    order, ranks = np.argsort(p, kind="stable")[::-1], np.arange(len(p), 0, -1)
+    factor = len(p) * (np.sum(1 / ranks) if method == "by" else 1)
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.minimum.accumulate(p[order] * (factor / ranks))
+    return np.minimum(adjusted, 1)
 
 
 def standardise(actual: Array, null: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from cbsel.core.dtypes import Array
 from cbsel.core.formulas import f_ratio, f_test
@@ -28,7 +28,7 @@ def covariate_basis(table: Table) -> Array:
         # It holds what they do only together.
         terms.append(rank_scores(table.y.baseline))
     varied = [(term - term.mean()) / term.std() for term in terms if np.ptp(term)]
-    return linalg.orth(np.column_stack(varied), rcond=1e-6) if varied else np.empty((len(table), 0))
+    return scipy.linalg.orth(np.column_stack(varied), rcond=1e-6) if varied else np.empty((len(table), 0))
 
 
 def batches_among(table: Table) -> list[str]:

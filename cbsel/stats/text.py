@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, sparse
+import scipy
+from scipy import sparse
 
 from cbsel.core.digests import digest
 from cbsel.core.dtypes import Array
@@ -167,7 +168,7 @@ def _blend(candidates: Array, signal: Array, weight: Array) -> Array:
     """A share for each column of (rows, models), as in Breiman's stacked regressions (1996)."""
     root = np.sqrt(weight)
     centred = candidates - np.average(candidates, axis=0, weights=weight)
-    shares, _ = optimize.nnls(centred * root[:, None], signal * root)
+    shares, _ = scipy.optimize.nnls(centred * root[:, None], signal * root)
     return shares / (shares.sum() or 1)
 
 

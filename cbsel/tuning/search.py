@@ -24,7 +24,7 @@ from cbsel.judging.candidates import Candidates, FeatureSet
 from cbsel.judging.scorer import CVScore, Scorer
 from cbsel.metrics.intervals import fold_margin
 from cbsel.records.evaluation import Tuning
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.table.blocks import check_cap
 from cbsel.table.selection import SELECTED, Description, Plot, SelectionResult
 from cbsel.table.splits import Fold
@@ -38,13 +38,13 @@ Trials = list[tuple[dict[str, Any], FeatureSet]]
 
 
 @dataclass(eq=False, repr=False)
-class Tuned(Selector):
-    selector: Selector
+class Tuned(Method):
+    selector: Method
     scorer: Scorer
     options: TuneOptions
     destination: Destination | None = None
 
-    def members(self) -> Sequence[Selector]:
+    def members(self) -> Sequence[Method]:
         return [self.selector]
 
     def settings(self) -> dict[str, Any]:
@@ -233,7 +233,7 @@ class Tuned(Selector):
         }
 
 
-def _settings_by_part(selector: Selector) -> dict[str, Any]:
+def _settings_by_part(selector: Method) -> dict[str, Any]:
     """The selector's own, then those of the selectors that it holds. Where fits run makes no difference."""
     idle = {"verbose", "n_jobs", "cache_dir"}
     return {

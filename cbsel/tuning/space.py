@@ -16,7 +16,7 @@ from cbsel.core.findings import SETTING, warn
 from cbsel.core.settings import check_keys, check_settings, settings_of
 from cbsel.core.wording import suggestion
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import own_settings
 from cbsel.table.table import Table
 
@@ -27,11 +27,11 @@ MOST_GRID_POINTS = 100_000
 
 @dataclass
 class Space:
-    selector: Selector
+    selector: Method
     distributions: dict[str, BaseDistribution]
 
     @classmethod
-    def build(cls, selector: Selector, table: Table, given: Mapping[str, Any] | None, grid: bool) -> "Space":
+    def build(cls, selector: Method, table: Table, given: Mapping[str, Any] | None, grid: bool) -> "Space":
         default = selector.search_space(table)
         if not given:
             if not default:
@@ -54,7 +54,7 @@ class Space:
             warn(SETTING, f"tune.space.{key} has no effect with the selector's other settings.")
         return space
 
-    def apply(self, values: Mapping[str, Any], engine: Engine) -> tuple[Selector, Engine]:
+    def apply(self, values: Mapping[str, Any], engine: Engine) -> tuple[Method, Engine]:
         """A copy of the selector with a trial's values, and an engine with its CatBoost parameters."""
         params = {
             key.removeprefix(CATBOOST): value for key, value in values.items() if key.startswith(CATBOOST)
@@ -98,7 +98,7 @@ class Space:
             )
         return [dict(zip(self.distributions, point, strict=True)) for point in itertools.product(*axes)]
 
-    def _configured(self, values: Mapping[str, Any]) -> Selector:
+    def _configured(self, values: Mapping[str, Any]) -> Method:
         selector = copy.deepcopy(self.selector)
         for key, value in values.items():
             for owner, name in _owners(selector, key):
@@ -120,11 +120,11 @@ class Space:
         ]
 
 
-def _owners(selector: Selector, key: str) -> list[tuple[Selector, str]]:
+def _owners(selector: Method, key: str) -> list[tuple[Method, str]]:
     """The selectors and the attribute that a key such as `threshold`, `vif.threshold` or `correction` sets."""
     if key.startswith(CATBOOST):
         return []
-    places: dict[str, list[tuple[Selector, str]]] = {}
+    places: dict[str, list[tuple[Method, str]]] = {}
     for part in selector.walk():
         for name, declared in own_settings(type(part)).items():
             if not declared.selectors:
@@ -146,7 +146,7 @@ def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield f"{prefix}{name}".removeprefix("selector."), entry
 
 
-def _is_float(selector: Selector, key: str) -> bool:
+def _is_float(selector: Method, key: str) -> bool:
     return any(
         settings_of(type(owner))[name].hint in (float, float | None) for owner, name in _owners(selector, key)
     )

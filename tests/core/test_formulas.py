@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy import special, stats
+from scipy.optimize import isotonic_regression
 from scipy.spatial import distance
 
-from cbsel.core.formulas import effective_count, f_ratio, f_test, jaccard_index
+from cbsel.core.formulas import effective_count, f_ratio, f_test, falling_fit, jaccard_index
 from cbsel.core.ranks import rank_polynomials
 
 
@@ -43,3 +44,9 @@ def test_rank_polynomials_are_legendres_of_the_mid_ranks_with_missing_values_cen
     rank = np.nan_to_num((2 * stats.rankdata(values, nan_policy="omit") - 1) / 70 - 1)
     expected = np.column_stack([special.eval_legendre(order, rank) for order in (1, 2, 3, 4)])
     assert rank_polynomials(values, 4) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 25])
+def test_the_falling_fit_is_scipys(length):
+    values = np.random.default_rng(length).normal(size=length)
+    assert falling_fit(values) == pytest.approx(isotonic_regression(values, increasing=False).x)

@@ -24,8 +24,8 @@ from cbsel import (
     SmallestSet,
     StabilitySelection,
 )
-from cbsel.selectors.fixed import FixedList
 from cbsel.selectors.registry import built_in_selectors
+from cbsel.selectors.transformers import FixedList
 from cbsel.testing import check_selector
 
 TINY = {"catboost_params": {"iterations": 2, "depth": 2}, "n_jobs": 1}

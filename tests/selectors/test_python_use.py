@@ -13,8 +13,8 @@ from support import QUICK_PARAMS, small_xy
 from cbsel import CatBoostModel, CatBoostRFE, CbselWarning, Chain, Fit, InputError
 from cbsel.core.settings import settings_of
 from cbsel.prediction.run_model import RunModel
-from cbsel.selectors.boruta.selector import BorutaCatBoost
 from cbsel.selectors.registry import built_in_selectors
+from cbsel.selectors.transformers import BorutaCatBoost
 
 QUICK = {"catboost_params": QUICK_PARAMS, "n_jobs": 1}
 NUMBERS = ["noise", "strong", "twin"]

@@ -13,7 +13,7 @@ from cbsel.datasets.arguments import table_from_frame
 from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.names import matching, named_columns
 from cbsel.datasets.options import DatasetOptions
-from cbsel.selectors.fixed import FixedList
+from cbsel.selectors.transformers import FixedList
 from cbsel.stats.association import closest
 from cbsel.table.blocks import cost_of
 

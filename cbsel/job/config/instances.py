@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from sklearn.base import clone
-
 from cbsel.core.errors import InputError
 from cbsel.core.settings import check_settings, settings_of
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import registry
 
 
-def shared_settings(selector: Selector) -> dict[str, Any]:
+def shared_settings(selector: Method) -> dict[str, Any]:
     """The config that its shared parameters stand for, where they are not at their defaults."""
     check_settings(selector)
     dataset: dict[str, Any] = {
@@ -30,11 +28,11 @@ def shared_settings(selector: Selector) -> dict[str, Any]:
     return groups | {"seed": selector.random_state} if _is_set(selector, "random_state") else groups
 
 
-def described(selector: Selector) -> dict[str, Any] | None:
+def described(selector: Method) -> dict[str, Any] | None:
     """None for a class that is not installed, or for parts that a config cannot tell apart."""
     parts: dict[str, dict[str, Any]] = {}
     for part in selector.walk():
-        if type(part) is not registry().selectors.get(part.name):
+        if not _is_registered(part):
             return None
         if part is not selector and (part.catboost_params or _is_set(part, "random_state")):
             return None
@@ -44,21 +42,30 @@ def described(selector: Selector) -> dict[str, Any] | None:
     return {"name": selector.name, **parts.pop(selector.name), **parts}
 
 
-def wired_copy(selector: Selector) -> Selector:
+def wired_copy(selector: Method) -> Method:
     """A copy that leaves its seed and its CatBoost parameters to the config, which now holds them."""
+    # Imported here, since it is slow to load.
+    from sklearn.base import clone
+
     copy = clone(selector)
     copy.catboost_params = copy.random_state = None
     return copy
 
 
-def _is_set(selector: Selector, name: str) -> bool:
+def _is_registered(selector: Method) -> bool:
+    """A built-in transformer counts as its method. A user's subclass of either does not."""
+    kind, registered = type(selector), registry().selectors.get(selector.name)
+    return kind is registered or (registered in kind.__bases__ and kind.__module__.startswith("cbsel."))
+
+
+def _is_set(selector: Method, name: str) -> bool:
     declared, value = settings_of(type(selector)).get(name), getattr(selector, name)
     if declared is None or value is None:
         return False
     return value != declared.default
 
 
-def _columns(selector: Selector, parameter: str) -> list[str]:
+def _columns(selector: Method, parameter: str) -> list[str]:
     given = [value for part in selector.walk() if (value := getattr(part, parameter)) is not None]
     names = [name for value in given for name in ([value] if isinstance(value, str) else value)]
     if not all(isinstance(name, str) for name in names):
@@ -69,4 +76,4 @@ def _columns(selector: Selector, parameter: str) -> list[str]:
 def _by_name(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_by_name(item) for item in value]
-    return value.name if isinstance(value, Selector) else value
+    return value.name if isinstance(value, Method) else value

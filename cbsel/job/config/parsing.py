@@ -21,7 +21,7 @@ from cbsel.engine.learners.catboost.params import SELECTOR_PARAMS, merge_params
 from cbsel.job.tracking import TrackingOptions
 from cbsel.judging.options import EvaluationOptions
 from cbsel.judging.scorer_config import DEFAULT, ScorerConfig
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import registry
 from cbsel.tuning.options import TuneOptions
@@ -54,7 +54,7 @@ def defaults() -> dict[str, Any]:
 @dataclass
 class RunConfig:
     dataset: DatasetOptions
-    selector: Selector
+    selector: Method
     catboost: dict[str, Any]
     scorer: ScorerConfig
     tune: TuneOptions
@@ -75,7 +75,7 @@ class RunConfig:
 
 
 def parse_config(
-    given: Mapping[str, Any], selector: Selector | None = None, estimator: Any = None
+    given: Mapping[str, Any], selector: Method | None = None, estimator: Any = None
 ) -> RunConfig:
     """A `selector` object, and an `estimator` as the scorer, stand in for those that `given` would name."""
     values = defaults()
@@ -144,13 +144,13 @@ def _complete_selector(settings: Mapping[str, Any]) -> dict[str, Any]:
     return registry().complete(settings)
 
 
-def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:
+def _set_correction(selector: Method, method: Any, tune: TuneOptions) -> None:
     if method is None:
         return
     takers = [part for part in selector.walk() if "correction_method" in settings_of(type(part))]
     for part in takers:
         settings_of(type(part))["correction_method"].check(method, f"correction, for {part.name},")
-        part.set_params(correction_method=method)
+        part.correction_method = method
     if all("correction_method" in part.unused_settings() for part in takers) and (
         not takers or tune.method == "none"
     ):
@@ -160,7 +160,7 @@ def _set_correction(selector: Selector, method: Any, tune: TuneOptions) -> None:
         )
 
 
-def _warn_of_unused(selector: Selector, tune: TuneOptions) -> None:
+def _warn_of_unused(selector: Method, tune: TuneOptions) -> None:
     if tune.method != "none":
         return
     if changed := [name for name, d in settings_of(TuneOptions).items() if getattr(tune, name) != d.default]:

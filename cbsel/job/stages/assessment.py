@@ -23,8 +23,8 @@ from cbsel.judging.trial import Checks, InFold, Trial
 from cbsel.judging.verdict import outcome_of, settles_at_first_look
 from cbsel.records.evaluation import CVScores, Evaluation
 from cbsel.records.result import OpenDate
-from cbsel.selectors.base import Selector
-from cbsel.selectors.smallest.selector import SmallestSet
+from cbsel.selectors.contract import Method
+from cbsel.selectors.smallest.selector import SmallestMethod
 from cbsel.table.selection import SelectionResult
 from cbsel.table.splits import Fold
 from cbsel.table.table import Table
@@ -78,32 +78,32 @@ class _Tested:
 
 
 def assess(
-    selector: Selector,
+    selector: Method,
     rows: Partition,
     engine: Engine,
     scorer: Scorer | None,
     options: EvaluationOptions,
-    in_folds: Selector | None = None,
+    in_folds: Method | None = None,
 ) -> Assessment:
     """`in_folds` stands in for `selector` inside outer folds, where nothing should be stored."""
     if scorer is None or options.method == "none":
         return Assessment(selector.run(rows.seen, engine), rows)
     assessor = _Assessor(selector, in_folds or selector, rows, engine, scorer, options)
-    if isinstance(selector, SmallestSet) and judges_itself(selector, rows, options):
+    if isinstance(selector, SmallestMethod) and judges_itself(selector, rows, options):
         return assessor.by_its_own_loop(selector)
     return assessor.assess()
 
 
-def judges_itself(selector: Selector, rows: Partition, options: EvaluationOptions) -> bool:
+def judges_itself(selector: Method, rows: Partition, options: EvaluationOptions) -> bool:
     """Inside a chain or a search, its folds would not be unseen. Nor would the one holdout of a sweep."""
     tests_on_folds = options.method == "auto" and rows.second is None and options.every_row is not False
-    return isinstance(selector, SmallestSet) and tests_on_folds
+    return isinstance(selector, SmallestMethod) and tests_on_folds
 
 
 @dataclass(frozen=True)
 class _Assessor:
-    selector: Selector
-    fold_selector: Selector
+    selector: Method
+    fold_selector: Method
     rows: Partition
     engine: Engine
     scorer: Scorer
@@ -145,7 +145,7 @@ class _Assessor:
                 pass
         return self._concluded(selection, kept.score, every.score, rows, [on_holdout])
 
-    def by_its_own_loop(self, selector: SmallestSet) -> Assessment:
+    def by_its_own_loop(self, selector: SmallestMethod) -> Assessment:
         """On the folds that any other selector would be tested on, the holdout first."""
         rows, table, scorer = self.rows, self.rows.table, self.scorer
         assert rows.holdout is not None

@@ -16,15 +16,17 @@ from cbsel.job.stages.inputs import Inputs
 from cbsel.judging.comparison import FEWEST_ROWS
 from cbsel.records.evaluation import Evaluation
 from cbsel.records.reference import read_reference
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.smallest.current import Current
-from cbsel.selectors.smallest.selector import SmallestSet
+from cbsel.selectors.smallest.selector import SmallestMethod
 from cbsel.table.selection import SelectionResult
 
 
-def current_of(selector: Selector) -> Current | None:
+def current_of(selector: Method) -> Current | None:
     given = [
-        part.current for part in selector.walk() if isinstance(part, SmallestSet) and part.current is not None
+        part.current
+        for part in selector.walk()
+        if isinstance(part, SmallestMethod) and part.current is not None
     ]
     return Current.of(given[-1]) if given else None
 

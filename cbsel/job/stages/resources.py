@@ -19,7 +19,7 @@ from cbsel.job.context import Context, Journal
 from cbsel.job.stages.inputs import Inputs
 from cbsel.judging.scorer import Scorer
 from cbsel.metrics.metric import metric_for
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 
 # The share of a time budget that goes to fits; the rest is for writing the result.
 FITTING_SHARE = 0.95
@@ -29,9 +29,9 @@ FITTING_SHARE = 0.95
 class Resources:
     engine: Engine
     scorer: Scorer | None
-    selector: Selector
+    selector: Method
     # The same selector for outer folds, where a search stores no study.
-    fold_selector: Selector
+    fold_selector: Method
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from math import comb
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
-from cbsel.metrics.intervals import CONFIDENCE, t_quantile, widest_ratio_interval
+from cbsel.metrics.intervals import CONFIDENCE, standard_error, t_quantile, widest_ratio_interval
 from cbsel.report.sweeps.estimates import Figure
 from cbsel.report.sweeps.jobs import SweepJob, differing, grouped
 
@@ -182,7 +182,7 @@ def over_tables(tables: Sequence[OnTable]) -> Standings:
         if not gaps or values.mean() <= 0:
             return False
         if len(gaps) >= ENOUGH_TABLES:
-            return bool(stats.wilcoxon(values, alternative="greater").pvalue < 1 - confidence)
+            return bool(scipy.stats.wilcoxon(values, alternative="greater").pvalue < 1 - confidence)
         return bool(values.mean() > _margin_on_these_tables(gaps, confidence))
 
     ranks = by_table.reset_index().pivot(index="table", columns="method", values="mean_rank").dropna()
@@ -233,13 +233,15 @@ def _margin_of_mean(figures: Sequence[Figure]) -> float:
     margin = _margin_on_these_tables(figures)
     if len(figures) < ENOUGH_TABLES:
         return margin
-    return max(margin, t_quantile(len(figures)) * stats.sem([figure.value for figure in figures]))
+    return max(
+        margin, t_quantile(len(figures)) * standard_error(np.array([figure.value for figure in figures]))
+    )
 
 
 def _friedman(ranks: pd.DataFrame) -> float | None:
     if len(ranks) < ENOUGH_TABLES or ranks.shape[1] < 3 or not np.ptp(ranks.to_numpy(), axis=1).any():
         return None
-    return float(stats.friedmanchisquare(*ranks.to_numpy().T).pvalue)
+    return float(scipy.stats.friedmanchisquare(*ranks.to_numpy().T).pvalue)
 
 
 def _ordered(frame: pd.DataFrame, merit: pd.Series, is_worse: IsWorse | None, basis: str) -> Standings:

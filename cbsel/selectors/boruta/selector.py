@@ -11,9 +11,9 @@ from cbsel.core.findings import warn
 from cbsel.core.settings import setting
 from cbsel.engine import Engine
 from cbsel.engine.fit import ImportanceType
-from cbsel.selectors.base import Selector
 from cbsel.selectors.boruta.fits import SHORT_TABLE_ROWS, Contest, on_one_scale
 from cbsel.selectors.boruta.tally import Tally
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.relevance.signals import Signal, tests_of
 from cbsel.selectors.rows import max_rows_setting, rows_for_trees
@@ -56,7 +56,7 @@ PLOT = Plot(
     "catboost_params",
     "random_state",
 )
-class BorutaCatBoost(SharedParameters, Selector):
+class BorutaMethod(SharedParameters, Method):
     """Finds all the relevant features, by testing each against shuffled copies.
 
     Each iteration adds shuffled copies of the features, called shadows. It then fits two CatBoost models: deep trees
@@ -101,7 +101,6 @@ class BorutaCatBoost(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "boruta"
-    _result_attributes: ClassVar[tuple[str, ...]] = ("importance_history", "decision_log")
 
     max_iter: int = setting(100, "The most iterations.", at_least=1)
     alpha: float = setting(0.05, "The level of the two binomial tests.", above=0, below=1)
@@ -133,8 +132,8 @@ class BorutaCatBoost(SharedParameters, Selector):
     def unused_settings(self) -> set[str]:
         return {"patience"}
 
-    def sketch(self) -> "BorutaCatBoost":
-        return self if self.max_iter <= SKETCH_ITERATIONS else _Sketch(**self.get_params(deep=False))
+    def sketch(self) -> "BorutaMethod":
+        return self if self.max_iter <= SKETCH_ITERATIONS else _Sketch(**self.settings())
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:
         table = rows_for_trees(table, self.max_rows, engine)
@@ -212,7 +211,7 @@ class BorutaCatBoost(SharedParameters, Selector):
         return SelectionResult.from_columns(table, columns, config=config, tables=tables, plots=[PLOT])
 
 
-class _Sketch(BorutaCatBoost):
+class _Sketch(BorutaMethod):
     """Most iterations go on the columns that are close to the bar, which matter least to a score."""
 
     def select(self, table: Table, engine: Engine) -> SelectionResult:

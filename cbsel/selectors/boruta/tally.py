@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy.special import bdtr
-from scipy.stats import betabinom, binom
 
 from cbsel.core.dtypes import Array
 from cbsel.stats.corrections import adjust
@@ -113,8 +113,8 @@ class Tally:
             return False
         hits = (importances[:, undecided] > np.array(self._best_shadows)[:, None])[recent].sum(axis=0)
         level = self.alpha / (1 if self.correction == "none" else max(1, len(hits)))
-        lacking = binom.isf(level, last, 0.5) - self.hits[undecided]
-        chance = betabinom.sf(lacking, last - self.iteration, hits + 1, recent.sum() - hits + 1)
+        lacking = scipy.stats.binom.isf(level, last, 0.5) - self.hits[undecided]
+        chance = scipy.stats.betabinom.sf(lacking, last - self.iteration, hits + 1, recent.sum() - hits + 1)
         likely = min(MOST_LIKELY, RISE_PER_ITERATION * self.iteration) if hasty else LIKELY
         return bool((chance < likely).all())
 

@@ -13,7 +13,7 @@ from cbsel.core.findings import warn
 from cbsel.core.settings import setting
 from cbsel.engine import Engine, Fit
 from cbsel.engine.fit import Question
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.null_importance.scores import Importances, permutations_needed
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.residuals import out_of_fold_residuals
@@ -60,7 +60,7 @@ HISTOGRAMS = Plot(
 
 
 @selector_class()
-class NullImportance(SharedParameters, Selector):
+class NullImportanceMethod(SharedParameters, Method):
     """Keeps the features that beat their own luck, with control of false discoveries.
 
     It fits CatBoost to the real target, and many times to shuffled targets. Each feature's real importance is set

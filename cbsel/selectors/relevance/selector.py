@@ -9,7 +9,7 @@ from cbsel.core.dtypes import Array
 from cbsel.core.errors import OutOfTime
 from cbsel.core.settings import setting
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.relevance.search import Search
 from cbsel.selectors.residuals import RESIDUAL_FOLDS
@@ -37,7 +37,7 @@ PLOT = Plot(
 
 
 @selector_class()
-class RelevanceTest(SharedParameters, Selector):
+class RelevanceMethod(SharedParameters, Method):
     """Keeps the features that are related to the target, with control of false discoveries.
 
     The first round tests each column directly against the target. Later rounds test the other columns against what

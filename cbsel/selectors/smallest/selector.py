@@ -12,7 +12,7 @@ from cbsel.engine.learners.catboost.params import SCORER_PARAMS, TARGET_PARAMS, 
 from cbsel.judging.scorer import Scorer
 from cbsel.judging.trial import Trial
 from cbsel.metrics.metric import Metric
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting
 from cbsel.selectors.smallest.account import Account
@@ -32,7 +32,7 @@ TREE_COUNT_FOLDS = 3
 
 
 @selector_class()
-class SmallestSet(SharedParameters, Selector):
+class SmallestMethod(SharedParameters, Method):
     """Keeps the shortest list that a test on unseen rows can vouch for, or the best list under a cap.
 
     Each fold ranks the columns by backward elimination on its training rows. The scorer predicts its test rows with
@@ -72,7 +72,6 @@ class SmallestSet(SharedParameters, Selector):
     """
 
     name: ClassVar[str] = "smallest"
-    _result_attributes: ClassVar[tuple[str, ...]] = ("curve",)
     # It does that for the ranking alone.
     clears_covariates: ClassVar[bool] = False
 

@@ -10,8 +10,8 @@ from itertools import takewhile
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
+from cbsel.core.formulas import falling_fit
 from cbsel.judging.comparison import CONSTANT, Comparison
 from cbsel.judging.level import gains_only_the_level
 from cbsel.metrics.intervals import CONFIDENCE
@@ -115,7 +115,7 @@ def _best_guess(
     found: Comparison, sizes: Sequence[int], places: Sequence[int], standard: Standard, least_share: float
 ) -> int:
     """On a curve that never falls as columns are added, since the rows cannot tell its dips from luck."""
-    skill = isotonic_regression(found.saved[:, list(places)].sum(axis=0), increasing=False).x
+    skill = falling_fit(found.saved[:, list(places)].sum(axis=0))
     short_enough = [place for place in places if sizes[place] <= standard.longest_guess] or places[-1:]
     cautious = [
         place

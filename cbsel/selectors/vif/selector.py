@@ -10,7 +10,7 @@ from cbsel.core.errors import InputError, OutOfTime
 from cbsel.core.findings import warn
 from cbsel.core.settings import setting
 from cbsel.engine import Engine
-from cbsel.selectors.base import Selector
+from cbsel.selectors.contract import Method
 from cbsel.selectors.parameters import SharedParameters, selector_class
 from cbsel.selectors.rows import max_rows_setting, row_share
 from cbsel.selectors.vif.models import BoostedInflation, Inflation, LinearInflation
@@ -37,7 +37,7 @@ HISTORY_COLUMNS = ["iteration", "dropped_feature", "dropped_vif", "remaining_fea
     "random_state",
     n_jobs=1,
 )
-class CatBoostVIF(SharedParameters, Selector):
+class VIFMethod(SharedParameters, Method):
     """Drops redundant features, numeric or categorical. Needs no target.
 
     It predicts each feature from the others with CatBoost, and scores that on unseen rows. The variance inflation
@@ -89,75 +89,6 @@ class CatBoostVIF(SharedParameters, Selector):
         "catboost", "linear is the textbook VIF, for numeric columns."
     )
     max_rows: int | None = max_rows_setting()
-
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
-    ) -> pd.DataFrame:
-        """Measure each feature's VIF, and drop the redundant features.
-
-        It returns the table of VIFs, so calls cannot be chained. The selector is fitted all the same.
-
-        Parameters
-        ----------
-        X : pandas or Polars frame, or array of shape (n_samples, n_features)
-            The features. Text, boolean and category columns are categorical. Values may be missing.
-        y : array-like of shape (n_samples,), optional
-            A target, to decide which of two near copies stays. Rows that lack one are left out.
-        sample_weight, groups, time : array-like of shape (n_samples,), optional
-            Each row's weight, entity and date, as in `Selector.fit`.
-
-        Returns
-        -------
-        DataFrame
-            A row for each feature before any drop, with the highest VIF first. Its columns are `feature`, `vif`,
-            `r_squared`, `is_categorical` and `clamped`.
-
-        Examples
-        --------
-        >>> from cbsel import CatBoostVIF, demo_data
-        >>> X, _ = demo_data(rows=400)
-        >>> table = CatBoostVIF(model="linear", verbose=False).fit(X[["age", "birth_year", "debt_to_income"]])
-        >>> sorted(table.loc[table["vif"] > 5, "feature"])
-        ['age', 'birth_year']
-        """
-        super().fit(X, y, sample_weight, groups, time)
-        return self.result_.tables["initial_vif"].copy()
-
-    def fit_eliminate(self, X: Any, **fit_params: Any) -> SelectionResult:
-        """Fit, and return the selection in place of the table of VIFs.
-
-        Parameters
-        ----------
-        X : pandas or Polars frame, or array of shape (n_samples, n_features)
-            The features.
-        **fit_params
-            `y`, `sample_weight`, `groups` and `time`, as in `fit`.
-
-        Returns
-        -------
-        SelectionResult
-            What `get_selection_result` gives.
-
-        Examples
-        --------
-        >>> from cbsel import CatBoostVIF, demo_data
-        >>> X, _ = demo_data(rows=400)
-        >>> selector = CatBoostVIF(model="linear", keep=["age"], verbose=False)
-        >>> selector.fit_eliminate(X[["age", "birth_year", "debt_to_income"]]).rejected_features
-        ['birth_year']
-        """
-        self.fit(X, **fit_params)
-        return self.result_
-
-    def get_retained_features(self) -> list[str]:
-        """Get the labels of the columns that stayed, as `get_feature_names_out` does.
-
-        Returns
-        -------
-        list
-            The labels, in the fitted order.
-        """
-        return self.get_feature_names_out()
 
     def needs_target(self) -> bool:
         """Return False, since a VIF is measured among the features alone."""
