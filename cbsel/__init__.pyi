@@ -6,11 +6,12 @@ from .datasets.demo import demo_data as demo_data
 from .engine import Engine as Engine
 from .engine import Fit as Fit
 from .job.api import run as run
+from .job.loading import compare as compare
+from .job.loading import load_run as load_run
+from .job.loading import load_sweep as load_sweep
 from .job.run import Run as Run
-from .job.run import load_run as load_run
 from .prediction.model import CatBoostModel as CatBoostModel
 from .report.sweeps.sweep import Sweep as Sweep
-from .report.sweeps.sweep import load_sweep as load_sweep
 from .selectors.base import Selector as Selector
 from .selectors.transformers import BorutaCatBoost as BorutaCatBoost
 from .selectors.transformers import CatBoostRFE as CatBoostRFE

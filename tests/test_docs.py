@@ -19,7 +19,7 @@ from cbsel.analyses.base import AnalysisResult
 from cbsel.cli.help import HELP
 from cbsel.cli.vocabulary import VERBS
 from cbsel.job.config.presets import presets
-from cbsel.job.run import Verdict
+from cbsel.job.verdict import Verdict
 from cbsel.prediction.run_model import RunModel
 from cbsel.selectors.registry import built_in_selectors
 

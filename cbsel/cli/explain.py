@@ -7,7 +7,7 @@ from cbsel.cli import terminal
 from cbsel.cli.output import Ending
 from cbsel.core.wording import counted
 from cbsel.records.folder import SavedRun, find_runs
-from cbsel.report.story import fate, over_seeds, require_column, story
+from cbsel.report.story import fate, opening, over_seeds, require_column, story
 from cbsel.report.sweeps.jobs import as_jobs
 
 
@@ -46,11 +46,10 @@ def _tell_sweep(runs: Sequence[SavedRun], feature: str) -> None:
             )
 
 
-def _tell(run: SavedRun, feature: str, opening: str) -> None:
+def _tell(run: SavedRun, feature: str, job: str) -> None:
     if not run.has_selection:
-        terminal.say(f"{opening}{run.attempt.status}, so it judged no column.", "bold")
+        terminal.say(f"{job}{run.attempt.status}, so it judged no column.", "bold")
         return
-    partial = " The run is partial, so that may change." if run.result.status == "partial" else ""
-    terminal.say(f"{opening}{feature} was {fate(run, feature) or 'not in the table'}.{partial}", "bold")
+    terminal.say(f"{job}{opening(run, feature)}", "bold")
     if lines := story(run, feature):
         terminal.show_table(lines)

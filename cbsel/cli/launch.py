@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import hydra
@@ -25,21 +24,21 @@ from cbsel.cli.output import Ending
 from cbsel.cli.overrides import config_flags, hydra_arguments
 from cbsel.cli.passwords import safe_yaml
 from cbsel.cli.sweep import SweepWatch
-from cbsel.cli.user_configs import check_user_folder
+from cbsel.cli.user_configs import check_user_folder, with_own_folder
 from cbsel.core.errors import InputError
 from cbsel.core.passwords import without_passwords
 from cbsel.core.plain import plain
 from cbsel.core.wording import suggestion
 from cbsel.job.config.parsing import defaults
-from cbsel.job.config.presets import CONF, presets
+from cbsel.job.config.presets import CONF, own_folder, presets
 from cbsel.records.folder import new_run_name
 from cbsel.selectors.registry import registry
 
 
 def launch(arguments: Sequence[str]) -> Ending:
-    words = hydra_arguments(arguments, defaults())
+    words = with_own_folder(hydra_arguments(arguments, defaults()))
     check_user_folder(words)
-    _register_generated_configs()
+    _register_generated_configs(words)
     name = new_run_name()
     shared = Launch(name, config_flags(words))
     sweep = SweepWatch(shared)
@@ -94,14 +93,18 @@ def _printing_safely(words: Sequence[str]) -> Iterator[None]:
     print(safe_yaml(printed.getvalue()), end="")
 
 
-def _register_generated_configs() -> None:
+def _register_generated_configs(words: Sequence[str]) -> None:
     store = ConfigStore.instance()
     values = plain(defaults())
     # It may be a list or a mapping, and OmegaConf cannot merge one into the other.
     values["dataset"]["na_values"] = None
     store.store("cbsel_defaults", values, package="_global_")
+    # Hydra copies the whole store again and again, so it holds only the selectors that this command can reach.
+    command = " ".join(["smallest", *words])
+    reaches_any = re.search(r"experiment|glob\(| -(?!m\b)", command)
     for name in registry().selectors:
-        store.store(name, plain(registry().complete({"name": name})), group="selector")
+        if reaches_any or name in command:
+            store.store(name, plain(registry().complete({"name": name})), group="selector")
 
 
 @contextlib.contextmanager
@@ -134,6 +137,6 @@ def _missing_option(error: MissingConfigException) -> str:
     if not group:
         return str(error).splitlines()[0]
     hint = " For a file, write dataset.path=FILE." if group == "dataset" else ""
-    if Path("conf", group, f"{option}.yaml").is_file():
-        return f"{group}={option} is not built in. To use your conf/{group}/{option}.yaml, add --config-dir conf."
-    return f"{group}={option} is not an option. {suggestion(option, error.options or presets().get(group, ()))}{hint}"
+    known = registry().selectors if group == "selector" else presets(own_folder()).get(group, ())
+    options = dict.fromkeys([*(error.options or ()), *known])
+    return f"{group}={option} is not an option. {suggestion(option, options)}{hint}"

@@ -17,12 +17,13 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
 from cbsel.cli import values
+from cbsel.cli.right_command import right_run
 from cbsel.cli.values import MAPPINGS
 from cbsel.cli.vocabulary import VERBS
 from cbsel.core.errors import InputError
 from cbsel.core.roles import ROLE_KEYS
 from cbsel.core.settings import check_keys
-from cbsel.core.wording import suggestion
+from cbsel.core.wording import first_sentence, suggestion
 from cbsel.datasets.options import COLUMN_LIST_KEYS, LABEL_KEYS, TEXT_KEYS
 
 _TABLES = ("dataset", "dataset.test")
@@ -46,6 +47,11 @@ _OPEN_GROUPS = ("selector.", "catboost.", "scorer.", "tune.space", "dataset.test
 _CONFIG_FLAGS = {"--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"}
 _FLAGS_WITH_VALUE = {*_CONFIG_FLAGS, "--cfg", "-c", "--package", "-p", "--experimental-rerun"}
 _FLAGS_WITH_OPTIONAL_VALUE = ("--info", "-i")
+_FLAGS = {
+    *_FLAGS_WITH_VALUE,
+    *_FLAGS_WITH_OPTIONAL_VALUE,
+    *("--multirun", "-m", "--run", "-r", "--resolve", "--hydra-help", "--shell-completion", "-sc"),
+}
 
 _OVERRIDE = re.compile(r"(?P<prefix>\+{0,2}|~)(?P<key>[\w./@:]+)(?:=(?P<value>.*))?", re.DOTALL)
 # What Hydra would take for a value, and not for the name of a group's option.
@@ -66,13 +72,17 @@ def hydra_arguments(arguments: Sequence[str], defaults: Mapping[str, Any]) -> li
         # A plugin may have a `features` setting of another kind.
         features_are_names=selectors <= {"selector=fixed"},
     )
-    flags = []
-    overrides = []
+    flags: list[str] = []
+    words: list[str] = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
-        if word.startswith("-") or _is_value_of(previous, word):
-            flags.append(word)
-        else:
-            overrides.append(command.rewritten(word))
+        (flags if _is_hydras(word) or _is_value_of(previous, word) else words).append(word)
+    try:
+        overrides = [command.rewritten(word) for word in words]
+    except InputError as error:
+        right = right_run(words, flags)
+        if right is None:
+            raise
+        raise InputError(f"{first_sentence(str(error))[0]} Write: {right}") from None
     return [*_with_both_folders(_without_launcher_in_a_dry_run(overrides)), *flags]
 
 
@@ -150,8 +160,12 @@ class _Command:
         override = _OVERRIDE.fullmatch(word)
         if override and override["prefix"] == "~":
             return word
+        if word.startswith("-"):
+            raise InputError(f"A run has no flag {word.partition('=')[0]}: its settings are KEY=VALUE words.")
         if not override or override["value"] is None:
-            hint = suggestion(word, VERBS, "For a file, write dataset.path=FILE; quote values with spaces.")
+            hint = suggestion(
+                word, VERBS, "A file is dataset.path=FILE, and a value with spaces needs quotes."
+            )
             raise InputError(f"{word!r} is neither KEY=VALUE nor a verb. {hint}")
         prefix, key, value = override.group("prefix", "key", "value")
         if key == "experiment":
@@ -172,6 +186,8 @@ class _Command:
         check_keys({group: None}, list(self.defaults), "")
         if group in groups and name:
             check_keys({name: None}, list(groups[group]), f"{group}.")
+        elif key == "dataset" and Path(value).suffix and Path(value).is_file():
+            raise InputError(f"{key}={value} is not an option. For a file, write dataset.path=FILE.")
         elif group in groups and _NO_OPTION.fullmatch(value):
             raise InputError(f"{key}={value} is not an option. `cbsel list` shows those of {key}.")
 
@@ -214,6 +230,12 @@ class _Command:
                 for own in values.comma_separated(value)
             )
         return not (key in _PATH_KEYS and Path(value).expanduser().exists())
+
+
+def _is_hydras(word: str) -> bool:
+    """It takes the start of a long flag for the whole."""
+    flag = word.partition("=")[0]
+    return flag in _FLAGS or (flag.startswith("--") and any(own.startswith(flag) for own in _FLAGS))
 
 
 def _is_value_of(flag: str, word: str) -> bool:

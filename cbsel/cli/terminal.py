@@ -1,5 +1,6 @@
 """What a finished command prints. Names go through `printable`, so they are never markup."""
 
+import math
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from rich.console import Console
 from rich.table import Table
 
@@ -19,11 +21,16 @@ from cbsel.job.run import Run
 from cbsel.records.folder import FEATURES, REPORT, RESULT, table_name
 from cbsel.records.result import Result
 from cbsel.report import column_sections, summary
+from cbsel.report.kept import KeptColumn, kept_columns
 from cbsel.report.names import FIGURE_NAMES
+from cbsel.report.reasons import shared_reasons
 from cbsel.report.sweeps.sweep import Sweep, overall_view
 from cbsel.table.selection import STATUSES
 
-MOST_ROWS = {"selected": 30, "tentative": 10, "rejected": 12, "excluded": 10}
+# To fit a screen: the most names, and the most reasons, of each status.
+MOST_NAMES = {"selected": 60, "tentative": 20, "rejected": 30, "excluded": 12}
+MOST_REASONS = {"selected": 8, "tentative": 3, "rejected": 4, "excluded": 4}
+MOST_DRIFTED, MOST_STAND_INS = 10, 4
 MOST_JOBS = 20
 TITLES = {
     "selected": "Kept",
@@ -74,21 +81,23 @@ def show_first(rows: Sequence[Sequence[object]], most: int, where: str, header: 
 
 
 def show_run(run: Run, folder: Path) -> None:
+    """The answer, the list, and then the figures."""
     result = run._result
     features = summary.in_reading_order(run.features, summary.strength_column(run.features, result.plots))
-    if result.check:
-        say(summary.headline(result), "bold")
-    for status in () if result.check else STATUSES:
-        rows = features.loc[features["status"] == status, ["feature", "reason"]]
-        if len(rows):
-            say()
-            say(f"{TITLES[status]} ({len(rows):,})", f"bold {COLOURS[status]}")
-            show_first(rows.to_numpy().tolist(), MOST_ROWS[status], f"See {FEATURES}.")
+    say(summary.headline(result) if result.check else "", "bold")
+    say(summary.verdict_text(result), "bold")
+    if leaks := column_sections.leak_rows(result, run.tables):
+        show_table(leaks)
+    say(f"Next: {run.verdict.next_step}")
     say()
+    if not result.check:
+        say(summary.headline(result))
+        for status in STATUSES:
+            _show_reasons(features, status)
+        _show_stand_ins(kept_columns(result, run.features, run.tables))
+        say()
     for sentence in summary.row_accounts(result):
         say(sentence)
-    if not result.check:
-        say(summary.headline(result), "bold")
     if result.changes:
         say(summary.changes_text(result.changes), "bold")
     if changes := column_sections.change_rows(result, run.tables):
@@ -100,14 +109,10 @@ def show_run(run: Run, folder: Path) -> None:
     if result.evaluation:
         header, *scores = summary.score_table(result.evaluation, result.dataset)
         show_table(scores, header)
-    say(summary.verdict_text(result), "bold")
-    if leaks := column_sections.leak_rows(result, run.tables):
-        show_table(leaks)
-    say(f"Next: {run.verdict.next_step}")
     for section in column_sections.drift_sections(result, features, run.tables):
         say(section["text"], "bold" if section["alarm"] else "")
         if kept := section["rows"].query("status == 'selected'")[["feature", "finding"]].to_numpy().tolist():
-            show_first(kept, MOST_ROWS["tentative"], f"See {table_name(section['name'])}.")
+            show_first(kept, MOST_DRIFTED, f"See {table_name(section['name'])}.")
     if text := summary.outcome_drift_text(result):
         say(text, "bold" if result.drift and result.drift.target else "")
     for row in column_sections.protected_rows(run.tables):
@@ -120,6 +125,33 @@ def show_run(run: Run, folder: Path) -> None:
     seconds = result.provenance.timings["total"]
     say(f"{counted(fitted, 'fit')} run and {cached:,} from the cache, in {seconds:.1f} s.")
     say(f"Files: {_short(folder)}{os.sep} ({REPORT}, {FEATURES}, {RESULT})")
+
+
+def _show_reasons(features: pd.DataFrame, status: str) -> None:
+    rows = features[features["status"] == status]
+    if not len(rows):
+        return
+    say(f"{TITLES[status]} ({len(rows):,})", f"bold {COLOURS[status]}")
+    shared = shared_reasons(zip(rows["feature"], rows["reason"], strict=True), features["feature"].tolist())
+    most = MOST_REASONS[status]
+    if len(shared) > most + 1:
+        rest = [name for names, _ in shared[most:] for name in names]
+        shared = [*shared[:most], (rest, f"Their reasons are in {FEATURES}.")]
+    for names, reason in shared:
+        room = max(3, math.ceil(MOST_NAMES[status] * len(names) / len(rows)))
+        line = printable(f"  {_some(names, room)}") + printable(f": {reason}", "dim")
+        Console().print(line, soft_wrap=True)
+
+
+def _show_stand_ins(kept: Sequence[KeptColumn]) -> None:
+    if pairs := [f"{column.name} for {_some(list(column.covers), 3)}" for column in kept if column.covers]:
+        rest = f"; and {len(pairs) - MOST_STAND_INS:,} more" if len(pairs) > MOST_STAND_INS else ""
+        say(f"Stand-ins: {'; '.join(pairs[:MOST_STAND_INS])}{rest}.")
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most + 1 else ""
+    return ", ".join(names[:most] if rest else names) + rest
 
 
 def one_line(result: Result) -> str:

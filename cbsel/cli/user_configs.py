@@ -1,13 +1,30 @@
-"""The mistakes that Hydra would pass over in a user's YAML files."""
+"""Where a user's YAML files are, and the mistakes in them that Hydra would pass over."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cbsel.core.errors import InputError
-from cbsel.job.config.presets import CONF
+from cbsel.job.config.presets import CONF, OWN, own_file, own_folder
 from cbsel.records.folder import CONFIG
 from cbsel.records.ownership import saved_run
+
+
+def with_own_folder(words: Sequence[str]) -> list[str]:
+    """./conf is searched if the command names an option that only it has. Any other ./conf may be another tool's."""
+    folder = own_folder()
+    if folder is None or _folder_after("--config-dir|-cd", words):
+        return list(words)
+    has_a_glob = any("=glob(" in word for word in words)
+    is_needed = has_a_glob or any(own_file(group, option) for group, option in _options_in(words))
+    return [*words, *(["--config-dir", str(OWN)] if is_needed else [])]
+
+
+def _options_in(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for word in words:
+        group, _, options = word.lstrip("+").partition("=")
+        if group.isidentifier():
+            yield from ((group, option) for option in re.findall(r"[\w./-]+", options))
 
 
 def check_user_folder(words: Sequence[str]) -> None:
@@ -18,12 +35,10 @@ def check_user_folder(words: Sequence[str]) -> None:
         return
     if not folder.is_dir():
         raise InputError(f"--config-dir {folder} is not a folder. Check the path.")
-    for word in words:
-        group, _, options = word.lstrip("+").partition("=")
-        for option in re.findall(r"[\w./-]+", options) if group.isidentifier() else ():
-            path = folder / group / f"{option}.yaml"
-            if path.is_file() and folder.resolve() != CONF:
-                _check_file(path, CONF / group / f"{option}.yaml", group)
+    for group, option in _options_in(words):
+        path = folder / group / f"{option}.yaml"
+        if path.is_file() and folder.resolve() != CONF:
+            _check_file(path, CONF / group / f"{option}.yaml", group)
 
 
 def _folder_after(flags: str, words: Sequence[str]) -> Path | None:

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +15,7 @@ from cbsel.cli import terminal
 from cbsel.cli.explain import explain
 from cbsel.cli.output import JSON, QUIET, Ending, as_asked, error_stream
 from cbsel.cli.replay import replay
+from cbsel.cli.right_command import right_verb
 from cbsel.cli.values import NA_VALUES, TIME_FORMAT, list_items, mapping
 from cbsel.cli.vocabulary import FAILED
 from cbsel.core.addresses import local_paths
@@ -27,8 +29,9 @@ from cbsel.datasets.new_rows import AS_FLAG, NewRows, flag_for
 from cbsel.datasets.options import FILE_KEYS
 from cbsel.engine.cache import DEFAULT_FOLDER, Cache
 from cbsel.job.check import config_to_check, failures_of, on_terms
-from cbsel.job.config.presets import presets
+from cbsel.job.config.presets import own_folder, presets
 from cbsel.job.job import CheckJob
+from cbsel.job.loading import load_sweep
 from cbsel.job.observers import Reporter
 from cbsel.job.recording import perform_into
 from cbsel.prediction.apply import Reduction
@@ -41,21 +44,21 @@ from cbsel.records.ownership import run_files
 from cbsel.records.project import paths_in
 from cbsel.records.result import MAX_PSI
 from cbsel.records.settings import config_to_repeat
-from cbsel.report.sweeps.sweep import changes_between, load_sweep, sweep_result, write_sweep
+from cbsel.report.sweeps.sweep import changes_between, sweep_result, write_sweep
 from cbsel.selectors.parameters import own_settings
 from cbsel.selectors.registry import config_default, registry
 
 MOST_DIFFERENCES = 40
 
 
-def parser() -> argparse.ArgumentParser:
-    root = argparse.ArgumentParser(prog="cbsel", allow_abbrev=False)
-    verbs = root.add_subparsers(required=True)
+def parsers() -> dict[str, argparse.ArgumentParser]:
+    """By verb."""
+    verbs: dict[str, argparse.ArgumentParser] = {}
 
     def verb(name: str, action: object) -> argparse.ArgumentParser:
-        added = verbs.add_parser(name, description=action.__doc__, allow_abbrev=False)
-        added.set_defaults(action=action)
-        return added
+        verbs[name] = argparse.ArgumentParser(f"cbsel {name}", description=action.__doc__, allow_abbrev=False)
+        verbs[name].set_defaults(action=action)
+        return verbs[name]
 
     predict, apply = verb("predict", _predict), verb("apply", _apply)
     apply.add_argument("--derived", action="store_true", help="also write the kept parts of dates")
@@ -124,18 +127,21 @@ def parser() -> argparse.ArgumentParser:
     cache.add_argument(
         "--max-gb", type=float, help="delete the least recently used fits down to this; 0 for all"
     )
-    for each in verbs.choices.values():
+    for each in verbs.values():
         # `main` has taken these off already, so they stand here for the help alone.
         each.add_argument(JSON, action="store_true", help="print the outcome as JSON, and nothing else")
         each.add_argument(QUIET, action="store_true", help="print errors only")
         each.add_argument(
             "--config-dir", "-cd", type=_path, help="your own configs, for `list`; the other verbs accept it"
         )
-    return root
+    return verbs
 
 
 def run_verb(arguments: list[str]) -> Ending:
-    options = parser().parse_args(arguments)
+    parser = parsers()[arguments[0]]
+    if right := right_verb(arguments, re.findall(r"--[\w-]+", parser.format_help())):
+        raise InputError(f"A verb's settings are flags with hyphens. Write: {right}")
+    options = parser.parse_args(arguments[1:])
     with as_asked():
         return options.action(options)
 
@@ -270,7 +276,7 @@ def _some(jobs: pd.Index) -> str:
 
 def _list(options: argparse.Namespace) -> Ending:
     """Show the selectors, plugins included, with their settings; then the presets."""
-    found = registry()
+    found, groups = registry(), presets(options.config_dir or own_folder())
     names = [options.selector] if options.selector else list(found.selectors)
     for name in names:
         kind = found.get(name)
@@ -291,16 +297,14 @@ def _list(options: argparse.Namespace) -> Ending:
             "The settings of a selector inside another go under its name, as in selector.vif.threshold=2.5."
         )
         terminal.say("Presets", "bold")
-        terminal.show_table(
-            (f"{group}=", " | ".join(names)) for group, names in presets(options.config_dir).items()
-        )
+        terminal.show_table((f"{group}=", " | ".join(names)) for group, names in groups.items())
         for problem in found.problems.values():
             terminal.say(f"Warning: {problem}", "yellow")
     settings = {
         name: {key: config_default(declared) for key, declared in own_settings(found.get(name)).items()}
         for name in names
     }
-    return Ending({"selectors": settings, "presets": presets(options.config_dir)})
+    return Ending({"selectors": settings, "presets": groups})
 
 
 def _cache(options: argparse.Namespace) -> Ending:

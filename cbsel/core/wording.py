@@ -52,3 +52,9 @@ def number(value: Any, digits: int = 4, signed: bool = False) -> str:
         return str(value)
     sign = "+" if signed else ""
     return f"{value:{sign},.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:{sign}.{digits}g}"
+
+
+def first_sentence(text: str) -> tuple[str, str]:
+    """And the rest."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)
+    return first, "".join(rest)

@@ -82,6 +82,22 @@ def _by_dtype(frame: pd.DataFrame, declared: set[str]) -> dict[str, Parsed]:
     }
 
 
+def with_target(frame: pd.DataFrame, y: Any, X: Any) -> tuple[pd.DataFrame, str]:
+    """`X`, as a `frame`, with `y` in a column, and that column's name.
+
+    A `y` that has a name replaces the column of that name, from which it was most likely made.
+    """
+    labels = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    name = labels[0]
+    if name in (None, ""):
+        name = "target"
+        while name in frame:
+            name += "_"
+    joined = frame.drop(columns=name, errors="ignore")
+    joined[name] = aligned(y, X, len(frame), "y").array
+    return joined, str(name)
+
+
 def aligned(values: Any, X: Any, rows: int, role: str) -> pd.Series:
     """An argument that has a value for each row of `X`, as a Series named `role`."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:

@@ -20,6 +20,8 @@ def as_pandas(data: Any) -> pd.DataFrame:
     """For a table that is read as a file is. Whole numbers stay whole beside missing values."""
     if isinstance(data, pd.DataFrame):
         return data
+    if isinstance(data, np.ndarray):
+        return as_frame(data)
     frame = _collected(data)
     levels = [name for name, dtype in frame.schema.items() if dtype in (nw.Categorical, nw.Enum)]
     # Older versions of Arrow cannot hand Polars' categories to pandas.

@@ -10,25 +10,29 @@ import pandas as pd
 
 from cbsel.core.errors import InputError
 from cbsel.core.settings import OBJECT
+from cbsel.datasets.arguments import with_target
 from cbsel.datasets.frames import as_pandas, has_names
 from cbsel.job.config.instances import described, shared_settings, wired_copy
 from cbsel.job.config.parsing import defaults
-from cbsel.job.config.presets import preset, presets
+from cbsel.job.config.presets import own_file, preset, presets
 from cbsel.job.context import Context
 from cbsel.job.job import Job
 from cbsel.job.observers import observing
+from cbsel.job.right_call import naming_the_right_call
 from cbsel.job.run import Run, files_of, perform
 from cbsel.job.tracking import Tracked, is_tracked, track
 from cbsel.judging.scorer_config import settings_of_estimator
 from cbsel.records.folder import new_run_name
 from cbsel.selectors.contract import Method
+from cbsel.selectors.registry import registry
 
 Group = str | Mapping[str, Any] | None
 
 
+@naming_the_right_call
 def run(
     data: Any = None,
-    target: str | None = None,
+    target: Any = None,
     *,
     selector: Group | Method = None,
     dataset: Group = None,
@@ -56,11 +60,11 @@ def run(
 
     Parameters
     ----------
-    data : pandas or Polars frame, or path, optional
-        The table, with the target among its columns. A frame's index is ignored. Leave it out if `dataset` names a
-        built-in table or a `path`.
-    target : str, optional
-        The name of the column to predict. Without one, only a selector such as "vif" can run, and nothing is scored.
+    data : pandas or Polars frame, array or path, optional
+        The table. A frame's index is no column. Leave it out if `dataset` names a table or a `path`.
+    target : str or array-like, optional
+        The name of the column to predict, or its values. A Series takes the place of any column of its name. Without
+        a target, only a selector such as "vif" can run, and nothing is scored.
     selector : str, dict or Selector, optional
         A name such as "relevance", a dict of settings with a `name`, or a selector object. The object itself is not
         fitted. Its shared parameters stand for their config keys, unless a keyword here sets those.
@@ -115,7 +119,7 @@ def run(
     >>> import cbsel
     >>> X, y = cbsel.demo_data(rows=600)
     >>> run = cbsel.run(
-    ...     X.join(y), "default", selector="iv", scorer={"iterations": 20}, evaluation="holdout", verbose=False
+    ...     X, y, selector="iv", scorer={"iterations": 20}, evaluation="holdout", verbose=False
     ... )
     >>> "debt_to_income" in run.selected_features
     True
@@ -155,10 +159,14 @@ def _job(
     if values["compute"]["dry_run"]:
         raise InputError("compute.dry_run is for the command line. Remove it, or set compute.max_seconds.")
     is_file = isinstance(data, str | os.PathLike)
+    frame = None if is_file or data is None else as_pandas(data)
+    if np.ndim(target):
+        if frame is None:
+            raise InputError("With a file, target is the name of its column, and not the values.")
+        frame, target = with_target(frame, target, data)
     values["dataset"] |= _table_keys(values["dataset"], data if is_file else None, target)
     seed = shared.get("seed", usual["seed"]) if seed is None else seed
     settings, instance = _selector(selector)
-    frame = None if is_file or data is None else as_pandas(data)
     later = None
     if has_names(values["dataset"]["test_path"]):
         later = as_pandas(values["dataset"]["test_path"])
@@ -169,7 +177,8 @@ def _job(
 
 def _group(name: str, given: Group, usual: dict[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
     keys = _keys(name, given)
-    is_a_title = name == "dataset" and isinstance(given, Mapping) and keys.get("name") not in presets()[name]
+    is_an_option = keys.get("name") in presets().get(name, ()) or own_file(name, keys.get("name"))
+    is_a_title = name == "dataset" and isinstance(given, Mapping) and not is_an_option
     option = preset(name, keys.pop("name")) if "name" in keys and not is_a_title else {}
     return {**usual, **option, **shared, **keys}
 
@@ -183,8 +192,6 @@ def _keys(name: str, given: Any) -> dict[str, Any]:
 
 
 def _table_keys(dataset: Mapping[str, Any], path: Any, target: Any) -> dict[str, Any]:
-    if np.ndim(target):
-        raise InputError('target is the name of a column. Put y in the table: cbsel.run(X.assign(y=y), "y").')
     given = {key: value for key, value in {"path": path, "target": target}.items() if value is not None}
     for key, value in given.items():
         if dataset[key] is not None and str(dataset[key]) != str(value):
@@ -194,7 +201,10 @@ def _table_keys(dataset: Mapping[str, Any], path: Any, target: Any) -> dict[str,
 
 def _selector(given: Any) -> tuple[dict[str, Any], Method | None]:
     if not isinstance(given, Method):
-        return {"name": "smallest"} | _keys("selector", given), None
+        keys = {"name": "smallest"} | _keys("selector", given)
+        if keys["name"] not in registry().selectors and own_file("selector", keys["name"]):
+            return preset("selector", keys.pop("name")) | keys, None
+        return keys, None
     if settings := described(given):
         return settings, None
     return {"name": given.name or type(given).__name__, OBJECT: repr(given)}, wired_copy(given)

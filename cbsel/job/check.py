@@ -30,7 +30,15 @@ from cbsel.selectors.contract import Method
 from cbsel.table.selection import EXCLUDED, STATUSES, Description
 
 # What the run says of its columns holds for a check too.
-CARRIED_TABLES = ("profile", "target_by_bin", "derived", "leaks", "protected", "protected_stand_ins")
+CARRIED_TABLES = (
+    "profile",
+    "target_by_bin",
+    "others_by_bin",
+    "derived",
+    "leaks",
+    "protected",
+    "protected_stand_ins",
+)
 
 
 class NoSelection(Method):

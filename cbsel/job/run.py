@@ -1,4 +1,4 @@
-"""What a job returns, and its way to and from a run folder."""
+"""What a job returns, and its way to a run folder."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,11 +23,12 @@ from cbsel.job.context import Context
 from cbsel.job.job import CheckJob, Job
 from cbsel.job.observers import observing
 from cbsel.job.pipeline import run_stages
+from cbsel.job.verdict import Verdict
 from cbsel.prediction.apply import Reduction
 from cbsel.prediction.predict import Predictions
 from cbsel.records import folder as records
 from cbsel.records.claim import Claim, claim
-from cbsel.records.contents import Contents
+from cbsel.records.contents import Contents, HeldRun
 from cbsel.records.model import model_files
 from cbsel.records.project import paths_in
 from cbsel.records.reference import reference_text
@@ -35,56 +36,11 @@ from cbsel.records.result import MAX_PSI, Result
 from cbsel.records.settings import config_to_repeat
 from cbsel.report import summary
 from cbsel.report.advice import next_step
+from cbsel.report.outputs import Explanation, Picture, column_picture, explanation, main_picture
 from cbsel.report.run_page import run_output, run_page
 
 if TYPE_CHECKING:
     from cbsel.prediction.run_model import RunModel
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """How the selected features compare with all of them on unseen rows. `Run.verdict` gives one.
-
-    A model's skill is the loss that it saves over a constant prediction. The outcome rests on the 95% interval of the
-    list's skill, as a share of the skill of all features. The bar is 100% less `evaluation.tolerance`, so it is 95%
-    by default. Two models that are as good as each other can both be poor.
-
-    Attributes
-    ----------
-    outcome : str
-        One of these words:
-
-        - "better": the interval lies above 100%. Or all features have no sure skill, and the list surely beats both
-          them and a constant.
-        - "as_good": the interval lies above the bar.
-        - "worse": it lies below the bar.
-        - "unclear": it holds the bar, or cannot be had.
-        - "all_kept": nothing was dropped.
-        - "not_tested": the list was not compared with all features on unseen rows.
-        - "suspect": the score may rest on a leak.
-        - "decayed": the model has surely lost skill on a later table, and by at least a fifth.
-    text : str
-        The verdict in full, with its figures.
-    next_step : str
-        What to do about it.
-
-    References
-    ----------
-    .. [1] Fieller, E. C. (1954). Some Problems in Interval Estimation.
-    .. [2] Bayle, P., Bayle, A., Janson, L. and Mackey, L. (2020). Cross-validation Confidence Intervals for Test Error.
-
-    Examples
-    --------
-    >>> import cbsel
-    >>> X, y = cbsel.demo_data(rows=300)
-    >>> verdict = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False).verdict
-    >>> verdict.outcome, verdict.text
-    ('not_tested', 'No verdict: the run was not scored.')
-    """
-
-    outcome: str
-    text: str
-    next_step: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -209,6 +165,62 @@ class Run:
             )
         ranks = self.features.set_index("feature")[summary.RANK].dropna().sort_values(kind="stable")
         return list(ranks.index[ranks.rank(method="max") <= k])
+
+    def explain(self, column: str) -> Explanation:
+        """Tell what became of one column and why, as `cbsel explain` does.
+
+        Parameters
+        ----------
+        column : str
+            Any column of the run's table.
+
+        Returns
+        -------
+        str
+            Its fate, its reason, its figures and its stand-ins, a line each.
+
+        Raises
+        ------
+        InputError
+            If the table has no such column.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> run = cbsel.run(X, y, selector="iv", evaluation="none", verbose=False)
+        >>> run.explain("debt_to_income").splitlines()[0]
+        'debt_to_income was kept.'
+        """
+        return explanation(HeldRun("run", self._contents), str(column))
+
+    def plot(self, column: str | None = None) -> Picture:
+        """Draw the report's main chart, or the target by the bins of one column.
+
+        Parameters
+        ----------
+        column : str, optional
+            A column that was judged, whether it was kept or not. A date gets a chart for each of its parts.
+
+        Returns
+        -------
+        Picture
+            A notebook shows it. Elsewhere, write its `html` to a file.
+
+        Raises
+        ------
+        InputError
+            If the run has no bins of that column. It holds those of the 100 strongest kept columns, and of 100 others.
+
+        Examples
+        --------
+        >>> import cbsel
+        >>> X, y = cbsel.demo_data(rows=300)
+        >>> cbsel.run(X, y, selector="iv", evaluation="none", verbose=False).plot("age")
+        <Picture: The target by age>
+        """
+        run = HeldRun("run", self._contents)
+        return main_picture(run) if column is None else column_picture(run, str(column))
 
     def transform(
         self,
@@ -488,38 +500,6 @@ def _path_or_frame(data: Any) -> tuple[str | None, pd.DataFrame | None]:
     if isinstance(data, str | os.PathLike):
         return withhold(os.fspath(data)), None
     return None, None if data is None else as_pandas(data)
-
-
-def load_run(folder: str | os.PathLike[str]) -> Run:
-    """Open a folder that the command line or `Run.save` wrote, in this release or an earlier one.
-
-    Parameters
-    ----------
-    folder : str or path
-        The run's folder, which holds its result.json. For a sweep, name one job's folder or use `load_sweep`.
-
-    Returns
-    -------
-    Run
-        The saved run. A notebook shows its report.
-
-    Raises
-    ------
-    InputError
-        If the folder holds no run that came to a selection, is damaged, or has a newer format.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> import cbsel
-    >>> X, y = cbsel.demo_data(rows=300)
-    >>> run = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     cbsel.load_run(run.save(folder)).selected_features == run.selected_features
-    True
-    """
-    saved = records.open_run(Path(folder).expanduser())
-    return Run(Contents.of(saved), saved.study())
 
 
 def files_of(run: Run) -> Iterator[tuple[str, str | bytes]]:

@@ -76,7 +76,9 @@ def verdict(
             "not_tested", "The later table has only the kept features, so no other model is compared."
         )
     elif kept == total:
-        said = Conclusion("all_kept", "Every feature was kept, so there is nothing to compare.")
+        said = Conclusion(
+            "all_kept", f"Every feature was kept, so there is nothing to compare.{_own_score(found)}"
+        )
     elif found is None:
         said = Conclusion(
             "not_tested", "No verdict: the CV score is optimistic, as the selection saw the same rows."
@@ -104,6 +106,11 @@ def verdict(
     return msgspec.structs.replace(said, beats_constant=beats_constant)
 
 
+def _own_score(found: Comparison | None) -> str:
+    score = number(found.score(KEPT).value) if found else ""
+    return f" On unseen rows their {found.scorer.metric.name} is {score}." if found and score else ""
+
+
 def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float, checks: Checks) -> Conclusion:
     if found.shortage:
         cause = found.shortage.cause
@@ -122,7 +129,10 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float, checks: 
         if found.tested.covariates
         else "the model's skill"
     )
-    figure = f"The {the_list} keeps {value} of {skill} (95% interval {low} to {high})."
+    kept, every = (number(found.score(model).value) for model in (KEPT, ALL))
+    figures = f"keeps {value} of {skill} (95% interval {low} to {high})"
+    figures += f", and its {found.scorer.metric.name} is {kept} against {every}." if kept and every else "."
+    figure = f"The {the_list} {figures}"
     if outcome == "unclear" and checks.is_a_guess:
         doubt = f"It is a best guess: no list that is shorter than all surely reaches {100 * bar:g}%."
         if share.low >= bar:
@@ -136,11 +146,11 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float, checks: 
             outcome, f"{figure} That may or may not reach {100 * bar:g}%. {remedy}", cause=cause
         )
     meaning = {
-        "better": "Selection helped: it is better than all features.",
-        "as_good": f"It is as good as all features: any loss is under {100 * tolerance:g}%.",
-        "worse": f"Selection did harm: it is worse than all features, by over {100 * tolerance:g}%.",
+        "better": "better than all features",
+        "as_good": f"as good as all features, to within {100 * tolerance:g}%",
+        "worse": f"worse than all features, by over {100 * tolerance:g}%",
     }
-    return Conclusion(outcome, f"{figure} {meaning[outcome]}")
+    return Conclusion(outcome, f"The {the_list} is {meaning[outcome]}: it {figures}")
 
 
 def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Conclusion:

@@ -15,6 +15,8 @@ MOST_VALUES = 10
 SAME_RANKS = 0.002
 # The errors of separate measures correlate less than this.
 UNRELATED = 0.15
+# The errors of two honest causes may seem unrelated too, as those of a house's size and its quality do.
+FEWEST_MEASURES = 3
 
 
 def is_the_target(table: Table, feature: str) -> bool:
@@ -39,12 +41,12 @@ def is_a_band_of_the_target(table: Table, feature: str) -> bool:
 
 
 def second_measures(table: Table, strong: Sequence[str]) -> list[str]:
-    """Of numbers that each explain most of a number, those that have nothing else in common: at least two, or none.
+    """Of numbers that each explain most of a number, those that have nothing else in common.
 
-    Two causes cannot both explain most of it unless they go together, and then they still do at any one value of it.
+    Causes cannot each explain most of it unless they go together, and then most still do at any one value of it.
     """
     names = [name for name in strong if not table.is_categorical(name) and table.present(name).all()]
-    if table.y.is_classes or len(names) < 2:
+    if table.y.is_classes or len(names) < FEWEST_MEASURES:
         return []
     target = table.y.values
     curve = np.column_stack(
@@ -54,7 +56,7 @@ def second_measures(table: Table, strong: Sequence[str]) -> list[str]:
     errors = scores - curve @ np.linalg.lstsq(curve, scores)[0]
     closest = np.abs(np.corrcoef(errors.T) - np.eye(len(names))).max(axis=1)
     found = [name for name, correlation in zip(names, closest, strict=True) if correlation < UNRELATED]
-    return found if len(found) > 1 else []
+    return found if len(found) >= FEWEST_MEASURES else []
 
 
 def _fix_the_labels(cells: Array, labels: Array) -> bool:

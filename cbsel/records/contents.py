@@ -1,6 +1,7 @@
 """All that a run holds, in memory or in its folder."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -28,3 +29,24 @@ class Contents:
     def of(cls, saved: SavedRun) -> "Contents":
         parts = saved.schema(), saved.features(), saved.tables(), read_model(saved), read_reference(saved)
         return cls(saved.result, saved.config, *parts)
+
+
+class HeldRun(SavedRun):
+    """A run in memory, for whatever reads saved ones. Its name stands where a folder's would."""
+
+    def __init__(self, name: str, contents: Contents) -> None:
+        super().__init__(Path(name), contents.result)
+        self._contents = contents
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self._contents.config
+
+    def features(self) -> pd.DataFrame:
+        return self._contents.features
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self._contents.tables
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        return self._contents.tables.get(name)

@@ -1,6 +1,6 @@
 """The report's sections on single columns: drift, protected columns, and the target by bin."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -147,8 +147,16 @@ def small_plots(tables: Tables) -> list[dict[str, Any]]:
     """The strongest kept features, all on one scale so that they can be compared."""
     if "target_by_bin" not in tables:
         return []
-    bins, profile = tables["target_by_bin"], tables["profile"].set_index("feature")
-    bins = bins[bins["feature"].isin(bins["feature"].unique()[:MOST_SMALL_PLOTS])]
+    return plots_of(tables, list(tables["target_by_bin"]["feature"].unique()[:MOST_SMALL_PLOTS]))
+
+
+def plots_of(tables: Tables, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Of those that have bins."""
+    held = [tables[name] for name in ("target_by_bin", "others_by_bin") if name in tables]
+    chosen = [rows for own in held if len(rows := own[own["feature"].isin(names)])]
+    if not chosen:
+        return []
+    bins, profile = pd.concat(chosen, ignore_index=True), tables["profile"].set_index("feature")
     # A thin bin's mean is mostly luck, so it does not stretch the scale.
     axis = Axis.over(bins.loc[bins["share"] >= THIN_SHARE, "target"], log=False)
     return [

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from cbsel.core.wording import number, shell_word
+from cbsel.core.wording import first_sentence, number, shell_word
 from cbsel.report.names import FIGURE_NAMES, status_word
 
 # A longer run of characters may wrap, but only between its words.
@@ -49,6 +49,7 @@ def _environment() -> jinja2.Environment:
         "number": number,
         "shell_words": lambda words: " ".join(map(shell_word, words)),
         "heading": heading,
+        "first_sentence": first_sentence,
         "breakable": breakable,
         "status_word": status_word,
     }

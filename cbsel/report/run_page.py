@@ -11,6 +11,7 @@ from cbsel.report import column_sections, method, summary
 from cbsel.report.advice import next_step
 from cbsel.report.charts import score_bars
 from cbsel.report.column_sections import Tables
+from cbsel.report.kept import kept_columns, stand_in_groups
 from cbsel.report.method import Values
 from cbsel.report.rendering import render
 from cbsel.report.response import baseline_name, centre
@@ -31,7 +32,10 @@ def run_output(result: Result, features: pd.DataFrame, tables: Tables, config: V
 
 def _content(result: Result, features: pd.DataFrame, tables: Tables, config: Values) -> Mapping[str, Any]:
     test = result.evaluation and result.evaluation.test
+    kept = kept_columns(result, features, tables)
     return {
+        "kept": kept,
+        "stand_ins": stand_in_groups(kept),
         "result": result,
         "config": config,
         "summary": summary,

@@ -40,6 +40,11 @@ def fate(run: SavedRun, feature: str) -> str | None:
     return role and f"no feature, but {role}"
 
 
+def opening(run: SavedRun, feature: str) -> str:
+    partial = " The run is partial, so that may change." if run.result.status == "partial" else ""
+    return f"{feature} was {fate(run, feature) or 'not in the table'}.{partial}"
+
+
 def require_column(runs: Sequence[SavedRun], feature: str) -> None:
     if any(fate(run, feature) for run in runs):
         return

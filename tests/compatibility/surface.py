@@ -1,6 +1,5 @@
 """Lists the public surface. Run it to record that in surface.json."""
 
-import argparse
 import dataclasses
 import inspect
 import json
@@ -8,7 +7,7 @@ import re
 from pathlib import Path
 
 import cbsel
-from cbsel.cli.verbs import parser
+from cbsel.cli.verbs import parsers
 from cbsel.engine.learners.built_in import LEARNERS
 from cbsel.job.config.parsing import defaults
 from cbsel.job.config.presets import presets
@@ -74,8 +73,7 @@ def surface():
     for kind in built_in_selectors():
         yield from keys(f"config selector={kind.name} ", registry().complete({"name": kind.name}))
     yield from (f"option {group}={name}" for group, names in presets().items() for name in names)
-    (verbs,) = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
-    for verb, verb_parser in verbs.choices.items():
+    for verb, verb_parser in parsers().items():
         yield from (
             f"cbsel {verb} {flag}" for a in verb_parser._actions for flag in a.option_strings or [a.dest]
         )

@@ -209,18 +209,22 @@ def test_behind_a_ratio_only_its_kin_that_make_another_are_suspects(rng):
 
 
 @pytest.mark.parametrize(
-    ("share", "shared_error", "is_named"),
-    [(0.58, 0, True), (0.42, 0, False), (0.7, 0.08, True), (0.7, 0.25, False)],
+    ("count", "share", "shared_error", "is_named"),
+    [
+        (3, 0.58, 0, True),
+        (2, 0.58, 0, False),
+        (3, 0.42, 0, False),
+        (3, 0.7, 0.08, True),
+        (3, 0.7, 0.25, False),
+    ],
 )
 def test_columns_that_measure_a_number_with_errors_of_their_own_are_suspects(
-    rng, share, shared_error, is_named
+    rng, count, share, shared_error, is_named
 ):
-    y, common, *own = rng.normal(size=(4, 3000))
+    y, common, *own = rng.normal(size=(2 + count, 3000))
     errors = np.sqrt(shared_error) * common + np.sqrt(1 - shared_error) * np.array(own)
-    first, second = y + np.sqrt(1 / share - 1) * errors
-    assert set(signs({"y": y, "first": first, "second": second})) == (
-        {"first", "second"} if is_named else set()
-    )
+    measures = dict(zip("abc", y + np.sqrt(1 / share - 1) * errors, strict=False))
+    assert set(signs({"y": y, **measures})) == (set(measures) if is_named else set())
 
 
 # What is known beforehand.

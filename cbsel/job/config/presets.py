@@ -1,4 +1,4 @@
-"""The built-in YAML files, one for each option of a config group."""
+"""The YAML files, one for each option of a config group: the built-in ones, and a user's in ./conf."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from cbsel.core.wording import suggestion
 _PACKAGE = Path(__file__).resolve().parents[2]
 # The wheel holds conf/ inside the package; a checkout has it alongside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+OWN = Path("conf")
 
 
 def presets(own: Path | None = None) -> dict[str, list[str]]:
@@ -23,8 +24,19 @@ def presets(own: Path | None = None) -> dict[str, list[str]]:
     return found
 
 
+def own_folder() -> Path | None:
+    """None if there is none, or in a checkout, where it is the built-in one."""
+    return OWN if OWN.is_dir() and OWN.resolve() != CONF else None
+
+
+def own_file(group: str, option: object) -> Path | None:
+    """The file in ./conf for an option that is not built in."""
+    name = Path(group, f"{option}.yaml")
+    return OWN / name if (OWN / name).is_file() and not (CONF / name).is_file() else None
+
+
 def preset(group: str, option: object) -> dict[str, Any]:
-    options = presets().get(group, [])
+    options, own = presets(own_folder()).get(group, []), own_file(group, option)
     if option not in options:
         raise InputError(f"{group}={option} is not an option. {suggestion(option, options)}")
-    return dict(yaml.safe_load((CONF / group / f"{option}.yaml").read_bytes()))
+    return dict(yaml.safe_load((own or CONF / group / f"{option}.yaml").read_bytes()) or {})

@@ -21,11 +21,13 @@ MOST_BINNED_FEATURES = 100
 def column_tables(dataset: Dataset, seen: Table, kept: Sequence[str]) -> dict[str, pd.DataFrame]:
     """Of the rows that the selection may see, since a reader may well choose columns by these."""
     tables = {"profile": profile(seen)}
-    if seen.target and kept:
+    if seen.target:
         strength = tables["profile"].set_index("feature")["iv" if seen.y.task == "binary" else "explained"]
-        strongest = list(strength[list(kept)].nlargest(MOST_BINNED_FEATURES).index)
-        levels = {name: dataset.schema.levels(name) for name in strongest}
-        tables["target_by_bin"] = target_by_bin(seen, strongest, levels)
+        sides = {"target_by_bin": strength[list(kept)], "others_by_bin": strength.drop(list(kept))}
+        for table, own in sides.items():
+            if strongest := list(own.nlargest(MOST_BINNED_FEATURES).index):
+                levels = {name: dataset.schema.levels(name) for name in strongest}
+                tables[table] = target_by_bin(seen, strongest, levels)
     return tables
 
 

@@ -1,6 +1,5 @@
 """Saved runs side by side: a sweep, or any folders that are compared."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,6 @@ from cbsel.records.folder import (
     SWEEP_RESULT,
     SavedRun,
     csv_text,
-    find_runs,
     result_text,
 )
 from cbsel.records.migrations import FORMAT_VERSION
@@ -46,9 +44,9 @@ _SHOWN_OF_JOBS = [
 
 
 class Sweep:
-    """Saved runs side by side, with the method to adopt. A notebook shows its page.
+    """Runs side by side, with the method to adopt. A notebook shows its page.
 
-    Get one from `cbsel.load_sweep`, and do not build it yourself. A method is a combination of the settings that
+    Get one from `cbsel.compare`, and do not build it yourself. A method is a combination of the settings that
     differ, apart from the table and the seeds. Methods are ranked by the skill that they keep on unseen rows. Where
     two cannot be told apart, the shorter list comes first, or in a tie the much cheaper method.
 
@@ -130,41 +128,6 @@ class Sweep:
                 pd.DataFrame(columns=[*COLUMNS, "rank", "on_front", "surely_worse"]), "nothing", ""
             )
         return over_tables(self._tables)
-
-
-def load_sweep(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Sweep:
-    """Open a sweep's folder, or compare any saved runs as `cbsel compare` does. It writes nothing.
-
-    Parameters
-    ----------
-    folder : str or path
-        A run's folder, or a folder with runs below it. They may be of this release or an earlier one. Runs that were
-        moved to `earlier-runs` are left out.
-    *more : str or path
-        More such folders. A run that is found twice counts once.
-
-    Returns
-    -------
-    Sweep
-        The runs side by side.
-
-    Raises
-    ------
-    InputError
-        If a folder holds no run, or a run is damaged or has a newer format.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> import cbsel
-    >>> X, y = cbsel.demo_data(rows=300)
-    >>> run = cbsel.run(X.join(y), "default", selector="iv", evaluation="none", verbose=False)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     cbsel.load_sweep(run.save(folder)).jobs["status"].tolist()
-    ['complete']
-    """
-    runs = [run for each in (folder, *more) for run in find_runs(Path(each).expanduser())]
-    return Sweep(list({run.folder.resolve(): run for run in runs}.values()))
 
 
 def overall_view(sweep: Sweep) -> dict[str, Any]:
