@@ -66,7 +66,6 @@ def test_verdict_models_never_stop_on_the_rows_that_they_predict():
     )
 
 
-@despite("outer folds kept")
 def test_on_noise_the_search_score_flatters_and_the_nested_score_does_not():
     summaries = []
     for seed in range(3):

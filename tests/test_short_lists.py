@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import despite
 
 import cbsel
 
@@ -15,7 +14,6 @@ def numbers(rng, rows, names):
     return pd.DataFrame(rng.normal(size=(rows, len(names))), columns=list(names))
 
 
-@despite("outer folds kept")
 def test_a_list_that_no_fold_chose_is_judged_as_it_is():
     rng = np.random.default_rng(0)
     frame = numbers(rng, 800, ["a", "b", "n"]).assign(week=np.arange(800) // 20)

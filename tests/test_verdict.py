@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from support import despite, scripted_engine
 
 import cbsel
-from cbsel import CbselWarning, SelectionResult, Selector
+from cbsel import SelectionResult, Selector
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.job.stages.assessment import assess
 from cbsel.judging.comparison import Predicted, compare
@@ -120,9 +120,9 @@ def test_the_outcome_follows_from_the_share(rows, weak, outcome, cause, words):
 
 def test_one_verdict_serves_every_metric_and_no_interval_leaves_its_range():
     table = problem(2000, weak=0.4, binary=True)
-    assert (
-        len({verdict(compared(table, metric), 1, 2, 0.05) for metric in ("roc_auc", "gini", "log_loss")}) == 1
-    )
+    texts = [verdict(compared(table, metric), 1, 2, 0.05).text for metric in ("roc_auc", "gini", "log_loss")]
+    of_the_skill, _, of_the_metric = zip(*(text.partition(", and its ") for text in texts), strict=True)
+    assert len(set(of_the_skill)) == 1 and len(set(of_the_metric)) == 3
     X = pd.DataFrame({"a": np.linspace(-9, 9, 40), "b": 0.0})
     nearly_perfect = compared(table_from_frame(X, (X["a"] > 0) ^ (X.index == 15)), "roc_auc").score(0)
     assert nearly_perfect.low < nearly_perfect.value < nearly_perfect.high == 1
@@ -194,8 +194,8 @@ def test_folds_that_choose_other_lists_are_named():
             status = ["selected" if len(table) == 200 else "rejected", "rejected"]
             return SelectionResult.from_columns(table, {"status": status, "reason": "Told to."})
 
-    with pytest.warns(CbselWarning, match="kept 0, 0, 0, 0 and 0 columns.*says little of its 1"):
-        assessed(problem(200), Fickle(), method="nested")
+    said = assessed(problem(200), Fickle(), method="nested")[0].evaluation.verdict
+    assert "The outer folds kept 0 columns" in said.text and "says little of its 1." in said.text
 
 
 def test_late_rows_without_outcomes_are_named_as_the_cause():

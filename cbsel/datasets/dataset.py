@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from cbsel.core.digests import digest
 from cbsel.core.errors import InputError
-from cbsel.core.findings import warn
 from cbsel.core.roles import Role
 from cbsel.core.wording import listing
 from cbsel.datasets.dates.timeline import Timeline
@@ -44,16 +43,15 @@ class Dataset:
     def digest(self) -> str:
         return digest(self.table.digest, self.table.features)
 
-    def require_as_selected_on(self, features: Sequence[str], then: str) -> None:
-        """For a run's own table, read again. `then` is the digest that it had."""
+    def require_as_selected_on(self, features: Sequence[str], then: str | None) -> None:
+        """For a run's own table, read again. `then` is the digest that it had, or None if any will do."""
         if absent := [name for name in features if name not in self.table.features]:
             raise InputError(
                 f"The run's own table no longer has the usable columns {listing(absent, 20)}. Name the table that "
                 "the run was made on, with --data FILE or, in Python, data=."
             )
-        if self.digest != then:
-            warn(
-                "changed_table",
-                "The run's own table has changed since the list was selected. The models train on it as it "
-                "is now.",
+        if then and self.digest != then:
+            raise InputError(
+                "The run's own table has changed since the list was selected. Name the table to train on, as it was "
+                "or as it is now, with --data FILE or, in Python, data=."
             )

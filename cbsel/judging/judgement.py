@@ -139,11 +139,10 @@ def _with_fold_lists(said: Conclusion, kept: int, sizes: list[int], agreement: f
         return said.followed_by(
             f"Each fold chose its own list, and those agree {agreement:.0%} with this one."
         )
-    counts = f"{', '.join(map(str, sizes[:-1]))} and {sizes[-1]}" if len(sizes) > 1 else str(sizes[0])
+    counts = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
     evidence = (
         f"The outer folds kept {counts} columns and agree only {agreement:.0%} with the final list, so their score "
         f"says little of its {kept}."
     )
-    warn("unsteady_lists", evidence)
     cause = "unsteady_lists" if said.outcome == "unclear" else None
     return msgspec.structs.replace(said.followed_by(evidence), cause=cause)

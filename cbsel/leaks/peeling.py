@@ -15,7 +15,8 @@ from cbsel.stats.association import thinned
 WORTH_A_FIT = 0.3
 # Honest columns seldom give two classes this much skill, which is an AUC of about 0.99.
 TOO_GOOD = 0.8
-# Peeling ends at an ordinary skill. If so many columns leave an easy problem, they were no leaks.
+# Peeling ends at an ordinary skill. If so many columns leave more, the problem is just an easy one. Behind a known
+# leak, that takes more skill.
 ORDINARY, MOST_PEELED, EASY = 0.2, 20, 0.5
 # A suspect saves this share of the loss that the ordinary columns leave. Honest ones often explain nearly all of a
 # number or of many classes, and one may carry that. So there it takes a known leak, and two suspects that save more.
@@ -39,7 +40,7 @@ def hidden_signs(facet: Facet, among: Sequence[str], engine: Engine, is_behind_a
         upper_half = 1 + int((importance.cumsum() < importance.sum() / 2).sum())
         peeled, rest = [*peeled, *importance.index[:upper_half]], list(importance.index[upper_half:])
         (found,) = quick_skills([table.with_features([*rest, *facet.known])], engine)
-    if found.skill >= EASY:
+    if found.skill >= (EASY if is_behind_a_leak else ORDINARY):
         return []
     # A date comes back whole.
     columns = (

@@ -149,7 +149,7 @@ def _trained(
     options = DatasetOptions(**keys | {"task": result.dataset.task})
     with unheard():
         dataset = dataset_like(schema, open_table(options, frame))
-    dataset.require_as_selected_on(features, result.dataset.digest)
+    dataset.require_as_selected_on(features, result.dataset.digest if table is None else None)
     return trained_model(result, config, dataset, features, estimator), dataset.schema
 
 

@@ -105,7 +105,8 @@ def test_an_earlier_run_is_moved_aside_whole_and_the_command_says_where(run, cli
     assert files(aside) == finished and str(aside) in said
     assert {path.name for path in files() if "earlier-runs" not in path.parts} == {
         *("config.yaml", "schema.json", "reference.json", "features.csv", "report.html", "result.json"),
-        *("initial_vif.csv", "elimination_history.csv", "profile.csv", "target_by_bin.csv", "notes.txt"),
+        *("initial_vif.csv", "elimination_history.csv", "profile.csv", "notes.txt"),
+        *("target_by_bin.csv", "others_by_bin.csv"),
     }
     assert cli("compare", aside, OUT).status == 0
 

@@ -144,8 +144,8 @@ def test_a_users_experiment_file(run):
     [
         ("dataset.path=dta.csv", "Did you mean 'data.csv'?"),
         ("dataset.target=strnog", "Did you mean 'strong'?"),
-        ("dataset.tagret=y", "Did you mean 'target'?"),
-        ("target=y", "Did you mean dataset.target?"),
+        ("dataset.tagret=y", "Write: cbsel dataset.path=data.csv dataset.target=y "),
+        ("target=y", "Write: cbsel dataset.path=data.csv dataset.target=y "),
         ("selector=borta", "Did you mean 'boruta'?"),
         ("selector.tolernace=0.1", "Did you mean 'tolerance'?"),
         ("selector.rough_fix=true", "It is a setting of boruta, so name that with selector=boruta"),

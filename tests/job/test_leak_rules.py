@@ -331,7 +331,11 @@ def test_peeling_ends_at_an_ordinary_skill(peeled):
 
 
 def test_where_many_columns_leave_the_skill_high_the_problem_is_an_easy_one(peeled):
-    assert (peeled({"a": 0.9}, floor=0.45), peeled({"a": 0.9}, floor=0.55)) == ({"a"}, set())
+    assert (peeled({"a": 0.9}, floor=0.17), peeled({"a": 0.9}, floor=0.23)) == ({"a"}, set())
+    behind_a_leak = [
+        peeled({"a": 0.9, "b": 0.9}, floor, alone=0.95, is_number=True) for floor in (0.45, 0.55)
+    ]
+    assert behind_a_leak == [{"a", "b"}, set()]
     for count, found in ((18, 18), (24, 0)):
         assert len(peeled({f"a{number}": 0.9 - 0.01 * number for number in range(count)})) == found
 

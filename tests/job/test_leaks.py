@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from support import despite, small_frame
 
+import cbsel
 from cbsel import Engine
 
 SCORER = {"iterations": 30, "depth": 3}
@@ -172,3 +173,9 @@ def test_the_report_says_that_the_audit_ran_and_what_it_cannot_see(quick):
     page = quick(loans(500)[0])._repr_html_()
     assert "looked at 400 rows and named no suspect" in page and "ordinary strong column passes" in page
     assert "leak audit" not in quick(loans(500)[0], None, selector="vif", evaluation="none")._repr_html_()
+
+
+def test_an_easy_problem_whose_columns_all_tell_has_no_suspect():
+    selector = {"name": "fixed", "features": "*"}
+    run = cbsel.run(dataset="breast_cancer", selector=selector, evaluation="none", verbose=False)
+    assert run.result["suspects"] == []

@@ -208,3 +208,11 @@ def test_a_count_that_could_be_either_task_gets_a_warning():
     with pytest.warns(CbselWarning, match="task_type"):
         CatBoostModel({"iterations": 2}).fit(X, visits)
     assert hasattr(CatBoostModel({"iterations": 2}, task_type="multiclass").fit(X, visits), "classes_")
+
+
+def test_a_run_without_a_model_trains_on_a_changed_table_only_if_that_is_named(run, cli):
+    folder = run("selector=iv", "evaluation=none").folder
+    small_frame(seed=1).to_csv("data.csv", index=False)
+    assert "own table has changed" in cli("predict", folder, "data.csv", "-o", "s.csv").err
+    assert not Path("s.csv").exists()
+    assert cli("predict", folder, "data.csv", "-o", "s.csv", "--data", "data.csv").status == 0

@@ -10,7 +10,7 @@ from cbsel.datasets.arguments import table_from_frame
 from cbsel.drift.features import drift_between, drift_over_time
 from cbsel.judging.scorer import Scorer
 
-pytestmark = despite("too few dates", "agree only")
+pytestmark = despite("too few dates")
 
 
 def loans(share_in=lambda month: 1, rows=2400):
