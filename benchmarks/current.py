@@ -45,9 +45,10 @@ def on_two_draws(entry: Entry, cut: int) -> dict[str, Any]:
     )
     both, y = frame[: 2 * WORKING_ROWS], frame[entry.target]
     noise, is_commonest = np.random.default_rng(cut).normal(size=len(y)), y == y.mode()[0]
-    # A number that is nearly explained leaves nothing to a new column, so there it moves the target too.
-    planted = {"planted": pd.Series(noise), entry.target: y + 0.5 * y.std() * noise}
-    if entry.task != "regression":
+    if entry.task == "regression":
+        # A number that is nearly explained leaves nothing to a new column, so there it moves the target too.
+        planted = {"planted": pd.Series(noise), entry.target: y + 0.5 * y.std() * noise}
+    else:
         planted = {"planted": is_commonest / is_commonest.std() + 1.5 * noise}
     with tempfile.TemporaryDirectory() as folder:
 

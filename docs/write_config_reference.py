@@ -1,6 +1,7 @@
 """Writes docs/config.md from the settings in the code. A test fails if the page differs."""
 
 import json
+import re
 from pathlib import Path
 
 from cbsel.core.settings import Setting, settings_of
@@ -12,6 +13,13 @@ from cbsel.selectors.registry import built_in_selectors, config_default
 from cbsel.selectors.vif.models import MODEL_PARAMS
 
 PAGE = Path(__file__).with_name("config.md")
+BRIEFLY = {
+    "whole number": "integer",
+    "one of ": "",
+    ", at least": " from",
+    ", above": " above",
+    "true or false": "boolean",
+}
 
 INTRODUCTION = """\
 # Config reference
@@ -24,11 +32,22 @@ An unknown key or a bad value stops the run before the first fit. Two keys belon
 
 
 def table(header: list[str], rows: list[tuple[str, ...]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    top, *others = (f"| {' | '.join(row)} |" for row in [header, *rows])
+    return "\n".join([top, "|" + "---|" * len(header), *others])
 
 
 def value(plain: object) -> str:
     return f"`{plain if isinstance(plain, str) else json.dumps(plain)}`"
+
+
+def allowed(declared: Setting) -> str:
+    """In brief. That null is allowed goes without saying where it is the default."""
+    if declared.selectors:
+        return "selector name(s)"
+    text = declared.allowed.replace(" or null", "") if declared.default is None else declared.allowed
+    for words, brief in BRIEFLY.items():
+        text = text.replace(words, brief)
+    return re.sub(r"\ba ", "", text)
 
 
 def keys(prefix: str, settings: dict[str, Setting]) -> str:
@@ -36,7 +55,7 @@ def keys(prefix: str, settings: dict[str, Setting]) -> str:
         (
             f"`{prefix}.{name}`",
             value(config_default(s)),
-            "selector name(s)" if s.selectors else s.allowed,
+            allowed(s),
             s.help,
         )
         for name, s in settings.items()

@@ -49,7 +49,8 @@ def blocks(page):
 def test_examples_run(cli, page, monkeypatch):
     monkeypatch.setattr(cbsel.demo_data, "__defaults__", (400, 0))
     Path("docs").mkdir()
-    pd.read_csv(ROOT / "docs" / "loans.csv", nrows=300).to_csv("docs/loans.csv", index=False)
+    for name in ("docs/loans.csv", "docs/next_quarter.csv"):
+        pd.read_csv(ROOT / name, nrows=300).to_csv(name, index=False)
     for language, code in blocks(page):
         if language == "python":
             exec(code, {})
@@ -57,7 +58,7 @@ def test_examples_run(cli, page, monkeypatch):
             path = Path(code.splitlines()[1].removeprefix("# "))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(code, encoding="utf-8")
-        for line in code.splitlines() if language == "bash" else []:
+        for line in re.split(r"\n| && ", code.strip()) if language == "bash" else []:
             program, *words = shlex.split(line, comments=True)
             assert program == "cbsel"
             small = (*QUICK, "catboost.iterations=3", "scorer.iterations=5", "evaluation.folds=2")

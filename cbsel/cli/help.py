@@ -23,7 +23,7 @@ Usage
   cbsel -m KEY=A,B KEY=C,D...          a sweep over every combination, with a leaderboard
   cbsel predict RUN FILE -o OUT        score the rows of a file with a run's model
   cbsel apply RUN FILE -o OUT          keep a run's selected columns of another file
-  cbsel check RUN TABLE [--strict]     whether a run's model still works on a later table, and the drift
+  cbsel check RUN TABLE [--strict]     the gate: whether a run's saved model still works on a later table
   cbsel explain RUN_OR_SWEEP FEATURE   what became of one column, and why
   cbsel replay RUN_OR_SWEEP [--strict] run again from the saved config and report any difference
   cbsel compare RUN_OR_SWEEP...        which method to adopt, and how the feature sets differ
@@ -32,9 +32,11 @@ Usage
 
 The table
   dataset.path=FILE dataset.target=COLUMN, or dataset=demo | breast_cancer | diabetes
+  dataset.path=FOLDER | PATTERN | URL  Parquet, Delta, s3:// or a database with "dataset.query=SQL"
   "dataset.drop=[a,b]"  "dataset.keep=[a,b]"  "dataset.categorical=[a,b]"  "dataset.na_values=[-999]"
   "dataset.text=[a,b]"                 free text; dates offer their parts unless dataset.dates=exclude
-  "dataset.rows={{grade:[A,B]}}"         use only the rows with these values
+  "dataset.rows={{grade:[A,B]}}"         only these rows; a range is {{year:{{from:2023,to:2025}}}}
+  dataset.max_rows=auto | N | null     a longer table is sampled as it is read
   "dataset.positive=[a,b]" "dataset.negative=[c]"   the labels of each class; other rows are unlabelled
   dataset.group=COLUMN  dataset.time=COLUMN  dataset.weight=COLUMN  dataset.fold=COLUMN
   "dataset.covariates=[a,b]"           in every model; features are judged by what they add
@@ -63,7 +65,8 @@ Any setting can follow, such as selector.max_features=20, catboost.depth=6 or tu
   --json, --quiet                      print only result.json, or only errors; verbs take them too
   --cfg job                            print the config and stop
   compute.dry_run=true                 estimate the fits and the time
-  --config-dir DIR +experiment=NAME    use DIR/experiment/NAME.yaml
+  selector.current=RUN                 change that run's list only where it surely pays
+  +experiment=NAME                     use conf/experiment/NAME.yaml, or that of --config-dir DIR
   --hydra-help                         Hydra's other flags
 
 Examples

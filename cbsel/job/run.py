@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from cbsel.core.errors import InputError
@@ -271,7 +272,7 @@ class Run:
         reduction = Reduction.of_run(
             self._result, self.config, self._contents.schema, as_list(ids), tentative, derived
         )
-        return reduction.of(data, dataset or {})
+        return reduction.of(as_pandas(data) if isinstance(data, np.ndarray) else data, dataset or {})
 
     def predict(
         self,
