@@ -4,6 +4,7 @@ import pytest
 from scipy import optimize, stats
 from sklearn import metrics
 
+import cbsel
 from cbsel import CatBoostModel, InputError
 from cbsel.datasets.arguments import table_from_frame
 from cbsel.engine import training
@@ -287,3 +288,17 @@ def test_a_wild_tail_hides_no_feature_from_the_median(run_on):
         "a",
         "b",
     ]
+
+
+@pytest.mark.parametrize("keys", [{"objective": "poisson"}, {"objective": "tweedie", "tweedie_power": 1.1}])
+def test_a_strong_effect_on_rare_events_does_not_leave_every_tree_empty(keys):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=8000)})
+    frame["y"] = rng.poisson(np.where(frame["x"] > 2, 0.5, 0.002))
+    scorer = {"iterations": 30, "depth": 3, "bootstrap_type": "No", "random_strength": 0}
+    selector = {"name": "fixed", "features": "x"}
+    run = cbsel.run(
+        frame, "y", dataset=keys, selector=selector, scorer=scorer, evaluation="cv", verbose=False
+    )
+    low, high = run.predict(pd.DataFrame({"x": [0, 2.5]}))["prediction"]
+    assert low < 0.01 and 0.3 < high < 0.7

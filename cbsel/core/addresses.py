@@ -18,8 +18,22 @@ def is_database(address: str) -> bool:
     return scheme_of(address) not in (None, *STORE_SCHEMES, *WEB_SCHEMES)
 
 
+def as_local(address: str) -> tuple[str, Path] | None:
+    """A path, or a database's file: what comes before the path, and the path."""
+    if database := re.match(r"(sqlite|duckdb)(\+\w+)?:///(?!file:|:memory:)(?=[^?]+$)", address):
+        return database[0], Path(address[database.end() :])
+    return None if scheme_of(address) else ("", Path(address))
+
+
 def absolute(address: str) -> str:
-    return address if scheme_of(address) else str(Path(address).expanduser().absolute())
+    local = as_local(address)
+    return f"{local[0]}{local[1].expanduser().absolute()}" if local else address
+
+
+def fits_pattern(path: str, pattern: str) -> bool:
+    """Or lies in a folder that does. A star stays within a name, and two stand for any folders."""
+    expression = re.escape(pattern).replace(r"\*\*/", "(.*/)?").replace(r"\*", "[^/]*")
+    return bool(re.fullmatch(f"{expression}(/.*)?", path))
 
 
 def title_of(address: str) -> str:

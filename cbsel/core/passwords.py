@@ -40,7 +40,7 @@ def safe_url(text: str) -> SafeUrl:
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
-        return SafeUrl(HIDDEN, None)
+        return SafeUrl(f"{scheme_of(text)}://{HIDDEN}" if scheme_of(text) else HIDDEN, None)
     # SQLAlchemy takes the rest of a password with a bare @ for the host, the database or an option.
     signs = 0 if url.username is None else 1 + url.username.count("@")
     is_file = url.get_backend_name() == "sqlite" and url.username is None

@@ -87,14 +87,16 @@ def with_target(frame: pd.DataFrame, y: Any, X: Any) -> tuple[pd.DataFrame, str]
 
     A `y` that has a name replaces the column of that name, from which it was most likely made.
     """
+    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        raise InputError('y must be one column. For survival, give the time, and dataset={"event": COLUMN}.')
     labels = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     name = labels[0]
     if name in (None, ""):
         name = "target"
         while name in frame:
             name += "_"
-    joined = frame.drop(columns=name, errors="ignore")
-    joined[name] = aligned(y, X, len(frame), "y").array
+    column = aligned(y, X, len(frame), "y").set_axis(frame.index).rename(name)
+    joined = pd.concat([frame.drop(columns=name, errors="ignore"), column], axis=1)
     return joined, str(name)
 
 

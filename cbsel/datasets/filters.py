@@ -12,6 +12,7 @@ from cbsel.core.dtypes import Array, as_floats, kind_of
 from cbsel.core.errors import InputError
 from cbsel.core.findings import unheard
 from cbsel.core.wording import listing
+from cbsel.datasets.dates.parsing import named_format, read_dates
 from cbsel.datasets.dates.timeline import Timeline, times_in_order
 from cbsel.datasets.files.reading import RawTable
 from cbsel.datasets.options import DatasetOptions, condition_text
@@ -28,12 +29,7 @@ def require_known_values(raw: RawTable, wanted: Filter) -> None:
     """A mistyped value would lose its rows without a word."""
     for name, values in wanted.items():
         if not isinstance(values, Mapping):
-            cells = (
-                pd.concat([own.astype(object) for own in raw.noted[name]])
-                if name in raw.noted
-                else raw.frame[name]
-            )
-            require_occurring(cells, values, "dataset.rows", f"the column {name!r}")
+            require_occurring(raw.values_met(name), values, "dataset.rows", f"the column {name!r}")
 
 
 def require_columns(frame: pd.DataFrame, wanted: Filter) -> None:
@@ -76,14 +72,14 @@ def _within(cells: pd.Series, ends: Mapping[str, str], options: DatasetOptions) 
     with unheard():
         column = CellReader(RawTable(pd.DataFrame({name: distinct})), options).read([name])[name].values
     is_filled = column.notna().to_numpy()
-    if kind_of(column) == "numeric":
+    if kind_of(column) == "numeric" and not named_format(name, options):
         values, limits = (
             as_floats(column[is_filled]),
             {side: pd.to_numeric(text, errors="coerce") for side, text in ends.items()},
         )
     else:
-        values, date_format = times_in_order(column[is_filled], False, name, options)
-        timeline = Timeline.of(column[is_filled], values, date_format)
+        dates = read_dates(column[is_filled], name, options)
+        values, timeline = dates.values, Timeline.of(column[is_filled], dates.values, dates.date_format)
         limits = {side: _moment(text, side, timeline) for side, text in ends.items()}
     if unread := [ends[side] for side, limit in limits.items() if pd.isna(limit)]:
         raise InputError(f"dataset.rows has the end {unread[0]!r}, which is not like the values of {name!r}.")

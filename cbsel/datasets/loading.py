@@ -35,7 +35,7 @@ def first_dataset(opened: Opened) -> Dataset:
     options = opened.options
     require_known_values(opened.raw, options.rows or {})
     if options.target and joins_labels(options):
-        require_known_labels(opened.raw.frame[options.target], options)
+        require_known_labels(opened.raw.values_met(options.target), options)
     whole = detected(filtered(opened.raw, options), options)
     labelling = Labelling.learn(whole.parsed, options)
     sheet, later = _cut_in_two(whole)

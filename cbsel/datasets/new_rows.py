@@ -66,6 +66,8 @@ class NewRows:
         }
         roles: dict[str, Any] = {role.name: name for role, name in first.role_columns().items()}
         rows = {**shared, **(options.rows or {})} or None
+        if any(isinstance(own, Mapping) for own in shared.values()):
+            options.time_format = options.time_format or first.time_format
         return replace(options, rows=rows, max_rows=first.max_rows, drop=first.drop, **roles)
 
     def open(self, options: DatasetOptions, expected: Collection[str]) -> RawTable:

@@ -44,6 +44,7 @@ def open_table(
     rows = len(raw.frame)
     if rows < (1 if options.count else FEWEST_ROWS):
         state = f"has only {counted(rows, 'row')}" if rows else "is empty below its header"
+        state = "is empty, as dataset.query gives no rows" if options.query and not rows else state
         raise InputError(f"The table {state}. It needs at least {FEWEST_ROWS} rows.")
     return Opened(raw, options, file_rows, subheadings)
 

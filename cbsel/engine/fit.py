@@ -14,7 +14,7 @@ from cbsel.table.splits import Fold, subsample
 from cbsel.table.table import Table
 
 # Raise this whenever the same description would get another answer.
-ANSWER_FORMAT = 7
+ANSWER_FORMAT = 8
 
 ImportanceType = Literal["PredictionValuesChange", "LossFunctionChange", "ShapValues"]
 Question = Literal[

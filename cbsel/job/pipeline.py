@@ -31,6 +31,7 @@ from cbsel.job.stages.inputs import Inputs, as_inputs, first_table, later_table,
 from cbsel.job.stages.open_dates import with_open_dates, with_trends_withheld
 from cbsel.job.stages.resources import Resources, readied, resources_for
 from cbsel.job.stages.result import gather
+from cbsel.job.stages.ruled_out import without_those_ruled_out
 from cbsel.job.stages.suspects import with_suspects
 from cbsel.job.stages.weak_scorer import with_weak_scorer
 from cbsel.job.stages.working_rows import wants_more_rows
@@ -58,7 +59,7 @@ def run_stages(job: Job, context: Context) -> Contents:
 
 def prepared(job: Job, config: RunConfig) -> Inputs:
     """The stages before the first fit of the selector. Each file is read once."""
-    opened = _without_other_targets(first_table(job, config), job, config)
+    opened = without_those_ruled_out(first_table(job, config), job, config)
     # The saved config has the number, so that a replay holds the same rows.
     config.values["dataset"]["max_rows"] = opened.raw.most_rows
     later, spared = later_table(job, opened.options), _spared(job, opened.options)
@@ -107,21 +108,6 @@ def _selected_and_judged(inputs: Inputs, resources: Resources, config: RunConfig
     return with_unseen_skill(assessment, scorer).qualified_by(
         [with_decay, partial(with_suspects, inputs.suspects, scorer)]
     )
-
-
-def _without_other_targets(opened: Opened, job: Job, config: RunConfig) -> Opened:
-    options = opened.options
-    spoken_for = {options.target, *options.role_columns().values(), *options.always_read}
-    spoken_for |= {*options.drop, *options.trusted, *options.protected}
-    others = [name for name in job.other_targets if name in opened.raw.frame and name not in spoken_for]
-    if not others:
-        return opened
-    warn(
-        "other_targets", f"Dropped {listing(others)}, which the sweep also has as a target.", features=others
-    )
-    # The saved config says so too, so that the job replays by itself.
-    config.values["dataset"]["drop"] += others
-    return replace(opened, options=replace(options, drop=[*options.drop, *others]))
 
 
 def _with_categories(opened: Opened, codes: Sequence[str]) -> Opened:

@@ -16,6 +16,7 @@ from cbsel.core.errors import InputError
 from cbsel.core.findings import collecting, warn
 from cbsel.core.passwords import withhold
 from cbsel.core.plain import plain
+from cbsel.core.wording import listing
 from cbsel.datasets.frames import as_pandas
 from cbsel.datasets.names import as_list
 from cbsel.datasets.new_rows import IN_PYTHON
@@ -130,14 +131,14 @@ class Run:
         """The `Verdict`. Its `outcome` is one word, its `text` says it in full, and its `next_step` what to do."""
         return Verdict(self._result.outcome, summary.verdict_text(self._result), next_step(self._result))
 
-    def top(self, k: int) -> list[str]:
+    def top(self, k: int = 10) -> list[str]:
         """The `k` best columns, best first, whether they were kept or not.
 
         The verdict is not about this list. For one that is, run again with `max_features=k`.
 
         Parameters
         ----------
-        k : int
+        k : int, default 10
             The most columns to give. A block is never split, so the list ends before one that does not fit.
 
         Returns
@@ -480,7 +481,8 @@ class Run:
         return path
 
     def __repr__(self) -> str:
-        return f"<Run: {summary.headline(self._result)} {self.verdict.text}>"
+        kept = listing(self.selected_features, 30) or "none"
+        return f"<Run: {summary.headline(self._result)} {self.verdict.text} Kept: {kept}.>"
 
     def _repr_html_(self) -> str:
         return run_output(self._result, self.features, self.tables, self.config)

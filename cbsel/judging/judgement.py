@@ -50,7 +50,7 @@ def judge(
         test = msgspec.structs.replace(test, fold_sizes=sizes, agreement=agreement)
         if checks.has_vetoed:
             said = said.followed_by(
-                "That is this very list in every fold, as the folds' own lists did better than it."
+                "Each fold tested this very list, since the lists that the folds chose would flatter it."
             )
         elif 0 < len(selected) < total:
             said = _with_fold_lists(said, columns[0], sizes, agreement)

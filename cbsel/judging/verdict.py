@@ -106,6 +106,12 @@ def verdict(
     return msgspec.structs.replace(said, beats_constant=beats_constant)
 
 
+def _scores(found: Comparison) -> str:
+    """Empty where the rows do not define the metric."""
+    kept, every = (number(found.score(model).value) for model in (KEPT, ALL))
+    return f"its {found.scorer.metric.name} is {kept} against {every}" if kept and every else ""
+
+
 def _own_score(found: Comparison | None) -> str:
     score = number(found.score(KEPT).value) if found else ""
     return f" On unseen rows their {found.scorer.metric.name} is {score}." if found and score else ""
@@ -129,9 +135,8 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float, checks: 
         if found.tested.covariates
         else "the model's skill"
     )
-    kept, every = (number(found.score(model).value) for model in (KEPT, ALL))
     figures = f"keeps {value} of {skill} (95% interval {low} to {high})"
-    figures += f", and its {found.scorer.metric.name} is {kept} against {every}." if kept and every else "."
+    figures += f", and {scores}." if (scores := _scores(found)) else "."
     figure = f"The {the_list} {figures}"
     if outcome == "unclear" and checks.is_a_guess:
         doubt = f"It is a best guess: no list that is shorter than all surely reaches {100 * bar:g}%."
@@ -154,6 +159,9 @@ def _on_unseen_rows(found: Comparison, the_list: str, tolerance: float, checks: 
 
 
 def _without_a_share(found: Comparison, outcome: str, the_list: str) -> Conclusion:
+    if not found.surely_beats(KEPT, CONSTANT) and _leads_in_the_metric(found):
+        text = f"The {the_list} ranks the rows, and {_scores(found)}, but no model's predicted values save a sure loss."
+        return Conclusion(outcome, text, cause="no_skill")
     if not found.surely_beats(KEPT, CONSTANT):
         text = (
             f"Neither model surely beats {_baseline(found)}, so there is no skill for the {the_list} to keep."
@@ -179,7 +187,7 @@ def _lead_over_baseline(found: Comparison, has_skill: bool | None) -> str:
         f"Against {_baseline(found)}, the list's {metric.name} is {value} (95% interval {low} to {high})."
     )
     if not has_skill and _leads_in_the_metric(found):
-        return f"{figure} Skill asks more: it counts the loss of the predicted values themselves."
+        return figure
     return figure if found.tested.covariates and math.isfinite(lead.low) else ""
 
 

@@ -59,19 +59,23 @@ def audit(
         """A giveaway says nothing of the other columns. A strong suspect shows a table that was made afterwards."""
         return any(sign.kind != "giveaway" and sign.strength >= MOST_OF_IT for sign in signs.values())
 
+    def small_regions(facet: Facet) -> Iterable[Sign]:
+        return _regions(facet, rest(), level_names, is_behind_a_leak=True) if is_behind_a_leak() else ()
+
     for facet in facets:
         blame(facet, _giveaways(facet, rest()))
     # A column that explains much alone may be the largest term of a formula.
     terms = rest()
     for facet in facets:
-        blame(facet, [*_alone(facet, rest()), *_regions(facet, rest(), level_names, REGION)])
+        blame(facet, [*_alone(facet, rest()), *_regions(facet, rest(), level_names, is_behind_a_leak=False)])
         blame(facet, formula_signs(facet, terms))
     for facet in facets:
         blame(facet, _measures(facet, rest()))
     for facet in facets:
+        # Small regions go first, as they would raise the skill that peeling takes for ordinary.
+        blame(facet, small_regions(facet))
         blame(facet, hidden_signs(facet, rest(), engine, is_behind_a_leak()) if engine else ())
-    for facet in facets if is_behind_a_leak() else ():
-        blame(facet, _regions(facet, rest(), level_names, REGION_BEHIND_A_LEAK))
+        blame(facet, small_regions(facet))
     return _strongest_first(signs.values())
 
 
@@ -119,9 +123,12 @@ def _measures(facet: Facet, names: Sequence[str]) -> Iterator[Sign]:
             yield Sign(name, "hidden", strong[name], reason)
 
 
-def _regions(facet: Facet, names: Sequence[str], level_names: LevelNames, bar: float) -> Iterator[Sign]:
+def _regions(
+    facet: Facet, names: Sequence[str], level_names: LevelNames, is_behind_a_leak: bool
+) -> Iterator[Sign]:
+    bar = REGION_BEHIND_A_LEAK if is_behind_a_leak else REGION
     for name in names if facet.rows.y.is_classes else ():
-        for region in pure_regions(facet.rows, name, level_names(name)):
+        for region in pure_regions(facet.rows, name, level_names(name), is_behind_a_leak):
             share = facet.beyond_the_known(region.explains)
             if share >= (bar if region.is_of_the_rarer_class else OTHER_REGION):
                 yield Sign(name, "pure_region", share, region.reason)

@@ -32,8 +32,10 @@ class Region:
     reason: str
 
 
-def pure_regions(table: Table, feature: str, level_names: Sequence[str]) -> Iterator[Region]:
-    """For a target of classes."""
+def pure_regions(
+    table: Table, feature: str, level_names: Sequence[str], is_behind_a_leak: bool
+) -> Iterator[Region]:
+    """For a target of classes. Behind a known leak more are likely, so it is enough to rule out plain luck."""
     values, labels = table.values(feature), table.y.values
     shares = np.bincount(labels) / len(labels)
     if table.is_categorical(feature):
@@ -45,7 +47,8 @@ def pure_regions(table: Table, feature: str, level_names: Sequence[str]) -> Iter
     for where, counts in states:
         label, rows, hits = counts.argmax(), counts.sum(), counts.max()
         usual, size = shares[label], rows / len(labels)
-        is_luck = len(table.features) * ((1 + usual) / 2) ** hits > BY_LUCK
+        honest_share = usual if is_behind_a_leak else (1 + usual) / 2
+        is_luck = len(table.features) * honest_share**hits > BY_LUCK
         if is_luck or (len(shares) > 2 and usual < SMALL_CLASS) or not _is_pure(hits, rows, usual):
             continue
         only, covered = "only" if hits == rows else "almost only", hits / (usual * len(labels))

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from cbsel.core.addresses import local_paths
+from cbsel.core.addresses import absolute, fits_pattern, local_paths
 from cbsel.core.errors import InputError
 from cbsel.core.files import refuse_inputs
 from cbsel.core.findings import unheard, warn
@@ -145,6 +145,11 @@ class Reduction:
     def refuse_to_overwrite(self, output: Path, rows: NewRows, writes: Sequence[str]) -> None:
         assert isinstance(rows.source, str)
         refuse_inputs([output], local_paths(rows.source), "Give -o another name.")
+        for source in filter(None, (rows.source, self.first.path, self.first.test_path)):
+            if "*" in source and fits_pattern(
+                output.absolute().as_posix(), Path(absolute(source)).as_posix()
+            ):
+                raise InputError(f"{output} would become a part of {source}. Give -o another name.")
         format_to_write(output)
         if output.exists() and not output.stat().st_mode & stat.S_IWUSR:
             raise InputError(f"{output} is read-only. Give -o another name.")

@@ -13,8 +13,8 @@ from cbsel.core.wording import counted
 
 @dataclass
 class BatchFindings:
-    # For each batch: the numbers of its first and its last row.
-    _rows: list[str] = field(default_factory=list)
+    # The numbers of each batch's rows.
+    _rows: list[range] = field(default_factory=list)
     # By kind and columns: the first batch's findings, and the numbers of all the batches that had any.
     _found: dict[tuple[str, tuple[str, ...]], tuple[list[Finding], set[int]]] = field(default_factory=dict)
 
@@ -30,12 +30,15 @@ class BatchFindings:
             batches.add(number)
 
         with listening(note):
-            yield lambda rows: self._rows.append(f"{rows.min():,} to {rows.max():,}")
+            yield lambda rows: self._rows.append(range(rows[0], rows[-1] + 1) if len(rows) else range(1, 1))
 
     def report(self, stops_at: str | None) -> None:
-        """A finding of the kind `stops_at` is an error if it holds for every batch."""
+        """A finding of the kind `stops_at` is an error if it holds for most of the rows."""
+        sizes = list(map(len, self._rows))
         for first, batches in self._found.values():
-            if first[0].kind == stops_at and len(batches) == len(self._rows):
+            if first[0].kind == stops_at and 2 * sum(sizes[own] for own in batches if own < len(sizes)) > sum(
+                sizes
+            ):
                 raise InputError(first[0].text)
             for finding in first:
                 if len(self._rows) > 1 and min(batches) < len(self._rows):
@@ -44,8 +47,8 @@ class BatchFindings:
                         if len(batches) > 1
                         else ""
                     )
-                    finding = replace(
-                        finding, evidence=f"Rows {self._rows[min(batches)]}{others}: {finding.evidence}"
-                    )
+                    rows = self._rows[min(batches)]
+                    where = f"Rows {rows.start:,} to {rows.stop - 1:,}{others}"
+                    finding = replace(finding, evidence=f"{where}: {finding.evidence}")
                 if finding.kind != stops_at:
                     current_listener()(finding)

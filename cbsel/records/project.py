@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cbsel.core.addresses import is_gone, local_paths, scheme_of
+from cbsel.core.addresses import as_local, is_gone, local_paths
 
 # By group and key.
 _PATHS = (("dataset", "path"), ("dataset", "test_path"), ("selector", "current"))
@@ -43,11 +43,12 @@ def _given(config: Mapping[str, Any]) -> dict[tuple[str, str], str]:
 
 
 def _paths(config: Mapping[str, Any]) -> dict[tuple[str, str], Path]:
-    return {place: Path(path) for place, path in _given(config).items() if not scheme_of(path)}
+    return {place: local[1] for place, address in _given(config).items() if (local := as_local(address))}
 
 
 def _with(config: Mapping[str, Any], paths: Mapping[tuple[str, str], str]) -> dict[str, Any]:
     changed = dict(config)
     for (group, key), path in paths.items():
-        changed[group] = {**changed[group], key: path}
+        before, _ = as_local(config[group][key]) or ("", None)
+        changed[group] = {**changed[group], key: before + path}
     return changed

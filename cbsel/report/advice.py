@@ -8,9 +8,8 @@ from cbsel.report.summary import open_suspects
 USE_THEM = "Use the kept features, if each is known at prediction time."
 _SMALLEST = "use selector=smallest, which finds the shortest list that can be vouched for"
 _BY_CAUSE = {
-    "no_skill": "Check the target, or add rows or other columns. On few rows, scorer=linear often finds more skill.",
-    "ranks_only": "Use the kept features to rank rows. For predicted values that can be trusted too, add rows or try "
-    "scorer=linear.",
+    "no_skill": "Check the target, or add rows or other columns.",
+    "ranks_only": "Use the kept features to rank rows. For predicted values that can be trusted too, add rows.",
     "weak_scorer": "Loosen the scorer's settings, or use scorer=default.",
     "no_new_rows": "For a verdict, add rows that the current run did not see.",
     "no_outcomes": "Leave out the rows whose outcomes are not yet in.",
@@ -54,10 +53,12 @@ def _after_verdict(result: Result) -> str:
     if not evaluation or not evaluation.test:
         return "For a verdict, use evaluation=auto."
     verdict = evaluation.verdict
-    if verdict.cause in _BY_CAUSE:
-        return _BY_CAUSE[verdict.cause]
-    if verdict.beats_constant is False and verdict.cause is None and evaluation.test.all is not None:
-        return _BY_CAUSE["no_skill"]
+    has_no_skill = verdict.beats_constant is False and evaluation.test.all is not None
+    cause = verdict.cause or ("no_skill" if has_no_skill else None)
+    if cause in ("no_skill", "ranks_only") and not (result.model and result.model.learner == "linear"):
+        return f"{_BY_CAUSE[cause]} On few rows, scorer=linear often finds more skill."
+    if cause in _BY_CAUSE:
+        return _BY_CAUSE[cause]
     if verdict.outcome == "worse":
         return _after_harm(result)
     if verdict.outcome == "unclear":

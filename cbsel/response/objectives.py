@@ -18,8 +18,9 @@ SMALLEST_PROBABILITY = 1e-15
 ALL_THE_WEIGHT = 1 - 1e-7
 # CatBoost has no gamma loss, and refuses Tweedie's at a power of 2.
 NEARLY_GAMMA = 1.99
-# A single Newton step under a log link can overshoot without bound. From the second on, CatBoost backtracks.
-LOG_LINK_STEPS = 2
+# A Newton step under a log link can overshoot without bound. CatBoost then halves it, and each try counts as a step.
+# If none gains, the tree stays empty, and so may every later one. Ten suffice for a leaf with 1,000 times the rate.
+LOG_LINK_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,7 @@ class Tweedie(_LogLink):
 
     def params(self, given: Mapping[str, Any]) -> dict[str, Any]:
         loss = self.loss or f"Tweedie:variance_power={min(self.power, NEARLY_GAMMA)}"
-        steps = max(LOG_LINK_STEPS, given.get("leaf_estimation_iterations", 10))
+        steps = max(LOG_LINK_STEPS, given.get("leaf_estimation_iterations", 0))
         return super().params(given) | {"loss_function": loss, "leaf_estimation_iterations": steps}
 
     def predictable(self, rate: Any, total: float) -> Any:

@@ -98,7 +98,7 @@ class InformationValueMethod(SharedParameters, Method):
         return passing & taken
 
     def _reason(self, row: Any, is_kept: bool) -> str:
-        figure = f"IV {row.iv:.3f} (95% interval {row.iv_low:.3f} to {row.iv_high:.3f})"
+        figure = f"IV {row.iv:.3f}"
         if is_kept:
             return f"{figure} reaches {self.min_iv:g}."
         if row.iv >= self.min_iv:

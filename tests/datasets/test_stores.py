@@ -22,6 +22,7 @@ from cbsel.datasets.loading import load_dataset
 from cbsel.datasets.opening import open_table
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.stores import batches, lakes
+from cbsel.datasets.stores.sampling import content_keys
 from cbsel.job.stages import working_rows
 
 LEAN = ("dataset.target=y", "selector=iv", "evaluation=holdout", *QUICK)
@@ -377,3 +378,88 @@ def test_a_fault_in_a_later_block_has_its_own_line_number():
     Path("t.csv").write_text("\n".join([*lines[:500], f"{lines[500]},1", *lines[501:]]), "utf-8")
     with pytest.raises(InputError, match=r"Line 501 of t\.csv"):
         opened("t.csv")
+
+
+def test_a_range_never_guesses_whether_the_day_comes_first():
+    days = pd.date_range("2024-03-01", periods=25)
+    for day in days:
+        loans(8).assign(on=f"{day:%m/%d/%Y}", serial=(day - pd.Timestamp("1899-12-30")).days).to_csv(
+            f"{day.day}.csv", index=False
+        )
+    ends = {"from": "2024-03-05", "to": "2024-03-20"}
+    with pytest.raises(InputError, match="time_format"):
+        opened("*.csv", rows={"on": ends})
+    for name, form in {"on": "%m/%d/%Y", "serial": "excel"}.items():
+        assert len(opened("*.csv", rows={name: ends}, time_format={name: form}).frame) == 16 * 8
+
+
+def test_counted_rows_are_never_sampled():
+    loans().assign(n=2).to_parquet("t.parquet")
+    assert opened("t.parquet", count="n").most_rows is None
+    with pytest.raises(InputError, match="max_rows=null"):
+        opened("t.parquet", count="n", max_rows=100)
+
+
+def test_a_sample_spares_no_total_and_knows_a_label_that_it_lacks():
+    frame = long_table(2000).assign(name=lambda rows: [f"n{row}" for row in rows.index])
+    pd.concat([frame, frame.sum().to_frame().T.assign(name="Total")]).to_csv("t.csv", index=False)
+    assert set(opened("t.csv", max_rows=500).frame["y"]) == {"0", "1"}
+    sampled = opened("t.csv", max_rows=500, group="shop").frame.index
+    labels = frame["y"].map({0: "paid", 1: "lost"})
+    labels[next(row for row in frame.index if row + 1 not in sampled)] = "fraud"
+    frame.assign(y=labels).to_csv("t.csv", index=False)
+    assert digest("t.csv", max_rows=500, group="shop", positive=["lost", "fraud"])
+
+
+def test_a_rows_key_knows_which_column_holds_a_text():
+    frame = pd.DataFrame({"a": ["Y", None, None], "b": [None, "Y", None]}, dtype="string")
+    assert len(set(content_keys(frame, is_typed=True))) == 3
+
+
+def test_a_group_stays_whole_however_each_file_writes_it():
+    frame = long_table(2000)
+    frame[:1000].to_csv("a.csv", index=False)
+    frame[1000:].astype({"shop": float}).to_csv("b.csv", index=False)
+    shops = opened("*.csv", max_rows=500, group="shop").frame["shop"].astype(float)
+    assert len(shops) == frame["shop"].isin(shops).sum()
+
+
+def test_partitions_keep_their_leading_zeros_and_an_empty_column_takes_any_type():
+    for code in ("007", "07"):
+        Path(f"lake/branch={code}").mkdir(parents=True)
+        loans(20).to_parquet(f"lake/branch={code}/part.parquet")
+    assert opened("lake", rows={"branch": ["007"]}).frame["branch"].tolist() == ["007"] * 20
+    loans(20).assign(code=2**62 + 1).astype({"kind": "category"}).to_feather("a.feather")
+    loans(20).assign(code=np.nan, kind=pd.Categorical([None] * 20)).to_feather("b.feather")
+    assert opened("*.feather").frame["code"].dropna().tolist() == [2**62 + 1] * 20
+
+
+def test_a_sweep_over_a_databases_targets_replays_in_a_copy_of_the_project(cli, monkeypatch):
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    url = in_sqlite(loans().assign(high=lambda rows: (rows["twin"] + rows["noise"] > 0).astype(int)))
+    words = (f"dataset.path={url}", "dataset.query=select * from loans", *LEAN[1:], "hydra.sweep.dir=sweep")
+    assert cli("-m", "dataset.target=y,high", *words).status == 0
+    monkeypatch.chdir("..")
+    Path("project").rename("copy")
+    assert cli("replay", "copy/sweep", "--strict").status == 0
+
+
+def test_a_url_that_cannot_be_parsed_is_no_pattern():
+    loans().to_parquet("other.parquet")
+    with pytest.raises(InputError) as refusal:
+        cbsel.run("nosuch://me:hunter2@127.0.0.1:port/risk", "y", dataset={"query": "select 1"})
+    assert "hunter2" not in str(refusal.value) and "is for a database" not in str(refusal.value)
+
+
+def test_files_of_a_pattern_may_be_empty_or_tiny_and_never_take_the_output(cli):
+    selector = {"name": "fixed", "features": ["strong", "kind"]}
+    cbsel.run(loans(), "y", selector=selector, evaluation="holdout", **SMALL_MODELS).save("run")
+    Path("new").mkdir()
+    for name, rows in {"a": 0, "b": 2, "c": 40}.items():
+        loans()[:rows].to_csv(f"new/{name}.csv", index=False)
+    assert cli("predict", "run", "new/*.csv", "--id", "twin", "-o", "s.parquet").status == 0
+    assert len(pd.read_parquet("s.parquet")) == 42
+    assert "would become a part of" in cli("apply", "run", "new/*.csv", "-o", "new/kept.csv").err
+    loans()[:40].assign(kind="other").to_csv("new/c.csv", index=False)
+    assert "none of the first table's levels" in cli("predict", "run", "new/*.csv", "-o", "t.csv").err

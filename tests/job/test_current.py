@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from support import SMALL_MODELS, despite
+from support import SMALL_MODELS, despite, small_frame
 
 import cbsel
 
@@ -110,3 +110,16 @@ def test_a_quarter_on_the_command_line(cli, run, first, tmp_path):
     assert "the list gains 'crédit (2)'" in cli("compare", "q 1", by_folder.folder).out
     assert "the list loses 'crédit (2)'" in cli("compare", by_folder.folder, "q 1").out
     assert "inside the input" in run("selector.current=q 1", "hydra.run.dir=q 1", status=2).err
+
+
+def test_what_the_current_run_left_out_stays_out_unless_it_is_trusted(tmp_path):
+    options = {"evaluation": "none", **SMALL_MODELS}
+    first = cbsel.run(
+        small_frame(), "y", selector="iv", dataset={"drop": ["tw*"], "protected": ["strong"]}, **options
+    )
+    selector, later = {"current": first.save(tmp_path)}, small_frame(400, seed=1)
+    with pytest.warns(cbsel.CbselWarning, match="Dropped 'twin', 'strong', as the current run did"):
+        assert cbsel.run(later, "y", selector=selector, **options).result["changes"]["added"] == []
+    with pytest.warns(cbsel.CbselWarning, match="Dropped 'strong', as"):
+        trusting = cbsel.run(later, "y", selector=selector, dataset={"trusted": ["twin"]}, **options)
+    assert trusting.result["changes"]["added"] == ["twin"]

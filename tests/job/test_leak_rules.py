@@ -321,7 +321,7 @@ def test_peeling_needs_a_strong_column_and_rows_enough(peeled):
 
 
 def test_a_peeled_column_must_lift_the_ordinary_skill(peeled):
-    assert peeled({"a": 0.9, "b": 0.26, "c": 0.22}) == {"a", "b"}
+    assert peeled({"a": 0.9, "b": 0.28, "c": 0.22}, floor=0.17) == {"a", "b"}
 
 
 def test_peeling_ends_at_an_ordinary_skill(peeled):

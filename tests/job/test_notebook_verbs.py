@@ -125,3 +125,10 @@ def test_options_are_found_in_the_projects_conf(cli):
     assert len(run.selected_features) == 1 and run.selected_features == ran.result["selected_features"]
     assert run.result["excluded_features"] == ["noise"] and "mine" in cli("list").out
     assert "Did you mean 'mine'?" in cli("dataset=mien").err
+
+
+def test_methods_that_share_no_table_get_no_order_but_their_lists_are_compared(run):
+    later = cbsel.run(small_frame(400, seed=1), "y", **LEAN | {"selector": {"name": "iv", "max_features": 1}})
+    compared = cbsel.compare(run, later)
+    assert "have no order" in compared.answer and compared.methods["rank"].isna().all()
+    assert "the list loses" in repr(compared) and "winner" not in compared._repr_html_()

@@ -202,7 +202,7 @@ def _read_body(
     start = _after_lines(content, skip)
     names = [str(place) for place in range(width)]
     if start == len(content):
-        return pd.DataFrame(columns=names)
+        return pd.DataFrame(columns=names, dtype=pd.ArrowDtype(pa.string()))
     # Small blocks parse a large file twice as fast. In one block, an open quote can be traced to its line.
     block = _CHUNK + 1024 * width if len(content) > _ONE_BLOCK else _ONE_BLOCK
     try:

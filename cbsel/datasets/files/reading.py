@@ -60,8 +60,14 @@ class RawTable:
     not_sampled: int = 0
     # By row, where a sample spared a rare class.
     weights: pd.Series | None = None
-    # For the columns of `dataset.rows`: some of the values that all the rows had.
+    # For the columns whose values the user names: some of those that all the rows had.
     noted: dict[str, list[pd.Series]] = field(default_factory=dict)
+
+    def values_met(self, name: str) -> pd.Series:
+        """With any that the user named, even if only rows that were left out had them."""
+        if name not in self.noted:
+            return self.frame[name]
+        return pd.concat([own.astype(object) for own in self.noted[name]])
 
 
 def file_batches(path: Path, options: DatasetOptions, expected: Collection[str]) -> Iterator[RawTable]:

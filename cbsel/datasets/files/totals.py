@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from cbsel.core.dtypes import Array
+from cbsel.core.dtypes import Array, kind_of
 from cbsel.core.findings import warn
 from cbsel.core.wording import counted
 from cbsel.datasets.parsed import Parsed
@@ -34,6 +34,14 @@ def without_totals(parsed: dict[str, Parsed]) -> dict[str, Parsed]:
     warn("layout", f"Skipped data row {first:,}{which}, as totals or other summaries of the others.")
     others = np.delete(np.arange(len(numbers[0])), rows)
     return {name: column.take(others) for name, column in parsed.items()}
+
+
+def without_named_summaries(sample: pd.DataFrame) -> pd.DataFrame:
+    """A sample cannot prove a sum, and does not miss a row. So at either end, the name of a statistic is enough."""
+    texts = [cells for _, cells in sample.items() if kind_of(cells) != "numeric"]
+    ends = {0, *range(max(0, len(sample) - MOST_NOTES), len(sample))}
+    named = [row for row in ends if any(_is_lone_label(cells, row) for cells in texts)]
+    return sample.drop(index=sample.index[named]) if named else sample
 
 
 def _summaries(numbers: Sequence[Array], texts: Sequence[pd.Series]) -> list[int]:

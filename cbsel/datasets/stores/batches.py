@@ -158,8 +158,12 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     index, columns = frames[0].index.append([frame.index for frame in frames[1:]]), {}
     for name in names:
         pieces = [frame[name] if name in frame else blank(frame.index) for frame in frames]
-        typed = next((piece for piece in pieces if piece.dtype != BLANK), pieces[0])
-        pieces = [typed.iloc[:0].reindex(piece.index) if piece.dtype == BLANK else piece for piece in pieces]
+        is_empty = [piece.isna().all() for piece in pieces]
+        typed = pieces[is_empty.index(False) if False in is_empty else 0]
+        pieces = [
+            typed.iloc[:0].reindex(piece.index) if empty else piece
+            for piece, empty in zip(pieces, is_empty, strict=True)
+        ]
         is_category = all(isinstance(piece.dtype, pd.CategoricalDtype) for piece in pieces)
         columns[name] = (
             union_categoricals(pieces, ignore_order=True) if is_category else pd.concat(pieces).array

@@ -93,6 +93,8 @@ def _engine(address: str) -> Any:
 
 def _column(cells: Sequence[Any]) -> pa.Array:
     """In the types that every database has, so that the same rows are the same table in each."""
+    if "" in cells:
+        cells = [None if cell == "" else cell for cell in cells]
     if isinstance(next((cell for cell in cells if cell is not None), None), Decimal):
         cells = [cell if cell is None else _number(cell) for cell in cells]
     try:

@@ -9,10 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from cbsel.core.addresses import is_database
+from cbsel.core.errors import InputError
 from cbsel.core.memory import bytes_to_read, check_fits_in_memory, refusing_when_memory_ends
 from cbsel.datasets.files.reading import RawTable
+from cbsel.datasets.files.totals import without_named_summaries
 from cbsel.datasets.filters import no_row_left, passing, require_columns
-from cbsel.datasets.names import clean_name, columns_like
+from cbsel.datasets.names import as_list, clean_name, columns_like
 from cbsel.datasets.options import DatasetOptions
 from cbsel.datasets.stores.batches import BLANK, Batches, blank, joined
 from cbsel.datasets.stores.lakes import Unread
@@ -62,6 +64,8 @@ def held(batches: Iterable[RawTable], options: DatasetOptions, spares_rare_class
     frames = reading.frames(chain(_handed_over(start), stream))
     waiting, weights = _until_too_many(frames, most), None
     if most and reading.passed > most:
+        if options.count:
+            raise InputError("Rows that stand for many cases cannot be sampled. Set dataset.max_rows=null.")
         group, outcome = (
             name and clean_name(name) for name in (options.group, options.event or options.target)
         )
@@ -89,7 +93,8 @@ def in_a_set_order(raw: RawTable) -> RawTable:
     """A sample's rows, so that the same rows give the same result. They keep their numbers."""
     if not raw.not_sampled:
         return raw
-    return replace(raw, frame=raw.frame.iloc[np.argsort(content_keys(raw.frame, is_typed=True))])
+    frame = without_named_summaries(raw.frame)
+    return replace(raw, frame=frame.iloc[np.argsort(content_keys(frame, is_typed=True))])
 
 
 @dataclass
@@ -105,10 +110,12 @@ class _Reading:
 
     def frames(self, batches: Iterable[RawTable]) -> Iterator[pd.DataFrame]:
         rows = {clean_name(name): own for name, own in (self.options.rows or {}).items()}
+        labels = [*as_list(self.options.positive), *as_list(self.options.negative)]
+        named = {clean_name(self.options.target): labels} if self.options.target and labels else {}
         for batch in batches:
             frame = self.narrowed(batch.frame)
             require_columns(frame, rows)
-            for name, wanted in rows.items():
+            for name, wanted in [*rows.items(), *(item for item in named.items() if item[0] in frame)]:
                 cells = frame[name].drop_duplicates()
                 is_named = passing(cells.to_frame(), {name: wanted}, self.options)
                 self.noted.setdefault(name, []).extend([cells[:NOTED_VALUES], cells[is_named][:NOTED_VALUES]])
@@ -121,6 +128,8 @@ class _Reading:
 def _most_rows(frame: pd.DataFrame, options: DatasetOptions) -> int | None:
     if options.max_rows != "auto":
         return options.max_rows
+    if options.count:
+        return None
     width = max(1, sum(dtype != BLANK for dtype in frame.dtypes))
     return int(np.clip(MOST_CELLS // width // 1000 * 1000, FEWEST_ROWS, MOST_ROWS))
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import fs, parquet
 
-from cbsel.core.addresses import absolute, scheme_of
+from cbsel.core.addresses import absolute, fits_pattern, scheme_of
 from cbsel.core.errors import InputError
 from cbsel.datasets.files.reading import PARQUET_SUFFIXES
 
@@ -68,8 +68,7 @@ class Place:
         paths = sorted(info.path for info in listed if info.is_file)
         if is_a_folder:
             return paths
-        pattern = re.escape(self.path).replace(r"\*\*/", "(.*/)?").replace(r"\*", "[^/]*")
-        return [path for path in paths if re.fullmatch(f"{pattern}(/.*)?", path)]
+        return [path for path in paths if fits_pattern(path, self.path)]
 
     def below(self, path: str) -> str:
         """The part of a file's path that the address leaves open."""
@@ -105,14 +104,14 @@ def data_files(place: Place, files: Sequence[str]) -> list[str]:
 
 
 def parquet_parts(place: Place, files: Sequence[str]) -> list[Part]:
-    """A partition's values are whole numbers if they all are."""
+    """A partition's values are whole numbers if they all are. A leading zero marks a code."""
     folders = [re.findall(r"([^/=]+)=([^/]*)/", place.below(path)) for path in files]
     values = pd.DataFrame(
         [{unquote(key): unquote(value) for key, value in own} for own in folders], dtype=object
     )
     values = values.where(values.notna() & (values != HIVE_NULL), None)
     for name, texts in values.items():
-        if texts.dropna().str.fullmatch(r"-?\d{1,18}").all():
+        if texts.dropna().str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
             values[name] = pd.Series([text and int(text) for text in texts], dtype=object)
     return [
         Part(values.iloc[number].to_dict(), partial(_read_parquet, place.system, path))

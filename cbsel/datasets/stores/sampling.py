@@ -42,14 +42,19 @@ def content_keys(frame: pd.DataFrame, is_typed: bool) -> Array:
             keys += (bits ^ (bits >> np.uint64(32))) * np.uint64(crc32(name.encode()) * 0x9E3779B9 | 1)
         else:
             text = _as_text(cells)
-            texts.append(pc.replace_substring_regex(text, _IDLE_TIME, "") if is_typed else text)
+            text = pc.replace_substring_regex(text, _IDLE_TIME, "") if is_typed else text
+            texts.append(pc.binary_join_element_wise(_scalar(f"{crc32(name.encode()):x}"), text, _scalar("")))
     if texts:
         # Arrow would drop a row whose cells are all missing.
-        start, separator = (pa.scalar(text, pa.large_string()) for text in ("", "\x1f"))
+        start, separator = _scalar(""), _scalar("\x1f")
         rows = pc.binary_join_element_wise(start, *texts, separator, null_handling="skip")
         words = pd.util.hash_array(rows.to_numpy(zero_copy_only=False), categorize=False)
         keys += words * pc.not_equal(rows, start).to_numpy(zero_copy_only=False)
     return pd.util.hash_array(keys)
+
+
+def _scalar(text: str) -> pa.Scalar:
+    return pa.scalar(text, pa.large_string())
 
 
 def _as_text(cells: pd.Series) -> pa.Array:
@@ -113,7 +118,9 @@ class Sampler:
 
     def _keys(self, frame: pd.DataFrame) -> Array:
         if self.group in frame:
-            return content_keys(frame[[self.group]], is_typed=False)
+            # As text, since one file may write 5 where another has 5.0 or "5".
+            names = pd.arrays.ArrowExtensionArray(_as_text(frame[self.group]))
+            return content_keys(pd.DataFrame({"group": names}), is_typed=True)
         keys = content_keys(frame, self.is_typed)
         buckets = (keys % np.uint64(BUCKETS)).astype(np.intp)
         self._buckets += np.bincount(buckets, minlength=BUCKETS)

@@ -122,7 +122,7 @@ def with_open_dates(
         )
     if names := _taken_as_ordinary(assessment):
         verdict = verdict.followed_by(
-            f"The list uses where {listing(names)} lies in time, as suits a date of birth. If that is the rows' own "
+            f"The list reads {listing(names)} as a number, which suits a date of birth. If that is the rows' own "
             "date, the score may not hold on later rows: set dataset.time."
         )
     return replace(

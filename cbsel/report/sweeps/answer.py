@@ -16,6 +16,8 @@ def answer(standings: Standings, tables: int, lead: str = "Adopt") -> str:
         return "No job is complete, so there is nothing to compare."
     if standings.basis == "nothing":
         return "No job was scored, so the methods have no order."
+    if standings.basis == "no_shared_table":
+        return "No two methods ran on the same rows, columns and target, so they have no order."
     first = methods.iloc[0]
     if len(methods) == 1:
         return f"{first['method']} keeps {_figures(first, tables)}."
@@ -71,7 +73,7 @@ def notes(standings: Standings, tables: Sequence[OnTable]) -> list[str]:
         found.append(f"All features have no sure skill in {listing(no_skill)}, so there is no share to keep.")
     if standings.ranks_p is not None:
         found.append(f"Friedman's test of the mean ranks gives p = {standings.ranks_p:.2g}.")
-    elif 1 < len(counted_tables) < ENOUGH_TABLES:
+    elif 1 < len(counted_tables) < ENOUGH_TABLES and standings.basis != "no_shared_table":
         found.append(
             f"This answer holds only for these {len(counted_tables)} tables. "
             f"It takes {ENOUGH_TABLES} to say something of other tables."

@@ -196,6 +196,8 @@ def _name_tables(jobs: Sequence[SweepJob]) -> None:
         [own[0] for own in tables], lambda job: job.run.result.dataset.name
     ).items():
         keys = [key for key in differing([job.settings for job in namesakes]) if _is_of(key, ["dataset"])]
+        # By default that follows from the others.
+        keys = [key for key in keys if key != "dataset.max_rows"] or keys
         labels = [
             " ".join(f"{key.removeprefix('dataset.')}={job.settings.get(key)}" for key in keys)
             for job in namesakes

@@ -187,7 +187,9 @@ def over_tables(tables: Sequence[OnTable]) -> Standings:
 
     ranks = by_table.reset_index().pivot(index="table", columns="method", values="mean_rank").dropna()
     basis = min((table.basis for table in tables), key=["nothing", "cv_score", "unseen_rows"].index)
-    if with_skill:
+    if len(frame) > 1 and all(len(table.pools) == 1 for table in tables):
+        found = _ordered(frame, frame["skill_kept"].iloc[:0], None, "no_shared_table")
+    elif with_skill:
         found = _ordered(frame, frame["skill_kept"].dropna(), is_worse, "unseen_rows")
     else:
         found = _ordered(frame, -frame["mean_rank"].dropna(), None, basis)

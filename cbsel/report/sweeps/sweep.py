@@ -116,7 +116,7 @@ class Sweep:
         )
 
     def __repr__(self) -> str:
-        return f"<Sweep: {self.answer}>"
+        return f"<Sweep: {self.answer} {changes_between(self)}".strip() + ">"
 
     def _repr_html_(self) -> str:
         return _page(self, "notebook.html", links={})
