@@ -32,7 +32,8 @@ RELEVANCE = {"alpha": 1e-4, "max_rounds": 1}
 # Few fits, and bars that noise seldom passes.
 SETTINGS = {
     "boruta": BORUTA,
-    "smallest": {"tolerance": 0.1},
+    # On so few censored rows, the margin of the skill is about 14%.
+    "smallest": {"tolerance": 0.2},
     "relevance": {"alpha": 1e-4},
     "null_importance": {"n_permutations": 8, "n_actual": 1, "score": "log_ratio", "threshold": 2},
     "vif": {"cv_folds": 2},

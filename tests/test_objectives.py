@@ -301,4 +301,5 @@ def test_a_strong_effect_on_rare_events_does_not_leave_every_tree_empty(keys):
         frame, "y", dataset=keys, selector=selector, scorer=scorer, evaluation="cv", verbose=False
     )
     low, high = run.predict(pd.DataFrame({"x": [0, 2.5]}))["prediction"]
-    assert low < 0.01 and 0.3 < high < 0.7
+    # Empty trees would give both rows the mean rate, 0.011. Early stopping shrinks the true 0.5 a little.
+    assert low < 0.005 and 0.2 < high < 0.7

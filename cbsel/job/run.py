@@ -273,7 +273,7 @@ class Run:
         reduction = Reduction.of_run(
             self._result, self.config, self._contents.schema, as_list(ids), tentative, derived
         )
-        return reduction.of(as_pandas(data) if isinstance(data, np.ndarray) else data, dataset or {})
+        return reduction.of(_named(data), dataset or {})
 
     def predict(
         self,
@@ -337,7 +337,7 @@ class Run:
             table,
             self._estimator,
         )
-        return predictions.of(new, dataset or {})
+        return predictions.of(_named(new), dataset or {})
 
     def check(
         self,
@@ -497,6 +497,11 @@ def perform(job: Job, context: Context) -> Run:
     # A study that went to a file is already there.
     study = records.study_text(context.journal) if isinstance(context.journal, list) else ""
     return Run(replace(found, result=result.as_stored()), study, job.frame, job.estimator)
+
+
+def _named(data: Any) -> Any:
+    """An array gets the column names that `cbsel.run` gave one."""
+    return as_pandas(data) if isinstance(data, np.ndarray) else data
 
 
 def _path_or_frame(data: Any) -> tuple[str | None, pd.DataFrame | None]:
