@@ -1,8 +1,9 @@
 """Whole commands with a cold cache, beside an earlier commit's. Run nothing else beside it.
 
-python benchmarks/command.py DATA_FOLDER [default boruta holdout wide classes text]
+python benchmarks/command.py DATA_FOLDER [default boruta holdout wide classes text start]
 """
 
+import contextlib
 import json
 import os
 import subprocess
@@ -44,14 +45,20 @@ def said(seconds: float, result: dict) -> str:
     return f"{seconds:.1f} s, {len(result['selected_features'])} kept, all {evaluation['test']['all']:.4g}, {outcome}"
 
 
-def race(cases: Mapping[str, list[str]]) -> None:
-    seconds = []
+@contextlib.contextmanager
+def earlier_checkout() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as baseline:
         archive = subprocess.run(["git", "archive", BASELINE], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", baseline], input=archive.stdout, check=True)
         subprocess.run([sys.executable, "-m", "compileall", "-q", baseline, ROOT / "cbsel"], check=True)
+        yield Path(baseline)
+
+
+def race(cases: Mapping[str, list[str]]) -> None:
+    seconds = []
+    with earlier_checkout() as baseline:
         for name, words in cases.items():
-            then, now = command(Path(baseline), words), command(ROOT, words)
+            then, now = command(baseline, words), command(ROOT, words)
             seconds.append((then[0], now[0]))
             print(
                 f"| {name} | {said(*then)} | {said(*now)} | {then[0] / now[0]:.2f} times as fast |",
@@ -115,6 +122,29 @@ def text(folder: Path) -> None:
             print(key, said(*command(ROOT, [*own, key])), flush=True)
 
 
+def start(folder: Path) -> None:
+    """The same job on 120 rows: the least seconds in ten tries to its first line, and to its end."""
+    job = ["dataset.path=tiny.csv", "dataset.target=default", "selector=relevance", "evaluation=holdout"]
+    with earlier_checkout() as baseline, tempfile.TemporaryDirectory() as scratch:
+        pd.read_csv(ROOT / "docs" / "loans.csv", nrows=120).to_csv(Path(scratch, "tiny.csv"), index=False)
+
+        def times(source: Path) -> tuple[float, float]:
+            started = time.perf_counter()
+            with subprocess.Popen(
+                [sys.executable, "-m", "cbsel", *job, "compute.cache_dir=null"],
+                cwd=scratch,
+                env=os.environ | {"PYTHONPATH": str(source)},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            ) as process:
+                lines = [time.perf_counter() - started for _ in process.stdout or ()]
+            return lines[0], time.perf_counter() - started
+
+        then, now = np.min([[times(baseline), times(ROOT)] for _ in range(10)], axis=0)
+    for place, moment in enumerate(("first line", "end")):
+        print(f"To the {moment}: {now[place]:.2f} s against {then[place]:.2f} s")
+
+
 def saved(frame: pd.DataFrame) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         frame.to_parquet(Path(folder, "table.parquet"))
@@ -122,7 +152,7 @@ def saved(frame: pd.DataFrame) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (default, boruta, holdout, wide, classes, text)}
+    parts = {part.__name__: part for part in (default, boruta, holdout, wide, classes, text, start)}
     data, *names = sys.argv[1:]
     for name in names or parts:
         parts[name](Path(data))
