@@ -48,6 +48,9 @@ def on_two_draws(entry: Entry, cut: int) -> dict[str, Any]:
     if entry.task == "regression":
         # A number that is nearly explained leaves nothing to a new column, so there it moves the target too.
         planted = {"planted": pd.Series(noise), entry.target: y + 0.5 * y.std() * noise}
+    elif entry.task == "multiclass":
+        # So do classes that are told apart already.
+        planted = {"planted": pd.Series(noise), entry.target: y.where(noise < 1, y.mode()[0])}
     else:
         planted = {"planted": is_commonest / is_commonest.std() + 1.5 * noise}
     with tempfile.TemporaryDirectory() as folder:

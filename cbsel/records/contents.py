@@ -27,8 +27,10 @@ class Contents:
 
     @classmethod
     def of(cls, saved: SavedRun) -> "Contents":
+        # A run that failed says so here, before its missing files pass for damage.
+        result = saved.result
         parts = saved.schema(), saved.features(), saved.tables(), read_model(saved), read_reference(saved)
-        return cls(saved.result, saved.config, *parts)
+        return cls(result, saved.config, *parts)
 
 
 class HeldRun(SavedRun):

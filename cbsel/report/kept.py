@@ -27,10 +27,13 @@ class KeptColumn:
 def kept_columns(
     result: Result, features: pd.DataFrame, tables: Mapping[str, pd.DataFrame]
 ) -> list[KeptColumn]:
-    """The best first."""
+    """The best first. Where the selector gives no order, each column's own strength does."""
+    profile, covers = _profile_by_column(result, tables), _covers(features)
+    features = features.sort_values(
+        "feature", key=lambda names: -names.map(profile["strength"]).astype(float), kind="stable"
+    )
     ordered = summary.in_reading_order(features, summary.strength_column(features, result.plots))
     names = ordered.loc[ordered["status"] == SELECTED, "feature"]
-    profile, covers = _profile_by_column(result, tables), _covers(features)
     strongest = profile["strength"].reindex(names).max()
     columns = []
     for name in names:

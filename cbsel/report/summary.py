@@ -12,8 +12,9 @@ from cbsel.report.names import STATUS_WORDS
 from cbsel.report.response import baseline_name, change_text, roles_in_brief
 from cbsel.table.selection import REJECTED, STATUSES, TENTATIVE, Plot
 
-# The statistic under which a selector gives a model's importances, and that for a test's strength.
-IMPORTANCE, EVIDENCE, RANK = "importance", "evidence", "rank"
+IMPORTANCE, RANK = "importance", "rank"
+# The statistics that can order the features, the most telling first.
+STRENGTHS = (IMPORTANCE, "evidence", "iv", "frequency")
 MOST_CHANGES = 30
 
 
@@ -153,7 +154,7 @@ def ranked_column(plot: Plot) -> str:
 def strength_column(features: pd.DataFrame, plots: Sequence[Plot]) -> str | None:
     """The statistic that orders the features, if the selector gives one."""
     numeric = features.select_dtypes("number")
-    for statistic in (IMPORTANCE, EVIDENCE):
+    for statistic in STRENGTHS:
         for name in (statistic, *(ranked_column(plot) for plot in plots if plot.x == statistic)):
             if name in numeric:
                 return name

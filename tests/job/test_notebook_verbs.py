@@ -1,5 +1,6 @@
 """What a newcomer types in a notebook."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -132,3 +133,18 @@ def test_methods_that_share_no_table_get_no_order_but_their_lists_are_compared(r
     compared = cbsel.compare(run, later)
     assert "have no order" in compared.answer and compared.methods["rank"].isna().all()
     assert "the list loses" in repr(compared) and "winner" not in compared._repr_html_()
+
+
+def test_loading_a_run_that_failed_gives_the_cause(cli):
+    cli("dataset.path=gone.csv", "dataset.target=y", "hydra.run.dir=out")
+    with pytest.raises(cbsel.InputError, match=r"is failed \(.*gone\.csv does not exist"):
+        cbsel.load_run("out")
+
+
+@pytest.mark.parametrize("selector", ["iv", {"name": "fixed", "features": "*"}])
+def test_the_report_lists_the_strongest_column_first_without_a_models_ranking(selector):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 3)), columns=["weak", "strong", "middling"])
+    y = X @ [0.8, 2.5, 1.5] + rng.logistic(size=1000) > 0
+    page = cbsel.run(X, y, selector=selector, evaluation="none", verbose=False)._repr_html_()
+    assert re.findall(r'class="feature" title="(\w+)"', page)[:3] == ["strong", "middling", "weak"]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cbsel.job.stages.inputs import Inputs
 from cbsel.records.result import ModelInputs, OpenDate
-from cbsel.report.summary import EVIDENCE, IMPORTANCE, RANK
+from cbsel.report.summary import RANK, STRENGTHS
 from cbsel.table.selection import REJECTED, SELECTED, STATUSES, TENTATIVE, SelectionResult
 from cbsel.table.table import Table
 
@@ -52,7 +52,7 @@ def by_source(metrics: pd.DataFrame, table: Table, open_dates: Sequence[OpenDate
     """One row for each of the user's columns. A date has the status and the figures of its best part."""
     if not table.feature_map.parts:
         return metrics
-    strength = [name for name in (IMPORTANCE, EVIDENCE) if name in metrics]
+    strength = [name for name in STRENGTHS if name in metrics]
     ranked = metrics.sort_values(strength, ascending=False, kind="stable") if strength else metrics
     ranked = ranked.sort_values(RANK, kind="stable") if RANK in ranked else ranked
     ranked = ranked.sort_values("status", key=lambda status: status.map(STATUSES.index), kind="stable")

@@ -79,7 +79,8 @@ def _plot(methods: pd.DataFrame, colours: dict[str, int]) -> dict[str, Any] | No
     size, skill = 100 * methods["columns_kept"], 100 * methods["skill_kept"]
     # An interval that runs far out would squeeze the points together.
     reach = max(15, np.ptp(skill))
-    ends = (100 * methods[["low", "high"]]).clip(skill.min() - reach, skill.max() + reach)
+    intervals = 100 * methods[["low", "high"]]
+    ends = intervals.clip(skill.min() - reach, skill.max() + reach)
     x, y = Axis(0, 104, log=False), Axis.over([*skill, *ends.to_numpy().ravel(), 100], log=False)
     points = [
         {
@@ -95,4 +96,4 @@ def _plot(methods: pd.DataFrame, colours: dict[str, int]) -> dict[str, Any] | No
         )
     ]
     front = sorted((point for point in points if point["on_front"]), key=lambda point: point["x"])
-    return {"x": x, "y": y, "points": points[::-1], "front": front}
+    return {"x": x, "y": y, "points": points[::-1], "front": front, "is_cut": not ends.equals(intervals)}

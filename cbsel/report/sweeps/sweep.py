@@ -140,7 +140,7 @@ def overall_view(sweep: Sweep) -> dict[str, Any]:
 def changes_between(sweep: Sweep) -> str:
     if sweep._changes is None:
         return ""
-    first, second = (job.name for job in sweep._jobs)
+    first, second = (f"job {job.name}" if job.name.isdigit() else job.name for job in sweep._jobs)
     return changes_text(sweep._changes, of=f"From {first} to {second}, the list")
 
 
