@@ -41,6 +41,10 @@ def typed(raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFram
             raw, raw.frame, replace(options, na_values=words), on_fault=lambda name, fault: None
         )
     numbers = {name: column.values for name, column in parsed.items() if column.kind == "numeric"}
+    for name in numbers.keys() - set(schema.of_kind("numeric")):
+        # As numbers, keys such as 1.1 and 1.10 would be one.
+        if numbers[name].nunique() < raw.frame[name][numbers[name].notna()].nunique():
+            del numbers[name]
     # A typed file may hold a numeric feature as text, such as 12%.
     in_words = {name for name in schema.of_kind("numeric") if kind_of(raw.frame[name]) != "numeric"}
     columns = {}

@@ -16,6 +16,11 @@ def load(load):
     return call
 
 
+@despite("missing target")
+def test_a_row_of_units_does_not_hide_a_counter(load):
+    assert list(load({"n": [None, *range(59)], "y": [None, *np.arange(59) % 2]}).excluded) == ["n"]
+
+
 @despite("Mostly missing")
 def test_columns_that_cannot_be_features_are_excluded_unless_kept(load):
     scattered = np.random.default_rng(0).permutation(600)[:60]

@@ -345,3 +345,10 @@ def test_long_codes_survive_a_reduction_to_parquet(quick, cli):
     )
     cli("apply", run.save("out"), "first.parquet", "-o", "out.parquet")
     assert pd.read_parquet("out.parquet")["code"].dropna().tolist() == frame["code"].dropna().tolist()
+
+
+def test_ids_that_differ_only_as_text_stay_apart(tmp_path):
+    frame, ids = pd.DataFrame({"x": np.arange(60) % 7, "y": np.arange(60) % 2}), ["1.1", "1.10", "2.5"]
+    frame.head(3).assign(item=ids).to_csv(tmp_path / "new.csv", index=False)
+    run = cbsel.run(frame, "y", evaluation="none", **KEEP_ALL)
+    assert list(run.predict(tmp_path / "new.csv", ids=["item"])["item"]) == ids

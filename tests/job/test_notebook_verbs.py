@@ -135,12 +135,6 @@ def test_methods_that_share_no_table_get_no_order_but_their_lists_are_compared(r
     assert "the list loses" in repr(compared) and "winner" not in compared._repr_html_()
 
 
-def test_loading_a_run_that_failed_gives_the_cause(cli):
-    cli("dataset.path=gone.csv", "dataset.target=y", "hydra.run.dir=out")
-    with pytest.raises(cbsel.InputError, match=r"is failed \(.*gone\.csv does not exist"):
-        cbsel.load_run("out")
-
-
 @pytest.mark.parametrize("selector", ["iv", {"name": "fixed", "features": "*"}])
 def test_the_report_lists_the_strongest_column_first_without_a_models_ranking(selector):
     rng = np.random.default_rng(0)

@@ -72,3 +72,9 @@ def test_the_estimator_reads_the_raw_table_as_the_run_did(quick):
     np.testing.assert_array_equal(model.predict_proba(raw), expected)
     np.testing.assert_array_equal(model.predict_proba(pl.read_csv("data.csv").head(1)), expected[:1])
     assert cross_val_score(found.estimator(), raw, y, cv=2, scoring="roc_auc").min() > 0.7
+
+
+def test_loading_a_run_that_failed_gives_the_cause(cli):
+    cli("dataset.path=gone.csv", "dataset.target=y", "hydra.run.dir=out")
+    with pytest.raises(cbsel.InputError, match=r"is failed \(.*gone\.csv does not exist"):
+        cbsel.load_run("out")

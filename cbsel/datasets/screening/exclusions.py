@@ -35,12 +35,15 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
 
 
 def _is_counter(name: str, column: Column, table: Table) -> bool:
-    values = column.values
+    # A row of units or of notes has no target, and no number either.
+    counted = ~np.isnan(column.values)
+    counted[table.rows] = True
+    values = column.values[counted]
     head = values[:100]
     if not np.isfinite(head).all() or (head % 1).any() or len(np.unique(head)) < len(head):
         return False
     steps = np.diff(values)
-    row_steps = 1 if table.file_rows is None else np.diff(table.file_rows)
+    row_steps = 1 if table.file_rows is None else np.diff(table.file_rows[counted])
     if (steps == row_steps).all() or (steps == -row_steps).all() or (steps == 1).all():
         return True
     # A filtered or shuffled counter looks like a measurement, so its name has to agree.
