@@ -37,6 +37,7 @@ COMMANDS = [
     f"{PATIENTS} dataset.target=visits dataset.objective=poisson dataset.exposure=years"
     " dataset.drop=[days,died,note,admitted] scorer.iterations=10 scorer.depth=3 hydra.run.dir=exposure",
     "predict exposure new_patients.csv -o exposure.csv",
+    f"dataset.path=later.csv dataset.target=y {ALONE} selector.current=run hydra.run.dir=renewed",
 ]
 
 
