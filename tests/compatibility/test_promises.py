@@ -1,6 +1,6 @@
 """The public names stay, and what each release stored opens whole.
 
-Each folder here is named after the commit that wrote it. Two are format 1, to which the second added keys.
+Each folder here is named after the commit that wrote it. Two share each format, to which the second added keys or files.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ from cbsel.records.project import with_relative_paths
 
 HERE = Path(__file__).parent
 FORMAT_1 = ["dc854c9", "4076d84"]
-FORMAT_2 = "7b6a526"
+FORMAT_2 = ["7b6a526", "4336dfd"]
 # The command that left each studies.sql, with two trials.
 STUDY = ["dataset.path=table.csv", "dataset.target=y", "selector=boruta_vif", "selector.vif.model=linear"]
 STUDY += ["selector.boruta.max_iter=10", "catboost.iterations=10", "scorer.iterations=10", "tune=tpe"]
@@ -38,9 +38,10 @@ def unpack(release):
 
 
 only_format_1 = pytest.mark.parametrize("saved", FORMAT_1, indirect=True)
+only_format_2 = pytest.mark.parametrize("saved", FORMAT_2, indirect=True)
 
 
-@pytest.fixture(params=[*FORMAT_1, FORMAT_2])
+@pytest.fixture(params=[*FORMAT_1, *FORMAT_2])
 def saved(cli, request):
     """The release's files in the current folder, and its run's result as it was written."""
     return unpack(request.param)
@@ -227,8 +228,8 @@ def test_an_older_run_predicts_from_its_table(cli, saved):
     assert pd.read_csv("scores.csv")["prediction"].tolist() == pytest.approx(expected.tolist())
 
 
-def test_a_saved_model_scores_rows_without_its_table(cli):
-    unpack(FORMAT_2)
+@only_format_2
+def test_a_saved_model_scores_rows_without_its_table(cli, saved):
     Path("table.csv").unlink()
     assert cli("predict", "run", "later.csv", "-o", "scores.csv").err == ""
     scores, later = pd.read_csv("scores.csv")["prediction"], pd.read_csv("later.csv")
@@ -237,8 +238,8 @@ def test_a_saved_model_scores_rows_without_its_table(cli):
 
 
 @pytest.mark.parametrize("name", ["run", "check", "sweep/0", "survival", "exposure"])
-def test_every_stored_key_survives_loading_and_saving(cli, name):
-    unpack(FORMAT_2)
+@only_format_2
+def test_every_stored_key_survives_loading_and_saving(cli, saved, name):
     run = cbsel.load_run(name)
     again = run.save("again")
     for path in [Path(name, "features.csv"), *Path(name).glob("tables/*.csv")]:
@@ -253,8 +254,8 @@ def test_every_stored_key_survives_loading_and_saving(cli, name):
 
 
 @pytest.mark.parametrize("name", ["survival", "exposure"])
-def test_a_model_with_roles_dates_and_text_predicts_what_it_did(cli, name):
-    unpack(FORMAT_2)
+@only_format_2
+def test_a_model_with_roles_dates_and_text_predicts_what_it_did(cli, saved, name):
     Path("patients.csv").unlink()
     stored = pd.read_csv(f"{name}.csv")["prediction"].tolist()
     for folder in (name, cbsel.load_run(name).save("again")):
@@ -264,21 +265,21 @@ def test_a_model_with_roles_dates_and_text_predicts_what_it_did(cli, name):
 
 @pytest.mark.parametrize("name", ["survival", "exposure"])
 def test_such_a_run_is_checked_beside_its_table_unless_that_has_changed(cli, name):
-    unpack(FORMAT_2)
+    unpack("7b6a526")
     assert cli("check", name, "new_patients.csv").result["drift"]["score_psi"] is not None
     pd.read_csv("patients.csv")[1:].to_csv("patients.csv", index=False)
     assert "That table has changed" in cli("check", name, "new_patients.csv").err
 
 
-def test_a_sweep_gives_the_answer_that_it_stored(cli):
-    unpack(FORMAT_2)
+@only_format_2
+def test_a_sweep_gives_the_answer_that_it_stored(cli, saved):
     stored, methods = pd.read_csv("sweep/methods.csv"), cbsel.load_sweep("sweep").methods
     assert methods["skill_kept"].tolist() == pytest.approx(stored["skill_kept"].tolist())
     assert methods["surely_worse"].tolist() == stored["surely_worse"].tolist()
 
 
-def test_a_study_goes_on(cli):
-    unpack(FORMAT_2)
+@only_format_2
+def test_a_study_goes_on(cli, saved):
     with contextlib.closing(sqlite3.connect("s.db")) as database:
         database.executescript(Path("studies.sql").read_text("utf-8"))
     assert cli(*STUDY, "evaluation.method=none", "evaluation.folds=2", "tune.n_trials=3").status == 0
@@ -293,3 +294,23 @@ def test_an_experiment_file_for_the_former_default_selector_still_runs_it(run, h
     ran = run(*words)
     assert ran.result["selector"]["name"] == "boruta" and "override /selector: boruta" in ran.err
     assert re.search("Unknown key|not a setting of smallest", run(*words, "selector=smallest", status=2).err)
+
+
+@pytest.mark.parametrize(
+    ("name", "later"),
+    [("run", "later.csv"), ("survival", "new_patients.csv"), ("exposure", "new_patients.csv")],
+)
+def test_a_stored_reference_gates_new_rows_without_the_table(cli, name, later):
+    unpack("4336dfd")
+    with_table = cli("check", name, later).result
+    for table in ("table.csv", "patients.csv"):
+        Path(table).unlink()
+    without = cli("check", name, later).result
+    assert without["drift"]["score_psi"] == pytest.approx(with_table["drift"]["score_psi"])
+    assert without["check"]["failures"] == with_table["check"]["failures"]
+
+
+def test_a_run_that_kept_a_current_list_replays_its_changes(cli):
+    unpack("4336dfd")
+    stored = cbsel.load_run("renewed").result["changes"]
+    assert stored is not None and cli("replay", "renewed").result["changes"] == stored
