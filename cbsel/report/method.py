@@ -127,14 +127,11 @@ def row_table(result: Result) -> list[list[str]]:
 def sampling(result: Result, config: Values) -> str:
     dataset, sentences = result.dataset, []
     if result.row_counts and result.row_counts[0].not_sampled:
-        how = (
-            f"whole groups of {dataset.group!r}"
-            if dataset.group
-            else "rows, with any rare class spared and weighted back"
-        )
+        units = f"whole groups of {dataset.group!r}" if dataset.group else "rows"
         sentences.append(
             f"The table is longer than dataset.max_rows={config['dataset']['max_rows']}, so it was sampled as it was "
-            f"read: {how}. The scores and the predictions speak for all of it."
+            f"read: {units}, with any rare class spared and weighted back. "
+            "The scores and the predictions speak for all of it."
         )
     if result.working_rows:
         sentences.append(

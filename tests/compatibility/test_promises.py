@@ -1,6 +1,6 @@
 """The public names stay, and what each release stored opens whole.
 
-Each folder here is named after the commit that wrote it. Two share each format, to which the second added keys or files.
+Each folder here is named after the commit that wrote it. Each format has two, of which the second added to it.
 """
 
 import contextlib

@@ -321,6 +321,21 @@ def test_a_rare_class_is_spared_and_weighted_back():
     assert "sampled as it was read" in run._repr_html_()
 
 
+def test_groups_that_hold_a_rare_class_are_spared_whole_and_weighted_back():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"card": np.arange(12_000) // 3, "x": rng.normal(size=12_000), "y": 0})
+    frame.loc[3 * rng.choice(4000, 30, replace=False), "y"] = 1
+    samples = []
+    for rows in (frame, frame.sample(frac=1, random_state=0)):
+        rows.to_parquet("t.parquet", index=False)
+        samples.append(raw := opened("t.parquet", max_rows=2000, group="card"))
+        assert raw.frame["y"].sum() == 30 and 1990 < len(raw.frame) <= 2000
+        assert (raw.frame["card"].value_counts() == 3).all()
+        weights = raw.weights.loc[raw.frame.index]
+        assert np.average(raw.frame["y"], weights=weights) == pytest.approx(frame["y"].mean())
+    assert set(samples[0].frame["card"]) == set(samples[1].frame["card"])
+
+
 def test_rows_that_repeat_very_often_keep_their_share():
     frame = pd.DataFrame({"x": np.repeat([0, 1, 2], [3000, 2000, 1000]), "y": [0, 1] * 3000})
     frame.to_parquet("t.parquet")

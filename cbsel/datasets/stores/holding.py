@@ -71,10 +71,11 @@ def held(batches: Iterable[RawTable], options: DatasetOptions, spares_rare_class
         )
         sampler = Sampler(most, group, outcome if spares_rare_classes else None, has_no_order)
         frame, weights = _sampled(sampler, chain(_handed_over(waiting), frames))
-        if crowded := sampler.too_full():
+        if second := sampler.second_pass():
+            # The first sample must go before the second grows.
+            del sampler, frame
             reading = replace(reading, passed=0, total=0)
-            sampler = Sampler(most, group, outcome if spares_rare_classes else None, has_no_order, crowded)
-            frame, weights = _sampled(sampler, reading.frames(batches))
+            frame, weights = _sampled(second, reading.frames(batches))
     else:
         frame = joined(waiting)
     if reading.total and not reading.passed:

@@ -3,7 +3,7 @@
 Each row gets a key from its content, or from its group's name, and the rows with the lowest keys stay.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from zlib import crc32
@@ -75,6 +75,31 @@ class _Piece:
 
 
 @dataclass
+class _GroupsByClass:
+    # A class with more rows than this needs no sparing, so its groups are not noted.
+    most: int
+    _rows: Counter[object] = field(default_factory=Counter)
+    _groups: dict[object, list[Array]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, outcomes: pd.Series, groups: Array) -> None:
+        if len(self._rows) >= MOST_CLASSES:
+            return
+        codes, labels = pd.factorize(outcomes)
+        for code, label in enumerate(labels[:MOST_CLASSES]):
+            own = groups[codes == code]
+            self._rows[label] += len(own)
+            if self._rows[label] <= self.most:
+                self._groups[label].append(np.unique(own))
+
+    def of_rare_classes(self) -> Array | None:
+        if not 1 < len(self._rows) < MOST_CLASSES:
+            return None
+        bar = min(self.most, RARE_SHARE * self._rows.total() / len(self._rows))
+        rare = [groups for label, rows in self._rows.items() if rows < bar for groups in self._groups[label]]
+        return np.unique(np.concatenate(rare)) if rare else None
+
+
+@dataclass
 class Sampler:
     most: int
     group: str | None
@@ -83,24 +108,36 @@ class Sampler:
     is_typed: bool
     # The buckets that an earlier pass found too full. Their rows' repeats get keys of their own.
     crowded: Sequence[int] = ()
+    # The keys of the groups in which an earlier pass met a rare class. Their rows are spared as one class.
+    rare_groups: Array | None = None
     _pieces: list[_Piece] = field(default_factory=list)
     _codes: dict[object, int] = field(default_factory=dict)
     _counts: Array = field(default_factory=lambda: np.zeros(MOST_CLASSES, dtype=np.int64))
     _limits: Array = field(default_factory=lambda: np.full(MOST_CLASSES, _ALL, dtype=np.uint64))
     _buckets: Array = field(default_factory=lambda: np.zeros(BUCKETS, dtype=np.int64))
     _repeats: Counter[int] = field(default_factory=Counter)
+    _groups_by_class: _GroupsByClass = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._groups_by_class = _GroupsByClass(self.most)
 
     def add(self, frame: pd.DataFrame) -> None:
-        piece = _Piece(frame, self._keys(frame), self._classes(frame))
+        keys = self._keys(frame)
+        piece = _Piece(frame, keys, self._classes(self._labels(frame, keys), len(frame)))
         self._counts += np.bincount(piece.classes, minlength=MOST_CLASSES)
         self._pieces.append(piece.where(piece.keys <= self._limits[piece.classes]))
         if sum(len(own.keys) for own in self._pieces) > SLACK * self.most:
             self._thin(self._limits_for(spared_count=False))
 
-    def too_full(self) -> list[int]:
-        """Thousands of identical rows would all be in the sample, or all be out of it."""
+    def second_pass(self) -> "Sampler | None":
+        """A sampler that knows what only the whole stream could show, if that matters."""
+        # Thousands of identical rows would all be in the sample, or all be out of it.
         usual = self._counts.sum() / BUCKETS
-        return np.flatnonzero(self._buckets > usual + 7 * np.sqrt(usual) + 10).tolist()
+        crowded = np.flatnonzero(self._buckets > usual + 7 * np.sqrt(usual) + 10).tolist()
+        rare_groups = self._groups_by_class.of_rare_classes()
+        if not crowded and rare_groups is None:
+            return None
+        return Sampler(self.most, self.group, self.outcome, self.is_typed, crowded, rare_groups)
 
     def sample(self) -> tuple[pd.DataFrame, pd.Series | None]:
         """The rows in their order, and weights if they are not all equally likely to be there."""
@@ -132,10 +169,21 @@ class Sampler:
             keys[rows] = pd.util.hash_array(keys[rows] + repeat.astype(np.uint64))
         return keys
 
-    def _classes(self, frame: pd.DataFrame) -> Array:
-        """All are one class once there are too many, and where groups stay whole."""
-        if self.outcome in frame and self.group not in frame:
-            codes, labels = pd.factorize(frame[self.outcome])
+    def _labels(self, frame: pd.DataFrame, keys: Array) -> pd.Series | None:
+        """What to spare rows by. A group's first rows do not show whether it holds a rare class."""
+        if self.outcome not in frame:
+            return None
+        if self.group not in frame:
+            return frame[self.outcome]
+        if self.rare_groups is not None:
+            return pd.Series(np.isin(keys, self.rare_groups))
+        self._groups_by_class.add(frame[self.outcome], keys)
+        return None
+
+    def _classes(self, outcomes: pd.Series | None, rows: int) -> Array:
+        """All are one class once there are too many."""
+        if outcomes is not None:
+            codes, labels = pd.factorize(outcomes)
             if len(self._codes.keys() | set(labels[:MOST_CLASSES])) < MOST_CLASSES - 1:
                 known = [self._codes.setdefault(label, len(self._codes) + 1) for label in labels]
                 # Class 0 is for the rows without an outcome.
@@ -144,7 +192,7 @@ class Sampler:
             self._counts = np.bincount([0], [self._counts.sum()], MOST_CLASSES).astype(np.int64)
             self._limits[:] = self._limits.min()
             self._pieces = [_Piece(own.frame, own.keys, np.zeros_like(own.classes)) for own in self._pieces]
-        return np.zeros(len(frame), dtype=np.uint8)
+        return np.zeros(rows, dtype=np.uint8)
 
     def _limits_for(self, spared_count: bool) -> Array:
         """Each class's highest key. A rare class has some rows spared, which count among `most` only in the end."""
