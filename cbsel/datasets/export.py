@@ -41,7 +41,8 @@ def typed(raw: RawTable, schema: Schema, options: DatasetOptions) -> pd.DataFram
             raw, raw.frame, replace(options, na_values=words), on_fault=lambda name, fault: None
         )
     numbers = {name: column.values for name, column in parsed.items() if column.kind == "numeric"}
-    for name in numbers.keys() - set(schema.of_kind("numeric")):
+    measures = {*schema.of_kind("numeric"), options.target, options.weight, options.exposure}
+    for name in numbers.keys() - measures:
         # As numbers, keys such as 1.1 and 1.10 would be one.
         if numbers[name].nunique() < raw.frame[name][numbers[name].notna()].nunique():
             del numbers[name]
