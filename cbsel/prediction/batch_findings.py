@@ -1,6 +1,6 @@
 """The findings of a table that is read in batches, each said once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -34,11 +34,8 @@ class BatchFindings:
 
     def report(self, stops_at: str | None) -> None:
         """A finding of the kind `stops_at` is an error if it holds for most of the rows."""
-        sizes = list(map(len, self._rows))
         for first, batches in self._found.values():
-            if first[0].kind == stops_at and 2 * sum(sizes[own] for own in batches if own < len(sizes)) > sum(
-                sizes
-            ):
+            if first[0].kind == stops_at and self._hold_most_rows(batches):
                 raise InputError(first[0].text)
             for finding in first:
                 if len(self._rows) > 1 and min(batches) < len(self._rows):
@@ -52,3 +49,7 @@ class BatchFindings:
                     finding = replace(finding, evidence=f"{where}: {finding.evidence}")
                 if finding.kind != stops_at:
                     current_listener()(finding)
+
+    def _hold_most_rows(self, batches: Collection[int]) -> bool:
+        own = sum(len(rows) for number, rows in enumerate(self._rows) if number in batches)
+        return 2 * own > sum(map(len, self._rows))

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from cbsel.core.dtypes import is_constant
+from cbsel.core.dtypes import Array, is_constant
 from cbsel.table.table import MISSING_LEVEL, Column, Table
 
 # Below this many rows, distinct values say little about what a column is.
@@ -35,9 +35,7 @@ def reason_to_exclude(name: str, column: Column, table: Table) -> str | None:
 
 
 def _is_counter(name: str, column: Column, table: Table) -> bool:
-    # A row of units or of notes has no target, and no number either.
-    counted = ~np.isnan(column.values)
-    counted[table.rows] = True
+    counted = _counted_rows(column, table)
     values = column.values[counted]
     head = values[:100]
     if not np.isfinite(head).all() or (head % 1).any() or len(np.unique(head)) < len(head):
@@ -48,3 +46,12 @@ def _is_counter(name: str, column: Column, table: Table) -> bool:
         return True
     # A filtered or shuffled counter looks like a measurement, so its name has to agree.
     return bool(IDENTIFIER_NAME.search(name)) and len(np.unique(values)) == len(values)
+
+
+def _counted_rows(column: Column, table: Table) -> Array | slice:
+    """A row of units or of notes has no target, and no number either. Most tables have none, and need no copy."""
+    if len(table) == len(column.values):
+        return slice(None)
+    counted = ~np.isnan(column.values)
+    counted[table.rows] = True
+    return counted
